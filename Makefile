@@ -1,0 +1,45 @@
+# make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print the tables
+# make test | test-all | experiments | ui [PORT=5000] | install
+
+PYTHON ?= python3
+PORT ?= 5000
+BIN := .venv/bin
+INSTALLED := .venv/installed
+
+export PATH := $(CURDIR)/$(BIN):$(PATH)
+export DVC_NO_ANALYTICS := 1
+export MLFLOW_DISABLE_TELEMETRY := true
+
+.PHONY: all install lint test test-all experiments ui
+
+all: $(INSTALLED)
+ifdef PRESET
+	@$(BIN)/aiayn preset '$(PRESET)'
+endif
+	@$(BIN)/aiayn repro $(if $(JOBS),--jobs '$(JOBS)')
+	@$(BIN)/aiayn tables
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("error: Python 3.11 or later is needed. Try `make PYTHON=python3.12`.")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+test: lint
+	$(BIN)/pytest -n 2 --dist loadgroup -m 'not slow'
+
+test-all: lint
+	$(BIN)/pytest -n 2 --dist loadgroup
+
+experiments: $(INSTALLED)
+	@$(BIN)/aiayn experiments
+
+ui: $(INSTALLED)
+	@$(BIN)/aiayn ui --port '$(PORT)'

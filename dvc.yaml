@@ -1,0 +1,200 @@
+# A stage depends on the source folders that it imports, and on its own settings in work/configs/.
+# tests/pipeline/test_dependencies.py holds these lists to the imports.
+stages:
+  configure:
+    cmd: python stages/configure.py
+    params:
+      - params.yaml:
+    deps:
+      - stages/configure.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/averaging
+      - src/aiayn/decoding
+      - src/aiayn/settings
+    outs:
+      - work/configs
+
+  download:
+    foreach: ${pairs}
+    do:
+      cmd: python stages/download.py ${item}
+      deps:
+        - stages/download.py
+        - src/aiayn/base
+        - src/aiayn/corpus
+        - work/configs/download/${item}.json
+      outs:
+        - work/corpus/${item}
+        - work/results/corpus/${item}.json
+
+  bpe:
+    foreach: ${pairs}
+    do:
+      cmd: python stages/bpe.py ${item}
+      deps:
+        - stages/bpe.py
+        - src/aiayn/base
+        - src/aiayn/corpus
+        - src/aiayn/text
+        - src/aiayn/data
+        - work/configs/bpe/${item}.json
+        - work/corpus/${item}
+      outs:
+        - work/data/${item}
+        - work/results/bpe/${item}.json
+
+  train-base:
+    foreach: ${pairs}
+    do:
+      cmd: python stages/train.py base-${item}
+      deps:
+        - stages/train.py
+        - src/aiayn/base
+        - src/aiayn/text
+        - src/aiayn/data
+        - src/aiayn/model
+        - src/aiayn/training
+        - work/configs/train/base-${item}.json
+        - work/data/${item}
+      outs:
+        - work/checkpoints/base-${item}
+        - work/results/training/base-${item}.json
+      plots:
+        - metrics/curves/base-${item}.csv: {cache: false, x: step, y: dev_ppl}
+
+  train-big:
+    foreach: ${pairs}
+    do:
+      cmd: python stages/train.py big-${item}
+      deps:
+        - stages/train.py
+        - src/aiayn/base
+        - src/aiayn/text
+        - src/aiayn/data
+        - src/aiayn/model
+        - src/aiayn/training
+        - work/configs/train/big-${item}.json
+        - work/data/${item}
+      outs:
+        - work/checkpoints/big-${item}
+        - work/results/training/big-${item}.json
+      plots:
+        - metrics/curves/big-${item}.csv: {cache: false, x: step, y: dev_ppl}
+
+  train-ablation:
+    foreach: ${ablations}
+    do:
+      cmd: python stages/train.py ${key} --last-only
+      deps:
+        - stages/train.py
+        - src/aiayn/base
+        - src/aiayn/text
+        - src/aiayn/data
+        - src/aiayn/model
+        - src/aiayn/training
+        - work/configs/train/${key}.json
+        - work/data/${pairs[0]}
+      outs:
+        - work/models/${key}
+        - work/results/training/${key}.json
+
+  average-checkpoints:
+    matrix:
+      system: [base, big]
+      pair: ${pairs}
+    cmd: python stages/average.py ${key}
+    deps:
+      - stages/average.py
+      - src/aiayn/base
+      - src/aiayn/text
+      - src/aiayn/model
+      - src/aiayn/averaging
+      - work/configs/average/${key}.json
+      - work/checkpoints/${key}
+    outs:
+      - work/models/${key}
+      - work/results/averaging/${key}.json
+
+  evaluate:
+    matrix:
+      system: [base, big]
+      pair: ${pairs}
+    cmd: python stages/evaluate.py ${key}
+    deps:
+      - stages/evaluate.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/decoding
+      - src/aiayn/metrics
+      - work/configs/decode/all.json
+      - work/corpus/${item.pair}
+      - work/data/${item.pair}
+      - work/checkpoints/${key}
+      - work/models/${key}
+    outs:
+      - work/results/evaluation/${key}.json
+      - work/results/translations/${key}
+    metrics:
+      - metrics/${key}.json: {cache: false}
+
+  evaluate-ablation:
+    foreach: ${ablations}
+    do:
+      cmd: python stages/evaluate.py ${key} --last-only
+      deps:
+        - stages/evaluate.py
+        - src/aiayn/base
+        - src/aiayn/corpus
+        - src/aiayn/text
+        - src/aiayn/data
+        - src/aiayn/model
+        - src/aiayn/training
+        - src/aiayn/decoding
+        - src/aiayn/metrics
+        - work/configs/decode/all.json
+        - work/corpus/${pairs[0]}
+        - work/data/${pairs[0]}
+        - work/models/${key}
+      outs:
+        - work/results/evaluation/${key}.json
+        - work/results/translations/${key}
+      metrics:
+        - metrics/${key}.json: {cache: false}
+
+  ablation-table:
+    cmd: python stages/report.py
+    deps:
+      - stages/report.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/metrics
+      - src/aiayn/settings
+      - src/aiayn/reporting
+      - work/configs
+      - work/results
+    outs:
+      - reports/${label}: {cache: false}
+
+plots:
+  - Training loss:
+      x: step
+      y:
+        metrics/curves/base-${pairs[0]}.csv: loss
+        metrics/curves/big-${pairs[0]}.csv: loss
+  - Learning rate:
+      x: step
+      y:
+        metrics/curves/base-${pairs[0]}.csv: learning_rate
+        metrics/curves/big-${pairs[0]}.csv: learning_rate

@@ -1,0 +1,88 @@
+# Every setting of the pipeline; docs/settings.md explains each one.
+# `aiayn preset NAME` replaces the values and keeps the comments.
+
+label: demo                     # the report goes to reports/<label>/
+pairs: [en-de, en-fr]           # Table 2 has all of them, and Table 3 the first
+
+data:
+  dataset: demo                 # demo or multi30k
+  train_limit: null             # use only the first so many training pairs
+  eval_limit: null              # the same for the dev and test sets
+
+bpe:
+  vocab_size: 800               # pieces, shared by both languages of a pair
+  sample_pairs: 1000000         # learn them from at most so many pairs
+  max_length: 100               # drop training pairs with more pieces on a side
+
+model:                          # the base model
+  N: 3                          # layers in each stack
+  d_model: 64
+  d_ff: null                    # null: 4 * d_model
+  h: 8                          # attention heads
+  d_k: null                     # null: d_model / h
+  d_v: null                     # null: d_model / h
+  dropout: 0.1
+  attention_dropout: 0.0
+  positions: sinusoidal         # or learned
+  max_positions: 128            # rows of the learned table; longer inputs are split
+
+train:
+  seed: 1
+  steps: 700
+  batch_tokens: 400             # on each side, in one update
+  micro_batch_tokens: 5000      # larger batches are accumulated from parts this size
+  warmup_steps: 200
+  lr_scale: 0.45                # multiplies the paper's learning rate
+  adam_beta1: 0.9
+  adam_beta2: 0.98
+  adam_epsilon: 1e-09
+  label_smoothing: 0.1
+  precision: fp32               # or bf16, or on a GPU fp16
+  validate_every: null          # steps between dev perplexities; null: steps / 10
+  checkpoint_every: null        # null: steps / 25
+  keep_checkpoints: 5
+
+average:
+  last_checkpoints: 5           # at most train.keep_checkpoints
+
+decode:
+  beam_size: 4
+  alpha: 0.6                    # length penalty
+  extra_length: 50              # an output has at most its input's pieces plus these
+
+# Below, a key is any of those above without its section, and "x1/3" means a third of the base's.
+
+big:                            # how the big model differs from the base
+  d_model: x2
+  d_ff: x2
+  h: x2
+  d_k: x1
+  d_v: x1
+  dropout: 0.1
+  steps: 700
+
+# Exceptions for one pair or one big run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
+overrides: {}
+
+# Table 3, besides base and big. Each entry is one run. Add a row, or one more seed for a row:
+#   heads_2: {group: A, h: 2}
+#   base_seed2: {repeats: base, seed: 2}
+ablations:
+  heads_1: {group: A, h: x1/8, d_k: x8, d_v: x8}
+  heads_4: {group: A, h: x1/2, d_k: x2, d_v: x2}
+  heads_16: {group: A, h: x2, d_k: x1/2, d_v: x1/2}
+  heads_32: {group: A, h: x4, d_k: x1/4, d_v: x1/4}
+  key_quarter: {group: B, d_k: x1/4}
+  key_half: {group: B, d_k: x1/2}
+  layers_third: {group: C, N: x1/3}
+  layers_two_thirds: {group: C, N: x2/3}
+  layers_four_thirds: {group: C, N: x4/3}
+  width_half: {group: C, d_model: x1/2, d_k: x1/2, d_v: x1/2, d_ff: x1}
+  width_double: {group: C, d_model: x2, d_k: x2, d_v: x2, d_ff: x1}
+  ff_half: {group: C, d_ff: x1/2}
+  ff_double: {group: C, d_ff: x2}
+  dropout_none: {group: D, dropout: 0.0}
+  dropout_double: {group: D, dropout: x2}
+  smoothing_none: {group: D, label_smoothing: 0.0}
+  smoothing_double: {group: D, label_smoothing: x2}
+  learned_positions: {group: E, positions: learned}

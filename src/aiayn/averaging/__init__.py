@@ -1,0 +1,1 @@
+"""Checkpoint averaging (section 6.1 of the paper)."""

@@ -1,0 +1,1 @@
+"""Errors, atomic writes, progress and the places where files go."""

@@ -1,0 +1,67 @@
+"""Errors that a user can mend, and how a program ends on them."""
+
+import errno
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from types import FrameType
+
+
+class UserError(Exception):
+    """A mistake in a file or setting. The message names it, its cause and its cure."""
+
+
+class SettingError(UserError):
+    """A bad value. `key` is bare, since only the caller knows which section it came from."""
+
+    def __init__(self, key: str, problem: str) -> None:
+        super().__init__(f"{key} {problem}")
+        self.key = key
+        self.problem = problem
+
+
+class Terminated(KeyboardInterrupt):
+    """SIGTERM, raised so that it unwinds the stack as Ctrl-C does."""
+
+
+def require_at_least(minimum: int, settings: object, *keys: str) -> None:
+    """Refuse any of these attributes that is set and below `minimum`."""
+    for key in keys:
+        value = getattr(settings, key)
+        if value is not None and value < minimum:
+            raise SettingError(key, f"is {value}, but must be at least {minimum}")
+
+
+def require_fraction(settings: object, *keys: str) -> None:
+    """Refuse any of these attributes that lies outside [0, 1)."""
+    for key in keys:
+        value = getattr(settings, key)
+        if not 0 <= value < 1:
+            raise SettingError(key, f"is {value}, but must be at least 0 and below 1")
+
+
+@contextmanager
+def clean_exit() -> Iterator[None]:
+    """Turn a user's mistake into one message and status 2, and a signal into 128 + its number.
+
+    A stopped stage must not exit with 0, or DVC would cache half a run.
+    """
+
+    def terminate(number: int, frame: FrameType | None) -> None:
+        raise Terminated
+
+    signal.signal(signal.SIGTERM, terminate)
+    try:
+        yield
+    except UserError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2)
+    except KeyboardInterrupt as stop:
+        sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
+    except OSError as error:
+        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
+            raise
+        where = f" at {error.filename}" if error.filename else ""
+        print(f"error: the disk is full{where}. Free some space and run again.", file=sys.stderr)
+        sys.exit(2)

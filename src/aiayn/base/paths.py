@@ -1,0 +1,35 @@
+"""Where the stages read and write, relative to the checkout. dvc.yaml names the same paths."""
+
+import os
+from pathlib import Path
+
+PARAMS = Path("params.yaml")
+CONFIGS = Path("work/configs")
+CORPORA = Path("work/corpus")
+ENCODED = Path("work/data")
+CHECKPOINTS = Path("work/checkpoints")
+MODELS = Path("work/models")
+RESULTS = Path("work/results")
+METRICS = Path("metrics")
+REPORTS = Path("reports")
+PLAN = CONFIGS / "plan.json"
+
+
+def config(step: str, name: str) -> Path:
+    """The settings that `configure` resolved for one step of one pair or run."""
+    return CONFIGS / step / f"{name}.json"
+
+
+def result(step: str, name: str) -> Path:
+    """The small record that one step leaves for the report and for MLflow."""
+    return RESULTS / step / f"{name}.json"
+
+
+def translations(run: str) -> Path:
+    """The folder of a run's outputs, one file for each evaluation."""
+    return RESULTS / "translations" / run
+
+
+def project_root() -> Path:
+    """The user's own checkout, even while `dvc exp run --temp` works in a copy of it."""
+    return Path(os.environ.get("DVC_ROOT", ".")).resolve()

@@ -1,0 +1,1 @@
+"""From addresses or a grammar to clean, aligned text."""

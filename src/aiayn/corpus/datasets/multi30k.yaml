@@ -1,0 +1,23 @@
+title: Multi30k
+synthetic: false
+credit: >-
+  Image descriptions by Elliott, Frank, Sima'an and Specia (2016), with French by Elliott, Frank,
+  Barrault, Bougares and Specia (2017), offered for non-commercial research and teaching.
+pairs: [en-de, en-fr, de-en, fr-en, de-fr, fr-de]
+dev_name: val
+test_name: test 2016
+address: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
+splits:
+  train: train.{language}.gz
+  dev: val.{language}.gz
+  test: test_2016_flickr.{language}.gz
+files:
+  test_2016_flickr.de.gz: {size: 22890, sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8}
+  test_2016_flickr.en.gz: {size: 21077, sha256: 611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9}
+  test_2016_flickr.fr.gz: {size: 22310, sha256: 6d326e188d259fb1d04ac19eae3af956559b3a0b93d7635e56c90987c40c8b90}
+  train.de.gz: {size: 637044, sha256: 726e39b2fa9eb9ffb6dc763fb35a179f80fae06ffc5d28b6ace5faa883de28a6}
+  train.en.gz: {size: 568929, sha256: d79cfa999dd4c51d2cb42499b6796d5a882c3a8a961923c25a898c90f8bbd56f}
+  train.fr.gz: {size: 604242, sha256: 622e75069e9f4c577425c4f277116ce66e63a2401c0a2312d90073cb12379a3c}
+  val.de.gz: {size: 24681, sha256: f0cba2f995189cf5770f29a8a9a537a3ad3f51657ad873405082ff6863a5e75a}
+  val.en.gz: {size: 21650, sha256: 14f7d25ddd868909a9213e361768460edcacdd6ab9d1e77b92560dc10c10dc28}
+  val.fr.gz: {size: 23001, sha256: ca3106f1a72390591d25f6c45cb4cd39dec4cd3f123e099748a3ce5256c160e9}

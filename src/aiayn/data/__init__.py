@@ -1,0 +1,1 @@
+"""Encoded corpora on disk, and batches by token count."""

@@ -1,0 +1,1 @@
+"""Beam search (section 6.1 of the paper)."""

@@ -1,0 +1,119 @@
+"""Batched beam search with the length penalty of Wu et al. (2016), as the paper uses it.
+
+Each step keeps the k best continuations. Those that end in EOS leave the beam, so a beam of one is
+greedy search. A sentence is done when no open hypothesis could still beat its best finished one.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import torch
+from torch import Tensor
+
+from aiayn.text.vocabulary import BOS, EOS, UNK
+
+BLOCK = 64  # pieces in a block of `_best_pieces`
+
+
+class Decoder(Protocol):
+    """All that search needs from a model that has encoded its input. See `CachedDecoder`."""
+
+    device: torch.device
+
+    def step(self, tokens: Tensor) -> Tensor: ...
+    def follow(self, parents: Tensor) -> None: ...
+    def keep(self, sentences: Tensor) -> None: ...
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    pieces: list[int]  # without EOS
+    log_probability: float  # with EOS
+    score: float  # the same, divided by the length penalty
+
+
+def length_penalty(length: int, alpha: float) -> float:
+    """((5 + n) / 6)^alpha, where n counts EOS."""
+    return float(((5 + length) / 6) ** alpha)
+
+
+def beam_search(
+    decoder: Decoder, max_pieces: Sequence[int], k: int, alpha: float, min_pieces: int = 1
+) -> list[Hypothesis]:
+    """The best hypothesis for each sentence. Sentence i gets at most `max_pieces[i]`, then EOS."""
+    device, count = decoder.device, len(max_pieces)
+    best = [Hypothesis([], -math.inf, -math.inf)] * count
+    active = list(range(count))  # the sentence in each row of the tensors below
+    pieces = torch.full((count, k, 1), BOS, device=device)
+    totals = torch.full((count, k), -math.inf, device=device)  # log-probabilities
+    totals[:, 0] = 0  # The beams start alike, so only one may count.
+    for length in range(max(max_pieces) + 1):
+        full = [row for row, sentence in enumerate(active) if max_pieces[sentence] == length]
+        logits = decoder.step(pieces[:, :, -1])
+        values, choices = _continuations(logits, k, full, may_end=length >= min_pieces)
+        totals, picks = (totals[:, :, None] + values).flatten(1).topk(k)
+        parents, chosen = picks // values.shape[2], choices.flatten(1).gather(1, picks)
+        pieces = torch.cat([pieces.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
+        decoder.follow(parents)
+
+        ended = chosen == EOS
+        for (row, beam), total in zip(
+            ended.nonzero().tolist(), totals[ended].tolist(), strict=True
+        ):
+            score = total / length_penalty(length + 1, alpha)
+            if score > best[active[row]].score:
+                best[active[row]] = Hypothesis(pieces[row, beam, 1:-1].tolist(), total, score)
+        totals = totals.masked_fill(ended, -math.inf)
+
+        # A log-probability can only fall, and the penalty is largest at the longest length.
+        is_open = [
+            total / length_penalty(max_pieces[sentence] + 1, alpha) > best[sentence].score
+            for sentence, total in zip(active, totals.amax(dim=1).tolist(), strict=True)
+        ]
+        if not any(is_open):
+            break
+        if not all(is_open):
+            rows = _fill_gaps(is_open)
+            kept = torch.tensor(rows, device=device)
+            active, pieces, totals = [active[row] for row in rows], pieces[kept], totals[kept]
+            decoder.keep(kept)
+    return best
+
+
+def _continuations(logits: Tensor, k: int, full: list[int], may_end: bool) -> tuple[Tensor, Tensor]:
+    """Each beam's best allowed pieces and their log-probabilities: (B, k, V) -> two (B, k, <= k).
+
+    Pieces are ruled out after the softmax, so that scores stay the model's own. The sentences in
+    rows `full` have to end.
+    """
+    log_p = logits.log_softmax(dim=-1)
+    ending = log_p[full, :, EOS]
+    log_p[:, :, UNK] = log_p[:, :, BOS] = -math.inf
+    if not may_end:
+        log_p[:, :, EOS] = -math.inf
+    if full:
+        log_p[full] = -math.inf
+        log_p[full, :, EOS] = ending
+    return _best_pieces(log_p, min(k, log_p.shape[2]))
+
+
+def _best_pieces(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`scores.topk(k)`, but faster: the k best lie in the k blocks with the highest maxima."""
+    B, beams, V = scores.shape
+    whole = V // BLOCK * BLOCK
+    if scores.is_cuda or whole <= 2 * k * BLOCK:
+        return scores.topk(k)
+    blocks = scores[:, :, :whole].unflatten(2, (-1, BLOCK)).amax(dim=3).topk(k).indices
+    inside = (blocks[..., None] * BLOCK + torch.arange(BLOCK)).flatten(2)
+    candidates = torch.cat([inside, torch.arange(whole, V).expand(B, beams, -1)], dim=2)
+    values, places = scores.gather(2, candidates).topk(k)
+    return values, candidates.gather(2, places)
+
+
+def _fill_gaps(is_open: list[bool]) -> list[int]:
+    """The open rows, ordered so that few move: the last ones take the finished ones' places."""
+    count = sum(is_open)
+    spare = [row for row in range(count, len(is_open)) if is_open[row]]
+    return [row if is_open[row] else spare.pop() for row in range(count)]

@@ -1,0 +1,18 @@
+"""The search's settings."""
+
+from dataclasses import dataclass
+
+from aiayn.base.errors import require_at_least
+
+
+@dataclass(frozen=True)
+class SearchSettings:
+    """The defaults are the paper's."""
+
+    beam_size: int = 4
+    alpha: float = 0.6
+    extra_length: int = 50
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "beam_size")
+        require_at_least(0, self, "alpha", "extra_length")

@@ -1,0 +1,53 @@
+"""Corpus scores: sacreBLEU and chrF, and the tokenised BLEU that the paper reports."""
+
+import re
+from collections.abc import Sequence
+from typing import TypedDict
+
+from sacrebleu.metrics.bleu import BLEU
+from sacrebleu.metrics.chrf import CHRF
+from sacremoses import MosesTokenizer
+
+from aiayn.base.errors import UserError
+
+_INNER_HYPHEN = re.compile(r"(\S)-(\S)")
+
+
+class Scores(TypedDict):
+    sacrebleu: float
+    chrf: float
+    bleu_tokenized: float
+    bleu_compound_split: float
+    signature: str
+
+
+def score(outputs: Sequence[str], references: Sequence[str], language: str) -> Scores:
+    """Score plain text against one plain reference for each line. Case counts."""
+    if len(outputs) != len(references):
+        raise UserError(
+            f"The output has {len(outputs):,} lines but the reference has {len(references):,}."
+        )
+    bleu, moses = BLEU(), MosesTokenizer(language)
+    tokenized = [
+        [moses.tokenize(line, return_str=True) for line in side] for side in (outputs, references)
+    ]
+    split = [
+        [_INNER_HYPHEN.sub(r"\1 ##AT##-##AT## \2", line) for line in side] for side in tokenized
+    ]
+    return {
+        "sacrebleu": bleu.corpus_score(outputs, [references]).score,
+        "chrf": CHRF().corpus_score(outputs, [references]).score,
+        "bleu_tokenized": _bleu_of_tokens(*tokenized),
+        "bleu_compound_split": _bleu_of_tokens(*split),
+        "signature": str(bleu.get_signature()),
+    }
+
+
+def paper_bleu(scores: Scores, language: str) -> float:
+    """The paper's kind of BLEU: Moses-tokenised, and for German with compounds split."""
+    return scores["bleu_compound_split"] if language == "de" else scores["bleu_tokenized"]
+
+
+def _bleu_of_tokens(outputs: list[str], references: list[str]) -> float:
+    bleu = BLEU(tokenize="none", smooth_method="none", force=True)
+    return float(bleu.corpus_score(outputs, [references]).score)

@@ -1,0 +1,32 @@
+"""What evaluating a run leaves behind besides its translations."""
+
+from typing import Any, TypedDict
+
+from aiayn.metrics.bleu import Scores
+
+# The evaluations of a run. Table 2 takes the first, and Table 3 the last.
+TEST = "test"  # averaged checkpoints, test set
+DEV = "dev"  # averaged checkpoints, dev set: the one to tune on
+DEV_LAST = "dev_last"  # last checkpoint, dev set
+
+
+class Evaluation(TypedDict):
+    split: str
+    weights_sha256: str
+    scores: Scores
+    ppl: float | None  # on the dev set only
+
+
+class EvaluationRecord(TypedDict):
+    search: dict[str, Any]
+    evaluations: dict[str, Evaluation]
+
+
+def headline(record: EvaluationRecord) -> dict[str, dict[str, float]]:
+    """The few figures that DVC shows and compares."""
+    figures = {}
+    for name, evaluation in record["evaluations"].items():
+        figures[name] = {"sacrebleu": round(evaluation["scores"]["sacrebleu"], 2)}
+        if evaluation["ppl"] is not None:
+            figures[name]["ppl"] = round(evaluation["ppl"], 3)
+    return figures

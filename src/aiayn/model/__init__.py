@@ -1,0 +1,1 @@
+"""The Transformer (section 3 of the paper), and the folder that stores one."""

@@ -1,0 +1,46 @@
+"""Attention (section 3.2)."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from aiayn.model.packing import Packed
+from aiayn.model.settings import ModelSettings
+
+# Up to this many keys, two plain products beat torch's fused CPU kernel.
+SHORT = 64
+
+
+def attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, dropout: float = 0.0) -> Tensor:
+    """Equation 1: softmax(Q Kᵀ / sqrt(d_k)) V.
+
+    Q is (B, h, n, d_k), K is (B, h, m, d_k), V is (B, h, m, d_v), and the result (B, h, n, d_v).
+    `mask` broadcasts to (B, h, n, m) and is added to the scores.
+    """
+    if Q.is_cuda or K.shape[2] > SHORT:
+        return F.scaled_dot_product_attention(Q, K, V, mask.to(Q.dtype), dropout)
+    d_k = Q.shape[-1]
+    scores = torch.add(mask, Q @ K.mT, alpha=d_k**-0.5)  # (B, h, n, m)
+    return F.dropout(scores.softmax(dim=-1), dropout) @ V
+
+
+class MultiHeadAttention(nn.Module):
+    """Section 3.2.2. Each W holds all h heads' matrices side by side, and has no bias."""
+
+    def __init__(self, s: ModelSettings) -> None:
+        super().__init__()
+        self.h, self.dropout = s.h, s.attention_dropout
+        self.W_Q = nn.Linear(s.d_model, s.h * s.d_k, bias=False)
+        self.W_K = nn.Linear(s.d_model, s.h * s.d_k, bias=False)
+        self.W_V = nn.Linear(s.d_model, s.h * s.d_v, bias=False)
+        self.W_O = nn.Linear(s.h * s.d_v, s.d_model, bias=False)
+
+    def forward(
+        self, x: Tensor, queries: Packed, memory: Tensor, keys: Packed, mask: Tensor
+    ) -> Tensor:
+        """`x` (T, d_model), laid out as `queries`, attends over `memory`, laid out as `keys`."""
+        Q = queries.split_heads(self.W_Q(x), self.h)  # (B, h, n, d_k)
+        K = keys.split_heads(self.W_K(memory), self.h)  # (B, h, m, d_k)
+        V = keys.split_heads(self.W_V(memory), self.h)  # (B, h, m, d_v)
+        heads = attention(Q, K, V, mask, self.dropout if self.training else 0.0)
+        return self.W_O(queries.join_heads(heads))  # (T, d_model)

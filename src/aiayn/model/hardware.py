@@ -1,0 +1,28 @@
+"""Choosing the device, and setting the process up to be fast on it."""
+
+import ctypes
+import os
+import platform
+
+import torch
+
+# From glibc's malloc.h.
+_M_TRIM_THRESHOLD, _M_MMAP_MAX = -1, -4
+
+
+def default_device() -> torch.device:
+    """This process's GPU if there is one. `CUDA_VISIBLE_DEVICES=` forces the CPU."""
+    if torch.cuda.is_available():
+        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+    return torch.device("cpu")
+
+
+def tune_process() -> None:
+    """Settings for the whole process: for programs to call, never for library code."""
+    # Probabilities near zero would otherwise reach the processor's very slow denormal arithmetic.
+    torch.set_flush_denormal(True)
+    if platform.libc_ver()[0] == "glibc":
+        # By default each large tensor is mapped afresh, and each of its pages faults on first use.
+        libc = ctypes.CDLL(None)
+        libc.mallopt(_M_MMAP_MAX, 0)
+        libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)

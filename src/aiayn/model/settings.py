@@ -1,0 +1,30 @@
+"""The model's shape, under the paper's names."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from aiayn.base.errors import SettingError, require_at_least, require_fraction
+
+
+@dataclass(frozen=True)
+class ModelSettings:
+    """The defaults are the paper's base model."""
+
+    N: int = 6
+    d_model: int = 512
+    d_ff: int = 2048
+    h: int = 8
+    d_k: int = 64
+    d_v: int = 64
+    dropout: float = 0.1
+    attention_dropout: float = 0.0
+    positions: Literal["sinusoidal", "learned"] = "sinusoidal"
+    max_positions: int = 1024
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "N", "d_model", "d_ff", "h", "d_k", "d_v")
+        require_at_least(2, self, "max_positions")
+        require_fraction(self, "dropout", "attention_dropout")
+        if self.d_model % 2:
+            problem = f"is {self.d_model}, but must be even: sines and cosines come in pairs"
+            raise SettingError("d_model", problem)

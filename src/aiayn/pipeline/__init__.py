@@ -1,0 +1,1 @@
+"""Drives DVC: stages side by side, and the list of experiments."""

@@ -1,0 +1,1 @@
+"""Full sets of values for params.yaml."""

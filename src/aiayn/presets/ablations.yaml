@@ -1,0 +1,20 @@
+# The paper's Table 3, relative to the base model, and so the same in every preset.
+ablations:
+  heads_1: {group: A, h: x1/8, d_k: x8, d_v: x8}
+  heads_4: {group: A, h: x1/2, d_k: x2, d_v: x2}
+  heads_16: {group: A, h: x2, d_k: x1/2, d_v: x1/2}
+  heads_32: {group: A, h: x4, d_k: x1/4, d_v: x1/4}
+  key_quarter: {group: B, d_k: x1/4}
+  key_half: {group: B, d_k: x1/2}
+  layers_third: {group: C, N: x1/3}
+  layers_two_thirds: {group: C, N: x2/3}
+  layers_four_thirds: {group: C, N: x4/3}
+  width_half: {group: C, d_model: x1/2, d_k: x1/2, d_v: x1/2, d_ff: x1}
+  width_double: {group: C, d_model: x2, d_k: x2, d_v: x2, d_ff: x1}
+  ff_half: {group: C, d_ff: x1/2}
+  ff_double: {group: C, d_ff: x2}
+  dropout_none: {group: D, dropout: 0.0}
+  dropout_double: {group: D, dropout: x2}
+  smoothing_none: {group: D, label_smoothing: 0.0}
+  smoothing_double: {group: D, label_smoothing: x2}
+  learned_positions: {group: E, positions: learned}

@@ -1,0 +1,51 @@
+label: multi30k
+pairs: [en-de, en-fr]
+data:
+  dataset: multi30k
+  train_limit: null
+  eval_limit: null
+bpe:
+  vocab_size: 4000
+  sample_pairs: 1000000
+  max_length: 100
+model:
+  N: 3
+  d_model: 128
+  d_ff: null
+  h: 8
+  d_k: null
+  d_v: null
+  dropout: 0.1
+  attention_dropout: 0.0
+  positions: sinusoidal
+  max_positions: 128
+train:
+  seed: 1
+  steps: 3000
+  batch_tokens: 1500
+  micro_batch_tokens: 5000
+  warmup_steps: 600
+  lr_scale: 0.7
+  adam_beta1: 0.9
+  adam_beta2: 0.98
+  adam_epsilon: 1e-09
+  label_smoothing: 0.1
+  precision: fp32
+  validate_every: null
+  checkpoint_every: null
+  keep_checkpoints: 5
+average:
+  last_checkpoints: 5
+decode:
+  beam_size: 4
+  alpha: 0.6
+  extra_length: 50
+big:
+  d_model: x2
+  d_ff: x2
+  h: x2
+  d_k: x1
+  d_v: x1
+  dropout: 0.2
+  steps: 4000
+overrides: {}

@@ -1,0 +1,122 @@
+"""Tables as Markdown, LaTeX and CSV. Whatever a cell holds, it stays text."""
+
+import re
+import unicodedata
+from dataclasses import dataclass
+from itertools import groupby
+
+import pandas as pd
+
+
+@dataclass(frozen=True)
+class Column:
+    title: str
+    over: str = ""  # a heading shared with its neighbours
+    numeric: bool = True
+    latex: str = ""  # the title in LaTeX, if it is mathematics
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    columns: list[Column]
+    blocks: list[list[list[str]]]  # rows of cells, with a rule between blocks
+
+
+_LATEX_SIGNS = {
+    **{sign: f"\\{sign}" for sign in "#$%&_{}"},
+    **{sign: f"{{{sign}}}" for sign in "[]*"},  # After \\ they would be read as its arguments.
+    "\\": r"\textbackslash{}",
+    "~": r"\textasciitilde{}",
+    "^": r"\textasciicircum{}",
+    "<": r"\textless{}",
+    ">": r"\textgreater{}",
+    "|": r"\textbar{}",
+    "±": r"$\pm$",
+    "α": r"$\alpha$",
+    "·": r"$\cdot$",
+    "ß": r"\ss{}",
+}
+_LATEX_ACCENTS = dict(
+    zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True)
+)
+_LATEX_START = r"""% Compiles as it is, and can also be \input into a document. It needs no package.
+\expandafter\ifx\csname @nodocument\endcsname\relax
+  \def\aiaynstart{}\def\aiaynend{}
+\else
+  \def\aiaynstart{\documentclass{article}\usepackage[landscape,margin=1cm]{geometry}%
+    \pagestyle{empty}\begin{document}}\def\aiaynend{\end{document}}
+\fi
+\aiaynstart
+\begin{table}[ht]
+\centering\footnotesize\setlength{\tabcolsep}{3pt}"""
+
+
+def markdown_text(text: str) -> str:
+    # An underscore between letters or digits is never markup, and is easier to read bare.
+    text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    return re.sub(r"&(?! )", "&amp;", text).replace("<", "&lt;").replace(">", "&gt;")
+
+
+def latex_text(text: str) -> str:
+    text = "".join(map(_latex_character, " ".join(text.split())))
+    return re.sub(r"^(\d\.\d)e(\d+)$", r"$\1 \\cdot 10^{\2}$", text)
+
+
+def _latex_character(character: str) -> str:
+    if character in _LATEX_SIGNS:
+        return _LATEX_SIGNS[character]
+    if character.isascii() and character.isprintable():
+        return character
+    letter, *marks = list(unicodedata.normalize("NFD", character))
+    if letter.isascii() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
+        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
+    return f"(U+{ord(character):04X})"  # Plain pdflatex has no glyph for it.
+
+
+def to_markdown(table: Table) -> str:
+    """Padded, so that it also reads as a table in a terminal."""
+    titles = [f"{column.over} {column.title}" for column in table.columns]
+    cells = [titles, *(row for block in table.blocks for row in block)]
+    rows = [[markdown_text(cell) for cell in row] for row in cells]
+    widths = [max(2, *map(len, column)) for column in zip(*rows, strict=True)]
+    layout = list(zip(table.columns, widths, strict=True))
+    rows.insert(1, ["-" * (width - 1) + (":" if c.numeric else "-") for c, width in layout])
+    lines = [
+        " | ".join(
+            cell.rjust(width) if column.numeric else cell.ljust(width)
+            for cell, (column, width) in zip(row, layout, strict=True)
+        )
+        for row in rows
+    ]
+    return f"{markdown_text(table.caption)}\n\n" + "".join(f"| {line} |\n" for line in lines)
+
+
+def to_latex(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(cells) + r" \\"
+
+    spans = [(over, list(group)) for over, group in groupby(table.columns, lambda c: c.over)]
+    alignment = "|".join("".join("r" if c.numeric else "l" for c in group) for _, group in spans)
+    lines = [
+        _LATEX_START,
+        rf"\caption{{{latex_text(table.caption)}}}\smallskip",
+        rf"\begin{{tabular}}{{{alignment}}}",
+        r"\hline",
+        line(
+            [rf"\multicolumn{{{len(group)}}}{{c}}{{{latex_text(over)}}}" for over, group in spans]
+        ),
+        line([column.latex or latex_text(column.title) for column in table.columns]),
+    ]
+    for block in table.blocks:
+        lines += [r"\hline", *(line([latex_text(cell) for cell in row]) for row in block)]
+    return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table}", r"\aiaynend", ""])
+
+
+def to_csv(frame: pd.DataFrame) -> str:
+    def inert(cell: object) -> object:
+        """A spreadsheet would run text that starts like a formula."""
+        formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
+        return f"'{cell}" if formula else cell
+
+    return frame.map(inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")

@@ -1,0 +1,29 @@
+"""Writing the report's folder."""
+
+from pathlib import Path
+
+from aiayn.base import paths
+from aiayn.base.files import write_bytes, write_json, write_text
+from aiayn.metrics.record import TEST
+from aiayn.reporting.figures import write_figures
+from aiayn.reporting.formats import to_csv, to_latex, to_markdown
+from aiayn.reporting.frames import table2_frame, table3_frame
+from aiayn.reporting.page import page
+from aiayn.reporting.provenance import provenance
+from aiayn.reporting.results import Results
+from aiayn.reporting.tables import table2, table3
+
+
+def write_report(results: Results, folder: Path) -> None:
+    systems, rows = table2_frame(results), table3_frame(results)
+    tables = table2(results, systems), table3(results, rows)
+    for name, frame, table in zip(("table2", "table3"), (systems, rows), tables, strict=True):
+        write_text(folder / f"{name}.csv", to_csv(frame))
+        write_text(folder / f"{name}.md", to_markdown(table))
+        write_text(folder / f"{name}.tex", to_latex(table))
+    write_figures(results, rows, folder)
+    for run in results.systems:
+        output = (paths.translations(run.name) / f"{TEST}.txt").read_bytes()
+        write_bytes(folder / "translations" / f"{run.system}.{run.pair}.txt", output)
+    write_json(folder / "provenance.json", provenance(results))
+    write_text(folder / "README.md", page(results, *tables, rows))

@@ -1,0 +1,1 @@
+"""From params.yaml to the checked, explicit settings of every run."""

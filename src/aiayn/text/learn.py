@@ -1,0 +1,33 @@
+"""Learning a pair's vocabulary from a seeded sample of its training text."""
+
+from dataclasses import dataclass
+from itertools import chain, compress
+from pathlib import Path
+
+import numpy as np
+
+from aiayn.base.errors import require_at_least
+from aiayn.corpus.lines import read_pairs
+from aiayn.text.vocabulary import Vocabulary
+
+SAMPLE_SEED = 0
+
+
+@dataclass(frozen=True)
+class SubwordSettings:
+    vocab_size: int = 37_000
+    sample_pairs: int = 1_000_000
+    max_length: int = 250
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "sample_pairs", "max_length")
+        require_at_least(260, self, "vocab_size")  # 256 bytes, 3 markers and a character
+
+
+def learn_vocabulary(source: Path, target: Path, settings: SubwordSettings) -> Vocabulary:
+    with source.open("rb") as file:
+        count = sum(1 for _ in file)
+    chosen = np.arange(count) < settings.sample_pairs
+    np.random.default_rng(SAMPLE_SEED).shuffle(chosen)
+    sample = compress(read_pairs(source, target), chosen)
+    return Vocabulary.learn(chain.from_iterable(sample), settings.vocab_size)

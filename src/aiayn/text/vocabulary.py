@@ -1,0 +1,74 @@
+"""One sentencepiece BPE vocabulary for both languages of a pair (section 5.1)."""
+
+import io
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Self
+
+import sentencepiece
+
+from aiayn.base.errors import SettingError, UserError
+from aiayn.base.files import write_bytes
+
+FILE_NAME = "sentencepiece.model"
+UNK, BOS, EOS = 0, 1, 2  # There is no padding piece: batches are packed.
+
+
+class Vocabulary:
+    def __init__(self, serialized: bytes) -> None:
+        self._serialized = serialized
+        self._pieces = sentencepiece.SentencePieceProcessor(model_proto=serialized)
+
+    @classmethod
+    def learn(cls, sentences: Iterable[str], size: int) -> Self:
+        """Learn `size` pieces. Rare and unseen characters are spelt in bytes, so none is lost."""
+        # Through memory both ways: given paths, sentencepiece would record them in the model.
+        model = io.BytesIO()
+        try:
+            sentencepiece.SentencePieceTrainer.train(
+                sentence_iterator=iter(sentences),
+                model_writer=model,
+                model_type="bpe",
+                vocab_size=size,
+                byte_fallback=True,
+                character_coverage=0.9999,
+                normalization_rule_name="identity",
+                unk_id=UNK,
+                bos_id=BOS,
+                eos_id=EOS,
+                minloglevel=2,
+            )
+        except (RuntimeError, ValueError) as error:
+            if most := re.search(r"value <= (\d+)", str(error)):
+                problem = f"is {size}, but the training text gives at most {most[1]} pieces"
+            elif least := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
+                problem = f"is {size}, but bytes and characters alone need {least[1]} pieces"
+            else:
+                raise
+            raise SettingError("bpe.vocab_size", f"{problem}. That size works.") from None
+        return cls(model.getvalue())
+
+    @classmethod
+    def load(cls, folder: Path) -> Self:
+        path = folder / FILE_NAME
+        try:
+            if serialized := path.read_bytes():
+                return cls(serialized)
+        except (OSError, RuntimeError, ValueError):
+            pass
+        raise UserError(f"{path} is missing or damaged. Restore it or make it again.")
+
+    def save(self, folder: Path) -> None:
+        write_bytes(folder / FILE_NAME, self._serialized)
+
+    def __len__(self) -> int:
+        return int(self._pieces.get_piece_size())
+
+    def encode(self, sentences: Sequence[str]) -> list[list[int]]:
+        """The pieces of each sentence, without EOS."""
+        return list(self._pieces.encode(list(sentences)))
+
+    def decode(self, pieces: Sequence[int]) -> str:
+        """The text of some pieces. It is one line, whatever bytes they spell."""
+        return " ".join(self._pieces.decode(list(pieces)).replace("▁", " ").split())

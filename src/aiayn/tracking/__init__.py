@@ -1,0 +1,1 @@
+"""Copies results into MLflow. Nothing here can change a result, so no stage depends on it."""

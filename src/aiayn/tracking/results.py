@@ -1,0 +1,71 @@
+"""Logging whatever is on disk and not yet in MLflow: trainings, evaluations and the report."""
+
+from aiayn.base import paths
+from aiayn.base.files import file_sha256, json_sha256, read_json
+from aiayn.base.origin import origin
+from aiayn.metrics.record import DEV_LAST, Evaluation, EvaluationRecord
+from aiayn.settings.plan import Plan
+from aiayn.tracking.store import Metric, Store
+from aiayn.tracking.training import WEIGHTS, log_training
+from aiayn.training.record import TrainingRecord
+
+
+def log_run(store: Store, run: str) -> None:
+    """One run, with a child for each evaluation. The parent shows the current scores."""
+    if not paths.result("training", run).exists():
+        return
+    training: TrainingRecord = read_json(paths.result("training", run))
+    parent = log_training(store, training)
+    if not paths.result("evaluation", run).exists():
+        return
+    record: EvaluationRecord = read_json(paths.result("evaluation", run))
+    if record["evaluations"][DEV_LAST]["weights_sha256"] != training["weights_sha256"]:
+        return  # These scores are of an earlier training.
+    shown, changed = store.client.get_run(parent).data.metrics, []
+    for name, evaluation in record["evaluations"].items():
+        _log_evaluation(store, parent, run, name, record)
+        scores = [(f"{name}/{key}", value, 0) for key, value, _ in _scores(evaluation)]
+        changed += [score for score in scores if shown.get(score[0]) != score[1]]
+    store.log(parent, changed)
+
+
+def log_everything(store: Store) -> None:
+    """Every configured run that has results, and the report if there is one."""
+    if not paths.PLAN.exists():
+        return
+    plan: Plan = read_json(paths.PLAN)
+    for run in plan["runs"]:
+        log_run(store, run["name"])
+    folder = paths.REPORTS / plan["label"]
+    if files := sorted(path for path in folder.rglob("*") if path.is_file()):
+        identity = {"aiayn.report": json_sha256([file_sha256(path) for path in files])}
+        if not store.find(identity, finished=True):
+            run_id = store.open(f"report {plan['label']}", identity)
+            store.log(run_id, tags={"label": plan["label"], **origin()})
+            store.client.log_artifacts(run_id, str(folder))
+            store.client.set_terminated(run_id)
+
+
+def _log_evaluation(
+    store: Store, parent: str, run: str, name: str, record: EvaluationRecord
+) -> None:
+    evaluation, search = record["evaluations"][name], record["search"]
+    identity = {
+        "mlflow.parentRunId": parent,
+        "aiayn.evaluation": json_sha256([name, search, evaluation]),
+    }
+    if store.find(identity, finished=True):
+        return
+    steps = None
+    if name != DEV_LAST and paths.result("averaging", run).exists():
+        steps = read_json(paths.result("averaging", run))["steps"]
+    child = store.open(f"{run} {name}", identity)
+    params = {"split": evaluation["split"], "decode": search, "averaged_steps": steps}
+    tags = {"signature": evaluation["scores"]["signature"], WEIGHTS: evaluation["weights_sha256"]}
+    store.log(child, _scores(evaluation), params, {**tags, **origin()})
+    store.client.set_terminated(child)
+
+
+def _scores(evaluation: Evaluation) -> list[Metric]:
+    figures = {**evaluation["scores"], "ppl": evaluation["ppl"]}
+    return [(key, value, 0) for key, value in figures.items() if isinstance(value, float)]

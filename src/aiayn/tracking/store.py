@@ -1,0 +1,120 @@
+"""The connection to MLflow, whose failures never stop a stage."""
+
+import os
+import time
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from filelock import FileLock
+
+from aiayn.base.paths import project_root
+from aiayn.base.progress import warn
+
+if TYPE_CHECKING:
+    from mlflow.entities import Run
+
+MAX_VALUE_CHARACTERS = 5_000  # MLflow refuses longer parameters and tags.
+# Unless the user says otherwise. With MLflow's own values a dead server blocks for four minutes.
+ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+}
+
+Metric = tuple[str, float, int]  # name, value, step
+
+
+def local_folder() -> Path:
+    return project_root() / ".mlflow"
+
+
+def tracking_uri() -> str:
+    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{local_folder() / 'mlflow.db'}"
+
+
+def is_server(uri: str) -> bool:
+    return uri.startswith(("http:", "https:", "databricks"))
+
+
+@contextmanager
+def forgiving() -> Iterator[None]:
+    """Warn of any failure, and go on: the results are on disk, and can be logged later."""
+    try:
+        yield
+    except Exception as error:
+        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+        warn(f"MLflow is not updated ({cause}). No result is lost: `make ui` logs it later.")
+
+
+class Store:
+    """One experiment in one MLflow store."""
+
+    def __init__(self) -> None:
+        for name, value in ENVIRONMENT.items():
+            os.environ.setdefault(name, value)
+        # Imported late: it is slow, reads the environment, and GPU hosts often lack it.
+        from mlflow import MlflowClient
+
+        uri, folder = tracking_uri(), local_folder()
+        folder.mkdir(exist_ok=True)
+        # A database whose tables two processes create at once, or one leaves half made, is ruined.
+        with FileLock(folder / "lock"):
+            database, draft = folder / "mlflow.db", folder / "draft.db"
+            if uri == f"sqlite:///{database}" and not database.exists():
+                draft.unlink(missing_ok=True)
+                MlflowClient(f"sqlite:///{draft}").search_experiments(max_results=1)
+                draft.rename(database)
+            self.client = MlflowClient(uri)
+            name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "aiayn")
+            if experiment := self.client.get_experiment_by_name(name):
+                self.experiment_id: str = experiment.experiment_id
+            else:
+                artifacts = None if is_server(uri) else (folder / "artifacts").as_uri()
+                kind = {"mlflow.experimentKind": "custom_model_development"}
+                self.experiment_id = self.client.create_experiment(name, artifacts, kind)
+
+    def find(self, tags: Mapping[str, str], finished: bool) -> "Run | None":
+        """The newest run with these tags, whose values are hashes or ids."""
+        terms = [f"tags.`{name}` = '{value}'" for name, value in tags.items()]
+        terms.append(f"attributes.status {'=' if finished else '!='} 'FINISHED'")
+        runs = self.client.search_runs([self.experiment_id], " and ".join(terms), max_results=1)
+        return runs[0] if runs else None
+
+    def open(self, name: str, identity: Mapping[str, str]) -> str:
+        """The id of the unfinished run with these tags, or else of a new one."""
+        if run := self.find(identity, finished=False):
+            self.client.update_run(run.info.run_id, status="RUNNING")
+        else:
+            run = self.client.create_run(self.experiment_id, tags=dict(identity), run_name=name)
+        return str(run.info.run_id)
+
+    def log(
+        self,
+        run_id: str,
+        metrics: list[Metric] | None = None,
+        params: Mapping[str, Any] | None = None,
+        tags: Mapping[str, Any] | None = None,
+    ) -> None:
+        from mlflow import entities
+
+        now = int(time.time() * 1000)
+        self.client.log_batch(
+            run_id,
+            [entities.Metric(name, float(value), now, step) for name, value, step in metrics or []],
+            [entities.Param(*item) for item in _flatten(params or {})],
+            [entities.RunTag(*item) for item in _flatten(tags or {})],
+        )
+
+
+def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, f"{prefix}{key}.")
+        elif value is not None:
+            yield f"{prefix}{key}", str(value)[:MAX_VALUE_CHARACTERS]

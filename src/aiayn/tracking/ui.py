@@ -1,0 +1,36 @@
+"""Opening the MLflow UI on this machine."""
+
+import os
+import socket
+import sys
+
+from aiayn.base.errors import UserError
+from aiayn.base.progress import say
+from aiayn.tracking.results import log_everything
+from aiayn.tracking.store import Store, is_server, local_folder, tracking_uri
+
+HOST = "127.0.0.1"
+
+
+def open_ui(port: int) -> None:
+    """Log what MLflow lacks, then become its server. A remote store has a UI of its own."""
+    uri = tracking_uri()
+    say("Logging the results that MLflow lacks.")
+    try:
+        store = Store()
+        log_everything(store)
+    except Exception as error:
+        raise UserError(f"MLflow cannot be updated: {error}. Check MLFLOW_TRACKING_URI.") from None
+    page = f"#/experiments/{store.experiment_id}/runs"
+    if is_server(uri):
+        say(f"The runs are on the server that MLFLOW_TRACKING_URI names, under {page}")
+        return
+    try:
+        socket.create_server((HOST, port)).close()
+    except (OSError, OverflowError) as error:
+        raise UserError(f"Port {port} cannot be used ({error}). Try `make ui PORT=5001`.") from None
+    say(f"Open http://{HOST}:{port}/{page} in a few seconds. Ctrl-C stops the server.")
+    command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri, "--workers", "1"]
+    command += ["--artifacts-destination", str(local_folder() / "artifacts")]
+    command += ["--host", HOST, "--port", str(port)]
+    os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})

@@ -1,0 +1,53 @@
+"""Saving a run as it goes, and taking it up again.
+
+A checkpoint is three files: the weights, Adam's state and the history. The last two checkpoints
+stay whole, in case the newer one proves damaged. Older weights stay only if averaging needs them.
+"""
+
+from pathlib import Path
+
+from aiayn.base.errors import UserError
+from aiayn.base.files import read_json, write_json
+from aiayn.base.progress import say, warn
+from aiayn.model.folder import checkpoint_path, checkpoint_steps, read_tensors, write_tensors
+from aiayn.training.record import History, new_history
+from aiayn.training.trainer import Trainer
+
+
+def save_checkpoint(folder: Path, trainer: Trainer, history: History) -> None:
+    step = history["step"]
+    adam_path, history_path = _state_paths(folder, step)
+    write_tensors(adam_path, trainer.optimizer.state())
+    write_json(history_path, history)
+    write_tensors(checkpoint_path(folder, step), trainer.model.state_dict())
+    for old in [saved for saved in checkpoint_steps(folder) if saved <= step][:-2]:
+        for path in _state_paths(folder, old):
+            path.unlink(missing_ok=True)
+        if old not in trainer.settings.kept_steps():
+            checkpoint_path(folder, old).unlink()
+
+
+def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
+    """Load the newest whole checkpoint into `trainer`, or return an empty history."""
+    for step in reversed(checkpoint_steps(folder)):
+        adam_path, history_path = _state_paths(folder, step)
+        try:
+            for kept in trainer.settings.kept_steps():
+                if kept < step:
+                    read_tensors(checkpoint_path(folder, kept))
+            weights, adam = read_tensors(checkpoint_path(folder, step)), read_tensors(adam_path)
+            history: History = read_json(history_path)
+        except UserError as error:
+            warn(f"{run} cannot resume from step {step}: {error}")
+            continue
+        trainer.model.load_state_dict(weights)
+        for name, tensor in trainer.optimizer.state().items():
+            tensor.copy_(adam[name])
+        if trainer.ranks.leads:
+            say(f"{run}: resuming from the checkpoint at step {step}")
+        return history
+    return new_history()
+
+
+def _state_paths(folder: Path, step: int) -> tuple[Path, Path]:
+    return folder / f"adam-{step}.safetensors", folder / f"history-{step}.json"

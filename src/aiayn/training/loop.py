@@ -1,0 +1,119 @@
+"""The training loop: updates, learning curves and checkpoints."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from aiayn.base.errors import UserError
+from aiayn.base.progress import Progress, warn
+from aiayn.data.batches import batch_stream
+from aiayn.data.encoded import EncodedSplit, Integers
+from aiayn.training.checkpoints import restore_checkpoint, save_checkpoint
+from aiayn.training.objective import per_token_perplexity, perplexity
+from aiayn.training.record import History, Point, Tally
+from aiayn.training.trainer import Trainer
+
+Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
+
+CURVE_POINTS = 25
+MAX_STEPS_BETWEEN_POINTS = 100
+MAX_SKIPS_IN_A_ROW = 20
+
+
+def train(
+    run: str, trainer: Trainer, dev: EncodedSplit, folder: Path, observe: Observer
+) -> History:
+    """Train to the last step, saving into `folder` and resuming from what is there."""
+    s, lengths, leads = trainer.settings, trainer.data.lengths, trainer.ranks.leads
+    history = restore_checkpoint(folder, trainer, run)
+    batches = batch_stream(lengths, s.batch_tokens, s.seed, history["tally"]["pairs"])
+    checkpoints = set(s.checkpoint_steps())
+    point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
+    meter = _Meter(trainer)
+    started = time.perf_counter() - history["seconds"]
+    with Progress(run, "steps", s.steps, history["step"]) as progress:
+        for step in range(history["step"] + 1, s.steps + 1):
+            batch = next(batches)
+            meter.add(*trainer.update(batch, step), tokens=int(lengths[batch, 1].sum()))
+            _add_to_tally(history["tally"], lengths[batch])
+            validate = step % s.validate_every == 0 or step == s.steps
+            if validate or step in checkpoints or step % point_every == 0:
+                point = meter.read(run, step)
+                history["curve"].append(point)
+                history["step"], history["seconds"] = step, time.perf_counter() - started
+                if leads and validate:
+                    point["dev_ppl"] = perplexity(trainer.model, dev)
+                if leads and step in checkpoints:
+                    save_checkpoint(folder, trainer, history)
+                if leads:
+                    observe(history["curve"])
+                    progress.note = _describe(history["curve"])
+                meter.restart()
+            if leads:
+                progress.advance()
+    return history
+
+
+class _Meter:
+    """Sums on the device between two points of the curve, so that no step waits for the host."""
+
+    def __init__(self, trainer: Trainer) -> None:
+        self._trainer = trainer
+        self._skips_in_a_row = trainer.optimizer.loss_scale.new_zeros(())
+        self.restart()
+
+    def restart(self) -> None:
+        self._sums = self._skips_in_a_row.new_zeros(2)
+        self._skips, self._learnt_tokens = torch.zeros_like(self._sums)
+        self._tokens, self._started = 0, time.perf_counter()
+
+    def add(self, losses: Tensor, skipped: Tensor, tokens: int) -> None:
+        self._sums += torch.where(skipped > 0, 0.0, losses)
+        self._skips += skipped
+        self._skips_in_a_row = (self._skips_in_a_row + 1) * skipped
+        self._learnt_tokens += (1 - skipped) * tokens
+        self._tokens += tokens
+
+    def read(self, run: str, step: int) -> Point:
+        loss, nll = self._trainer.ranks.sum(self._sums).tolist()
+        point = Point(
+            step=step,
+            learning_rate=self._trainer.rate(step),
+            tokens_per_second=self._tokens / (time.perf_counter() - self._started),
+            skipped_updates=int(self._skips),
+        )
+        if tokens := int(self._learnt_tokens):
+            point["loss"], point["train_ppl"] = loss / tokens, per_token_perplexity(nll, tokens)
+        if (in_a_row := int(self._skips_in_a_row)) >= min(
+            MAX_SKIPS_IN_A_ROW, self._trainer.settings.steps
+        ):
+            raise UserError(
+                f"{run} diverged: the {in_a_row} gradients up to step {step} were not finite. "
+                "Lower train.lr_scale or raise train.warmup_steps."
+            )
+        if point["skipped_updates"] and self._trainer.ranks.leads:
+            count = point["skipped_updates"]
+            warn(f"{run}, step {step}: skipped {count} update(s) whose gradient was not finite.")
+        return point
+
+
+def _add_to_tally(tally: Tally, lengths: Integers) -> None:
+    s, t = lengths.T
+    tally["pairs"] += len(lengths)
+    tally["source"] += int(s.sum())
+    tally["target"] += int(t.sum())
+    tally["source_source"] += int(s @ s)
+    tally["target_target"] += int(t @ t)
+    tally["source_target"] += int(s @ t)
+
+
+def _describe(curve: list[Point]) -> str:
+    parts = [f"{curve[-1]['tokens_per_second']:,.0f} tokens/s"]
+    if "loss" in curve[-1]:
+        parts.append(f"loss {curve[-1]['loss']:.2f}")
+    if measured := [point["dev_ppl"] for point in curve if "dev_ppl" in point]:
+        parts.append(f"dev ppl {measured[-1]:.2f}")
+    return ", ".join(parts)

@@ -1,0 +1,72 @@
+"""The output projection and the label-smoothed cross-entropy (section 5.4), in one pass."""
+
+import math
+from typing import Any
+
+import torch
+from torch import Tensor
+
+# Tokens whose logits exist at one time.
+CHUNK_TOKENS = {"cpu": 384, "cuda": 8192}
+
+
+def smoothed_loss(
+    y: Tensor, embedding: Tensor, gold: Tensor, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """The smoothed loss and the plain negative log-likelihood, each summed over T tokens.
+
+    `y` is (T, d_model), `embedding` (V, d_model) and `gold` (T,). The target distribution puts
+    1 - smoothing on the gold piece and spreads the rest over all V pieces, as torch's own
+    `cross_entropy` does. Only the first result has a gradient.
+    """
+    return _SmoothedLoss.apply(y, embedding, gold, smoothing, torch.is_grad_enabled())
+
+
+class _SmoothedLoss(torch.autograd.Function):
+    """Takes each chunk's gradient while its logits are in cache, so (T, V) never exists.
+
+    The gradient of the logits is softmax - (1 - smoothing) * one-hot - smoothing / V. Its last term
+    is the same everywhere, so it is applied once, to the two small factors. So is the softmax's
+    denominator.
+    """
+
+    @staticmethod
+    def forward(
+        ctx: Any, y: Tensor, embedding: Tensor, gold: Tensor, smoothing: float, learn: bool
+    ) -> tuple[Tensor, Tensor]:
+        device = y.device.type
+        low = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else y.dtype
+        with torch.autocast(device, enabled=False):
+            weights = embedding.to(low)
+            d_y, d_embedding = torch.empty_like(y), torch.zeros_like(embedding) if learn else y
+            log_totals, gold_logits = y.new_zeros(()), y.new_zeros(())
+            for start in range(0, len(y), CHUNK_TOKENS[device]):
+                rows = slice(start, start + CHUNK_TOKENS[device])
+                # In bits, since exp2 is much cheaper than exp.
+                logits = ((y[rows] / math.log(2)).to(low) @ weights.T).to(y.dtype)  # (chunk, V)
+                top = logits.amax(dim=1, keepdim=True)
+                gold_logits += logits.gather(1, gold[rows, None]).sum() * math.log(2)
+                odds = logits.sub_(top).exp2_()
+                total = odds.sum(dim=1, keepdim=True)
+                log_totals += (top + total.log2()).sum() * math.log(2)
+                if not learn:
+                    continue
+                odds = odds.scatter_add_(1, gold[rows, None], (smoothing - 1) * total).to(low)
+                torch.div(odds @ weights, total, out=d_y[rows])
+                if low == y.dtype:
+                    d_embedding.addmm_(odds.T, y[rows] / total)
+                else:
+                    d_embedding += odds.T @ (y[rows] / total).to(low)
+            mean_piece, y_sum = embedding.mean(dim=0), y.sum(dim=0)
+            if learn:
+                d_y -= smoothing * mean_piece
+                d_embedding -= smoothing / len(embedding) * y_sum
+                ctx.save_for_backward(d_y, d_embedding)
+            nll = log_totals - gold_logits
+            ctx.mark_non_differentiable(nll)
+            return (1 - smoothing) * nll + smoothing * (log_totals - y_sum @ mean_piece), nll
+
+    @staticmethod
+    def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None, None]:
+        d_y, d_embedding = ctx.saved_tensors
+        return d_y * scale, d_embedding * scale, None, None, None

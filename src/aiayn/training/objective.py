@@ -1,0 +1,51 @@
+"""A model's loss on given sentence pairs, and its perplexity on a whole split."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from aiayn.data.batches import sorted_batches
+from aiayn.data.encoded import EncodedSplit, Side
+from aiayn.model.packing import Packed, to_device
+from aiayn.model.transformer import Transformer
+from aiayn.text.vocabulary import BOS
+from aiayn.training.loss import smoothed_loss
+from aiayn.training.settings import Precision
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+PERPLEXITY_BATCH_TOKENS = 2_000
+
+
+class Objective(nn.Module):
+    """The model with its loss, as one module, so that DistributedDataParallel can wrap both."""
+
+    def __init__(self, model: Transformer, smoothing: float, precision: Precision) -> None:
+        super().__init__()
+        self.model, self.smoothing, self.precision = model, smoothing, precision
+
+    def forward(self, source: Side, target: Side) -> tuple[Tensor, Tensor]:
+        """The smoothed loss and the negative log-likelihood, summed over the target's tokens."""
+        device = self.model.embedding.device
+        shifted = np.roll(target.tokens, 1)
+        shifted[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
+        with torch.autocast(device.type, DTYPES[self.precision], self.precision != "fp32"):
+            y = self.model(Packed(*source, device), Packed(shifted, target.lengths, device))
+            gold = to_device(target.tokens, device)
+            return smoothed_loss(y, self.model.embedding, gold, self.smoothing)
+
+
+@torch.no_grad()
+def perplexity(model: Transformer, split: EncodedSplit) -> float:
+    """Per target piece, EOS included: in fp32, without smoothing and without dropout."""
+    was_training = model.training
+    objective = Objective(model, 0.0, "fp32").eval()
+    batches = sorted_batches(split.lengths, PERPLEXITY_BATCH_TOKENS)
+    nll = sum(float(objective(*split.take(batch))[1]) for batch in batches)
+    model.train(was_training)
+    return per_token_perplexity(nll, int(split.lengths[:, 1].sum()))
+
+
+def per_token_perplexity(nll: float, tokens: int) -> float:
+    return math.exp(min(nll / tokens, 700))  # A diverged model's would overflow a float.

@@ -1,0 +1,70 @@
+"""Adam with the warm-up schedule (section 5.3)."""
+
+import torch
+from torch import Tensor, nn
+from torch.optim.adam import adam
+
+from aiayn.training.settings import TrainingSettings
+
+FIRST_LOSS_SCALE = 2.0**14
+LOSS_SCALE_GROWTH = 2 ** (1 / 2000)  # Doubles over 2,000 good steps; a bad one halves it.
+
+
+def learning_rate(step: int, d_model: int, warmup_steps: int) -> float:
+    """Equation 3. Steps count from 1."""
+    return float(d_model**-0.5 * min(step**-0.5, step * warmup_steps**-1.5))
+
+
+class Adam:
+    """Torch's fused Adam kernel, skipping any update whose gradient is not finite.
+
+    Nothing here waits for the device. `torch.optim.Adam` is avoided because making one imports
+    torch's compiler, which takes seconds in every stage.
+    """
+
+    def __init__(self, model: nn.Module, settings: TrainingSettings) -> None:
+        self.settings = settings
+        self.parameters: list[Tensor] = list(model.parameters())
+        device = self.parameters[0].device
+        self.means = [torch.zeros_like(p) for p in self.parameters]
+        self.squares = [torch.zeros_like(p) for p in self.parameters]
+        self.counts = [torch.zeros((), device=device) for _ in self.parameters]
+        # In fp16 small gradients would vanish, so the loss is scaled up before backward.
+        self.scaled = settings.precision == "fp16"
+        self.loss_scale = torch.tensor(FIRST_LOSS_SCALE if self.scaled else 1.0, device=device)
+
+    def step(self, rate: float) -> Tensor:
+        """Apply and clear the gradients. Return 1.0 if the update was skipped, else 0.0."""
+        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        skipped = (~nn.utils.get_total_norm(gradients, foreach=True).isfinite()).float()
+        adam(
+            self.parameters,
+            gradients,
+            self.means,
+            self.squares,
+            [],
+            self.counts,
+            fused=True,
+            grad_scale=self.loss_scale if self.scaled else None,
+            found_inf=skipped,
+            amsgrad=False,
+            beta1=self.settings.adam_beta1,
+            beta2=self.settings.adam_beta2,
+            lr=rate,
+            weight_decay=0.0,
+            eps=self.settings.adam_epsilon,
+            maximize=False,
+        )
+        if self.scaled:
+            self.loss_scale *= torch.where(skipped > 0, 0.5, LOSS_SCALE_GROWTH)
+        for parameter in self.parameters:
+            parameter.grad = None
+        return skipped
+
+    def state(self) -> dict[str, Tensor]:
+        """The live tensors: save them, or copy saved ones into them."""
+        groups = {"mean": self.means, "square": self.squares, "count": self.counts}
+        named = {
+            f"{k}.{i}": tensor for k, group in groups.items() for i, tensor in enumerate(group)
+        }
+        return named | {"loss_scale": self.loss_scale}

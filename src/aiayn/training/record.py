@@ -1,0 +1,80 @@
+"""What a training run leaves behind besides its weights."""
+
+from pathlib import Path
+from typing import Any, NotRequired, TypedDict
+
+from aiayn.base.files import write_text
+from aiayn.base.origin import Origin
+
+
+class Point(TypedDict):
+    """One point of the learning curves. Its figures cover the steps since the point before."""
+
+    step: int
+    learning_rate: float
+    tokens_per_second: float  # target tokens, without padding
+    skipped_updates: int
+    loss: NotRequired[float]  # with label smoothing; absent if every update was skipped
+    train_ppl: NotRequired[float]
+    dev_ppl: NotRequired[float]  # every `validate_every` steps, and at the last
+
+
+class Tally(TypedDict):
+    """Sums over every sentence pair trained on, with lengths s and t. FLOPs follow from them."""
+
+    pairs: int
+    source: int  # s
+    target: int  # t
+    source_source: int  # s²
+    target_target: int  # t²
+    source_target: int  # s t
+
+
+class History(TypedDict):
+    """How far a run has come: with the weights and Adam's state, all that resuming needs."""
+
+    step: int
+    seconds: float
+    tally: Tally
+    curve: list[Point]
+
+
+class Runtime(TypedDict):
+    """What changes rounding or speed, yet stays out of DVC's hashes."""
+
+    device: str
+    threads: int
+    ranks: int
+    precision: str
+
+
+class Identity(TypedDict):
+    """What is known of a run before its first step."""
+
+    run: str
+    fingerprint: str  # of the settings, the data and the code
+    settings: dict[str, Any]
+    vocab_size: int
+    data_sha256: dict[str, str]
+    origin: Origin
+    runtime: Runtime
+    versions: dict[str, str]
+
+
+class TrainingRecord(Identity, History):
+    params: int
+    epochs: float
+    weights_sha256: str  # of the last checkpoint
+
+
+def new_history() -> History:
+    tally = Tally(pairs=0, source=0, target=0, source_source=0, target_target=0, source_target=0)
+    return History(step=0, seconds=0.0, tally=tally, curve=[])
+
+
+def write_curves(path: Path, curve: list[Point]) -> None:
+    """The validated points as a small CSV file, for `dvc plots`."""
+    columns = ("step", "loss", "dev_ppl", "learning_rate")
+    points = [dict(point) for point in curve if all(column in point for column in columns)]
+    rows = [[f"{point[column]:.7g}" for column in columns] for point in points]
+    write_text(path, "".join(",".join(row) + "\n" for row in [columns, *rows]))

@@ -1,0 +1,44 @@
+"""The training recipe."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from aiayn.base.errors import SettingError, require_at_least, require_fraction
+
+Precision = Literal["fp32", "bf16", "fp16"]
+
+
+@dataclass(frozen=True)
+class TrainingSettings:
+    """The defaults are the paper's, for the base model."""
+
+    seed: int = 1
+    steps: int = 100_000
+    batch_tokens: int = 25_000
+    micro_batch_tokens: int = 5_000
+    warmup_steps: int = 4_000
+    lr_scale: float = 1.0
+    adam_beta1: float = 0.9
+    adam_beta2: float = 0.98
+    adam_epsilon: float = 1e-9
+    label_smoothing: float = 0.1
+    precision: Precision = "fp32"
+    validate_every: int = 1_500
+    checkpoint_every: int = 1_500
+    keep_checkpoints: int = 5
+
+    def __post_init__(self) -> None:
+        require_at_least(0, self, "seed")
+        require_at_least(1, self, "steps", "batch_tokens", "micro_batch_tokens", "warmup_steps")
+        require_at_least(1, self, "validate_every", "checkpoint_every", "keep_checkpoints")
+        require_fraction(self, "adam_beta1", "adam_beta2", "label_smoothing")
+        for key in ("lr_scale", "adam_epsilon"):
+            if getattr(self, key) <= 0:
+                raise SettingError(key, f"is {getattr(self, key)}, but must be above 0")
+
+    def checkpoint_steps(self) -> list[int]:
+        """Counted back from the last step, so that averaged checkpoints are evenly spaced."""
+        return list(range(self.steps, 0, -self.checkpoint_every))[::-1]
+
+    def kept_steps(self) -> list[int]:
+        return self.checkpoint_steps()[-self.keep_checkpoints :]

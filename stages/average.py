@@ -1,0 +1,19 @@
+"""Average one run's last checkpoints into a model folder."""
+
+from argparse import ArgumentParser
+
+import checkout  # noqa: F401
+
+from aiayn.averaging.average import AveragingSettings, average_checkpoints
+from aiayn.base import paths
+from aiayn.base.errors import clean_exit
+from aiayn.base.files import read_json, write_json
+
+parser = ArgumentParser(description=__doc__)
+parser.add_argument("run")
+run = parser.parse_args().run
+
+with clean_exit():
+    settings = AveragingSettings(**read_json(paths.config("average", run)))
+    steps = average_checkpoints(paths.CHECKPOINTS / run, settings, paths.MODELS / run)
+    write_json(paths.result("averaging", run), {"steps": steps})

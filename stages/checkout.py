@@ -1,0 +1,19 @@
+"""Imported first by every stage, so that it runs this checkout's code.
+
+`dvc exp run --temp` and `--queue` work in a copy, where an editable install would still lead back
+to the original.
+"""
+
+import importlib.util
+import sys
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
+
+if not all(map(importlib.util.find_spec, ("torch", "sentencepiece"))):
+    print(
+        f"error: {sys.executable} lacks the project's libraries. "
+        "Run `make install`, then `source .venv/bin/activate`.",
+        file=sys.stderr,
+    )
+    sys.exit(2)

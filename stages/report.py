@@ -1,0 +1,19 @@
+"""Write Tables 2 and 3, their figures and the report page."""
+
+import checkout  # noqa: F401
+
+from aiayn.base import paths
+from aiayn.base.errors import clean_exit
+from aiayn.base.progress import say
+from aiayn.reporting.report import write_report
+from aiayn.reporting.results import load_results
+from aiayn.tracking.results import log_everything
+from aiayn.tracking.store import Store, forgiving
+
+with clean_exit():
+    results = load_results()
+    folder = paths.REPORTS / results.label
+    write_report(results, folder)
+    say(f"The report is {folder / 'README.md'}")
+    with forgiving():
+        log_everything(Store())
