@@ -10,7 +10,7 @@ data:
   eval_limit: null              # the same for the dev and test sets
 
 bpe:
-  vocab_size: 800               # pieces, shared by both languages of a pair
+  vocab_size: 1000              # pieces, shared by both languages of a pair
   sample_pairs: 1000000         # learn them from at most so many pairs
   max_length: 100               # drop training pairs with more pieces on a side
 
@@ -28,10 +28,10 @@ model:                          # the base model
 
 train:
   seed: 1
-  steps: 700
-  batch_tokens: 400             # on each side, in one update
+  steps: 600
+  batch_tokens: 500             # on each side, in one update
   micro_batch_tokens: 5000      # larger batches are accumulated from parts this size
-  warmup_steps: 200
+  warmup_steps: 150
   lr_scale: 0.45                # multiplies the paper's learning rate
   adam_beta1: 0.9
   adam_beta2: 0.98
@@ -59,7 +59,7 @@ big:                            # how the big model differs from the base
   d_k: x1
   d_v: x1
   dropout: 0.1
-  steps: 700
+  steps: 600
 
 # Exceptions for one pair or one big run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 overrides: {}

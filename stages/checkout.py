@@ -4,11 +4,17 @@
 to the original.
 """
 
+import atexit
+import gc
 import importlib.util
 import sys
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
+
+# Torch and MLflow make millions of lasting objects; searching them for garbage costs seconds.
+gc.set_threshold(100_000)
+atexit.register(gc.freeze)
 
 if not all(map(importlib.util.find_spec, ("torch", "sentencepiece"))):
     print(

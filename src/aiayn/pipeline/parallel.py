@@ -10,7 +10,6 @@ import time
 from collections import Counter
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
-from graphlib import TopologicalSorter
 from pathlib import Path
 
 import psutil
@@ -37,7 +36,9 @@ def reproduce(jobs: int | None) -> None:
         return
     gpus = _gpus()
     affordable = max(psutil.virtual_memory().available // BYTES_FOR_A_JOB, 1)
-    jobs = min(jobs or len(gpus) or min(cores(), MAX_DEFAULT_JOBS, affordable), _width(waiting))
+    # More jobs than there is work for at once would only take threads from the rest.
+    width = max(Counter(chain.depth for chain in waiting).values())
+    jobs = min(jobs or len(gpus) or min(cores(), MAX_DEFAULT_JOBS, affordable), width)
     slots = [{"OMP_NUM_THREADS": str(max(cores() // jobs, 1))} for _ in range(jobs)]
     for number, slot in enumerate(slots if gpus else []):
         slot["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
@@ -102,14 +103,6 @@ def _stop_stages() -> None:
     for child in psutil.Process().children(recursive=True):
         with suppress(psutil.NoSuchProcess):
             child.terminate()
-
-
-def _width(waiting: list[Chain]) -> int:
-    """The most chains at one depth. More jobs than that would only take threads from the rest."""
-    depth: dict[Chain, int] = {}
-    for chain in TopologicalSorter({chain: chain.after for chain in waiting}).static_order():
-        depth[chain] = 1 + max((depth[before] for before in chain.after), default=0)
-    return max(Counter(depth.values()).values())
 
 
 def _gpus() -> list[str]:

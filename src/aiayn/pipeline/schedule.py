@@ -1,8 +1,10 @@
 """Which stages are stale, and which of them can run side by side."""
 
-from dataclasses import dataclass, field
-from graphlib import TopologicalSorter
+from __future__ import annotations
 
+from dataclasses import dataclass
+
+import networkx as nx
 from dvc.exceptions import DvcException
 from dvc.repo import Repo
 
@@ -14,46 +16,35 @@ class Chain:
     """Stages that one DVC process runs in order, once the chains in `after` are done."""
 
     stages: list[str]
-    after: set["Chain"] = field(default_factory=set)
+    after: set[Chain]
+    depth: int
 
 
-def stale_stages() -> dict[str, set[str]]:
-    """Each stage that DVC may have to run, with the stages before it; parents come first."""
+def stale_stages() -> nx.DiGraph[str]:
+    """The stages that DVC may have to run. An edge leads from a stage to one that needs it."""
     try:
         with Repo() as repo:
-            changed, graph = set(repo.status()), repo.index.graph
-            parents = {
-                stage.addressing: {parent.addressing for parent in graph.successors(stage)}
-                for stage in repo.index.stages
-            }
+            changed = set(repo.status())
+            graph = nx.relabel_nodes(repo.index.graph.reverse(copy=False), lambda s: s.addressing)
     except DvcException as error:
         raise UserError(f"DVC cannot read the pipeline: {error}") from None
-    stale: dict[str, set[str]] = {}
-    for stage in TopologicalSorter({k: sorted(v) for k, v in parents.items()}).static_order():
-        if stage in changed or parents[stage] & stale.keys():
-            stale[stage] = parents[stage] & stale.keys()
-    return stale
+    stale = changed.union(*(nx.descendants(graph, stage) for stage in changed))
+    graph.remove_nodes_from(set(graph) - stale)
+    return graph
 
 
-def chains(stale: dict[str, set[str]]) -> list[Chain]:
-    """Join each stage to the one before it where there is no fork, since starting DVC is slow."""
+def chains(graph: nx.DiGraph[str]) -> list[Chain]:
+    """Join stages wherever the graph neither forks nor merges, since starting DVC is slow."""
+    graph = nx.transitive_reduction(graph)
     chain_of: dict[str, Chain] = {}
-    for stage, parents in stale.items():
-        before = {chain_of[parent] for parent in parents}
-        last = next(iter(before)).stages[-1] if len(before) == 1 else None
-        if last in parents and not _forks(stale, last, stage):
-            chain_of[stage] = chain_of[last]
+    for stage in nx.lexicographical_topological_sort(graph):
+        parents = list(graph.predecessors(stage))
+        if len(parents) == 1 and graph.out_degree(parents[0]) == 1:
+            chain_of[stage] = chain_of[parents[0]]
             chain_of[stage].stages.append(stage)
         else:
-            chain_of[stage] = Chain([stage], before)
+            after = {chain_of[parent] for parent in parents}
+            chain_of[stage] = Chain([stage], after, max((c.depth + 1 for c in after), default=0))
     # The longest trainings go first, so that none is left to run alone at the end.
-    return sorted(dict.fromkeys(chain_of.values()), key=lambda c: "train-big" not in c.stages[0])
-
-
-def _forks(stale: dict[str, set[str]], parent: str, stage: str) -> bool:
-    """Whether another stage could start after `parent` without waiting for `stage`."""
-    later = {stage}
-    for name, parents in stale.items():
-        if parents & later:
-            later.add(name)
-    return any(parent in parents and name not in later for name, parents in stale.items())
+    ordered = dict.fromkeys(chain_of.values())
+    return sorted(ordered, key=lambda chain: (chain.depth, "train-big" not in chain.stages[0]))

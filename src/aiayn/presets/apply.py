@@ -3,7 +3,7 @@
 import io
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap
@@ -17,6 +17,7 @@ from aiayn.settings.params import read_params
 
 FOLDER = Path(__file__).parent
 ABLATIONS = FOLDER / "ablations.yaml"
+_AFTER = 2  # Of ruamel's four comment slots for an entry, the one that follows its value.
 
 
 def preset_names() -> list[str]:
@@ -38,49 +39,56 @@ def apply_preset(name: str, path: Path) -> Path | None:
         candidates = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
         backup = next(candidate for candidate in candidates if not candidate.exists())
         write_bytes(backup, path.read_bytes())
-    _update(document, values)
+    _update(cast(CommentedMap, document), values)
     text = io.StringIO()
     yaml.dump(document, text)
     write_text(path, text.getvalue())
     return backup
 
 
-def _update(document: dict[str, Any], values: dict[str, Any]) -> None:
-    for key in [key for key in document if key not in values]:
-        _remove(document, key)
-    for key, value in values.items():
-        if isinstance(value, dict) and isinstance(document.get(key), dict):
-            _update(document[key], value)
-        elif key not in document or document[key] != value or isinstance(document[key], bool):
-            document[key] = value
+def _update(document: CommentedMap, values: dict[str, Any]) -> None:
+    """Ruamel counts the comment lines below an entry as its own, so they are carried over."""
+    orphans, previous = "", None
+    for key in [*document, *(key for key in values if key not in document)]:
+        orphans += _take_lines_below(document, key) if key in document else ""
+        if key not in values:
+            del document[key]
+        else:
+            _set(document, key, values[key])
+            previous = key
+        if previous and orphans:
+            _add_lines_below(document, previous, orphans)
+            orphans = ""
 
 
-def _remove(document: dict[str, Any], key: str) -> None:
-    """Remove an entry, but not the comment lines below it, which ruamel counts as its own."""
-    keys, lines = list(document), _lines_below(document, key)
-    del document[key]
-    if lines and keys[0] != key:
-        holder, last = _last_entry(document, keys[keys.index(key) - 1])
-        slots = holder.ca.items.setdefault(last, [None] * 4)
-        slots[2] = CommentToken((slots[2].value if slots[2] else "\n") + lines, _mark(slots[2]))
+def _set(document: CommentedMap, key: str, value: Any) -> None:
+    if isinstance(value, dict) and value and isinstance(document.get(key), dict):
+        _update(document[key], value)
+    elif key not in document or document[key] != value or isinstance(document[key], bool):
+        document[key] = value
 
 
-def _lines_below(document: dict[str, Any], key: str) -> str:
-    holder, last = _last_entry(document, key)
-    token = holder.ca.items.get(last, [None] * 4)[2]
-    return str(token.value).partition("\n")[2] if token else ""
+def _take_lines_below(document: CommentedMap, key: str) -> str:
+    slots = _last_comment_slots(document, key)
+    if not slots[_AFTER]:
+        return ""
+    same_line, _, below = slots[_AFTER].value.partition("\n")
+    slots[_AFTER] = CommentToken(f"{same_line}\n", slots[_AFTER].start_mark) if same_line else None
+    return below
 
 
-def _last_entry(document: Any, key: str) -> tuple[CommentedMap, str]:
-    """The mapping and key on the last line of an entry, where ruamel keeps what follows it."""
+def _add_lines_below(document: CommentedMap, key: str, lines: str) -> None:
+    slots = _last_comment_slots(document, key)
+    slots[_AFTER] = slots[_AFTER] or CommentToken("\n", CommentMark(0))
+    slots[_AFTER].value += lines
+
+
+def _last_comment_slots(document: CommentedMap, key: str) -> list[Any]:
+    """Ruamel's comments for the last line of an entry, however deep that line is."""
     value = document[key]
     if isinstance(value, CommentedMap) and value and not value.fa.flow_style():
-        return _last_entry(value, list(value)[-1])
-    return document, key
-
-
-def _mark(token: CommentToken | None) -> Any:
-    return token.start_mark if token else CommentMark(0)
+        return _last_comment_slots(value, list(value)[-1])
+    return document.ca.items.setdefault(key, [None] * 4)
 
 
 class _Representer(RoundTripRepresenter):

@@ -5,7 +5,7 @@ data:
   train_limit: null
   eval_limit: null
 bpe:
-  vocab_size: 800
+  vocab_size: 1000
   sample_pairs: 1000000
   max_length: 100
 model:
@@ -21,10 +21,10 @@ model:
   max_positions: 128
 train:
   seed: 1
-  steps: 700
-  batch_tokens: 400
+  steps: 600
+  batch_tokens: 500
   micro_batch_tokens: 5000
-  warmup_steps: 200
+  warmup_steps: 150
   lr_scale: 0.45
   adam_beta1: 0.9
   adam_beta2: 0.98
@@ -47,5 +47,5 @@ big:
   d_k: x1
   d_v: x1
   dropout: 0.1
-  steps: 700
+  steps: 600
 overrides: {}

@@ -1,6 +1,7 @@
 """The report's three figures. Ours and the paper's never share a pair of axes."""
 
 import io
+import warnings
 from pathlib import Path
 
 import matplotlib as mpl
@@ -29,7 +30,8 @@ STYLE = {
 
 
 def write_figures(results: Results, table3: pd.DataFrame, folder: Path) -> None:
-    with mpl.rc_context(STYLE):  # type: ignore[arg-type]
+    with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
+        warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text.
         figures = {
             "learning-curves": learning_curves(results),
             "variations": variations(results, table3),

@@ -5,7 +5,6 @@ remembers where it was set, so that an error can name the place to mend.
 """
 
 import difflib
-import math
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, fields
@@ -146,6 +145,6 @@ def _typed(key: str, value: object, where: str) -> Any:
         raise SettingError(
             where, f"is {'unset' if value is None else repr(value)}, but {expected}"
         ) from None
-    if isinstance(checked, int | float) and not (math.isfinite(checked) and abs(checked) < 2**63):
+    if isinstance(checked, int | float) and not abs(checked) < 2**63:
         raise SettingError(where, f"is {value!r}, but must be finite and below 2^63")
     return checked

@@ -32,7 +32,7 @@ def train(
     batches = batch_stream(lengths, s.batch_tokens, s.seed, history["tally"]["pairs"])
     checkpoints = set(s.checkpoint_steps())
     point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
-    meter = _Meter(trainer)
+    meter = _Meter(trainer, history["skips_in_a_row"])
     started = time.perf_counter() - history["seconds"]
     with Progress(run, "steps", s.steps, history["step"]) as progress:
         for step in range(history["step"] + 1, s.steps + 1):
@@ -43,6 +43,7 @@ def train(
             if validate or step in checkpoints or step % point_every == 0:
                 point = meter.read(run, step)
                 history["curve"].append(point)
+                history["skips_in_a_row"] = int(meter.skips_in_a_row)
                 history["step"], history["seconds"] = step, time.perf_counter() - started
                 if leads and validate:
                     point["dev_ppl"] = perplexity(trainer.model, dev)
@@ -60,20 +61,20 @@ def train(
 class _Meter:
     """Sums on the device between two points of the curve, so that no step waits for the host."""
 
-    def __init__(self, trainer: Trainer) -> None:
+    def __init__(self, trainer: Trainer, skips_in_a_row: int) -> None:
         self._trainer = trainer
-        self._skips_in_a_row = trainer.optimizer.loss_scale.new_zeros(())
+        self.skips_in_a_row = trainer.optimizer.loss_scale.new_tensor(skips_in_a_row)
         self.restart()
 
     def restart(self) -> None:
-        self._sums = self._skips_in_a_row.new_zeros(2)
+        self._sums = self.skips_in_a_row.new_zeros(2)
         self._skips, self._learnt_tokens = torch.zeros_like(self._sums)
         self._tokens, self._started = 0, time.perf_counter()
 
     def add(self, losses: Tensor, skipped: Tensor, tokens: int) -> None:
         self._sums += torch.where(skipped > 0, 0.0, losses)
         self._skips += skipped
-        self._skips_in_a_row = (self._skips_in_a_row + 1) * skipped
+        self.skips_in_a_row = (self.skips_in_a_row + 1) * skipped
         self._learnt_tokens += (1 - skipped) * tokens
         self._tokens += tokens
 
@@ -87,9 +88,8 @@ class _Meter:
         )
         if tokens := int(self._learnt_tokens):
             point["loss"], point["train_ppl"] = loss / tokens, per_token_perplexity(nll, tokens)
-        if (in_a_row := int(self._skips_in_a_row)) >= min(
-            MAX_SKIPS_IN_A_ROW, self._trainer.settings.steps
-        ):
+        in_a_row = int(self.skips_in_a_row)
+        if in_a_row >= min(MAX_SKIPS_IN_A_ROW, self._trainer.settings.steps):
             raise UserError(
                 f"{run} diverged: the {in_a_row} gradients up to step {step} were not finite. "
                 "Lower train.lr_scale or raise train.warmup_steps."

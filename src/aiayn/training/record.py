@@ -35,6 +35,7 @@ class History(TypedDict):
 
     step: int
     seconds: float
+    skips_in_a_row: int
     tally: Tally
     curve: list[Point]
 
@@ -69,7 +70,7 @@ class TrainingRecord(Identity, History):
 
 def new_history() -> History:
     tally = Tally(pairs=0, source=0, target=0, source_source=0, target_target=0, source_target=0)
-    return History(step=0, seconds=0.0, tally=tally, curve=[])
+    return History(step=0, seconds=0.0, skips_in_a_row=0, tally=tally, curve=[])
 
 
 def write_curves(path: Path, curve: list[Point]) -> None:

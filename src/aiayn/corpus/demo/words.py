@@ -13,9 +13,9 @@ import yaml
 T = TypeVar("T")
 Forms = tuple[str, ...]
 
-INVENTED_NOUNS = 150  # each of beings and things
-INVENTED_NAMES = 60
-ZIPF_EXPONENT = 1.3
+INVENTED_NOUNS = 100  # each of beings and things
+INVENTED_NAMES = 30
+ZIPF_EXPONENT = 1.5
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,69 @@
+import os
+import shutil
+from pathlib import Path
+
+import pytest
+import torch
+from filelock import FileLock
+from hypothesis import settings
+
+from aiayn.corpus.prepare import CorpusSettings, prepare_corpus
+from aiayn.data.prepare import prepare_data
+from aiayn.text.learn import SubwordSettings
+from project import Project
+from small import VOCAB_SIZE
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+# The tests run two at a time, and must never write into a user's own MLflow store or project.
+torch.set_num_threads(1)
+for name in list(os.environ):
+    if name.startswith(("MLFLOW_", "DVC_", "GIT_")):
+        del os.environ[name]
+os.environ.update(OMP_NUM_THREADS="1", DVC_NO_ANALYTICS="1", MLFLOW_DISABLE_TELEMETRY="true")
+
+
+@pytest.fixture(scope="session")
+def test_data():
+    if not (folder := os.environ.get("AIAYN_TEST_DATA")):
+        pytest.skip("AIAYN_TEST_DATA does not name the folder of public test data")
+    return Path(folder)
+
+
+@pytest.fixture(scope="session")
+def small_corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    prepare_corpus("en-de", CorpusSettings("demo", 200, 30), folder, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_data(small_corpus, tmp_path_factory):
+    """A vocabulary, and 200 training and 30 dev pairs encoded with it."""
+    folder = tmp_path_factory.mktemp("data")
+    prepare_data("en-de", SubwordSettings(VOCAB_SIZE), small_corpus, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory, worker_id):
+    """A tiny project, run to the end and committed once for all workers. Do not change it."""
+    shared = tmp_path_factory.getbasetemp()
+    project = Project((shared if worker_id == "master" else shared.parent) / "finished project")
+    done = project.root.with_suffix(".done")
+    with FileLock(project.root.with_suffix(".lock")):
+        if not done.exists():
+            shutil.rmtree(project.root, ignore_errors=True)
+            project.create()
+            project.aiayn("repro", "--jobs", "2")
+            project.commit()
+            done.touch()
+    return project
+
+
+@pytest.fixture
+def project(finished, tmp_path):
+    """A copy of the finished project, to change at will."""
+    shutil.copytree(finished.root, tmp_path / "project")
+    return Project(tmp_path / "project")

@@ -1,0 +1,77 @@
+import gzip
+import unicodedata
+from collections import Counter
+
+import pytest
+
+from aiayn.base.errors import UserError
+from aiayn.corpus.lines import MAX_LINE_CHARACTERS, read_lines, read_pairs
+from aiayn.corpus.prepare import drop_blank
+
+LINES = ["Die Tür ist grün.", "", "Où est l'âne ?"]
+TEXT = "\n".join(LINES) + "\n"
+
+
+def saved(folder, content, name="text"):
+    (folder / name).write_bytes(content)
+    return folder / name
+
+
+@pytest.mark.parametrize("character", "\r\x85\u2028\u2029\f\v\x1c")
+def test_only_lf_ends_a_line(tmp_path, character):
+    path = saved(tmp_path, f"one{character}two\r\nthree".encode())
+    assert list(read_lines(path)) == ["one two", "three"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.encode("utf-8-sig"),
+        TEXT.encode("utf-16"),
+        TEXT.encode("utf-16-le"),
+        TEXT.encode("utf-16-be"),
+        TEXT.replace("\n", "\r\n").encode(),
+        TEXT.rstrip().encode(),
+        unicodedata.normalize("NFD", TEXT).encode(),
+    ],
+)
+def test_text_as_people_save_it(tmp_path, content):
+    assert list(read_lines(saved(tmp_path, content))) == LINES
+    assert list(read_lines(saved(tmp_path, gzip.compress(content), "text.gz"))) == LINES
+
+
+def test_unknown_bytes_are_refused_with_file_and_line(tmp_path):
+    with pytest.raises(UserError, match=r"text, line 3: not UTF-8"):
+        list(read_lines(saved(tmp_path, b"one\ntwo\nthr\x81\x8dee\n")))
+
+
+def test_a_cut_archive_is_refused(tmp_path):
+    with pytest.raises(UserError, match=r"text\.gz cannot be read"):
+        list(read_lines(saved(tmp_path, gzip.compress(TEXT.encode())[:-9], "text.gz")))
+
+
+def test_an_endless_line_is_refused(tmp_path):
+    with pytest.raises(UserError, match="line 2: longer than the limit"):
+        list(read_lines(saved(tmp_path, b"short\n" + b"x" * (MAX_LINE_CHARACTERS + 1))))
+
+
+@pytest.mark.parametrize(("left", "right"), [(9, 10), (12, 10)])
+def test_unequal_sides_are_refused_with_both_counts(tmp_path, left, right):
+    files = saved(tmp_path, b"x\n" * left, "a.en"), saved(tmp_path, b"y\n" * right, "a.de")
+    with pytest.raises(UserError, match=rf"a\.en has {left} lines but .*a\.de has {right}\."):
+        list(read_pairs(*files))
+
+
+def test_blank_lines_take_their_partners_with_them(tmp_path):
+    source = "".join(" \n" if n == 3 else f"s{n}\n" for n in range(1, 11))
+    target = "".join("\n" if n == 7 else f"t{n}\n" for n in range(1, 11))
+    files = saved(tmp_path, source.encode(), "a.en"), saved(tmp_path, target.encode(), "a.de")
+    dropped = Counter()
+    kept = list(drop_blank(read_pairs(*files), dropped))
+    assert kept == [(f"s{n}", f"t{n}") for n in (1, 2, 4, 5, 6, 8, 9, 10)]
+    assert dropped == {"blank source": 1, "blank target": 1}
+
+
+def test_real_dirty_text_keeps_its_line_count(test_data):
+    files = (test_data / f"bitext/newstest2009.{language}" for language in ("en", "de"))
+    assert sum(1 for _ in read_pairs(*files)) == 2525

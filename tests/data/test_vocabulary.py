@@ -1,0 +1,47 @@
+import re
+import shutil
+from itertools import islice
+
+import pytest
+
+from aiayn.base.errors import UserError
+from aiayn.corpus.lines import read_lines
+from aiayn.data.prepare import prepare_data
+from aiayn.text.learn import SubwordSettings
+from aiayn.text.vocabulary import Vocabulary
+from small import VOCAB_SIZE
+
+
+@pytest.mark.parametrize("text", ["5 m² … ½", "Straße", "猫🙂", "<s> <0x41> </s>"])
+def test_text_comes_back_unchanged(small_data, text):
+    vocabulary = Vocabulary.load(small_data)
+    assert vocabulary.decode(vocabulary.encode([text])[0]) == text
+
+
+def test_no_pieces_spell_a_line_break_or_a_marker(small_data):
+    text = Vocabulary.load(small_data).decode(range(3, VOCAB_SIZE))
+    assert len(text.splitlines()) == 1
+    assert not re.search("<0x|▁", text)
+
+
+@pytest.mark.parametrize("size", [37_000, 260])
+def test_an_impossible_size_is_refused_with_one_that_works(small_corpus, size):
+    sentences = list(islice(read_lines(small_corpus / "train.de"), 100))
+    with pytest.raises(UserError, match=r"bpe\.vocab_size") as refusal:
+        Vocabulary.learn(sentences, size)
+    offered = int(re.search(r"(\d+) pieces", str(refusal.value))[1])
+    assert len(Vocabulary.learn(sentences, offered)) == offered
+
+
+def test_it_depends_on_the_training_text_alone(small_corpus, small_data, tmp_path):
+    corpus = shutil.copytree(small_corpus, tmp_path / "elsewhere")
+    for name in ("dev.en", "dev.de", "test.en", "test.de"):
+        (corpus / name).write_text("zzz qqq\n" * 500)
+    prepare_data("en-de", SubwordSettings(VOCAB_SIZE), corpus, tmp_path)
+    model = "sentencepiece.model"
+    assert (tmp_path / model).read_bytes() == (small_data / model).read_bytes()
+
+
+def test_a_limit_that_drops_every_pair_is_refused(small_corpus, tmp_path):
+    with pytest.raises(UserError, match=r"bpe\.max_length is 1, which drops all 200"):
+        prepare_data("en-de", SubwordSettings(VOCAB_SIZE, max_length=1), small_corpus, tmp_path)

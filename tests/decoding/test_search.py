@@ -1,0 +1,85 @@
+import math
+from itertools import product
+
+import pytest
+import torch
+
+from aiayn.decoding.cache import CachedDecoder
+from aiayn.decoding.search import _best_pieces, beam_search
+from aiayn.text.vocabulary import BOS, EOS, UNK
+from small import CPU, lively_model, logits
+
+
+def search(model, sources, limits, k, alpha=0.6):
+    with torch.inference_mode():
+        return beam_search(CachedDecoder(model, sources, k, max(limits) + 1), limits, k, alpha)
+
+
+def forced(model, source, pieces):
+    scores = logits(model, [source], [[BOS, *pieces]]).log_softmax(dim=1)
+    return scores[range(len(pieces) + 1), [*pieces, EOS]].sum().item()
+
+
+class TwoSentences:
+    """Can say A (2 tokens, log-probability -1.0) or B (10 tokens, -1.5). The rest goes to UNK."""
+
+    device, steps = CPU, 0
+
+    def step(self, tokens):
+        self.steps += 1
+        odds = torch.zeros(*tokens.shape, 5)
+        odds[tokens == BOS] = torch.tensor([0, 0, 0, math.exp(-1.0), math.exp(-1.5)])
+        odds[tokens == 3, EOS] = 1
+        odds[tokens == 4, EOS if self.steps == 10 else 4] = 1
+        odds[..., UNK] = 1 - odds.sum(dim=2)
+        return odds.log()
+
+    def follow(self, parents):
+        pass
+
+
+@pytest.mark.parametrize(
+    ("alpha", "pieces", "score", "steps"), [(0.6, [4] * 9, -0.866, 10), (0.0, [3], -1.0, 2)]
+)
+def test_the_length_penalty_decides_and_search_stops_no_sooner(alpha, pieces, score, steps):
+    decoder = TwoSentences()
+    [best] = beam_search(decoder, [50], 4, alpha)
+    assert (best.pieces, decoder.steps) == (pieces, steps)
+    assert best.score == pytest.approx(score, abs=1e-3)
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("alpha", [0.0, 0.6, 3.0])
+def test_a_wide_beam_finds_what_trying_everything_finds(seed, alpha):
+    model, source = lively_model(6, seed), [3, 5, 4, EOS]
+    candidates = [list(c) for length in (1, 2, 3) for c in product((3, 4, 5), repeat=length)]
+    winner = max(candidates, key=lambda c: forced(model, source, c) / ((6 + len(c)) / 6) ** alpha)
+    assert search(model, [source], [3], len(candidates), alpha)[0].pieces == winner
+
+
+@pytest.mark.parametrize("shape", [{}, {"positions": "learned"}, {"h": 3, "d_k": 2, "d_v": 5}])
+def test_the_searchs_score_equals_the_forced_score(shape):
+    model = lively_model(12, **shape)
+    sources = [[*torch.randint(3, 12, (length,)).tolist(), EOS] for length in (9, 1, 14, 4, 6, 2)]
+    found = search(model, sources, [3, 25, 1, 20, 9, 30], k=4, alpha=2.0)
+    assert len({len(best.pieces) for best in found}) > 2  # Sentences left the batch in turn.
+    for source, best in zip(sources, found, strict=True):
+        assert best.log_probability == pytest.approx(forced(model, source, best.pieces), abs=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_beam_of_one_is_greedy(seed):
+    model, source, pieces = lively_model(8, seed), [3, 7, 4, EOS], []
+    while len(pieces) < 12 and pieces[-1:] != [EOS]:
+        scores = logits(model, [source], [[BOS, *pieces]])[-1].detach()
+        scores[[UNK, BOS] if pieces else [UNK, BOS, EOS]] = -math.inf
+        pieces.append(int(scores.argmax()))
+    assert search(model, [source], [12], k=1)[0].pieces == [p for p in pieces if p != EOS]
+
+
+@pytest.mark.parametrize("size", [640, 1000, 4003])
+def test_the_blockwise_top_k_equals_torchs(size):
+    scores = torch.randn(20, 4, size, generator=torch.Generator().manual_seed(0))
+    scores[0, 0, -2:] += 9
+    scores[1, 0, :5] += 9
+    torch.testing.assert_close(_best_pieces(scores, 4), tuple(scores.topk(4)), atol=0, rtol=0)

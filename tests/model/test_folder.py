@@ -1,0 +1,57 @@
+import json
+
+import pytest
+import torch
+
+from aiayn.averaging.average import AveragingSettings, average_checkpoints
+from aiayn.base.errors import UserError
+from aiayn.model.folder import WEIGHTS, Description, checkpoint_path, load_model, write_tensors
+from aiayn.text.vocabulary import Vocabulary
+from small import SHAPE, small_model
+
+
+@pytest.fixture
+def averaged(small_data, tmp_path):
+    """Average the last of some checkpoints, each filled with one value."""
+
+    def average(values_by_step, last):
+        Description("en-de", SHAPE, Vocabulary.load(small_data)).save(tmp_path / "steps")
+        for step, value in values_by_step.items():
+            weights = {k: torch.full_like(v, value) for k, v in small_model().state_dict().items()}
+            write_tensors(checkpoint_path(tmp_path / "steps", step), weights)
+        average_checkpoints(tmp_path / "steps", AveragingSettings(last), tmp_path / "model")
+        return tmp_path / "model"
+
+    return average
+
+
+def test_checkpoints_are_ordered_by_number(averaged):
+    model, _ = load_model(averaged({step: step for step in (800, 900, 1000, 1100)}, last=3))
+    assert all((parameter == 1000).all() for parameter in model.parameters())
+
+
+def test_the_tied_embedding_is_averaged_once_and_stays_tied(averaged):
+    model, _ = load_model(averaged({1: 1, 2: 2, 3: 6}, last=3))
+    assert (model.embedding == 3).all()
+    model.embedding.data[7, 0] = 5
+    assert model.logits(torch.eye(SHAPE.d_model))[0, 7] == 5
+
+
+def test_too_few_checkpoints_are_refused(averaged):
+    with pytest.raises(UserError, match=r"average\.last_checkpoints is 3, but .* holds only 2"):
+        averaged({1: 1, 2: 2}, last=3)
+
+
+@pytest.mark.parametrize("name", ["config.json", WEIGHTS, "sentencepiece.model"])
+def test_a_damaged_file_is_named(averaged, name):
+    path = averaged({1: 1}, last=1) / name
+    path.write_bytes(path.read_bytes()[:50])
+    with pytest.raises(UserError, match=f"{name} is .*damaged"):
+        load_model(path.parent)
+
+
+def test_a_newer_format_is_refused(averaged):
+    path = averaged({1: 1}, last=1) / "config.json"
+    path.write_text(json.dumps({"format_version": 2}))
+    with pytest.raises(UserError, match=r"format version 2.*Upgrade"):
+        load_model(path.parent)

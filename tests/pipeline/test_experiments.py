@@ -1,0 +1,59 @@
+import pytest
+
+from project import stages_run
+
+TARGET = "evaluate@base-en-de"
+BASE_ONLY = {"configure", "train-base@en-de", "average-checkpoints@base-en-de", TARGET}
+
+
+def test_one_command_trains_and_scores_base_alone(project):
+    output = project.dvc("exp", "run", "--name", "steep", "-S", "train.lr_scale=2", TARGET)
+    assert stages_run(output) == BASE_ONLY
+    assert "base-en-de: sacreBLEU dev " in output
+    assert "train.lr_scale" in project.dvc("params", "diff")
+    assert "metrics/base-en-de.json  dev.ppl" in project.dvc("metrics", "diff")
+
+    project.dvc("plots", "diff")
+    page = (project.root / "dvc_plots/index.html").read_text()
+    assert all(word in page for word in ("Training loss", "dev_ppl", '"HEAD"', '"workspace"'))
+
+    shown = project.aiayn("experiments", "--csv").splitlines()
+    columns = [column.rpartition(":")[2] for column in shown[0].split(",")]
+    assert columns == ["Experiment", "dev.sacrebleu", "dev.ppl", "test.sacrebleu", "train.lr_scale"]
+    assert any(line.startswith("steep") and line.endswith(",2") for line in shown)
+
+
+def test_a_temporary_experiment_runs_its_own_code_and_logs_to_the_checkout(project):
+    with (project.root / "src/aiayn/training/loop.py").open("a") as file:
+        file.write('print("loop from", __file__)\n')
+
+    def run(name, epsilon, **options):
+        setting = f"train.adam_epsilon={epsilon}"
+        return project.dvc(
+            "exp", "run", "--temp", "-n", name, "-S", setting, "train-base", **options
+        )
+
+    output = run("first", "1e-8")
+    assert f"loop from {project.root}/.dvc/tmp/exps/" in output
+    newest = project.mlflow_runs("base-en-de")[0]
+    assert newest.data.tags["dvc_experiment"] == "first"
+    assert newest.data.params["train.adam_epsilon"] == "1e-08"
+    assert newest.data.tags["commit"] == project.run("git", "rev-parse", "HEAD").strip()
+
+    assert "Stage 'train-base@en-de' is cached" in run("second", "0.00000001")
+    refusal = run("third", "abc", status=255)
+    assert "train.adam_epsilon is 'abc'" in refusal
+    assert stages_run(refusal) == {"configure"}
+
+
+@pytest.mark.slow
+def test_queued_experiments(project):
+    project.dvc("exp", "run", "--queue", "-S", "model.dropout=0.0,0.3", TARGET)
+    try:
+        project.dvc("exp", "run", "--run-all", "--jobs", "2")
+    finally:
+        project.dvc("queue", "stop")
+    assert project.dvc("queue", "status").count("Success") == 2
+    runs = project.mlflow_runs("base-en-de")
+    assert sorted(run.data.params["model.dropout"] for run in runs) == ["0.0", "0.1", "0.3"]
+    assert len({run.data.metrics["dev/ppl"] for run in runs}) == 3

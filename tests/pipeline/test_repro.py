@@ -1,0 +1,143 @@
+"""The real DAG, through real DVC, at a tiny size."""
+
+import os
+import shutil
+import signal
+
+import pandas as pd
+import pytest
+
+from aiayn import Translator
+from aiayn.base.files import file_sha256
+from aiayn.corpus.lines import read_lines
+from project import LABEL, Project, stages_run, wait_for
+
+REPORT = f"reports/{LABEL}"
+
+
+def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp_path):
+    folder = shutil.copytree(finished.root / "work/models/base-en-de", tmp_path / "model")
+    names = {path.name for path in folder.iterdir()}
+    assert names == {"config.json", "model.safetensors", "sentencepiece.model"}
+    sources = read_lines(finished.root / "work/corpus/en-de/test.en")
+    reported = (finished.root / REPORT / "translations/base.en-de.txt").read_text().split("\n")
+    assert Translator.load(folder).translate(sources, extra_length=3) == reported[:-1]
+
+
+def test_table_2_is_averaged_on_test_and_table_3_is_the_last_checkpoint_on_dev(finished):
+    scored = finished.read("work/results/evaluation/base-en-de.json")["evaluations"]
+    last = file_sha256(finished.root / "work/checkpoints/base-en-de/step-12.safetensors")
+    averaged = file_sha256(finished.root / "work/models/base-en-de/model.safetensors")
+    assert scored["dev_last"]["weights_sha256"] == last != averaged
+    run = finished.read(f"{REPORT}/provenance.json")["runs"]["base-en-de"]
+    assert (run["weights_sha256"], run["averaged_steps"]) == (averaged, [8, 12])
+    files = {
+        "table2.csv": ("test.de", "base-en-de/test.txt"),
+        "table3.csv": ("dev.de", "base-en-de/dev_last.txt"),
+    }
+    for table, (reference, output) in files.items():
+        command = [f"work/corpus/en-de/{reference}", "-i", f"work/results/translations/{output}"]
+        printed = finished.run("sacrebleu", *command, "-m", "chrf", "-b", "-w", "4")
+        first = pd.read_csv(finished.root / REPORT / table).iloc[0]
+        assert 0 < float(printed) == pytest.approx(first["chrf"], abs=1e-3)
+    curve = finished.read("work/results/training/base-en-de.json")["curve"]
+    assert first["ppl"] == pytest.approx(curve[-1]["dev_ppl"], rel=1e-4)
+
+
+def test_nothing_runs_twice_and_an_edit_to_search_spares_training(project):
+    for cache in list(project.root.rglob("__pycache__")):
+        shutil.rmtree(cache)
+    assert project.repro() == set()
+    assert "Everything is up to date" in project.aiayn("repro")
+    with (project.root / "src/aiayn/decoding/search.py").open("a") as file:
+        file.write("# An edit.\n")
+    stale = {stage.partition("@")[0] for stage in project.stale()}
+    assert stale == {"configure", "evaluate", "evaluate-ablation"}
+
+
+def test_a_new_beam_size_retrains_nothing(project):
+    project.edit(lambda params: params["decode"].update(beam_size=2))
+    project.repro("configure")
+    stale = {stage.partition("@")[0] for stage in project.stale()}
+    assert stale == {"evaluate", "evaluate-ablation", "ablation-table"}
+
+
+def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
+    def change(params):
+        params["ablations"]["heads_1"]["h"] = 2
+        params["ablations"]["again"] = {"repeats": "base", "seed": 2}
+
+    project.edit(change)
+    expected = {f"{s}-ablation@{r}" for s in ("train", "evaluate") for r in ("heads_1", "again")}
+    assert project.repro() == expected | {"configure", "ablation-table"}
+    table = pd.read_csv(project.root / REPORT / "table3.csv", index_col="row")
+    assert table["seeds"].to_dict() == {"base": 2, "heads_1": 1, "big": 1}
+    both = [
+        project.read(f"metrics/{run}.json")["dev_last"]["ppl"] for run in ("base-en-de", "again")
+    ]
+    assert table["ppl"]["base"] == pytest.approx(sum(both) / 2, rel=1e-4)
+    assert table["paper_bleu"].isna().tolist() == [False, True, False]  # No longer the paper's row.
+
+    # Going back takes all from the cache, and the extra run's leftovers stay out of the table.
+    project.run("git", "checkout", "params.yaml")
+    assert project.repro() == {"ablation-table"}
+    assert project.run("git", "diff", "--name-only", "--", "*.csv") == ""
+
+
+def test_a_misspelt_key_is_refused_before_any_training(project):
+    project.edit(lambda params: params["train"].update(warmup_step=5))
+    output = project.aiayn("repro", status=2)
+    assert "params.yaml: train.warmup_step is unknown. Did you mean warmup_steps?" in output
+    assert stages_run(project.dvc("repro", status=255)) == {"configure"}
+
+
+def interrupt_training(project, number):
+    process = project.start("dvc", "repro", "train-base")
+    wait_for(lambda: any(project.root.glob(".resume/*/step-*")), process)
+    os.killpg(process.pid, number)
+    process.communicate()
+    assert process.returncode != 0
+
+
+def test_an_interrupted_run_goes_on_and_a_changed_one_starts_afresh(project):
+    project.edit(lambda p: p["train"].update(steps=200, validate_every=50))
+    interrupt_training(project, signal.SIGINT)
+    assert project.mlflow_runs("base-en-de")[0].info.status == "KILLED"
+    assert "train-base@en-de" in project.stale()
+
+    project.edit(lambda params: params["model"].update(dropout=0.2))
+    output = project.dvc("repro", "train-base")
+    assert "200 steps in" in output
+    assert "resuming" not in output
+
+    project.edit(lambda params: params["model"].update(dropout=0.1))
+    assert "resuming from the checkpoint" in project.dvc("repro", "train-base")
+    runs = [
+        run for run in project.mlflow_runs("base-en-de") if run.data.params["train.steps"] == "200"
+    ]
+    assert [run.info.status for run in runs] == ["FINISHED", "FINISHED"]
+    curve = project.read("work/results/training/base-en-de.json")["curve"]
+    logged = project.mlflow().get_metric_history(runs[-1].info.run_id, "loss")
+    assert sorted((m.step, m.value) for m in logged) == [(p["step"], p["loss"]) for p in curve]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(project, number):
+    project.edit(lambda params: params["train"].update(steps=200, checkpoint_every=1))
+    interrupt_training(project, number)
+    assert "resuming from the checkpoint" in project.dvc("repro", "train-base")
+    resumed = project.read("work/results/training/base-en-de.json")["weights_sha256"]
+    assert "resuming" not in project.dvc("repro", "--force", "--single-item", "train-base")
+    assert project.read("work/results/training/base-en-de.json")["weights_sha256"] == resumed
+
+
+def test_a_clone_pulls_everything_and_trains_nothing(project, tmp_path):
+    project.dvc("remote", "add", "--default", "folder", str(tmp_path / "remote"))
+    project.commit()
+    project.dvc("push")
+    project.run("git", "clone", ".", str(tmp_path / "clone"))
+    clone = Project(tmp_path / "clone")
+    clone.dvc("pull")
+    assert clone.repro() == set()
+    assert (clone.root / "work/models/big-en-de/model.safetensors").exists()

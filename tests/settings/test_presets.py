@@ -1,0 +1,58 @@
+import re
+import shutil
+
+import pytest
+
+from aiayn.presets.apply import apply_preset, preset_names, preset_values
+from aiayn.settings.params import read_params
+from aiayn.settings.values import SECTIONS, keys_of
+from project import ROOT, Project
+
+
+@pytest.fixture
+def params(tmp_path):
+    path = tmp_path / "own/params.yaml"
+    path.parent.mkdir()
+    apply_preset("demo", shutil.copyfile(ROOT / "params.yaml", tmp_path / "params.yaml"))
+    return shutil.copyfile(tmp_path / "params.yaml", path)
+
+
+def comments(path):
+    return re.findall("#.*", path.read_text())
+
+
+@pytest.mark.parametrize("preset", preset_names())
+def test_a_preset_sets_every_key(preset):
+    assert all(list(preset_values(preset)[section]) == keys_of(section) for section in SECTIONS)
+
+
+def test_every_key_is_documented_and_in_one_section_only():
+    page, keys = (ROOT / "docs/settings.md").read_text(), keys_of(*SECTIONS)
+    assert [key for key in keys if f"`{key}`" not in page] == []
+    assert len(set(keys)) == len(keys)
+
+
+def test_switching_keeps_the_comments_and_switching_back_restores_the_file(params):
+    text, before = params.read_text(), comments(params)
+    assert apply_preset("multi30k", params) is None
+    assert read_params(params) == preset_values("multi30k")
+    assert comments(params) == before
+    assert apply_preset("demo", params) is None
+    assert params.read_text() == text
+
+
+def test_a_users_own_values_are_backed_up_and_their_comments_stay(params):
+    text = params.read_text().replace("label: demo", "# My note.\nlabel: mine")
+    text = text.replace("\n\n# Exceptions", "\n  seed: 7\n\n# Exceptions")
+    text = text.replace("overrides: {}", "overrides:\n  en-fr:\n    vocab_size: 700")
+    params.write_text(text + "  mine: {h: 2}\n")
+    text, before = params.read_text(), comments(params)
+    assert apply_preset("demo", params).read_text() == text
+    assert read_params(params) == preset_values("demo")
+    assert comments(params) == before
+
+
+def test_an_unknown_preset_changes_nothing(params):
+    text = params.read_text()
+    assert "Choose from demo, multi30k" in Project(params.parent).aiayn("preset", "x", status=2)
+    assert params.read_text() == text

@@ -1,0 +1,59 @@
+"""Small models and training jobs, for tests that need no pipeline."""
+
+from dataclasses import asdict, replace
+
+import numpy as np
+import torch
+
+from aiayn.data.encoded import Side
+from aiayn.model.packing import Packed
+from aiayn.model.settings import ModelSettings
+from aiayn.model.transformer import Transformer
+from aiayn.training.job import TrainingJob
+from aiayn.training.ranks import Ranks
+from aiayn.training.settings import TrainingSettings
+
+CPU = torch.device("cpu")
+VOCAB_SIZE = 400
+SHAPE = ModelSettings(N=2, d_model=16, d_ff=32, h=2, d_k=8, d_v=8, dropout=0.0, max_positions=128)
+RECIPE = TrainingSettings(
+    steps=12, batch_tokens=300, warmup_steps=20, lr_scale=0.2, validate_every=6, checkpoint_every=2
+)
+
+
+def small_model(vocab_size=VOCAB_SIZE, seed=0, **changes):
+    torch.manual_seed(seed)
+    return Transformer(replace(SHAPE, **changes), vocab_size).eval()
+
+
+def lively_model(vocab_size, seed=0, **changes):
+    """An untrained model repeats its input, unless its sub-layers outweigh the residual path."""
+    model = small_model(vocab_size, seed, **changes)
+    for name, parameter in model.named_parameters():
+        if ".W_" in name:
+            parameter.data *= 4
+    return model
+
+
+def logits(model, sources, targets):
+    device = model.embedding.device
+    return model.logits(model(Packed.of(sources, device), Packed.of(targets, device)))
+
+
+def side(*sentences):
+    tokens = np.array([token for sentence in sentences for token in sentence], np.int64)
+    return Side(tokens, np.array([len(sentence) for sentence in sentences]))
+
+
+def small_job(data, resume, dropout=0.1, device=CPU, ranks=None, **changes):
+    config = {
+        "pair": "en-de",
+        "model": asdict(replace(SHAPE, dropout=dropout)),
+        "train": asdict(replace(RECIPE, **changes)),
+    }
+    return TrainingJob("small", config, data, resume, device, ranks or Ranks())
+
+
+def run_job(job, observe=lambda curve: None):
+    with job.claim() as identity:
+        return job.train(identity, observe)

@@ -1,0 +1,129 @@
+import os
+import shutil
+import signal
+import socket
+from collections import Counter
+from contextlib import contextmanager
+
+import pytest
+
+from aiayn.tracking.results import log_everything
+from aiayn.tracking.store import Store
+from project import LABEL, RUNS, free_port, wait_for
+
+TRAIN = ("python", "stages/train.py")
+EXPECTED = Counter([*RUNS, *(f"{run} dev_last" for run in RUNS), f"report {LABEL}"])
+EXPECTED += Counter(f"{run} {name}" for run in RUNS[:2] for name in ("dev", "test"))
+
+
+def names(runs):
+    return Counter(run.info.run_name for run in runs if run.info.status == "FINISHED")
+
+
+@contextmanager
+def user_interface(project):
+    port = free_port()
+    process = project.start("aiayn", "ui", "--port", str(port))
+
+    def listening():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    try:
+        wait_for(listening, process)
+        yield f"http://127.0.0.1:{port}"
+    finally:
+        os.killpg(process.pid, signal.SIGKILL)
+        process.communicate()
+
+
+def test_each_model_is_a_run_and_each_evaluation_its_child(finished):
+    assert names(finished.mlflow_runs()) == EXPECTED
+    [run], [child] = finished.mlflow_runs("base-en-de"), finished.mlflow_runs("base-en-de test")
+    record = finished.read("work/results/training/base-en-de.json")
+    assert run.data.params["model.d_model"] == "16"
+    assert run.data.tags["commit"] == finished.run("git", "rev-parse", "HEAD~").strip()
+    assert run.data.tags["data_sha256.train.tokens"] == record["data_sha256"]["train.tokens"]
+    for key in ("loss", "dev_ppl", "learning_rate", "tokens_per_second"):
+        logged = finished.mlflow().get_metric_history(run.info.run_id, key)
+        expected = [(point["step"], point[key]) for point in record["curve"] if key in point]
+        assert sorted((metric.step, metric.value) for metric in logged) == expected
+    assert child.data.tags["mlflow.parentRunId"] == run.info.run_id
+    assert child.data.params["decode.beam_size"] == "4"
+    assert child.data.metrics["chrf"] == run.data.metrics["test/chrf"] > 0
+    [report] = finished.mlflow_runs(f"report {LABEL}")
+    artifacts = {artifact.path for artifact in finished.mlflow().list_artifacts(report.info.run_id)}
+    assert {"README.md", "table2.csv", "table3.tex", "cost.svg"} <= artifacts
+
+
+def test_a_new_store_is_filled_from_disk_once(project, monkeypatch):
+    shutil.rmtree(project.root / ".mlflow")
+    monkeypatch.chdir(project.root)
+    log_everything(Store())
+    log_everything(Store())
+    assert names(project.mlflow_runs()) == EXPECTED
+
+
+def test_two_trainings_start_at_once_on_a_new_database(project):
+    shutil.rmtree(project.root / ".mlflow")
+    for process in [project.start(*TRAIN, run) for run in RUNS[:2]]:
+        output = process.communicate()[0]
+        assert (process.returncode, "warning" in output) == (0, False), output
+    assert names(project.mlflow_runs()) == Counter(RUNS[:2])
+
+
+def test_training_ends_though_the_server_is_down(project, monkeypatch):
+    project.edit(lambda params: params["train"].update(seed=5))
+    with socket.socket() as dead:  # Bound, so that no other server has the port, but deaf.
+        dead.bind(("127.0.0.1", 0))
+        uri = f"http://127.0.0.1:{dead.getsockname()[1]}"
+        output = project.dvc("repro", "train-base", MLFLOW_TRACKING_URI=uri, no_proxy="127.0.0.1")
+    assert output.count("warning: MLflow is not updated") == 1
+    monkeypatch.chdir(project.root)
+    log_everything(Store())
+    runs = {run.data.params["train.seed"]: run for run in project.mlflow_runs("base-en-de")}
+    assert runs["5"].info.status == "FINISHED"
+    assert "test/chrf" not in runs["5"].data.metrics  # The scores on disk are the old model's.
+
+
+def test_a_very_long_value_is_cut_and_not_refused(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    store = Store()
+    run_id = store.open("long", {"aiayn.test": "long"})
+    store.log(run_id, [("loss", 1.0, 1)], {"note": "x" * 10_000}, {"note": "x" * 10_000})
+    data = store.client.get_run(run_id).data
+    assert (data.metrics, data.params["note"][:3]) == ({"loss": 1.0}, "xxx")
+
+
+@pytest.mark.slow
+def test_runs_go_to_the_server_that_the_environment_names(project, tmp_path):
+    from mlflow import MlflowClient
+
+    server = type(project)(tmp_path / "server")
+    server.root.mkdir()
+    with user_interface(server) as uri:
+        environment = {"MLFLOW_EXPERIMENT_NAME": "shared", "no_proxy": "127.0.0.1"}
+        project.aiayn("ui", MLFLOW_TRACKING_URI=uri, **environment)
+        client = MlflowClient(uri)
+        runs = client.search_runs([client.get_experiment_by_name("shared").experiment_id])
+    assert names(runs) == EXPECTED
+    assert any((server.root / ".mlflow/artifacts").rglob("table3.csv"))
+
+
+@pytest.mark.slow
+def test_the_ui_lists_the_runs_in_a_browser(project):
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "This test needs Chromium on the PATH."
+    shutil.rmtree(project.root / ".mlflow")  # As after `dvc pull` in a new clone.
+    with user_interface(project) as uri, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.route(lambda url: not url.startswith(uri), lambda route: route.abort())
+        page.set_default_timeout(120_000)
+        page.goto(f"{uri}/#/experiments/1/runs")
+        for name in (*RUNS, f"report {LABEL}"):
+            page.get_by_text(name, exact=True).first.wait_for()
+        page.get_by_text("heads_1", exact=True).first.click()
+        page.get_by_text("model.d_k", exact=True).first.wait_for()
+        assert "dev_last/sacrebleu" in page.inner_text("body")

@@ -1,0 +1,160 @@
+import errno
+import math
+import os
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+import torch
+
+from aiayn.base.errors import UserError
+from aiayn.data.batches import epoch_batches
+from aiayn.data.encoded import EncodedSplit
+from aiayn.model.folder import checkpoint_path, checkpoint_steps, read_tensors
+from aiayn.tracking.store import Store
+from aiayn.tracking.training import track_training
+from aiayn.training.optimizer import Adam
+from small import RECIPE, VOCAB_SIZE, run_job, small_job
+
+EVERY_STEP = {"steps": 24, "checkpoint_every": 1, "keep_checkpoints": 3}
+
+
+def stop_at(step):
+    def observe(curve):
+        if curve[-1]["step"] == step:
+            raise KeyboardInterrupt
+
+    return observe
+
+
+def outcome(record):
+    curve = [{k: v for k, v in p.items() if k != "tokens_per_second"} for p in record["curve"]]
+    return record["weights_sha256"], record["tally"], curve
+
+
+@pytest.fixture(scope="module")
+def unbroken(small_data, tmp_path_factory):
+    return run_job(small_job(small_data, tmp_path_factory.mktemp("resume"), **EVERY_STEP))
+
+
+@pytest.fixture
+def job(small_data, tmp_path):
+    return small_job(small_data, tmp_path, **EVERY_STEP)
+
+
+@pytest.fixture
+def spoil_gradients(monkeypatch):
+    def spoil(when):
+        real, steps = Adam.step, count(1)
+
+        def step(self, rate):
+            if when(next(steps)):
+                self.parameters[0].grad[0, 0] = math.inf
+            return real(self, rate)
+
+        monkeypatch.setattr(Adam, "step", step)
+
+    return spoil
+
+
+def test_it_learns_and_the_seed_decides_the_weights(small_data, tmp_path, job, unbroken):
+    assert unbroken["curve"][-1]["dev_ppl"] < unbroken["curve"][0]["train_ppl"] / 2
+    assert outcome(run_job(job)) == outcome(unbroken)
+    assert not job.folder.exists()
+    other = run_job(small_job(small_data, tmp_path, seed=2, **EVERY_STEP))
+    assert other["weights_sha256"] != unbroken["weights_sha256"]
+
+
+def test_resuming_mid_epoch_and_at_its_end_changes_nothing(small_data, job, unbroken, capsys):
+    lengths = EncodedSplit(small_data, "train", VOCAB_SIZE).lengths
+    epoch = len(epoch_batches(lengths, RECIPE.batch_tokens, RECIPE.seed, 0))
+    for step in (3, epoch, epoch + 2):
+        with pytest.raises(KeyboardInterrupt):
+            run_job(job, stop_at(step))
+    assert outcome(run_job(job)) == outcome(unbroken)
+    assert f"resuming from the checkpoint at step {epoch}\n" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("name", ["step-7.safetensors", "adam-7.safetensors", "history-7.json"])
+def test_a_cut_checkpoint_gives_way_to_the_one_before(job, unbroken, capsys, name):
+    with pytest.raises(KeyboardInterrupt):
+        run_job(job, stop_at(7))
+    assert checkpoint_steps(job.folder) == [6, 7]
+    os.truncate(job.folder / name, (job.folder / name).stat().st_size - 10)
+    assert outcome(run_job(job)) == outcome(unbroken)
+    said = capsys.readouterr().err
+    assert "cannot resume from step 7" in said
+    assert "resuming from the checkpoint at step 6" in said
+
+
+@pytest.mark.parametrize("whole_files", [0, 1, 2])
+def test_a_full_disk_during_a_save_loses_nothing(job, unbroken, monkeypatch, whole_files):
+    with pytest.raises(KeyboardInterrupt):
+        run_job(job, stop_at(7))
+    files = count()
+
+    def fsync(_):
+        if next(files) == whole_files:
+            raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "fsync", fsync)
+        with pytest.raises(OSError, match="No space"):
+            run_job(job)
+    assert checkpoint_steps(job.folder) == [6, 7]
+    assert outcome(run_job(job)) == outcome(unbroken)
+
+
+def test_one_infinite_gradient_is_skipped_and_logged(job, spoil_gradients, capsys):
+    spoil_gradients(lambda step: step == 5)
+    curve = run_job(job)["curve"]
+    assert [point["step"] for point in curve if point["skipped_updates"]] == [5]
+    assert math.isfinite(curve[-1]["dev_ppl"])
+    assert "step 5: skipped 1 update" in capsys.readouterr().err
+
+
+def test_endless_infinite_gradients_fail_the_run(job, spoil_gradients, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    spoil_gradients(lambda step: step > 3)
+    with (
+        pytest.raises(UserError, match=r"diverged.*train\.lr_scale"),
+        job.claim() as identity,
+        track_training(identity) as tracker,
+    ):
+        job.train(identity, tracker.observe)
+    last = read_tensors(checkpoint_path(job.folder, checkpoint_steps(job.folder)[-1]))
+    assert all(tensor.isfinite().all() for tensor in last.values())
+    with pytest.raises(UserError, match="diverged"):  # Running again must not hide it.
+        run_job(job)
+    store = Store()
+    assert [run.info.status for run in store.client.search_runs([store.experiment_id])] == [
+        "FAILED"
+    ]
+
+
+def test_one_run_cannot_be_trained_twice_at_once(job):
+    with job.claim(), pytest.raises(UserError, match="Another process is training small"):
+        run_job(job)
+
+
+def test_fp16_is_refused_on_a_cpu(small_data, tmp_path):
+    with pytest.raises(UserError, match=r"train\.precision is fp16"):
+        small_job(small_data, tmp_path, precision="fp16")
+
+
+def test_training_and_decoding_import_without_the_heavy_libraries():
+    program = (
+        "import sys; sys.modules.update(dict.fromkeys(['dvc', 'mlflow', 'pydantic', 'pandas']));"
+        "import aiayn.training.job, aiayn.tracking.training; from aiayn import Translator"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_a_gpu_learns_as_the_cpu_does(small_data, tmp_path, precision):
+    cpu = run_job(small_job(small_data, tmp_path, dropout=0.0))
+    device = torch.device("cuda", 0)
+    gpu = run_job(small_job(small_data, tmp_path, 0.0, device, precision=precision))
+    assert gpu["curve"][-1]["dev_ppl"] == pytest.approx(cpu["curve"][-1]["dev_ppl"], rel=0.1)

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import pytest
+
+from project import ROOT, Project, free_port
+
+
+def torchrun(project, *command, **environment):
+    address = ["--master-addr", "127.0.0.1", "--master-port", str(free_port())]
+    launcher = ["torchrun", "--nproc-per-node", "2", *address]
+    return project.run(*launcher, *command, CUDA_VISIBLE_DEVICES="", **environment)
+
+
+def test_two_ranks_have_one_processs_gradient_and_equal_weights(tmp_path):
+    script = Path(__file__).with_name("two_ranks.py")
+    torchrun(Project(tmp_path), str(script), str(tmp_path), PYTHONPATH=str(ROOT / "tests"))
+    assert (tmp_path / "0/weights").read_bytes() == (tmp_path / "1/weights").read_bytes()
+
+
+def test_the_stage_under_torchrun_matches_one_process(project):
+    def change(params):
+        params["data"].update(train_limit=60, eval_limit=1)  # About five batches an epoch.
+        params["model"].update(dropout=0.0)
+
+    project.edit(change)
+    project.repro("bpe")
+    stage, before = ["stages/train.py", "heads_1", "--last-only"], project.mlflow_runs("heads_1")
+    torchrun(project, *stage)
+    together = project.read("work/results/training/heads_1.json")
+    assert len(project.mlflow_runs("heads_1")) == len(before) + 1
+    project.run("python", *stage)
+    alone = project.read("work/results/training/heads_1.json")
+    assert (together["runtime"]["ranks"], together["tally"]) == (2, alone["tally"])
+    assert together["epochs"] > 2
+    for key in ("dev_ppl", "loss"):
+        assert together["curve"][-1][key] == pytest.approx(alone["curve"][-1][key], rel=1e-4)
