@@ -28,11 +28,11 @@ model:                          # the base model
 
 train:
   seed: 1
-  steps: 600
-  batch_tokens: 500             # on each side, in one update
+  steps: 500
+  batch_tokens: 400             # on each side, in one update
   micro_batch_tokens: 5000      # larger batches are accumulated from parts this size
-  warmup_steps: 150
-  lr_scale: 0.45                # multiplies the paper's learning rate
+  warmup_steps: 170
+  lr_scale: 0.5                 # multiplies the paper's learning rate
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -59,7 +59,7 @@ big:                            # how the big model differs from the base
   d_k: x1
   d_v: x1
   dropout: 0.1
-  steps: 600
+  steps: 500
 
 # Exceptions for one pair or one big run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 overrides: {}

@@ -82,4 +82,5 @@ def test_the_blockwise_top_k_equals_torchs(size):
     scores = torch.randn(20, 4, size, generator=torch.Generator().manual_seed(0))
     scores[0, 0, -2:] += 9
     scores[1, 0, :5] += 9
+    scores[2, 0, :: size // 32] += 9  # All in one block.
     torch.testing.assert_close(_best_pieces(scores, 4), tuple(scores.topk(4)), atol=0, rtol=0)

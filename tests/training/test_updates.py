@@ -8,13 +8,14 @@ import torch
 from torch.nn import functional as F
 
 from aiayn.data.encoded import EncodedSplit
+from aiayn.model.products import products_in
 from aiayn.text.vocabulary import BOS
 from aiayn.training.loss import CHUNK_TOKENS, smoothed_loss
 from aiayn.training.objective import Objective, per_token_perplexity, perplexity
 from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
-from small import RECIPE, VOCAB_SIZE, logits, side, small_model
+from small import CPU, RECIPE, VOCAB_SIZE, logits, side, small_model
 from uneven import SOURCES, TARGETS, plain_gradients, uneven_split
 
 
@@ -25,7 +26,7 @@ def test_the_chunked_loss_equals_torchs(smoothing, low, tolerance):
     count = 2 * CHUNK_TOKENS["cpu"] + 5
     y, embedding = torch.randn(count, 16), torch.randn(50, 16) / 2 + 0.1
     inputs, gold = (y.requires_grad_(), embedding.requires_grad_()), torch.randint(50, (count,))
-    with torch.autocast("cpu", torch.bfloat16, enabled=low):
+    with products_in(torch.bfloat16 if low else torch.float32, CPU):
         loss, nll = smoothed_loss(y, embedding, gold, smoothing)
     expected = F.cross_entropy(y @ embedding.T, gold, label_smoothing=smoothing, reduction="sum")
     plain = F.cross_entropy(y @ embedding.T, gold, reduction="sum")

@@ -17,11 +17,13 @@ from torch import Tensor
 from aiayn.model.attention import MultiHeadAttention, attention
 from aiayn.model.layers import DecoderLayer
 from aiayn.model.packing import MASKED, Packed
+from aiayn.model.products import linear
 from aiayn.model.transformer import Transformer
 
 
 @dataclass(frozen=True)
 class _LayerCache:
+    W_QKV: Tensor  # self-attention's three projections, for one product
     keys: Tensor  # (B, h, steps * k, d_k), allocated once
     values: Tensor  # (B, h, steps * k, d_v)
     source_keys: Tensor  # (B, h, source length, d_k): once a sentence, not once a beam
@@ -35,12 +37,13 @@ class CachedDecoder:
         self, model: Transformer, sources: Sequence[Sequence[int]], k: int, steps: int
     ) -> None:
         s, self.device = model.settings, model.embedding.device
-        self._model, self._k, self._position = model, k, 0
+        self._model, self._k = model, k
         source = Packed.of(sources, self.device)
         memory = model.encode(source)
         self._layers = cast(list[DecoderLayer], list(model.decoder))
         self._caches = [
             _LayerCache(
+                _joined_projections(layer.self_attention),
                 memory.new_empty(source.count, s.h, steps * k, s.d_k),
                 memory.new_empty(source.count, s.h, steps * k, s.d_v),
                 source.split_heads(layer.cross_attention.W_K(memory), s.h),
@@ -49,26 +52,41 @@ class CachedDecoder:
             for layer in self._layers
         ]
         self._source_mask = source.padding_mask  # (B, 1, 1, source length)
-        self._ancestors = memory.new_zeros(source.count, k, 0)  # (B, k, slots in use)
+        self._ancestors = memory.new_zeros(source.count, 1, 0)  # (B, beams, slots in use)
         self._own_slot = (1 - torch.eye(k, device=self.device)) * MASKED
 
     def step(self, tokens: Tensor) -> Tensor:
-        """Each beam's latest piece (B, k) -> the logits of its next one (B, k, vocabulary)."""
-        B, k = tokens.shape
-        self._ancestors = torch.cat([self._ancestors, self._own_slot.expand(B, k, k)], dim=2)
+        """Each beam's latest piece (B, beams) -> the logits of its next (B, beams, vocabulary).
+
+        There are at most k beams, and at the first step only one.
+        """
+        (B, beams), s = tokens.shape, self._model.settings
+        own_slots = self._own_slot[:beams].expand(B, -1, -1)
+        self._ancestors = torch.cat([self._ancestors, own_slots], dim=2)
         used, mask = self._ancestors.shape[2], self._ancestors[:, None]
-        position = torch.full((1,), self._position, device=self.device)
-        self._position += 1
-        y = self._model.embed(tokens.flatten(), position)  # (B * k, d_model)
+        new = slice(used - self._k, used - self._k + beams)
+        position = torch.full((1,), used // self._k - 1, device=self.device)
+
+        def heads(x: Tensor) -> Tensor:
+            """(B * beams, h * d) -> (B, h, beams, d): a sentence's beams are its queries."""
+            return x.view(B, beams, s.h, -1).transpose(1, 2)
+
+        def attend(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
+            return attention(heads(Q), K, V, mask).transpose(1, 2).reshape(B * beams, -1)
+
+        y = self._model.embed(tokens.flatten(), position)  # (B * beams, d_model)
         for layer, cache in zip(self._layers, self._caches, strict=True):
             own, cross = layer.self_attention, layer.cross_attention
+            Q, key, value = linear(y, cache.W_QKV).split([s.h * s.d_k] * 2 + [s.h * s.d_v], dim=1)
             K, V = cache.keys[:B, :, :used], cache.values[:B, :, :used]
-            K[:, :, -k:], V[:, :, -k:] = self._heads(own.W_K(y)), self._heads(own.W_V(y))
-            y = layer.after_self(y, self._attend(own, y, K, V, mask))
+            K[:, :, new], V[:, :, new] = heads(key), heads(value)
+            if beams < self._k:  # Masked, but fresh memory may hold NaN.
+                K[:, :, new.stop :] = V[:, :, new.stop :] = 0
+            y = layer.after_self(y, own.W_O(attend(Q, K, V, mask)))
             K, V = cache.source_keys[:B], cache.source_values[:B]
-            y = layer.after_cross(y, self._attend(cross, y, K, V, self._source_mask))
+            y = layer.after_cross(y, cross.W_O(attend(cross.W_Q(y), K, V, self._source_mask)))
             y = layer.after_feed_forward(y, layer.feed_forward(y))
-        return self._model.logits(y).view(B, k, -1)
+        return self._model.logits(y).view(B, beams, -1)
 
     def follow(self, parents: Tensor) -> None:
         """Beam j of sentence i now continues what was beam `parents[i, j]`."""
@@ -85,12 +103,6 @@ class CachedDecoder:
             for tensor in (*filled, cache.source_keys, cache.source_values):
                 tensor.index_copy_(0, to, tensor.index_select(0, origin))
 
-    def _heads(self, x: Tensor) -> Tensor:
-        """(B * k, h * d) -> (B, h, k, d): a sentence's beams are its queries."""
-        return x.view(len(x) // self._k, self._k, self._model.settings.h, -1).transpose(1, 2)
 
-    def _attend(
-        self, block: MultiHeadAttention, y: Tensor, K: Tensor, V: Tensor, mask: Tensor
-    ) -> Tensor:
-        heads = attention(self._heads(block.W_Q(y)), K, V, mask)  # (B, h, k, d_v)
-        return block.W_O(heads.transpose(1, 2).reshape(len(y), -1))
+def _joined_projections(block: MultiHeadAttention) -> Tensor:
+    return torch.cat([block.W_Q.weight, block.W_K.weight, block.W_V.weight])

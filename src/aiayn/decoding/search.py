@@ -14,7 +14,7 @@ from torch import Tensor
 
 from aiayn.text.vocabulary import BOS, EOS, UNK
 
-BLOCK = 64  # pieces in a block of `_best_pieces`
+BLOCK = 32  # pieces in a block of `_best_pieces`
 
 
 class Decoder(Protocol):
@@ -46,14 +46,14 @@ def beam_search(
     device, count = decoder.device, len(max_pieces)
     best = [Hypothesis([], -math.inf, -math.inf)] * count
     active = list(range(count))  # the sentence in each row of the tensors below
-    pieces = torch.full((count, k, 1), BOS, device=device)
-    totals = torch.full((count, k), -math.inf, device=device)  # log-probabilities
-    totals[:, 0] = 0  # The beams start alike, so only one may count.
+    pieces = torch.full((count, 1, 1), BOS, device=device)  # (sentences, beams, length)
+    totals = torch.zeros((count, 1), device=device)  # each beam's log-probability
     for length in range(max(max_pieces) + 1):
         full = [row for row, sentence in enumerate(active) if max_pieces[sentence] == length]
         logits = decoder.step(pieces[:, :, -1])
         values, choices = _continuations(logits, k, full, may_end=length >= min_pieces)
-        totals, picks = (totals[:, :, None] + values).flatten(1).topk(k)
+        candidates = (totals[:, :, None] + values).flatten(1)
+        totals, picks = candidates.topk(min(k, candidates.shape[1]))
         parents, chosen = picks // values.shape[2], choices.flatten(1).gather(1, picks)
         pieces = torch.cat([pieces.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
         decoder.follow(parents)
@@ -83,12 +83,12 @@ def beam_search(
 
 
 def _continuations(logits: Tensor, k: int, full: list[int], may_end: bool) -> tuple[Tensor, Tensor]:
-    """Each beam's best allowed pieces and their log-probabilities: (B, k, V) -> two (B, k, <= k).
+    """Each beam's best allowed pieces and their log-probabilities, both (B, beams, <= k).
 
     Pieces are ruled out after the softmax, so that scores stay the model's own. The sentences in
     rows `full` have to end.
     """
-    log_p = logits.log_softmax(dim=-1)
+    log_p = torch.log_softmax(logits, dim=-1, out=logits)
     ending = log_p[full, :, EOS]
     log_p[:, :, UNK] = log_p[:, :, BOS] = -math.inf
     if not may_end:
@@ -105,8 +105,9 @@ def _best_pieces(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     whole = V // BLOCK * BLOCK
     if scores.is_cuda or whole <= 2 * k * BLOCK:
         return scores.topk(k)
-    blocks = scores[:, :, :whole].unflatten(2, (-1, BLOCK)).amax(dim=3).topk(k).indices
-    inside = (blocks[..., None] * BLOCK + torch.arange(BLOCK)).flatten(2)
+    stride = whole // BLOCK  # A block is every stride-th piece, so that its maximum vectorises.
+    blocks = scores[:, :, :whole].unflatten(2, (BLOCK, stride)).amax(dim=2).topk(k).indices
+    inside = (blocks[..., None] + stride * torch.arange(BLOCK)).flatten(2)
     candidates = torch.cat([inside, torch.arange(whole, V).expand(B, beams, -1)], dim=2)
     values, places = scores.gather(2, candidates).topk(k)
     return values, candidates.gather(2, places)

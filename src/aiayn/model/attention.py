@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from aiayn.model.packing import Packed
+from aiayn.model.products import Linear
 from aiayn.model.settings import ModelSettings
 
 # Up to this many keys, two plain products beat torch's fused CPU kernel.
@@ -30,10 +31,10 @@ class MultiHeadAttention(nn.Module):
     def __init__(self, s: ModelSettings) -> None:
         super().__init__()
         self.h, self.dropout = s.h, s.attention_dropout
-        self.W_Q = nn.Linear(s.d_model, s.h * s.d_k, bias=False)
-        self.W_K = nn.Linear(s.d_model, s.h * s.d_k, bias=False)
-        self.W_V = nn.Linear(s.d_model, s.h * s.d_v, bias=False)
-        self.W_O = nn.Linear(s.h * s.d_v, s.d_model, bias=False)
+        self.W_Q = Linear(s.d_model, s.h * s.d_k, bias=False)
+        self.W_K = Linear(s.d_model, s.h * s.d_k, bias=False)
+        self.W_V = Linear(s.d_model, s.h * s.d_v, bias=False)
+        self.W_O = Linear(s.h * s.d_v, s.d_model, bias=False)
 
     def forward(
         self, x: Tensor, queries: Packed, memory: Tensor, keys: Packed, mask: Tensor

@@ -1,5 +1,6 @@
 """Dropout (section 5.4), with a cheaper source of random bits on the CPU."""
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
@@ -23,7 +24,8 @@ class Dropout(nn.Module):
         if x.device.type != "cpu":
             return F.dropout(x, self.rate)
         dropped = min(round(self.rate * LEVELS), LEVELS - 1)
-        bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64).random_(-(1 << 63), None)
-        draws = bits.view(torch.int16)[: x.numel()].view(x.shape)
+        # A faster generator than torch's, seeded from it so that torch's seed still decides.
+        bits = np.random.SFC64(int(torch.randint(1 << 62, ()))).random_raw((x.numel() + 3) // 4)
+        draws = torch.from_numpy(bits.view(np.int16)[: x.numel()].reshape(x.shape))
         keep = torch.ge(draws, dropped - LEVELS // 2, out=torch.empty(x.shape))
         return x * keep.mul_(LEVELS / (LEVELS - dropped))

@@ -5,6 +5,7 @@ from torch import Tensor, nn
 from aiayn.model.attention import MultiHeadAttention
 from aiayn.model.dropout import Dropout
 from aiayn.model.packing import Packed
+from aiayn.model.products import Linear
 from aiayn.model.settings import ModelSettings
 
 
@@ -13,8 +14,8 @@ class FeedForward(nn.Module):
 
     def __init__(self, s: ModelSettings) -> None:
         super().__init__()
-        self.W_1 = nn.Linear(s.d_model, s.d_ff)
-        self.W_2 = nn.Linear(s.d_ff, s.d_model)
+        self.W_1 = Linear(s.d_model, s.d_ff)
+        self.W_2 = Linear(s.d_ff, s.d_model)
 
     def forward(self, x: Tensor) -> Tensor:
         return self.W_2(self.W_1(x).relu_())

@@ -14,6 +14,7 @@ from aiayn.model.dropout import Dropout
 from aiayn.model.layers import DecoderLayer, EncoderLayer
 from aiayn.model.packing import Packed
 from aiayn.model.positions import LearnedPositions, SinusoidalPositions
+from aiayn.model.products import linear
 from aiayn.model.settings import ModelSettings
 
 
@@ -50,7 +51,7 @@ class Transformer(nn.Module):
 
     def logits(self, y: Tensor) -> Tensor:
         """Section 3.4: (T, d_model) -> (T, vocabulary)."""
-        return F.linear(y, self.embedding)
+        return linear(y, self.embedding)
 
     def parameter_count(self) -> int:
         return sum(parameter.numel() for parameter in self.parameters())

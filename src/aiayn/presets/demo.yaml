@@ -21,11 +21,11 @@ model:
   max_positions: 128
 train:
   seed: 1
-  steps: 600
-  batch_tokens: 500
+  steps: 500
+  batch_tokens: 400
   micro_batch_tokens: 5000
-  warmup_steps: 150
-  lr_scale: 0.45
+  warmup_steps: 170
+  lr_scale: 0.5
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -47,5 +47,5 @@ big:
   d_k: x1
   d_v: x1
   dropout: 0.1
-  steps: 600
+  steps: 500
 overrides: {}

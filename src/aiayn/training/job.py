@@ -15,10 +15,12 @@ from aiayn.base.origin import cores, origin, processor, versions
 from aiayn.base.progress import duration, say, warn
 from aiayn.data.encoded import EncodedSplit
 from aiayn.model.folder import WEIGHTS, Description, checkpoint_path
+from aiayn.model.products import route
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import Vocabulary
 from aiayn.training.loop import Observer, train
+from aiayn.training.objective import DTYPES
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, TrainingRecord
 from aiayn.training.settings import TrainingSettings
@@ -118,6 +120,7 @@ class TrainingJob:
                 "threads": torch.get_num_threads(),
                 "ranks": self.ranks.count,
                 "precision": self.settings.precision,
+                "products": route(self.device, DTYPES[self.settings.precision]),
             },
             "versions": versions(),
         }

@@ -10,10 +10,10 @@ from torch import Tensor
 from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress, warn
 from aiayn.data.batches import batch_stream
-from aiayn.data.encoded import EncodedSplit, Integers
+from aiayn.data.encoded import EncodedSplit
 from aiayn.training.checkpoints import restore_checkpoint, save_checkpoint
 from aiayn.training.objective import per_token_perplexity, perplexity
-from aiayn.training.record import History, Point, Tally
+from aiayn.training.record import History, Point, add_to_tally
 from aiayn.training.trainer import Trainer
 
 Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
@@ -38,7 +38,7 @@ def train(
         for step in range(history["step"] + 1, s.steps + 1):
             batch = next(batches)
             meter.add(*trainer.update(batch, step), tokens=int(lengths[batch, 1].sum()))
-            _add_to_tally(history["tally"], lengths[batch])
+            add_to_tally(history["tally"], lengths[batch])
             validate = step % s.validate_every == 0 or step == s.steps
             if validate or step in checkpoints or step % point_every == 0:
                 point = meter.read(run, step)
@@ -98,16 +98,6 @@ class _Meter:
             count = point["skipped_updates"]
             warn(f"{run}, step {step}: skipped {count} update(s) whose gradient was not finite.")
         return point
-
-
-def _add_to_tally(tally: Tally, lengths: Integers) -> None:
-    s, t = lengths.T
-    tally["pairs"] += len(lengths)
-    tally["source"] += int(s.sum())
-    tally["target"] += int(t.sum())
-    tally["source_source"] += int(s @ s)
-    tally["target_target"] += int(t @ t)
-    tally["source_target"] += int(s @ t)
 
 
 def _describe(curve: list[Point]) -> str:

@@ -6,8 +6,11 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from aiayn.model.products import add_product, lowered, product
+
 # Tokens whose logits exist at one time.
 CHUNK_TOKENS = {"cpu": 384, "cuda": 8192}
+LN_2 = math.log(2)
 
 
 def smoothed_loss(
@@ -34,37 +37,30 @@ class _SmoothedLoss(torch.autograd.Function):
     def forward(
         ctx: Any, y: Tensor, embedding: Tensor, gold: Tensor, smoothing: float, learn: bool
     ) -> tuple[Tensor, Tensor]:
-        device = y.device.type
-        low = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else y.dtype
-        with torch.autocast(device, enabled=False):
-            weights = embedding.to(low)
-            d_y, d_embedding = torch.empty_like(y), torch.zeros_like(embedding) if learn else y
-            log_totals, gold_logits = y.new_zeros(()), y.new_zeros(())
-            for start in range(0, len(y), CHUNK_TOKENS[device]):
-                rows = slice(start, start + CHUNK_TOKENS[device])
-                # In bits, since exp2 is much cheaper than exp.
-                logits = ((y[rows] / math.log(2)).to(low) @ weights.T).to(y.dtype)  # (chunk, V)
-                top = logits.amax(dim=1, keepdim=True)
-                gold_logits += logits.gather(1, gold[rows, None]).sum() * math.log(2)
-                odds = logits.sub_(top).exp2_()
-                total = odds.sum(dim=1, keepdim=True)
-                log_totals += (top + total.log2()).sum() * math.log(2)
-                if not learn:
-                    continue
-                odds = odds.scatter_add_(1, gold[rows, None], (smoothing - 1) * total).to(low)
-                torch.div(odds @ weights, total, out=d_y[rows])
-                if low == y.dtype:
-                    d_embedding.addmm_(odds.T, y[rows] / total)
-                else:
-                    d_embedding += odds.T @ (y[rows] / total).to(low)
-            mean_piece, y_sum = embedding.mean(dim=0), y.sum(dim=0)
+        weights, size = lowered(embedding), CHUNK_TOKENS[y.device.type]
+        d_y, d_embedding = torch.empty_like(y), torch.zeros_like(embedding) if learn else y
+        log_totals, gold_logits = y.new_zeros(()), y.new_zeros(())
+        for start in range(0, len(y), size):
+            rows = slice(start, start + size)
+            # In bits, since exp2 is much cheaper than exp.
+            logits = product(lowered(y[rows] / LN_2), weights.T).to(y.dtype)  # (chunk, V)
+            top = logits.amax(dim=1, keepdim=True)
+            gold_logits += logits.gather(1, gold[rows, None]).sum() * LN_2
+            odds = logits.sub_(top).exp2_()
+            total = odds.sum(dim=1, keepdim=True)
+            log_totals += (top + total.log2()).sum() * LN_2
             if learn:
-                d_y -= smoothing * mean_piece
-                d_embedding -= smoothing / len(embedding) * y_sum
-                ctx.save_for_backward(d_y, d_embedding)
-            nll = log_totals - gold_logits
-            ctx.mark_non_differentiable(nll)
-            return (1 - smoothing) * nll + smoothing * (log_totals - y_sum @ mean_piece), nll
+                odds = lowered(odds.scatter_add_(1, gold[rows, None], (smoothing - 1) * total))
+                torch.div(product(odds, weights), total, out=d_y[rows])
+                add_product(d_embedding, odds.T, lowered(y[rows] / total))
+        mean_piece, y_sum = embedding.mean(dim=0), y.sum(dim=0)
+        if learn:
+            d_y -= smoothing * mean_piece
+            d_embedding -= smoothing / len(embedding) * y_sum
+            ctx.save_for_backward(d_y, d_embedding)
+        nll, uniform = log_totals - gold_logits, log_totals - (y_sum * mean_piece).sum()
+        ctx.mark_non_differentiable(nll)
+        return (1 - smoothing) * nll + smoothing * uniform, nll
 
     @staticmethod
     def backward(ctx: Any, scale: Tensor, _: Tensor) -> tuple[Tensor, Tensor, None, None, None]:

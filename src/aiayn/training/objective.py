@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from aiayn.data.batches import sorted_batches
 from aiayn.data.encoded import EncodedSplit, Side
 from aiayn.model.packing import Packed, to_device
+from aiayn.model.products import products_in
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import BOS
 from aiayn.training.loss import smoothed_loss
@@ -30,7 +31,7 @@ class Objective(nn.Module):
         device = self.model.embedding.device
         shifted = np.roll(target.tokens, 1)
         shifted[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
-        with torch.autocast(device.type, DTYPES[self.precision], self.precision != "fp32"):
+        with products_in(DTYPES[self.precision], device):
             y = self.model(Packed(*source, device), Packed(shifted, target.lengths, device))
             gold = to_device(target.tokens, device)
             return smoothed_loss(y, self.model.embedding, gold, self.smoothing)

@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 
 from aiayn.base.files import write_text
 from aiayn.base.origin import Origin
+from aiayn.data.encoded import Integers
 
 
 class Point(TypedDict):
@@ -47,6 +48,7 @@ class Runtime(TypedDict):
     threads: int
     ranks: int
     precision: str
+    products: str  # see `model.products.route`
 
 
 class Identity(TypedDict):
@@ -71,6 +73,16 @@ class TrainingRecord(Identity, History):
 def new_history() -> History:
     tally = Tally(pairs=0, source=0, target=0, source_source=0, target_target=0, source_target=0)
     return History(step=0, seconds=0.0, skips_in_a_row=0, tally=tally, curve=[])
+
+
+def add_to_tally(tally: Tally, lengths: Integers) -> None:
+    s, t = lengths.T
+    tally["pairs"] += len(lengths)
+    tally["source"] += int(s.sum())
+    tally["target"] += int(t.sum())
+    tally["source_source"] += int(s @ s)
+    tally["target_target"] += int(t @ t)
+    tally["source_target"] += int(s @ t)
 
 
 def write_curves(path: Path, curve: list[Point]) -> None:

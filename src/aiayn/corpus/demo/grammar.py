@@ -66,10 +66,10 @@ _NOTHING = Phrase("", "", "")
 def sentence(rng: random.Random) -> Sentence:
     """S -> clause | clause conjunction clause | subject "says that" clause"""
     kind = rng.random()
-    subject = _noun_phrase(rng, "beings", "nominative", may_nest=kind < 0.7)
-    if kind < 0.85:
-        tail = _subordinate(rng, draw(rng, "conjunctions")) if kind >= 0.7 else _NOTHING
-        verb = _predicate(rng, subject.plural, may_nest=kind < 0.7, tail=tail.tree)
+    subject = _noun_phrase(rng, "beings", "nominative", may_nest=kind < 0.8)
+    if kind < 0.9:
+        tail = _subordinate(rng, draw(rng, "conjunctions")) if kind >= 0.8 else _NOTHING
+        verb = _predicate(rng, subject.plural, may_nest=kind < 0.8, tail=tail.tree)
     else:
         tail = _subordinate(rng, Word(("that",), ("dass",), ("que",)))
         word, plural = draw(rng, "reporting"), subject.plural
@@ -111,7 +111,7 @@ def _predicate(
         parts.append(_noun_phrase(rng, choose(rng, ["things", "things", "beings"]), "accusative"))
     elif kind == "dative":
         parts.append(_noun_phrase(rng, "beings", "dative"))
-    if may_nest and rng.random() < 0.4:
+    if may_nest and rng.random() < 0.3:
         parts.append(_preposition_phrase(rng))
     adverb = ""
     rest = " ".join(part.de for part in parts)
@@ -155,7 +155,7 @@ def _noun_phrase(rng: random.Random, kind: str, case: str, may_nest: bool = Fals
     column = 3 if plural else "mfn".index(noun.de[0])
     de = _german_noun_phrase(article, adjective, noun, column, case)
     fr = _french_noun_phrase(article, adjective, noun, plural)
-    if may_nest and rng.random() < 0.25:
+    if may_nest and rng.random() < 0.15:
         verb = _predicate(rng, plural)
         tree = f"(NP {tree} (SBAR (WHNP (WDT that)) (S {verb.tree})))"
         de = f"{de} , {_DEFINITE['nominative'].split()[column]} {verb.verb_last} ,"

@@ -1,0 +1,103 @@
+"""Measure this project beside its peers on the CPU. docs/performance.md gives the method."""
+
+import argparse
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from contest import Entrant, contest
+from shapes import SHAPES
+
+from aiayn.base import paths
+from aiayn.base.errors import clean_exit
+from aiayn.base.files import write_text
+from aiayn.base.origin import cores, processor
+from aiayn.corpus.lines import read_lines
+from aiayn.corpus.prepare import CorpusSettings, prepare_corpus, split_files
+from aiayn.data.prepare import prepare_data
+from aiayn.model.products import has_bf16
+from aiayn.text.learn import SubwordSettings
+from aiayn.text.vocabulary import Vocabulary
+
+SOCKEYE_LOSSES = ("mxnet", "fairseq", "torch")  # its three ways to smooth labels
+PAIR, PIECES = "en-de", 4_000
+TRAIN = {"batch_tokens": 2_000, "micro_batch_tokens": 5_000, "vocab_size": PIECES}
+DECODE = {"beam_size": 4, "output_tokens": 25, "batch_sentences": 64, "warm_up_steps": 1}
+TASKS: dict[tuple[str, str], dict[str, int]] = {
+    ("train", "small"): TRAIN | {"warm_up_steps": 8, "steps": 10},
+    ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2},
+    ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4},
+    ("decode", "base"): DECODE | {"vocab_size": 32_000, "steps": 1},
+}
+
+
+def prepare(folder: Path) -> None:
+    """Our encoded corpus, and for the peers the same pieces as text."""
+    prepare_corpus(PAIR, CorpusSettings("multi30k"), folder, paths.project_root() / ".downloads")
+    prepare_data(PAIR, SubwordSettings(PIECES), folder, folder)
+    vocabulary = Vocabulary.load(folder)
+    for split in ("train", "test"):
+        for side, path in zip(("source", "target"), split_files(folder, PAIR, split), strict=True):
+            lines = (" ".join(map(str, ids)) for ids in vocabulary.encode([*read_lines(path)]))
+            write_text(folder / f"{split}.{side}", "".join(f"{line}\n" for line in lines))
+
+
+def entrants(task: str, python: str) -> list[Entrant]:
+    ours = [Entrant("aiayn", f"{task}_aiayn")]
+    if task == "train":
+        return [
+            *ours,
+            *([Entrant("aiayn", "train_aiayn", "bf16")] if has_bf16() else []),
+            *(Entrant("sockeye", "train_sockeye", "fp32", loss, python) for loss in SOCKEYE_LOSSES),
+            Entrant("eole", "train_eole", python=python),
+            Entrant("torch", "train_torch", python=python),
+            *(Entrant("peak", "products", setting=library) for library in ("mkl", "onednn")),
+        ]
+    settings = [
+        f"{library} {use}" for library in ("mkl", "onednn") for use in ("threads", "workers")
+    ]
+    return [
+        *ours,
+        Entrant("transformers", "decode_transformers", python=python),
+        *(Entrant("ctranslate2", "decode_ctranslate2", "fp32", s, python) for s in settings),
+        Entrant("ctranslate2", "decode_ctranslate2", "int8", "onednn workers", python),
+    ]
+
+
+def measure(task: str, shape: str, data: Path, arguments: argparse.Namespace) -> list[Any]:
+    spec = TASKS[task, shape] | SHAPES[shape] | {"data": str(data), "threads": arguments.threads}
+    results = contest(f"{task} {shape}", spec, entrants(task, arguments.python), arguments.turns)
+    peak = max((r.median("gflops") for r in results if r.entrant.system == "peak"), default=0)
+    rows = []
+    for result in results:
+        if result.entrant.system != "peak":
+            row = {"task": task, "shape": shape, **result.figures()}
+            if result.median("gflops") and result.entrant.precision == "fp32":
+                row["peak_gflops"] = round(peak)
+                row["share_of_peak"] = round(result.median("gflops") / peak, 2)
+            rows.append(row | {"threads": arguments.threads, "processor": processor()})
+    return rows
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--python", default=".venv-peers/bin/python", help="the peers' Python")
+    parser.add_argument("--threads", type=int, default=cores())
+    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--only", nargs="+", choices=[f"{task}-{shape}" for task, shape in TASKS])
+    parser.add_argument("--output", type=Path, default=paths.REPORTS / "benchmarks.csv")
+    arguments = parser.parse_args()
+    rows = []
+    with clean_exit(), tempfile.TemporaryDirectory() as folder:
+        prepare(Path(folder))
+        for task, shape in TASKS:
+            if not arguments.only or f"{task}-{shape}" in arguments.only:
+                rows += measure(task, shape, Path(folder), arguments)
+    table = pd.DataFrame(rows)
+    write_text(arguments.output, table.to_csv(index=False, float_format="%g"))
+    print(table.drop(columns="processor").to_string(index=False, na_rep=""))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,76 @@
+"""CTranslate2. The setting names its matrix library, and how it uses the cores."""
+
+import multiprocessing
+import os
+import tempfile
+from itertools import cycle
+from typing import Any
+
+import ctranslate2
+import numpy as np
+from turns import TASK, Turns, source_batches
+
+d_model, d_ff = TASK["d_model"], TASK["d_ff"]
+pieces = ["<unk>", "<s>", "</s>", *map(str, range(3, TASK["vocab_size"]))]
+rng = np.random.default_rng(0)
+
+
+def matrix(rows: int, columns: int) -> Any:
+    return rng.standard_normal((rows, columns), np.float32) * columns**-0.5
+
+
+def fill_block(block: Any, linears: list[Any], shapes: list[tuple[int, int]]) -> None:
+    block.layer_norm.gamma = np.ones(d_model, np.float32)
+    block.layer_norm.beta = np.zeros(d_model, np.float32)
+    for linear, shape in zip(linears, shapes, strict=True):
+        linear.weight = matrix(*shape)
+
+
+def write_model(folder: str) -> None:
+    spec = ctranslate2.specs.TransformerSpec.from_config(TASK["N"], TASK["h"], pre_norm=False)
+    embedding, square = matrix(len(pieces), d_model), (d_model, d_model)
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = embedding
+    spec.decoder.projection.weight = embedding
+    for layer in [*spec.encoder.layer, *spec.decoder.layer]:
+        own, ffn = layer.self_attention, layer.ffn
+        fill_block(own, own.linear, [(3 * d_model, d_model), square])
+        fill_block(ffn, [ffn.linear_0, ffn.linear_1], [(d_ff, d_model), (d_model, d_ff)])
+    for layer in spec.decoder.layer:
+        fill_block(
+            layer.attention, layer.attention.linear, [square, (2 * d_model, d_model), square]
+        )
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    spec.validate()
+    spec.optimize()
+    spec.save(folder)
+
+
+folder = tempfile.mkdtemp(dir=TASK["data"])
+# In a process of its own, to keep it out of this one's peak memory.
+writer = multiprocessing.get_context("fork").Process(target=write_model, args=(folder,))
+writer.start()
+writer.join()
+
+library, parallelism = TASK["setting"].split()
+os.environ["CT2_USE_MKL"] = os.environ["CT2_USE_EXPERIMENTAL_PACKED_GEMM"] = str(
+    int(library == "mkl")
+)
+workers = TASK["threads"] if parallelism == "workers" else 1
+translator = ctranslate2.Translator(
+    folder,
+    compute_type={"fp32": "float32", "int8": "int8"}[TASK["precision"]],
+    inter_threads=workers,
+    intra_threads=TASK["threads"] // workers,
+)
+steps, turns = TASK["output_tokens"], Turns()
+for batch in cycle(source_batches()):
+    found = translator.translate_batch(
+        [[*(pieces[piece] for piece in source), "</s>"] for source in batch],
+        max_batch_size=-(-len(batch) // workers),
+        beam_size=TASK["beam_size"],
+        min_decoding_length=steps,
+        max_decoding_length=steps,
+    )
+    assert all(len(result.hypotheses[0]) == steps for result in found)
+    turns.count(len(batch))

@@ -1,0 +1,114 @@
+"""The large matrix products, by the fastest route that the processor offers.
+
+The route follows from the processor's flags and never from timing, so it is the same in every run.
+Low precision covers these products alone on a CPU, and is torch's autocast on a GPU.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from aiayn.base.origin import cpu_fact
+
+# oneDNN prepares a kernel for each new shape, which a product smaller than this would not repay.
+ONEDNN_MULTIPLY_ADDS = 1 << 24
+# Even without AVX-512, MKL on AMD is slow at results this wide, such as logits.
+WIDE_COLUMNS = 16_000
+
+_low: ContextVar[torch.dtype | None] = ContextVar("low", default=None)
+
+
+@cache
+def has_bf16() -> bool:
+    return bool({"avx512_bf16", "amx_bf16"} & set(cpu_fact("flags").split()))
+
+
+@cache
+def _mkl_lags() -> bool:
+    """MKL, torch's default, is not tuned for AMD's processors."""
+    return cpu_fact("vendor_id") == "AuthenticAMD" and torch.backends.mkldnn.is_available()
+
+
+@cache
+def prefers_onednn() -> bool:
+    """For products of every shape: where MKL would leave AVX-512 unused."""
+    return _mkl_lags() and "avx512f" in cpu_fact("flags").split()
+
+
+def route(device: torch.device, dtype: torch.dtype) -> str:
+    """A name for how products are made, to record with a result."""
+    if device.type != "cpu":
+        return device.type
+    if dtype == torch.bfloat16:
+        return "native bf16" if has_bf16() else "emulated bf16"
+    return "onednn" if prefers_onednn() else "default"
+
+
+@contextmanager
+def products_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
+    low = dtype != torch.float32
+    token = _low.set(dtype if low else None)
+    try:
+        with torch.autocast(device.type, dtype, enabled=low and device.type != "cpu"):
+            yield
+    finally:
+        _low.reset(token)
+
+
+def lowered(x: Tensor) -> Tensor:
+    """`x` in the precision that `products_in` has set."""
+    return x.to(_low.get() or x.dtype)
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b`, for two matrices of one type."""
+    if a.is_cpu and a.dtype == torch.bfloat16 and not has_bf16():
+        # What bf16 hardware does: sums in fp32, rounded once. Torch's own stand-in crawls.
+        return product(a.float(), b.float()).bfloat16()
+    if _for_onednn(a, b):
+        return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
+    return a @ b
+
+
+def add_product(total: Tensor, a: Tensor, b: Tensor) -> None:
+    """`total += a @ b`, where `total` may have the higher precision."""
+    if a.dtype == total.dtype and not _for_onednn(a, b):
+        total.addmm_(a, b)
+    else:
+        total += product(a, b)
+
+
+def _for_onednn(a: Tensor, b: Tensor) -> bool:
+    suits = prefers_onednn() or (b.shape[1] >= WIDE_COLUMNS and _mkl_lags())
+    fp32 = a.is_cpu and a.dtype == torch.float32
+    return suits and fp32 and a.shape[0] * b.numel() >= ONEDNN_MULTIPLY_ADDS
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """`F.linear`, for `x` of shape (T, features)."""
+    if not x.is_cpu or not (_low.get() or _for_onednn(x, weight.T)):
+        return nn.functional.linear(x, weight, bias)
+    y = _Linear.apply(lowered(x), lowered(weight)).to(x.dtype)
+    return y if bias is None else y.add_(bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(x, weight)
+        return product(x, weight.T)
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        return product(gradient, weight), product(gradient.T, x)
