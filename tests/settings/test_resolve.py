@@ -116,6 +116,7 @@ def test_a_change_touches_only_its_own_files(changes, touched):
         ({"train.steps": None}, "train.steps is unset"),
         ({"train.steps": 0}, "train.steps is 0, but must be at least 1"),
         ({"train.precision": "auto"}, "train.precision is 'auto'"),
+        ({"decode.alpha": 600}, "decode.alpha is 600.0, but must be at most 10"),
         ({"model.dropout": 1}, "model.dropout is 1.0"),
         ({"model.dropout": 0.6}, "ablations.dropout_double.dropout is 1.2"),
         ({"model.N": 4}, "ablations.layers_third.N is x1/3 of 4, which is not a whole number"),

@@ -33,6 +33,12 @@ def require_at_least(minimum: int, settings: object, *keys: str) -> None:
             raise SettingError(key, f"is {value}, but must be at least {minimum}")
 
 
+def require_at_most(maximum: int, settings: object, *keys: str) -> None:
+    for key in keys:
+        if not (value := getattr(settings, key)) <= maximum:
+            raise SettingError(key, f"is {value}, but must be at most {maximum}")
+
+
 def require_fraction(settings: object, *keys: str) -> None:
     """Refuse any of these attributes that lies outside [0, 1)."""
     for key in keys:

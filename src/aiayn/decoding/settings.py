@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aiayn.base.errors import require_at_least
+from aiayn.base.errors import require_at_least, require_at_most
 
 
 @dataclass(frozen=True)
@@ -16,3 +16,5 @@ class SearchSettings:
     def __post_init__(self) -> None:
         require_at_least(1, self, "beam_size")
         require_at_least(0, self, "alpha", "extra_length")
+        require_at_most(1000, self, "beam_size", "extra_length")
+        require_at_most(10, self, "alpha")

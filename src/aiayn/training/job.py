@@ -97,14 +97,19 @@ class TrainingJob:
 
     def export_checkpoints(self, out: Path) -> None:
         """Write the checkpoints that were kept for averaging."""
-        self.description.save(out)
+        self._start_folder(out)
         for step in self.settings.kept_steps():
             shutil.copyfile(checkpoint_path(self.folder, step), checkpoint_path(out, step))
 
     def export_model(self, out: Path) -> None:
         """Write the last checkpoint as a model folder."""
-        self.description.save(out)
+        self._start_folder(out)
         shutil.copyfile(checkpoint_path(self.folder, self.settings.steps), out / WEIGHTS)
+
+    def _start_folder(self, out: Path) -> None:
+        # A stage that is run by hand finds old files here, which are links into DVC's cache.
+        shutil.rmtree(out, ignore_errors=True)
+        self.description.save(out)
 
     def _identity(self) -> Identity:
         cuda = self.device.type == "cuda"

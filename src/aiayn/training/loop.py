@@ -30,7 +30,7 @@ def train(
     s, lengths, leads = trainer.settings, trainer.data.lengths, trainer.ranks.leads
     history = restore_checkpoint(folder, trainer, run)
     batches = batch_stream(lengths, s.batch_tokens, s.seed, history["tally"]["pairs"])
-    checkpoints = set(s.checkpoint_steps())
+    checkpoints = s.checkpoint_steps()
     point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
     meter = _Meter(trainer, history["skips_in_a_row"])
     started = time.perf_counter() - history["seconds"]

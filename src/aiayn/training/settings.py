@@ -36,9 +36,9 @@ class TrainingSettings:
             if getattr(self, key) <= 0:
                 raise SettingError(key, f"is {getattr(self, key)}, but must be above 0")
 
-    def checkpoint_steps(self) -> list[int]:
+    def checkpoint_steps(self) -> range:
         """Counted back from the last step, so that averaged checkpoints are evenly spaced."""
-        return list(range(self.steps, 0, -self.checkpoint_every))[::-1]
+        return range(self.steps, 0, -self.checkpoint_every)[::-1]
 
-    def kept_steps(self) -> list[int]:
+    def kept_steps(self) -> range:
         return self.checkpoint_steps()[-self.keep_checkpoints :]
