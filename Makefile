@@ -1,5 +1,5 @@
 # make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print the tables
-# make test | test-all | experiments | ui [PORT=5000] | install
+# make test | test-all | experiments | ui [PORT=5000] | bench | bench-gpu | install
 
 PYTHON ?= python3
 PORT ?= 5000
@@ -10,7 +10,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: all install lint test test-all experiments ui
+.PHONY: all install lint test test-all experiments ui bench bench-gpu
 
 all: $(INSTALLED)
 ifdef PRESET
@@ -43,3 +43,15 @@ experiments: $(INSTALLED)
 
 ui: $(INSTALLED)
 	@$(BIN)/aiayn ui --port '$(PORT)'
+
+bench: $(INSTALLED) .venv-peers/installed
+	$(BIN)/python benchmarks/peers.py
+
+bench-gpu: $(INSTALLED)
+	$(BIN)/python benchmarks/gpu.py
+
+.venv-peers/installed: benchmarks/peers.txt benchmarks/peers-no-deps.txt constraints.txt
+	$(PYTHON) -m venv --clear .venv-peers
+	.venv-peers/bin/pip install --constraint constraints.txt --requirement benchmarks/peers.txt
+	.venv-peers/bin/pip install --no-deps --requirement benchmarks/peers-no-deps.txt
+	@touch $@

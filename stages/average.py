@@ -8,12 +8,13 @@ from aiayn.averaging.average import AveragingSettings, average_checkpoints
 from aiayn.base import paths
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
+from aiayn.base.origin import unchanged_code
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")
 run = parser.parse_args().run
 
-with clean_exit():
+with clean_exit(), unchanged_code():
     settings = AveragingSettings(**read_json(paths.config("average", run)))
     steps = average_checkpoints(paths.CHECKPOINTS / run, settings, paths.MODELS / run)
     write_json(paths.result("averaging", run), {"steps": steps})

@@ -7,6 +7,7 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
+from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import say
 from aiayn.corpus.prepare import CorpusSettings, prepare_corpus
 
@@ -14,7 +15,7 @@ parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")
 pair = parser.parse_args().pair
 
-with clean_exit():
+with clean_exit(), unchanged_code():
     settings = CorpusSettings(**read_json(paths.config("download", pair)))
     cache = paths.project_root() / ".downloads"
     record = prepare_corpus(pair, settings, paths.CORPORA / pair, cache)

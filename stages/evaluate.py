@@ -8,6 +8,7 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
+from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import say
 from aiayn.decoding.settings import SearchSettings
 from aiayn.metrics.evaluate import evaluate
@@ -24,7 +25,7 @@ arguments = parser.parse_args()
 run = arguments.run
 
 tune_process()
-with clean_exit():
+with clean_exit(), unchanged_code():
     search = SearchSettings(**read_json(paths.config("decode", "all")))
     model, checkpoints = paths.MODELS / run / WEIGHTS, paths.CHECKPOINTS / run
     tasks = {DEV_LAST: (model, "dev")}

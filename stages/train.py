@@ -7,6 +7,7 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
+from aiayn.base.origin import unchanged_code
 from aiayn.model.hardware import default_device, tune_process
 from aiayn.tracking.training import track_training
 from aiayn.training.job import TrainingJob
@@ -26,7 +27,8 @@ with clean_exit(), join_ranks(device) as ranks:
     resume = paths.project_root() / ".resume"
     job = TrainingJob(run, config, paths.ENCODED / config["pair"], resume, device, ranks)
     with job.claim() as identity, track_training(identity, enabled=ranks.leads) as tracker:
-        record = job.train(identity, tracker.observe)
+        with unchanged_code():
+            record = job.train(identity, tracker.observe)
         if ranks.leads:
             if arguments.last_only:
                 job.export_model(paths.MODELS / run)

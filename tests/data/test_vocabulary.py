@@ -1,11 +1,9 @@
 import re
 import shutil
-from itertools import islice
 
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.lines import read_lines
 from aiayn.data.prepare import prepare_data
 from aiayn.text.learn import SubwordSettings
 from aiayn.text.vocabulary import Vocabulary
@@ -25,12 +23,16 @@ def test_no_pieces_spell_a_line_break_or_a_marker(small_data):
 
 
 @pytest.mark.parametrize("size", [37_000, 260])
-def test_an_impossible_size_is_refused_with_one_that_works(small_corpus, size):
-    sentences = list(islice(read_lines(small_corpus / "train.de"), 100))
-    with pytest.raises(UserError, match=r"bpe\.vocab_size") as refusal:
-        Vocabulary.learn(sentences, size)
+def test_an_impossible_size_is_refused_with_one_that_works(small_corpus, tmp_path, size):
+    def prepare(size):
+        return prepare_data("en-de", SubwordSettings(size, 50), small_corpus, tmp_path)
+
+    with pytest.raises(
+        UserError, match=rf"bpe\.vocab_size, as set for en-de, is {size}"
+    ) as refusal:
+        prepare(size)
     offered = int(re.search(r"(\d+) pieces", str(refusal.value))[1])
-    assert len(Vocabulary.learn(sentences, offered)) == offered
+    assert prepare(offered)["vocab_size"] == offered
 
 
 def test_it_depends_on_the_training_text_alone(small_corpus, small_data, tmp_path):
@@ -43,5 +45,5 @@ def test_it_depends_on_the_training_text_alone(small_corpus, small_data, tmp_pat
 
 
 def test_a_limit_that_drops_every_pair_is_refused(small_corpus, tmp_path):
-    with pytest.raises(UserError, match=r"bpe\.max_length is 1, which drops all 200"):
+    with pytest.raises(UserError, match=r"bpe\.max_length.* is 1, which drops all 200"):
         prepare_data("en-de", SubwordSettings(VOCAB_SIZE, max_length=1), small_corpus, tmp_path)

@@ -82,6 +82,7 @@ def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
     project.run("git", "checkout", "params.yaml")
     assert project.repro() == {"ablation-table"}
     assert project.run("git", "diff", "--name-only", "--", "*.csv") == ""
+    assert not list(project.root.glob("work/results/*/again*"))
 
 
 def test_a_misspelt_key_is_refused_before_any_training(project):
@@ -130,6 +131,17 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(project, number):
     resumed = project.read("work/results/training/base-en-de.json")["weights_sha256"]
     assert "resuming" not in project.dvc("repro", "--force", "--single-item", "train-base")
     assert project.read("work/results/training/base-en-de.json")["weights_sha256"] == resumed
+
+
+def test_code_that_is_edited_during_a_training_voids_it_but_loses_nothing(project):
+    project.edit(lambda params: params["train"].update(steps=100, validate_every=100))
+    source = project.root / "src/aiayn/model/layers.py"
+    text, process = source.read_text(), project.start("dvc", "repro", "train-base")
+    wait_for(lambda: any(project.root.glob(".resume/*/step-*")), process)
+    source.write_text(f"{text}# An edit.\n")
+    assert "layers.py was edited while this stage ran" in process.communicate()[0]
+    source.write_text(text)
+    assert "resuming from the checkpoint at step 100" in project.dvc("repro", "train-base")
 
 
 def test_a_clone_pulls_everything_and_trains_nothing(project, tmp_path):

@@ -1,15 +1,18 @@
 import csv
 import shutil
 import subprocess
-from dataclasses import replace
+from dataclasses import asdict, replace
 from xml.etree import ElementTree
 
 import pytest
 from markdown_it import MarkdownIt
 
+from aiayn.base.errors import UserError
 from aiayn.reporting.formats import Column, Table, to_markdown
+from aiayn.reporting.printed import counterpart
 from aiayn.reporting.report import write_report
 from aiayn.reporting.results import load_results
+from small import RECIPE, SHAPE
 
 AWKWARD = r"=a|b _c_ 5% $x$ <b> &amp; *d* [e](f) \g `h` {#~^} é猫"
 
@@ -66,12 +69,35 @@ def test_every_file_says_that_the_data_is_synthetic(report, pattern):
 
 def test_the_papers_figures_are_marked_as_its_own(report):
     rows = [
-        [cell.text for cell in row]
+        ["".join(cell.itertext()) for cell in row]
         for row in rendered((report / "table2.md").read_text()).iter("tr")
     ]
     by_model = {row[0]: row for row in rows}
-    assert by_model["Transformer (big)"][1:6] == ["the paper: WMT14", "28.4", "41.8", None, None]
+    assert by_model["Transformer (big)"][1:6] == ["the paper: WMT14", "28.4", "41.8", "", ""]
     assert by_model["Our Transformer (big)"][1] == "this run: synthetic data, scaled down"
+
+
+@pytest.mark.parametrize(
+    ("base", "row", "shown"),
+    [
+        ({}, {"dropout": 0.2}, True),
+        ({}, {"dropout": 0.3}, False),
+        ({}, {"dropout": 0.2, "steps": 9}, False),
+        ({"dropout": 0.0}, {}, False),
+    ],
+)
+def test_the_papers_figures_stand_only_beside_the_same_variation(base, row, shown):
+    base = asdict(SHAPE) | asdict(RECIPE) | {"dropout": 0.1} | base
+    assert bool(counterpart("dropout_double", base | row, base)) == shown
+
+
+def test_results_of_other_settings_never_reach_a_table(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    config = project.root / "work/configs/train/heads_1.json"
+    config.chmod(0o644)
+    config.write_text(config.read_text().replace('"dropout": 0.1', '"dropout": 0.2'))
+    with pytest.raises(UserError, match="heads_1 come from other settings"):
+        load_results()
 
 
 @pytest.mark.slow

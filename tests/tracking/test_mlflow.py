@@ -64,6 +64,21 @@ def test_a_new_store_is_filled_from_disk_once(project, monkeypatch):
     assert names(project.mlflow_runs()) == EXPECTED
 
 
+def test_artifacts_follow_a_moved_checkout(project, monkeypatch):
+    monkeypatch.chdir(project.root)  # A copy, at another path than its database was made in.
+    store, [report] = Store(), project.mlflow_runs(f"report {LABEL}")
+    assert report.info.artifact_uri.startswith(project.root.as_uri())
+    assert store.client.list_artifacts(report.info.run_id)
+
+
+def test_a_deleted_experiment_gives_way_to_a_new_one(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    project.mlflow().delete_experiment(Store().experiment_id)
+    log_everything(store := Store())
+    assert store.client.get_experiment(store.experiment_id).name == "aiayn-2"
+    assert names(store.client.search_runs([store.experiment_id])) == EXPECTED
+
+
 def test_two_trainings_start_at_once_on_a_new_database(project):
     shutil.rmtree(project.root / ".mlflow")
     for process in [project.start(*TRAIN, run) for run in RUNS[:2]]:

@@ -3,6 +3,7 @@ import math
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 
 import pytest
@@ -133,13 +134,18 @@ def test_endless_infinite_gradients_fail_the_run(job, spoil_gradients, tmp_path,
     ]
 
 
-def test_one_run_cannot_be_trained_twice_at_once(job):
-    with job.claim(), pytest.raises(UserError, match="Another process is training small"):
-        run_job(job)
+def test_a_second_training_with_the_same_settings_waits_its_turn(job, unbroken, capsys):
+    with ThreadPoolExecutor() as pool:
+        with job.claim() as first:
+            second = pool.submit(run_job, job)
+            while "waiting for another process" not in capsys.readouterr().err:
+                assert wait([second], timeout=0.2).not_done
+        assert outcome(second.result()) == outcome(unbroken)
+        assert second.result()["id"] != first["id"]
 
 
 def test_fp16_is_refused_on_a_cpu(small_data, tmp_path):
-    with pytest.raises(UserError, match=r"train\.precision is fp16"):
+    with pytest.raises(UserError, match=r"train\.precision, as set for small, is fp16"):
         small_job(small_data, tmp_path, precision="fp16")
 
 

@@ -20,12 +20,15 @@ class EncodingRecord(TypedDict):
 
 def prepare_data(pair: str, settings: SubwordSettings, corpus: Path, out: Path) -> EncodingRecord:
     train, dev = split_files(corpus, pair, "train"), split_files(corpus, pair, "dev")
-    vocabulary = learn_vocabulary(*train, settings)
+    try:
+        vocabulary = learn_vocabulary(*train, settings)
+    except SettingError as error:
+        raise SettingError(f"bpe.{error.key}, as set for {pair},", error.problem) from None
     limit = settings.max_length
     lengths, too_long = encode_split(read_pairs(*train), vocabulary, out, "train", limit)
     if not len(lengths):
-        problem = f"is {limit}, which drops all {too_long:,} {pair} training pairs. Raise it."
-        raise SettingError("bpe.max_length", problem)
+        problem = f"is {limit}, which drops all {too_long:,} training pairs. Raise it."
+        raise SettingError(f"bpe.max_length, as set for {pair},", problem)
     encode_split(read_pairs(*dev), vocabulary, out, "dev")
     vocabulary.save(out)
     return {

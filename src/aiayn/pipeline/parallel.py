@@ -7,7 +7,6 @@ import os
 import subprocess
 import sys
 import time
-from collections import Counter
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from pathlib import Path
@@ -35,11 +34,11 @@ def reproduce(jobs: int | None) -> None:
         say("Everything is up to date.")
         return
     gpus = _gpus()
+    # Threads change the weights, so they must not depend on free memory or on what is stale.
+    wanted = jobs or len(gpus) or min(cores(), MAX_DEFAULT_JOBS)
+    threads = os.environ.get("OMP_NUM_THREADS") or str(max(cores() // wanted, 1))
     affordable = max(psutil.virtual_memory().available // BYTES_FOR_A_JOB, 1)
-    # More jobs than there is work for at once would only take threads from the rest.
-    width = max(Counter(chain.depth for chain in waiting).values())
-    jobs = min(jobs or len(gpus) or min(cores(), MAX_DEFAULT_JOBS, affordable), width)
-    slots = [{"OMP_NUM_THREADS": str(max(cores() // jobs, 1))} for _ in range(jobs)]
+    slots = [{"OMP_NUM_THREADS": threads} for _ in range(jobs or min(wanted, affordable))]
     for number, slot in enumerate(slots if gpus else []):
         slot["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
     _run_all(waiting, slots, started)
@@ -47,7 +46,7 @@ def reproduce(jobs: int | None) -> None:
 
 def _run_all(waiting: list[Chain], free: list[dict[str, str]], started: float) -> None:
     total = sum(len(chain.stages) for chain in waiting)
-    say(f"{total} stage(s) to bring up to date, {len(free)} at a time.")
+    say(f"{total} stage(s) to bring up to date, at most {len(free)} at a time.")
     running: dict[Future[bool], tuple[Chain, dict[str, str]]] = {}
     done: set[Chain] = set()
     failed: list[str] = []

@@ -95,7 +95,8 @@ def cost(results: Results, table3: pd.DataFrame) -> Figure:
     title = f"This run's Table 3: {results.caveat()}"
     ours.set(title=title, xlabel="training FLOPs, counted", ylabel=f"dev BLEU, {results.pairs[0]}")
     systems = printed.table2().dropna(subset=["flops_en_de", "bleu_en_de"])
-    _labelled_points(paper, systems["flops_en_de"], systems["bleu_en_de"], systems["model"], PAPER)
+    bleu = systems["bleu_en_de"].astype(float)
+    _labelled_points(paper, systems["flops_en_de"], bleu, systems["model"], PAPER)
     title = "The paper's Table 2: WMT14"
     paper.set(title=title, xlabel="training FLOPs, estimated", ylabel="test BLEU, en-de")
     return figure
@@ -108,7 +109,7 @@ def _curve(run: Run, key: str) -> tuple[pd.Series, pd.Series]:
 
 def _labelled_points(axes: Axes, x: pd.Series, y: pd.Series, names: pd.Series, colour: str) -> None:
     """Many points coincide, so the names stand in a column on the right, in the points' order."""
-    axes.scatter(x, y, color=colour, s=18, zorder=3)
+    axes.scatter(x, y, color=colour, s=18, zorder=4)
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if x.max() < 15 * x.min() else (1,)))
     axes.xaxis.set_major_formatter(lambda value, _: f"{value:.0e}".replace("e+", "e"))

@@ -21,6 +21,7 @@ class Table:
     caption: str
     columns: list[Column]
     blocks: list[list[list[str]]]  # rows of cells, with a rule between blocks
+    bold_rows: int = 0  # at the end; in Markdown, which has no rules, this sets them apart
 
 
 _LATEX_SIGNS = {
@@ -79,6 +80,8 @@ def to_markdown(table: Table) -> str:
     titles = [f"{column.over} {column.title}" for column in table.columns]
     cells = [titles, *(row for block in table.blocks for row in block)]
     rows = [[markdown_text(cell) for cell in row] for row in cells]
+    for row in rows[len(rows) - table.bold_rows :]:
+        row[:] = [cell and f"**{cell}**" for cell in row]
     widths = [max(2, *map(len, column)) for column in zip(*rows, strict=True)]
     layout = list(zip(table.columns, widths, strict=True))
     rows.insert(1, ["-" * (width - 1) + (":" if c.numeric else "-") for c, width in layout])

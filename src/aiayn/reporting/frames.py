@@ -12,8 +12,6 @@ SCORES = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split", "bleu_pa
 # The settings that have a column in the paper's Table 3.
 SHOWN_SETTINGS = ("N", "d_model", "d_ff", "h", "d_k", "d_v", "dropout", "label_smoothing", "steps")
 PAPER_COLUMNS = ("paper_ppl", "paper_bleu", "paper_params_millions")
-# These cannot change the weights.
-_BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")
 
 
 def table2_frame(results: Results) -> pd.DataFrame:
@@ -54,5 +52,5 @@ def _other_changes(run: Run, base: dict[str, Any]) -> str:
     return ", ".join(
         f"{key} {value}"
         for key, value in run.settings.items()
-        if key not in (*SHOWN_SETTINGS, *_BOOKKEEPING) and value != base[key]
+        if key not in SHOWN_SETTINGS and value != base[key]
     )

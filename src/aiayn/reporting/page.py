@@ -103,8 +103,9 @@ def _comparison(rows: pd.DataFrame) -> str:
         if opposite:
             sentences.append(f"These move the opposite way: {', '.join(opposite)}.")
     if single := int((rows["seeds"] == 1).sum()):
+        share = "All" if single == len(rows) else single
         sentences.append(
-            f"{single} of our {len(rows)} rows rest on one run, as all of the paper's do, so a "
+            f"{share} of our {len(rows)} rows rest on one run, as all of the paper's do, so a "
             "small gap may be noise."
         )
     return markdown_text(" ".join(sentences))

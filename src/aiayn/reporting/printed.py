@@ -10,11 +10,13 @@ import pandas as pd
 FOLDER = Path(__file__).parent / "paper"
 PAIRS = ("en-de", "en-fr")
 _NUMERIC_SETTINGS = ("N", "d_model", "d_ff", "h", "d_k", "d_v", "dropout", "label_smoothing")
+_SETTINGS = (*_NUMERIC_SETTINGS, "positions")
 
 
 @cache
 def table2() -> pd.DataFrame:
-    return pd.read_csv(FOLDER / "table2.csv")
+    """BLEU stays text, to keep the digits that were printed."""
+    return pd.read_csv(FOLDER / "table2.csv", dtype={"bleu_en_de": str, "bleu_en_fr": str})
 
 
 @cache
@@ -24,7 +26,7 @@ def table3() -> pd.DataFrame:
 
 
 def counterpart(row: str, ours: dict[str, Any], our_base: dict[str, Any]) -> dict[str, float]:
-    """The paper's figures for a row. None if it has no such row, or ours varies something else."""
+    """The paper's figures for a row. Empty if it has no such row, or ours varies something else."""
     rows = table3().to_dict("index")
     if row not in rows:
         return {}
@@ -33,7 +35,10 @@ def counterpart(row: str, ours: dict[str, Any], our_base: dict[str, Any]) -> dic
         math.isclose(ours[key] * their_base[key], theirs[key] * our_base[key])
         for key in _NUMERIC_SETTINGS
     )
-    if row != "big" and not (same_ratios and ours["positions"] == theirs["positions"]):
+    varied = {key for key in ours if ours[key] != our_base[key]}
+    same_keys = varied == {key for key in _SETTINGS if theirs[key] != their_base[key]}
+    # Big's dropout and steps are its own at every scale.
+    if row != "big" and not (same_ratios and same_keys):
         return {}
     return {
         "paper_ppl": theirs["ppl_dev"],

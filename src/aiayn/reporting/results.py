@@ -1,19 +1,23 @@
 """The configured runs' records. Only the plan says which runs count, never what lies on disk."""
 
+import shutil
 from dataclasses import asdict, dataclass
 from typing import Any
 
 from aiayn.base import paths
+from aiayn.base.errors import UserError
 from aiayn.base.files import read_json
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
 from aiayn.metrics.bleu import paper_bleu
 from aiayn.metrics.flops import training_flops
-from aiayn.metrics.record import EvaluationRecord
+from aiayn.metrics.record import DEV_LAST, EvaluationRecord
 from aiayn.model.settings import ModelSettings
 from aiayn.settings.plan import Plan
 from aiayn.training.record import TrainingRecord
 from aiayn.training.settings import TrainingSettings
+
+_BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,9 @@ class Run:
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {**self.training["settings"]["model"], **self.training["settings"]["train"]}
+        """Those that can change the weights."""
+        both = self.training["settings"]["model"] | self.training["settings"]["train"]
+        return {key: value for key, value in both.items() if key not in _BOOKKEEPING}
 
     @property
     def flops(self) -> int:
@@ -95,6 +101,35 @@ def load_results() -> Results:
                 ),
             )
         )
+        _require_current(runs[-1])
     corpora = {pair: read_json(paths.result("corpus", pair)) for pair in plan["pairs"]}
     encodings = {pair: read_json(paths.result("bpe", pair)) for pair in plan["pairs"]}
     return Results(plan["label"], plan["pairs"], runs, corpora, encodings)
+
+
+def _require_current(run: Run) -> None:
+    """`dvc commit` can pass stale results off as current. They must not reach a table."""
+    scored = run.evaluation["evaluations"][DEV_LAST]["weights_sha256"]
+    if (
+        run.training["settings"] != read_json(paths.config("train", run.name))
+        or run.evaluation["search"] != read_json(paths.config("decode", "all"))
+        or scored != run.training["weights_sha256"]
+    ):
+        raise UserError(
+            f"The results of {run.name} come from other settings than those in {paths.PARAMS}. "
+            "Remake its stages with `dvc repro --force`."
+        )
+
+
+def remove_leftovers(results: Results) -> None:
+    """Remove the records of runs and pairs that are no longer configured; DVC's cache has them.
+
+    No stage owns them, so a clone could not pull them, and would find the report stale.
+    """
+    names = {*results.pairs, *(run.name for run in results.runs)}
+    for path in list(paths.RESULTS.glob("*/*")):
+        if path.stem not in names:
+            if path.is_dir():
+                shutil.rmtree(path)
+            else:
+                path.unlink()

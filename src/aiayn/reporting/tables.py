@@ -34,7 +34,7 @@ def table2(results: Results, frame: pd.DataFrame) -> Table:
         block = []
         for entry in entries:
             keys = [pair.replace("-", "_") for pair in pairs]
-            bleu = [_number(entry.get(f"bleu_{key}"), "g") for key in keys]
+            bleu = [_number(entry.get(f"bleu_{key}"), "s") for key in keys]
             cost = [_flops(entry.get(f"flops_{key}")) for key in keys]
             block.append([entry["model"], "the paper: WMT14", *bleu, *[""] * len(pairs), *cost])
         blocks.append(block)
@@ -49,12 +49,13 @@ def table2(results: Results, frame: pd.DataFrame) -> Table:
 
     test = results.corpora[results.pairs[0]]["names"]["test"]
     caption = (
-        f"Table 2 ({results.label}). Our two rows are averaged checkpoints on the {test} set "
+        f"Quality and cost, as in the paper's Table 2 ({results.label}). "
+        f"Our two rows are averaged checkpoints on the {test} set "
         f"({conditions}); all others are the paper's, on newstest2014. BLEU is the paper's kind: "
         "tokenised, with German compounds split. Our training FLOPs are counted; the paper "
-        "estimates its own from time, with one figure for both pairs."
+        "estimates its own from time, and gives each Transformer one figure for both pairs."
     )
-    return Table(caption, columns, blocks)
+    return Table(caption, columns, blocks, bold_rows=len(blocks[-1]))
 
 
 def table3(results: Results, frame: pd.DataFrame) -> Table:
@@ -75,7 +76,7 @@ def table3(results: Results, frame: pd.DataFrame) -> Table:
     ]
     pair = results.pairs[0]
     caption = (
-        f"Table 3 ({results.label}). Our figures are {pair} on the "
+        f"Variations, as in the paper's Table 3 ({results.label}). Our figures are {pair} on the "
         f"{results.corpora[pair]['names']['dev']} set, from each run's last checkpoint "
         f"({results.caveat()}). The paper's are for its full-size row, en-de on newstest2013. "
         "A blank setting is the base's. PPL is per subword, and BLEU is the paper's kind."
@@ -117,7 +118,7 @@ def data_table(results: Results) -> Table:
         dropped = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
         rows.append([pair, corpus["title"], *(f"{n:,}" for n in counts), dropped or "none"])
     credits = dict.fromkeys(corpus["credit"] for corpus in results.corpora.values())
-    return Table(f"The data: {' '.join(credits)}", columns, [rows])
+    return Table(" ".join(credits), columns, [rows])
 
 
 def runs_table(results: Results) -> Table:

@@ -46,7 +46,7 @@ class Vocabulary:
                 problem = f"is {size}, but bytes and characters alone need {least[1]} pieces"
             else:
                 raise
-            raise SettingError("bpe.vocab_size", f"{problem}. That size works.") from None
+            raise SettingError("vocab_size", f"{problem}. That size works.") from None
         return cls(model.getvalue())
 
     @classmethod

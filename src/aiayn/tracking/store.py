@@ -1,9 +1,11 @@
 """The connection to MLflow, whose failures never stop a stage."""
 
 import os
+import sqlite3
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -62,22 +64,30 @@ class Store:
         from mlflow import MlflowClient
 
         uri, folder = tracking_uri(), local_folder()
+        artifacts = (folder / "artifacts").as_uri()
         folder.mkdir(exist_ok=True)
         # A database whose tables two processes create at once, or one leaves half made, is ruined.
         with FileLock(folder / "lock"):
             database, draft = folder / "mlflow.db", folder / "draft.db"
-            if uri == f"sqlite:///{database}" and not database.exists():
-                draft.unlink(missing_ok=True)
-                MlflowClient(f"sqlite:///{draft}").search_experiments(max_results=1)
-                draft.rename(database)
+            if uri == f"sqlite:///{database}":
+                if not database.exists():
+                    draft.unlink(missing_ok=True)
+                    MlflowClient(f"sqlite:///{draft}").search_experiments(max_results=1)
+                    draft.rename(database)
+                _follow_move(database, artifacts)
             self.client = MlflowClient(uri)
-            name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "aiayn")
-            if experiment := self.client.get_experiment_by_name(name):
-                self.experiment_id: str = experiment.experiment_id
-            else:
-                artifacts = None if is_server(uri) else (folder / "artifacts").as_uri()
-                kind = {"mlflow.experimentKind": "custom_model_development"}
-                self.experiment_id = self.client.create_experiment(name, artifacts, kind)
+            self.experiment_id = self._experiment(None if is_server(uri) else artifacts)
+
+    def _experiment(self, artifacts: str | None) -> str:
+        """A deleted experiment keeps its name and takes no runs, so `aiayn-2` follows `aiayn`."""
+        first = name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "aiayn")
+        numbers = count(2)
+        while experiment := self.client.get_experiment_by_name(name):
+            if experiment.lifecycle_stage == "active":
+                return experiment.experiment_id
+            name = f"{first}-{next(numbers)}"
+        kind = {"mlflow.experimentKind": "custom_model_development"}
+        return self.client.create_experiment(name, artifacts, kind)
 
     def find(self, tags: Mapping[str, str], finished: bool) -> "Run | None":
         """The newest run with these tags, whose values are hashes or ids."""
@@ -110,6 +120,17 @@ class Store:
             [entities.Param(*item) for item in _flatten(params or {})],
             [entities.RunTag(*item) for item in _flatten(tags or {})],
         )
+
+
+def _follow_move(database: Path, artifacts: str) -> None:
+    """MLflow stores absolute paths to artifacts, and has no call to mend them after a move."""
+    with closing(sqlite3.connect(database, timeout=30)) as connection, connection:
+        query = "SELECT artifact_location FROM experiments WHERE artifact_location LIKE ?"
+        found = connection.execute(query, ["file:%/.mlflow/artifacts"]).fetchall()
+        for old in {location for (location,) in found} - {artifacts}:
+            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+                update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
+                connection.execute(update, [old, artifacts])
 
 
 def _flatten(values: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:

@@ -12,7 +12,7 @@ from aiayn.model.settings import ModelSettings
 from aiayn.tracking.store import Store, forgiving
 from aiayn.training.record import Identity, Point, TrainingRecord
 
-FINGERPRINT, WEIGHTS = "aiayn.fingerprint", "aiayn.weights_sha256"
+WEIGHTS = "aiayn.weights_sha256"
 FLUSH_SECONDS = 5.0
 
 
@@ -21,7 +21,7 @@ class TrainingRun:
 
     def __init__(self, store: Store, identity: Identity) -> None:
         self._store = store
-        self.id = store.open(identity["run"], {FINGERPRINT: identity["fingerprint"]})
+        self.id = store.open(identity["run"], _tags(identity))
         logged = store.client.get_metric_history(self.id, "learning_rate")
         self._last_step = max((metric.step for metric in logged), default=0)
         params = identity["settings"] | {"vocab_size": identity["vocab_size"]}
@@ -66,12 +66,15 @@ class TrainingRun:
 
 def log_training(store: Store, record: TrainingRecord) -> str:
     """The id of this record's run, which is logged now if MLflow lacks it."""
-    tags = {FINGERPRINT: record["fingerprint"], WEIGHTS: record["weights_sha256"]}
-    if found := store.find(tags, finished=True):
+    if found := store.find(_tags(record), finished=True):
         return str(found.info.run_id)
     run = TrainingRun(store, record)
     run.finish(record)
     return run.id
+
+
+def _tags(identity: Identity) -> dict[str, str]:
+    return {"aiayn.fingerprint": identity["fingerprint"], "aiayn.training": identity["id"]}
 
 
 class LiveTracker:

@@ -21,7 +21,7 @@ def open_ui(port: int) -> None:
         log_everything(store)
     except Exception as error:
         raise UserError(f"MLflow cannot be updated: {error}. Check MLFLOW_TRACKING_URI.") from None
-    page = f"#/experiments/{store.experiment_id}/runs"
+    page = f"#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
     if is_server(uri):
         say(f"The runs are on the server that MLFLOW_TRACKING_URI names, under {page}")
         return
@@ -32,5 +32,5 @@ def open_ui(port: int) -> None:
     say(f"Open http://{HOST}:{port}/{page} in a few seconds. Ctrl-C stops the server.")
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri, "--workers", "1"]
     command += ["--artifacts-destination", str(local_folder() / "artifacts")]
-    command += ["--host", HOST, "--port", str(port)]
+    command += ["--host", HOST, "--port", str(port), "--uvicorn-opts=--no-access-log"]
     os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})

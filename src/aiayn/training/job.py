@@ -1,6 +1,7 @@
 """A whole training run, from its resolved settings and encoded data to weights and a record."""
 
 import shutil
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -9,7 +10,7 @@ from typing import Any
 import torch
 from filelock import FileLock, Timeout
 
-from aiayn.base.errors import SettingError, UserError
+from aiayn.base.errors import SettingError
 from aiayn.base.files import file_sha256, json_sha256, read_json, write_json
 from aiayn.base.origin import cores, origin, processor, versions
 from aiayn.base.progress import duration, say, warn
@@ -57,19 +58,21 @@ class TrainingJob:
     @contextmanager
     def claim(self) -> Iterator[Identity]:
         """Hold the resume folder for this process, and remove it if all goes well."""
-        lock = FileLock(f"{self.folder}.lock", timeout=0)
-        if self.ranks.leads:
-            self.folder.mkdir(parents=True, exist_ok=True)
-            try:
-                lock.acquire()
-            except Timeout:
-                raise UserError(
-                    f"Another process is training {self.run} with the same settings. "
-                    "Wait for it, and then run again to take its result from the cache."
-                ) from None
+        lock, start = FileLock(f"{self.folder}.lock"), self.folder / "start.json"
         try:
-            self._reuse_threads()
-            yield self._identity()
+            if self.ranks.leads:
+                self.folder.parent.mkdir(parents=True, exist_ok=True)
+                try:
+                    lock.acquire(timeout=0)
+                except Timeout:
+                    say(f"{self.run}: waiting for another process that has the same settings")
+                    lock.acquire()
+                if not start.exists():
+                    write_json(start, {"id": uuid.uuid4().hex, "threads": torch.get_num_threads()})
+            self.ranks.wait()
+            began = read_json(start)
+            self._reuse_threads(began["threads"])
+            yield self._identity(began["id"])
             if self.ranks.leads:
                 shutil.rmtree(self.folder)
         finally:
@@ -111,10 +114,11 @@ class TrainingJob:
         shutil.rmtree(out, ignore_errors=True)
         self.description.save(out)
 
-    def _identity(self) -> Identity:
+    def _identity(self, training_id: str) -> Identity:
         cuda = self.device.type == "cuda"
         return {
             "run": self.run,
+            "id": training_id,
             "fingerprint": self._fingerprint,
             "settings": self.config,
             "vocab_size": len(self.description.vocabulary),
@@ -130,24 +134,22 @@ class TrainingJob:
             "versions": versions(),
         }
 
-    def _reuse_threads(self) -> None:
+    def _reuse_threads(self, threads: int) -> None:
         """The thread count changes rounding, so a resumed run takes the one it began with."""
-        path = self.folder / "threads.json"
-        if not path.exists():
-            if self.ranks.leads:
-                write_json(path, torch.get_num_threads())
-        elif (threads := read_json(path)) <= cores():
-            if threads != torch.get_num_threads():
-                torch.set_num_threads(threads)
+        if threads == torch.get_num_threads():
+            return
+        if threads <= cores():
+            torch.set_num_threads(threads)
         else:
             warn(f"{self.run} began on {threads} threads and goes on with fewer: rounding differs.")
 
     def _check_precision(self) -> None:
         cuda, precision = self.device.type == "cuda", self.settings.precision
+        key = f"train.precision, as set for {self.run},"
         if precision == "fp16" and not cuda:
-            raise SettingError("train.precision", "is fp16, which needs a GPU. Use fp32 or bf16.")
+            raise SettingError(key, "is fp16, which needs a GPU. Use fp32 or bf16.")
         if precision == "bf16" and cuda and not torch.cuda.is_bf16_supported(False):
-            raise SettingError("train.precision", "is bf16, which this GPU lacks. Use fp16.")
+            raise SettingError(key, "is bf16, which this GPU lacks. Use fp16.")
 
 
 def _code_sha256() -> list[str]:

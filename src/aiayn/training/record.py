@@ -55,6 +55,7 @@ class Identity(TypedDict):
     """What is known of a run before its first step."""
 
     run: str
+    id: str  # of this training: kept on resuming, and new if it starts afresh
     fingerprint: str  # of the settings, the data and the code
     settings: dict[str, Any]
     vocab_size: int
