@@ -100,6 +100,11 @@ def test_results_of_other_settings_never_reach_a_table(project, monkeypatch):
         load_results()
 
 
+def test_the_tables_print_in_any_locale_and_into_a_closed_pipe(finished):
+    assert "ε_ls" in finished.aiayn("tables", PYTHONIOENCODING="ascii")
+    assert finished.run("sh", "-c", "aiayn tables | true") == ""
+
+
 @pytest.mark.slow
 def test_the_latex_compiles_alone_and_inside_a_document(report, tmp_path):
     assert shutil.which("pdflatex"), "This test needs pdflatex on the PATH."

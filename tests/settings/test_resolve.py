@@ -129,6 +129,7 @@ def test_a_change_touches_only_its_own_files(changes, touched):
         ({"pairs": "en-de"}, "pairs is 'en-de'"),
         ({"label": "../up"}, "label names the report's folder"),
         ({"label": "x" * 10_000}, "label names the report's folder"),
+        ({"label": None}, "label is missing"),
         ({"label": 7}, "label is 7, but must be text"),
         ({"overrides.big-en-fx": {}}, "overrides.big-en-fx is unknown"),
         ({"ablations.new": {"beam_size": 2}}, "ablations.new.beam_size is unknown"),

@@ -1,6 +1,9 @@
 """The `aiayn` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import argparse
+import os
+import signal
+import sys
 from collections.abc import Callable
 
 from aiayn.base import paths
@@ -15,7 +18,11 @@ def main() -> None:
         parser.error(f"unrecognized arguments: {' '.join(extra)}")
     arguments.extra = extra
     with clean_exit():
-        arguments.command(arguments)
+        try:
+            arguments.command(arguments)
+            sys.stdout.flush()
+        except BrokenPipeError:  # As in `aiayn tables | head`.
+            os._exit(128 + signal.SIGPIPE)
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -70,7 +77,7 @@ def _tables(arguments: argparse.Namespace) -> None:
     for path in (folder / "table2.md", folder / "table3.md"):
         if not path.exists():
             raise UserError(f"{path} is missing. `make` writes it.")
-        print(path.read_text(encoding="utf-8"))
+        sys.stdout.buffer.write(path.read_bytes() + b"\n")  # UTF-8, whatever the locale
 
 
 def _experiments(arguments: argparse.Namespace) -> None:

@@ -18,6 +18,8 @@ def read_params(path: Path, yaml: YAML | None = None) -> dict[str, Any]:
         mark = getattr(error, "problem_mark", None)
         where = f"{path}, line {mark.line + 1}" if mark else path
         cause = getattr(error, "problem", None) or "it is not UTF-8 text"
+        if "\N{NO-BREAK SPACE}".encode() in path.read_bytes():
+            cause += " (the file holds no-break spaces, which YAML does not read as spaces)"
         raise UserError(f"{where} is not valid YAML: {cause}. Correct it and run again.") from None
     if not isinstance(params, dict):
         raise UserError(f"{path} must hold sections such as `model:`. Restore it from git.")

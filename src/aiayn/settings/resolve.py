@@ -138,6 +138,8 @@ def _averaging_config(values: Values) -> dict[str, Any]:
 
 
 def _label(label: object) -> str:
+    if label is None:
+        raise SettingError("label", "is missing. It names the report's folder: `label: demo`.")
     if not isinstance(label, str):
         raise SettingError("label", f"is {label!r}, but must be text. Put it in quotes.")
     fits = 0 < len(label.encode()) <= _MAX_LABEL_BYTES and label == label.strip(" .")
