@@ -17,10 +17,11 @@ def test_one_command_trains_and_scores_base_alone(project):
     page = (project.root / "dvc_plots/index.html").read_text()
     assert all(word in page for word in ("Training loss", "dev_ppl", '"HEAD"', '"workspace"'))
 
-    shown = project.aiayn("experiments", "--csv").splitlines()
-    columns = [column.rpartition(":")[2] for column in shown[0].split(",")]
-    assert columns == ["Experiment", "dev.sacrebleu", "dev.ppl", "test.sacrebleu", "train.lr_scale"]
-    assert any(line.startswith("steep") and line.endswith(",2") for line in shown)
+    shown = [line.split() for line in project.aiayn("experiments").splitlines()]
+    *scores, changes = next(line[1:] for line in shown if line[0] == "steep")
+    new = project.read("metrics/base-en-de.json")
+    expected = [new["dev"]["sacrebleu"], new["dev"]["ppl"], new["test"]["sacrebleu"]]
+    assert ([float(score) for score in scores], changes) == (expected, "train.lr_scale=2")
 
 
 def test_a_temporary_experiment_runs_its_own_code_and_logs_to_the_checkout(project):
@@ -54,6 +55,7 @@ def test_queued_experiments(project):
     finally:
         project.dvc("queue", "stop")
     assert project.dvc("queue", "status").count("Success") == 2
+    assert "model.dropout=0.3" in project.aiayn("experiments")
     runs = project.mlflow_runs("base-en-de")
     assert sorted(run.data.params["model.dropout"] for run in runs) == ["0.0", "0.1", "0.3"]
     assert len({run.data.metrics["dev/ppl"] for run in runs}) == 3

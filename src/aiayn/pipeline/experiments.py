@@ -1,8 +1,7 @@
-"""`dvc exp show`, cut down to the settings that vary and the scores that answer to them."""
+"""`dvc exp show`, cut down from hundreds of columns to base's scores and what differs."""
 
 import csv
 import io
-import re
 import subprocess
 import sys
 
@@ -10,34 +9,46 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.settings.params import read_params
 
-_DVC_SHOW = [sys.executable, "-m", "dvc", "exp", "show"]
+BASE_SCORES = {"dev BLEU": "dev.sacrebleu", "dev ppl": "dev.ppl", "test BLEU": "test.sacrebleu"}
+Row = dict[str, str]
 
 
-def show_experiments(extra: list[str]) -> None:
-    """Show base's scores, any other run's sacreBLEU that varies, and the settings that vary."""
+def show_experiments(options: list[str]) -> None:
+    """One line for each experiment. Differences are from the current commit."""
     params = read_params(paths.PARAMS)
-    listing = subprocess.run([*_DVC_SHOW, *extra, "--csv"], capture_output=True, text=True)
+    command = [sys.executable, "-m", "dvc", "exp", "show", *options, "--csv"]
+    listing = subprocess.run(command, capture_output=True, encoding="utf-8")
     if listing.returncode:
         raise UserError(f"`dvc exp show` failed: {listing.stderr.strip()}")
-    header, *rows = csv.reader(io.StringIO(listing.stdout.strip()))
-    base = f"{paths.METRICS.name}/base-{params['pairs'][0]}.json:"
-    kept = ["Experiment", "State"]
-    for name, *cells in zip(header, *rows, strict=True):
-        varies = len(set(cells)) > 1
-        is_setting = name.removeprefix(f"{paths.PARAMS}:").split(".")[0] in params
-        score = name.rpartition(":")[2]
-        if name.startswith(base):
-            wanted = score in ("dev.sacrebleu", "dev.ppl", "test.sacrebleu")
-        else:
-            wanted = varies and (is_setting or _is_main_score(name, header))
-        if wanted:
-            kept.append(name)
-    others = f"^(?!({'|'.join(map(re.escape, kept))})$)"
-    subprocess.run([*_DVC_SHOW, *extra, "--no-pager", "--drop", others], check=False)
+    rows = list(csv.DictReader(io.StringIO(listing.stdout)))
+    commit = next(row for row in rows if row["typ"] == "baseline" and row["rev"] != "workspace")
+    base = f"base-{params['pairs'][0]}"
+    lines = [["Experiment", *BASE_SCORES, "Changed settings; other runs' changed dev BLEU"]]
+    for row in rows:
+        name = row["Experiment"] or row["rev"]
+        if row.get("State") not in (None, "", "Success"):
+            name += f" ({row['State'].lower()})"
+        scores = [row.get(_column(base, score)) or "-" for score in BASE_SCORES.values()]
+        changed = {key: value for key, value in row.items() if value != commit[key]}
+        settings = [f"{k}={v or 'null'}" for k, v in changed.items() if k.split(".")[0] in params]
+        notes = (" ".join(settings), ", ".join(_other_scores(changed, row, base)))
+        lines.append([name, *scores, "; ".join(filter(None, notes))])
+    width = max(len(line[0]) for line in lines)
+    print(f"sacreBLEU and perplexity of {base}, averaged:")
+    for name, *figures, note in lines:
+        print(f"{name:{width}}{''.join(f'{figure:>11}' for figure in figures)}  {note}".rstrip())
 
 
-def _is_main_score(column: str, header: list[str]) -> bool:
-    """A run's dev sacreBLEU: of its averaged model if it has one, else of its last checkpoint."""
-    file, _, score = column.rpartition(":")
-    averaged = f"{file}:dev.sacrebleu" in header
-    return score == ("dev.sacrebleu" if averaged else "dev_last.sacrebleu")
+def _column(run: str, score: str) -> str:
+    return f"{paths.METRICS}/{run}.json:{score}"
+
+
+def _other_scores(changed: Row, row: Row, base: str) -> list[str]:
+    """Each run's averaged model counts if it has one, and otherwise its last checkpoint."""
+    found = []
+    for key, value in changed.items():
+        run = key.removeprefix(f"{paths.METRICS}/").partition(".json:")[0]
+        averaged, last = _column(run, "dev.sacrebleu"), _column(run, "dev_last.sacrebleu")
+        if value and run != base and key == (averaged if averaged in row else last):
+            found.append(f"{run} {value}")
+    return found

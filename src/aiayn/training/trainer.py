@@ -24,7 +24,7 @@ class Trainer:
         objective = Objective(model, settings.label_smoothing, settings.precision)
         self._objective: Objective | DistributedDataParallel = objective
         if ranks.count > 1:
-            self._objective = DistributedDataParallel(objective, broadcast_buffers=False)
+            self._objective = DistributedDataParallel(objective)
 
     def rate(self, step: int) -> float:
         d_model, s = self.model.settings.d_model, self.settings
