@@ -19,6 +19,7 @@ ENVIRONMENT = {
     # What `tune_process` does to the allocator, for every system.
     "MALLOC_MMAP_MAX_": "0",
     "MALLOC_TRIM_THRESHOLD_": str(2**31 - 1),
+    "MALLOC_ARENA_MAX": "1",
     "HF_HUB_OFFLINE": "1",
 }
 
@@ -83,6 +84,7 @@ def contest(title: str, task: dict[str, Any], entrants: list[Entrant], turns: in
 def _start(entrant: Entrant, task: dict[str, Any], log: IO[str]) -> "subprocess.Popen[str]":
     task = task | {"precision": entrant.precision, "setting": entrant.setting}
     environment = os.environ | ENVIRONMENT | {"OMP_NUM_THREADS": str(task["threads"])}
+    environment["AIAYN_COMPILE"] = str(int(entrant.setting == "compiled"))
     if not task.get("gpu"):
         environment["CUDA_VISIBLE_DEVICES"] = ""
     command = [entrant.python, str(SYSTEMS / f"{entrant.script}.py"), json.dumps(task)]

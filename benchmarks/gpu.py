@@ -6,7 +6,7 @@ lengths. The vocabulary is declared as large as the paper's, since its size is w
 
 import argparse
 import tempfile
-from itertools import pairwise
+from itertools import pairwise, product
 from pathlib import Path
 
 import torch
@@ -35,6 +35,7 @@ def main() -> None:
     parser.add_argument("--batch-tokens", type=int, default=25_000)
     parser.add_argument("--micro-batch-tokens", type=int, default=25_000)
     parser.add_argument("--steps", type=int, default=10, help="in the warm-up, and in each turn")
+    parser.add_argument("--compile", action=argparse.BooleanOptionalAction, default=True)
     arguments = parser.parse_args()
     device, precision = processor(), "fp32"
     if torch.cuda.is_available():
@@ -44,11 +45,13 @@ def main() -> None:
         prepare(Path(folder))
         task = vars(arguments) | {"data": folder, "gpu": True, "threads": cores()}
         task |= {"vocab_size": 37_000, "warm_up_steps": arguments.steps}
-        for shape in arguments.shapes:
-            ours = Entrant("aiayn", "train_aiayn", precision)
+        settings = ["eager", "compiled"] if arguments.compile else ["eager"]
+        for shape, setting in product(arguments.shapes, settings):
+            ours = Entrant("aiayn", "train_aiayn", precision, setting)
             [result] = contest(shape, task | SHAPES[shape], [ours], TURNS)
             speed, tflops = result.median("per_second"), result.median("gflops") / 1000
-            print(f"{shape}, {precision}, {device}: {speed:,.0f} tokens/s, {tflops:.2f} TFLOP/s")
+            figures = f"{speed:,.0f} tokens/s, {tflops:.2f} TFLOP/s"
+            print(f"{shape}, {precision}, {setting}, {device}: {figures}")
 
 
 if __name__ == "__main__":

@@ -24,6 +24,16 @@ for name in list(os.environ):
 os.environ.update(OMP_NUM_THREADS="1", DVC_NO_ANALYTICS="1", MLFLOW_DISABLE_TELEMETRY="true")
 
 
+@pytest.fixture
+def two_lanes(monkeypatch):
+    """Two threads, and lanes even for the tests' tiny models."""
+    for module in ("training.trainer", "decoding.batch"):
+        monkeypatch.setattr(f"aiayn.{module}.ELEMENTS_FOR_LANES", 0)
+    torch.set_num_threads(2)
+    yield
+    torch.set_num_threads(1)
+
+
 @pytest.fixture(scope="session")
 def test_data():
     if not (folder := os.environ.get("AIAYN_TEST_DATA")):

@@ -2,24 +2,16 @@
 
 from itertools import cycle
 
-import torch
+from own_model import model
 from turns import TASK, Turns, source_batches
 
-from aiayn.decoding.cache import CachedDecoder
-from aiayn.decoding.search import beam_search
-from aiayn.model.hardware import tune_process
-from aiayn.model.settings import ModelSettings
-from aiayn.model.transformer import Transformer
+from aiayn.decoding.batch import search_batch
 from aiayn.text.vocabulary import EOS
 
-tune_process()
-head = TASK["d_model"] // TASK["h"]
-shape = ModelSettings(TASK["N"], TASK["d_model"], TASK["d_ff"], TASK["h"], head, head)
-model = Transformer(shape, TASK["vocab_size"]).eval()
-steps, k, turns = TASK["output_tokens"], TASK["beam_size"], Turns()
-with torch.inference_mode():
-    for batch in cycle(source_batches()):
-        decoder = CachedDecoder(model, [[*source, EOS] for source in batch], k, steps)
-        found = beam_search(decoder, [steps - 1] * len(batch), k, 0.6, min_pieces=steps - 1)
-        assert all(len(best.pieces) + 1 == steps for best in found)  # The last token is EOS.
-        turns.count(len(batch))
+model.eval()
+pieces, turns = TASK["output_tokens"] - 1, Turns()  # The last token is EOS.
+for batch in cycle(source_batches()):
+    sources, limits = [[*source, EOS] for source in batch], [pieces] * len(batch)
+    found = search_batch(model, sources, limits, TASK["beam_size"], 0.6, min_pieces=pieces)
+    assert all(len(best.pieces) == pieces for best in found)
+    turns.count(len(batch))

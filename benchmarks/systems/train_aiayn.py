@@ -3,38 +3,33 @@
 import tempfile
 from pathlib import Path
 
+from own_model import model, shape
 from torch import Tensor
 from turns import TASK, Turns
 
-from aiayn.data.encoded import EncodedSplit, Integers
+from aiayn.data.encoded import EncodedSplit
 from aiayn.metrics.flops import training_flops
-from aiayn.model.hardware import default_device, tune_process
-from aiayn.model.settings import ModelSettings
-from aiayn.model.transformer import Transformer
 from aiayn.training.loop import train
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import add_to_tally, new_history
 from aiayn.training.settings import TrainingSettings
-from aiayn.training.trainer import Trainer
+from aiayn.training.trainer import Batch, Trainer
 
 NEVER = 10**9
 turns = Turns()
 
 
 class CountingTrainer(Trainer):
-    def update(self, batch: Integers, step: int) -> tuple[Tensor, Tensor]:
+    def update(self, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
         losses, skipped = super().update(batch, step)
         if (step - TASK["warm_up_steps"]) % TASK["steps"] == 0:
             losses.tolist()  # A turn ends only when a GPU has caught up.
         seen = new_history()["tally"]
-        add_to_tally(seen, self.data.lengths[batch])
+        add_to_tally(seen, batch.lengths)
         turns.count(seen["target"], training_flops(shape, TASK["vocab_size"], seen))
         return losses, skipped
 
 
-tune_process()
-head = TASK["d_model"] // TASK["h"]
-shape = ModelSettings(TASK["N"], TASK["d_model"], TASK["d_ff"], TASK["h"], head, head)
 recipe = TrainingSettings(
     steps=NEVER,
     batch_tokens=TASK["batch_tokens"],
@@ -44,6 +39,5 @@ recipe = TrainingSettings(
     checkpoint_every=NEVER,
 )
 data = EncodedSplit(Path(TASK["data"]), "train", TASK["vocab_size"])
-model = Transformer(shape, TASK["vocab_size"]).to(default_device())
 trainer = CountingTrainer(model, data, recipe, Ranks())
 train("benchmark", trainer, data, Path(tempfile.mkdtemp(dir=TASK["data"])), lambda curve: None)

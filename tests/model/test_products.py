@@ -4,13 +4,14 @@ import pytest
 import torch
 
 from aiayn.model import products
-from aiayn.training.objective import Objective
+from aiayn.training.objective import Objective, pack_pairs
 from small import CPU, side, small_model
 
 
 def loss_and_gradients(precision="fp32"):
     model = small_model()
-    loss, _ = Objective(model, 0.1, precision)(side([5, 6, 7, 2], [8, 2]), side([9, 2], [4, 3, 2]))
+    pairs = pack_pairs(side([5, 6, 7, 2], [8, 2]), side([9, 2], [4, 3, 2]), model)
+    loss, _ = Objective(model, 0.1, precision)(*pairs)
     return loss, torch.cat([g.flatten() for g in torch.autograd.grad(loss, [*model.parameters()])])
 
 

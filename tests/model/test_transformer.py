@@ -5,7 +5,7 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from aiayn.model.attention import SHORT, MultiHeadAttention
+from aiayn.model.attention import FEW_SCORES, MultiHeadAttention
 from aiayn.model.dropout import Dropout
 from aiayn.model.layers import AddAndNorm
 from aiayn.model.packing import Packed
@@ -61,7 +61,7 @@ def padded_logits(model, sources, targets):
     return y[~target_padding] @ model.embedding.T
 
 
-@pytest.mark.parametrize("longest", [9, SHORT + 6])
+@pytest.mark.parametrize("longest", [9, int(FEW_SCORES**0.5) + 6])
 def test_outputs_and_gradients_equal_those_of_torchs_layers(longest):
     model = small_model()
     for name, parameter in model.named_parameters():

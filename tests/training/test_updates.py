@@ -10,8 +10,8 @@ from torch.nn import functional as F
 from aiayn.data.encoded import EncodedSplit
 from aiayn.model.products import products_in
 from aiayn.text.vocabulary import BOS
-from aiayn.training.loss import CHUNK_TOKENS, smoothed_loss
-from aiayn.training.objective import Objective, per_token_perplexity, perplexity
+from aiayn.training.loss import CPU_CHUNK_TOKENS, smoothed_loss
+from aiayn.training.objective import Objective, pack_pairs, per_token_perplexity, perplexity
 from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
@@ -23,7 +23,7 @@ from uneven import SOURCES, TARGETS, plain_gradients, uneven_split
 @pytest.mark.parametrize(("low", "tolerance"), [(False, 1e-5), (True, 3e-2)])
 def test_the_chunked_loss_equals_torchs(smoothing, low, tolerance):
     torch.manual_seed(0)
-    count = 2 * CHUNK_TOKENS["cpu"] + 5
+    count = 2 * CPU_CHUNK_TOKENS + 5
     y, embedding = torch.randn(count, 16), torch.randn(50, 16) / 2 + 0.1
     inputs, gold = (y.requires_grad_(), embedding.requires_grad_()), torch.randint(50, (count,))
     with products_in(torch.bfloat16 if low else torch.float32, CPU):
@@ -59,7 +59,7 @@ def test_perplexity_equals_that_of_single_sentences_without_dropout(small_data):
 def test_a_row_of_padding_alone_stays_finite(precision):
     model = small_model(dropout=0.1).train()
     sources, targets = side([5, 6, 2], [], [], [7, 2]), side([8, 2], [], [9, 2], [])
-    loss, _ = Objective(model, 0.1, precision)(sources, targets)
+    loss, _ = Objective(model, 0.1, precision)(*pack_pairs(sources, targets, model))
     loss.backward()
     assert loss.isfinite()
     assert all(parameter.grad.isfinite().all() for parameter in model.parameters())
@@ -69,7 +69,8 @@ def test_a_row_of_padding_alone_stays_finite(precision):
 def test_accumulation_gives_the_summed_loss_over_all_tokens(tmp_path, micro_batch_tokens):
     model, settings = small_model(), replace(RECIPE, micro_batch_tokens=micro_batch_tokens)
     assert [len(target) for target in TARGETS] == [3, 30]
-    Trainer(model, uneven_split(tmp_path), settings, Ranks()).accumulate(np.arange(len(SOURCES)))
+    trainer = Trainer(model, uneven_split(tmp_path), settings, Ranks())
+    trainer.accumulate(trainer.prepare(np.arange(len(SOURCES))), step=1)
     found = [parameter.grad for parameter in model.parameters()]
     torch.testing.assert_close(found, plain_gradients(), atol=1e-5, rtol=0)
 

@@ -17,12 +17,12 @@ with join_ranks(CPU) as ranks:
     data = uneven_split(folder)
     for pairs in (2, 1):  # With one pair, the second rank has nothing to work on.
         trainer = Trainer(small_model(), data, RECIPE, ranks)
-        trainer.accumulate(np.arange(pairs))
+        trainer.accumulate(trainer.prepare(np.arange(pairs)), step=1)
         found = [parameter.grad for parameter in trainer.model.parameters()]
         torch.testing.assert_close(found, plain_gradients(pairs), atol=1e-5, rtol=0)
     trainer = Trainer(small_model(dropout=0.1), data, RECIPE, ranks)
     for step in range(1, 6):
-        trainer.update(np.arange(1 + step % 2), step)
+        trainer.update(trainer.prepare(np.arange(1 + step % 2)), step)
     torch.nn.utils.parameters_to_vector(trainer.model.parameters()).detach().numpy().tofile(
         folder / "weights"
     )

@@ -4,11 +4,15 @@ A batch is an array of pair numbers. `lengths` is (pairs, 2): source and target,
 """
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from itertools import count
+from typing import TypeVar
 
 import numpy as np
 
 from aiayn.data.encoded import Integers
+
+T = TypeVar("T")
 
 # Lengths are blurred by this share before sorting. A batch of exactly equal lengths teaches that
 # every sentence ends at one position, and would hold the same sentences in every epoch.
@@ -51,3 +55,12 @@ def batch_stream(
                 skip -= len(batch)
             else:
                 yield batch
+
+
+def one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """An endless stream, whose next item is made in another thread while this one is in use."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(items.__next__)
+        while True:
+            ready, coming = coming.result(), pool.submit(items.__next__)
+            yield ready

@@ -5,12 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Self
 
-import torch
-
 from aiayn.base.progress import Progress, warn
 from aiayn.corpus.lines import normalize
-from aiayn.decoding.cache import CachedDecoder
-from aiayn.decoding.search import beam_search
+from aiayn.decoding.batch import search_batch
 from aiayn.decoding.settings import SearchSettings
 from aiayn.model.folder import load_model
 from aiayn.model.hardware import default_device
@@ -32,7 +29,6 @@ class Translator:
         model, description = load_model(Path(folder))
         return cls(model.to(default_device()), description.vocabulary)
 
-    @torch.inference_mode()
     def translate(
         self,
         sentences: Iterable[str],
@@ -55,8 +51,7 @@ class Translator:
             for batch in _batches(parts, search):
                 limits = [len(parts[number]) + extra_length for number in batch]
                 sources = [[*parts[number], EOS] for number in batch]
-                decoder = CachedDecoder(self._model, sources, beam_size, max(limits) + 1)
-                found = beam_search(decoder, limits, beam_size, alpha)
+                found = search_batch(self._model, sources, limits, beam_size, alpha)
                 outputs.update(zip(batch, (best.pieces for best in found), strict=True))
                 progress.advance(len(batch))
         joined: list[list[int]] = [[] for _ in encoded]

@@ -4,25 +4,26 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from aiayn.model.dropout import dropout
 from aiayn.model.packing import Packed
 from aiayn.model.products import Linear
 from aiayn.model.settings import ModelSettings
 
-# Up to this many keys, two plain products beat torch's fused CPU kernel.
-SHORT = 64
+# Up to this many scores in a head, two plain products beat torch's fused CPU kernel.
+FEW_SCORES = 64 * 64
 
 
-def attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, dropout: float = 0.0) -> Tensor:
+def attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, P_drop: float = 0.0) -> Tensor:
     """Equation 1: softmax(Q Kᵀ / sqrt(d_k)) V.
 
     Q is (B, h, n, d_k), K is (B, h, m, d_k), V is (B, h, m, d_v), and the result (B, h, n, d_v).
     `mask` broadcasts to (B, h, n, m) and is added to the scores.
     """
-    if Q.is_cuda or K.shape[2] > SHORT:
-        return F.scaled_dot_product_attention(Q, K, V, mask.to(Q.dtype), dropout)
+    if not Q.is_cpu or (Q.shape[2] * K.shape[2] > FEW_SCORES and not P_drop):
+        return F.scaled_dot_product_attention(Q, K, V, mask.to(Q.dtype), P_drop)
     d_k = Q.shape[-1]
     scores = torch.add(mask, Q @ K.mT, alpha=d_k**-0.5)  # (B, h, n, m)
-    return F.dropout(scores.softmax(dim=-1), dropout) @ V
+    return dropout(scores.softmax(dim=-1), P_drop) @ V
 
 
 class MultiHeadAttention(nn.Module):

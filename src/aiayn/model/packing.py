@@ -53,17 +53,18 @@ class Packed:
 
     def split_heads(self, x: Tensor, h: int) -> Tensor:
         """(T, h * d) -> (B, h, n, d). Padding holds copies of real rows, and must be masked."""
-        rows = self._rows_for(h)
+        rows = self.rows_for(h)
         padded = _Move.apply(x.view(len(x) * h, -1), rows.of_slots, rows.of_tokens, None)
         return padded.view(self.count, h, self.width, -1)
 
     def join_heads(self, x: Tensor) -> Tensor:
         """(B, h, n, d) -> (T, h * d)"""
-        rows = self._rows_for(x.shape[1])
+        rows = self.rows_for(x.shape[1])
         packed = _Move.apply(x.flatten(0, 2), rows.of_tokens, rows.of_slots, rows.padding)
         return packed.view(len(self.tokens), -1)
 
-    def _rows_for(self, h: int) -> _Rows:
+    def rows_for(self, h: int) -> _Rows:
+        """Worked out at the first call, which may come well before the rows are needed."""
         if h not in self._rows:
             head = np.arange(h)
             sentence, position = self._real.nonzero()
@@ -79,7 +80,8 @@ class Packed:
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:
     """Copy to a GPU through pinned memory, so that the host does not wait for it."""
     tensor = torch.from_numpy(np.ascontiguousarray(array))
-    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
+    pinned = tensor.pin_memory() if device.type == "cuda" else tensor
+    return pinned.to(device, non_blocking=True)
 
 
 class _Move(torch.autograd.Function):

@@ -5,7 +5,7 @@ Low precision covers these products alone on a CPU, and is torch's autocast on a
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
@@ -54,7 +54,7 @@ def products_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
     low = dtype != torch.float32
     token = _low.set(dtype if low else None)
     try:
-        with torch.autocast(device.type, dtype, enabled=low and device.type != "cpu"):
+        with torch.autocast("cuda", dtype) if low and device.type == "cuda" else nullcontext():
             yield
     finally:
         _low.reset(token)

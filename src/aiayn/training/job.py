@@ -25,7 +25,7 @@ from aiayn.training.objective import DTYPES
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, TrainingRecord
 from aiayn.training.settings import TrainingSettings
-from aiayn.training.trainer import Trainer
+from aiayn.training.trainer import Trainer, compiles
 
 CODE_FOLDERS = ("base", "text", "data", "model", "training")
 
@@ -130,6 +130,7 @@ class TrainingJob:
                 "ranks": self.ranks.count,
                 "precision": self.settings.precision,
                 "products": route(self.device, DTYPES[self.settings.precision]),
+                "compiled": compiles(),
             },
             "versions": versions(),
         }

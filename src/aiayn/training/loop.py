@@ -1,7 +1,7 @@
 """The training loop: updates, learning curves and checkpoints."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import torch
@@ -9,12 +9,12 @@ from torch import Tensor
 
 from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress, warn
-from aiayn.data.batches import batch_stream
+from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
 from aiayn.training.checkpoints import restore_checkpoint, save_checkpoint
 from aiayn.training.objective import per_token_perplexity, perplexity
 from aiayn.training.record import History, Point, add_to_tally
-from aiayn.training.trainer import Trainer
+from aiayn.training.trainer import Batch, Trainer
 
 Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
 
@@ -29,7 +29,10 @@ def train(
     """Train to the last step, saving into `folder` and resuming from what is there."""
     s, lengths, leads = trainer.settings, trainer.data.lengths, trainer.ranks.leads
     history = restore_checkpoint(folder, trainer, run)
-    batches = batch_stream(lengths, s.batch_tokens, s.seed, history["tally"]["pairs"])
+    numbers = batch_stream(lengths, s.batch_tokens, s.seed, history["tally"]["pairs"])
+    batches: Iterator[Batch] = map(trainer.prepare, numbers)
+    if trainer.device.type != "cpu":  # A CPU has no idle core to spare for this.
+        batches = one_ahead(batches)
     checkpoints = s.checkpoint_steps()
     point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
     meter = _Meter(trainer, history["skips_in_a_row"])
@@ -37,8 +40,8 @@ def train(
     with Progress(run, "steps", s.steps, history["step"]) as progress:
         for step in range(history["step"] + 1, s.steps + 1):
             batch = next(batches)
-            meter.add(*trainer.update(batch, step), tokens=int(lengths[batch, 1].sum()))
-            add_to_tally(history["tally"], lengths[batch])
+            meter.add(*trainer.update(batch, step), tokens=batch.target_tokens)
+            add_to_tally(history["tally"], batch.lengths)
             validate = step % s.validate_every == 0 or step == s.steps
             if validate or step in checkpoints or step % point_every == 0:
                 point = meter.read(run, step)

@@ -9,7 +9,7 @@ from torch import Tensor
 from aiayn.model.products import add_product, lowered, product
 
 # Tokens whose logits exist at one time.
-CHUNK_TOKENS = {"cpu": 384, "cuda": 8192}
+CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 384, 8192
 LN_2 = math.log(2)
 
 
@@ -37,7 +37,7 @@ class _SmoothedLoss(torch.autograd.Function):
     def forward(
         ctx: Any, y: Tensor, embedding: Tensor, gold: Tensor, smoothing: float, learn: bool
     ) -> tuple[Tensor, Tensor]:
-        weights, size = lowered(embedding), CHUNK_TOKENS[y.device.type]
+        weights, size = lowered(embedding), CPU_CHUNK_TOKENS if y.is_cpu else GPU_CHUNK_TOKENS
         d_y, d_embedding = torch.empty_like(y), torch.zeros_like(embedding) if learn else y
         log_totals, gold_logits = y.new_zeros(()), y.new_zeros(())
         for start in range(0, len(y), size):

@@ -1,6 +1,7 @@
 """A model's loss on given sentence pairs, and its perplexity on a whole split."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -19,6 +20,24 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 PERPLEXITY_BATCH_TOKENS = 2_000
 
 
+class Pairs(NamedTuple):
+    """Sentence pairs on the model's device, with all that a forward pass needs from the host."""
+
+    source: Packed
+    shifted_target: Packed
+    gold: Tensor
+
+
+def pack_pairs(source: Side, target: Side, model: Transformer) -> Pairs:
+    device = model.embedding.device
+    shifted = np.roll(target.tokens, 1)
+    shifted[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
+    sides = Packed(*source, device), Packed(shifted, target.lengths, device)
+    for side in sides:
+        side.rows_for(model.settings.h)
+    return Pairs(*sides, to_device(target.tokens, device))
+
+
 class Objective(nn.Module):
     """The model with its loss, as one module, so that DistributedDataParallel can wrap both."""
 
@@ -26,14 +45,10 @@ class Objective(nn.Module):
         super().__init__()
         self.model, self.smoothing, self.precision = model, smoothing, precision
 
-    def forward(self, source: Side, target: Side) -> tuple[Tensor, Tensor]:
+    def forward(self, source: Packed, shifted: Packed, gold: Tensor) -> tuple[Tensor, Tensor]:
         """The smoothed loss and the negative log-likelihood, summed over the target's tokens."""
-        device = self.model.embedding.device
-        shifted = np.roll(target.tokens, 1)
-        shifted[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
-        with products_in(DTYPES[self.precision], device):
-            y = self.model(Packed(*source, device), Packed(shifted, target.lengths, device))
-            gold = to_device(target.tokens, device)
+        with products_in(DTYPES[self.precision], gold.device):
+            y = self.model(source, shifted)
             return smoothed_loss(y, self.model.embedding, gold, self.smoothing)
 
 
@@ -43,7 +58,7 @@ def perplexity(model: Transformer, split: EncodedSplit) -> float:
     was_training = model.training
     objective = Objective(model, 0.0, "fp32").eval()
     batches = sorted_batches(split.lengths, PERPLEXITY_BATCH_TOKENS)
-    nll = sum(float(objective(*split.take(batch))[1]) for batch in batches)
+    nll = sum(float(objective(*pack_pairs(*split.take(batch), model))[1]) for batch in batches)
     model.train(was_training)
     return per_token_perplexity(nll, int(split.lengths[:, 1].sum()))
 

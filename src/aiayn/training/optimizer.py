@@ -33,9 +33,12 @@ class Adam:
         self.scaled = settings.precision == "fp16"
         self.loss_scale = torch.tensor(FIRST_LOSS_SCALE if self.scaled else 1.0, device=device)
 
+    def gradients(self) -> list[Tensor]:
+        return [p.grad for p in self.parameters if p.grad is not None]
+
     def step(self, rate: float) -> Tensor:
         """Apply and clear the gradients. Return 1.0 if the update was skipped, else 0.0."""
-        gradients = [p.grad for p in self.parameters if p.grad is not None]
+        gradients = self.gradients()
         skipped = (~nn.utils.get_total_norm(gradients, foreach=True).isfinite()).float()
         adam(
             self.parameters,

@@ -49,6 +49,7 @@ class Runtime(TypedDict):
     ranks: int
     precision: str
     products: str  # see `model.products.route`
+    compiled: bool
 
 
 class Identity(TypedDict):

@@ -1,6 +1,8 @@
-"""One update: a batch's gradient, accumulated over parts and ranks, and Adam's step."""
+"""One update: a batch's gradient, accumulated over parts, lanes and ranks, and Adam's step."""
 
+import os
 from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -8,11 +10,39 @@ from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
 from aiayn.data.encoded import EncodedSplit, Integers
+from aiayn.model.dropout import seeded_dropout
+from aiayn.model.lanes import in_lanes, lane_count
+from aiayn.model.layers import AddAndNorm
 from aiayn.model.transformer import Transformer
-from aiayn.training.objective import Objective
+from aiayn.training.objective import Objective, Pairs, pack_pairs
 from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import TrainingSettings
+
+ELEMENTS_FOR_LANES = 1_000 * 128  # tokens × d_model
+
+
+@dataclass(frozen=True)
+class Part:
+    """What one forward and backward pass works on."""
+
+    number: int  # among the parts of all ranks
+    pairs: Pairs
+    share: float  # 0 for a stand-in, with which a rank that has no sentence joins the exchange
+
+
+@dataclass(frozen=True)
+class Batch:
+    lengths: Integers  # of all its pairs, on every rank
+    parts: list[Part]  # this rank's
+
+    @property
+    def target_tokens(self) -> int:
+        return int(self.lengths[:, 1].sum())
+
+
+def compiles() -> bool:
+    return os.environ.get("AIAYN_COMPILE") == "1"
 
 
 class Trainer:
@@ -20,40 +50,64 @@ class Trainer:
         self, model: Transformer, data: EncodedSplit, settings: TrainingSettings, ranks: Ranks
     ) -> None:
         self.model, self.data, self.settings, self.ranks = model.train(), data, settings, ranks
+        self.device = model.embedding.device
         self.optimizer = Adam(model, settings)
         objective = Objective(model, settings.label_smoothing, settings.precision)
         self._objective: Objective | DistributedDataParallel = objective
         if ranks.count > 1:
             self._objective = DistributedDataParallel(objective)
+        if compiles():  # The one place where several passes over memory can be fused.
+            for module in model.modules():
+                if isinstance(module, AddAndNorm):
+                    module.compile(dynamic=True)
+        tokens = min(settings.batch_tokens, settings.micro_batch_tokens)
+        large = tokens * model.settings.d_model >= ELEMENTS_FOR_LANES
+        alone = ranks.count == 1 and not compiles()
+        self.lanes = lane_count(self.device) if large and alone else 1
 
     def rate(self, step: int) -> float:
         d_model, s = self.model.settings.d_model, self.settings
         return s.lr_scale * learning_rate(step, d_model, s.warmup_steps)
 
-    def update(self, batch: Integers, step: int) -> tuple[Tensor, Tensor]:
+    def prepare(self, numbers: Integers) -> Batch:
+        """The host's share of an update on the pairs with these numbers."""
+        lengths, ranks = self.data.lengths[numbers], self.ranks
+        rounds = -(-lengths.sum(axis=0).max() // (self.settings.micro_batch_tokens * ranks.count))
+        pieces = np.array_split(numbers, min(rounds * self.lanes, len(numbers)) * ranks.count)
+        parts = []
+        for number, piece in list(enumerate(pieces))[ranks.rank :: ranks.count]:
+            pairs = pack_pairs(*self.data.take(piece if len(piece) else numbers[:1]), self.model)
+            parts.append(Part(number, pairs, share=float(len(piece) > 0)))
+        return Batch(lengths, parts)
+
+    def update(self, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
         """Return this rank's summed (loss, negative log-likelihood), and 1.0 if skipped."""
-        # Seeding each step anew spares a checkpoint the generators' states.
-        entropy = np.random.SeedSequence([self.settings.seed, step, self.ranks.rank])
-        _seed(int(entropy.generate_state(1)[0]), self.model.embedding.device)
-        losses = self.accumulate(batch)
+        losses = self.accumulate(batch, step)
         return losses, self.optimizer.step(self.rate(step))
 
-    def accumulate(self, batch: Integers) -> Tensor:
+    def accumulate(self, batch: Batch, step: int) -> Tensor:
         """Leave the gradient of the batch's mean loss per target token in the parameters."""
-        tokens = self.data.lengths[batch].sum(axis=0)
-        per_rank = -(-int(tokens.max()) // (self.settings.micro_batch_tokens * self.ranks.count))
-        per_rank = min(per_rank, len(batch))
-        parts = np.array_split(batch, per_rank * self.ranks.count)
         # DistributedDataParallel averages over the ranks, where this needs their sum.
-        weight = self.optimizer.loss_scale * (self.ranks.count / int(tokens[1]))
-        losses = weight.new_zeros(2)
-        for number, part in enumerate(parts[self.ranks.rank :: self.ranks.count], start=1):
-            # A rank left without a sentence must still join the exchange, with a zero gradient.
-            share = float(len(part) > 0)
-            with self._exchange(last=number == per_rank):
-                loss, nll = self._objective(*self.data.take(part if share else batch[:1]))
-                (loss * (weight * share)).backward()
-            losses += torch.stack([loss.detach(), nll]) * share
+        weight = self.optimizer.loss_scale * (self.ranks.count / batch.target_tokens)
+        parameters, losses = self.optimizer.parameters, weight.new_zeros(2)
+
+        def learn(part: Part) -> tuple[Tensor, tuple[Tensor, ...]]:
+            with self._exchange(last=part is batch.parts[-1]):
+                # Seeding each part anew spares a checkpoint the generators' states.
+                with seeded_dropout([self.settings.seed, step, part.number], self.device):
+                    loss, nll = self._objective(*part.pairs)
+                scaled, apart = loss * (weight * part.share), ()
+                if part.number % self.lanes:  # Added afterwards, so that the order is fixed.
+                    apart = torch.autograd.grad(scaled, parameters)
+                else:
+                    scaled.backward()
+            return torch.stack([loss.detach(), nll]) * part.share, apart
+
+        for start in range(0, len(batch.parts), self.lanes):
+            for sums, gradients in in_lanes(learn, batch.parts[start : start + self.lanes]):
+                losses += sums
+                if gradients:
+                    torch._foreach_add_(self.optimizer.gradients(), gradients)
         return losses
 
     def _exchange(self, last: bool) -> AbstractContextManager[object]:
@@ -61,10 +115,3 @@ class Trainer:
         if isinstance(self._objective, DistributedDataParallel) and not last:
             return self._objective.no_sync()
         return nullcontext()
-
-
-def _seed(seed: int, device: torch.device) -> None:
-    # Not `torch.manual_seed`, which visits every kind of device and takes a millisecond.
-    cuda = device.type == "cuda"
-    generator = torch.cuda.default_generators[device.index] if cuda else torch.default_generator
-    generator.manual_seed(seed)

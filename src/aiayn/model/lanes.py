@@ -1,0 +1,45 @@
+"""Two pieces of work side by side on a CPU, each with half of torch's threads.
+
+Most of a small Transformer's operations are too short to share between threads, and while Python
+prepares the next one the other threads idle. Two independent streams of operations leave no gaps.
+"""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from os import getpid
+from threading import Barrier
+from typing import TypeVar
+
+import torch
+
+T, R = TypeVar("T"), TypeVar("R")
+
+LANES = 2
+
+
+def lane_count(device: torch.device) -> int:
+    """For large operations only: with small ones, lanes mostly wait for the interpreter's lock."""
+    return LANES if device.type == "cpu" and torch.get_num_threads() % LANES == 0 else 1
+
+
+def in_lanes(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """`work` for each item, in order. A single item gets all the threads."""
+    if len(items) == 1:
+        return [work(items[0])]
+    return list(_pool(torch.get_num_threads(), getpid()).map(work, items))
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """Threads do not survive a fork, so each process has a pool of its own."""
+    pool, all_started = ThreadPoolExecutor(LANES, "lane"), Barrier(LANES)
+
+    def start(_: int) -> None:
+        torch.get_num_threads()  # A thread's first call takes the process's count.
+        torch.set_num_threads(threads // LANES)
+        all_started.wait()
+
+    list(pool.map(start, range(LANES)))
+    torch.set_num_threads(threads)  # The lanes also changed the count for threads yet to start.
+    return pool

@@ -1,0 +1,86 @@
+"""Lanes, compilation and the GPU's step, each against the plain computation."""
+
+import threading
+from dataclasses import replace
+from itertools import count, islice
+
+import numpy as np
+import pytest
+import torch
+
+from aiayn.data.batches import one_ahead
+from aiayn.data.encoded import EncodedSplit
+from aiayn.model.lanes import in_lanes
+from aiayn.training.ranks import Ranks
+from aiayn.training.trainer import Trainer
+from small import RECIPE, VOCAB_SIZE, small_model
+from uneven import plain_gradients, uneven_split
+
+needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
+
+
+def gradients(trainer, pairs, step=1):
+    trainer.model.zero_grad()
+    trainer.accumulate(trainer.prepare(np.arange(pairs)), step)
+    return [gradient.cpu() for gradient in trainer.optimizer.gradients()]
+
+
+@pytest.mark.parametrize("pairs", [1, 2])
+def test_lanes_give_the_plain_gradient(two_lanes, tmp_path, pairs):
+    trainer = Trainer(small_model(), uneven_split(tmp_path), RECIPE, Ranks())
+    assert trainer.lanes == 2
+    torch.testing.assert_close(gradients(trainer, pairs), plain_gradients(pairs), atol=1e-5, rtol=0)
+
+
+def test_lanes_with_dropout_repeat_bit_for_bit(two_lanes, small_data):
+    model = small_model(dropout=0.2, attention_dropout=0.2)
+    data = EncodedSplit(small_data, "train", VOCAB_SIZE)
+    trainer = Trainer(model, data, replace(RECIPE, micro_batch_tokens=300), Ranks())
+    assert len(trainer.prepare(np.arange(40)).parts) > 2
+    first = gradients(trainer, 40)
+    for _ in range(5):
+        torch.testing.assert_close(gradients(trainer, 40), first, atol=0, rtol=0)
+    assert not torch.equal(gradients(trainer, 40, step=2)[0], first[0])
+
+
+def test_lanes_share_the_threads_out_and_leave_the_count_alone(two_lanes):
+    assert in_lanes(lambda _: torch.get_num_threads(), "ab") == [1, 1]
+    assert torch.get_num_threads() == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
+def test_compiled_layers_give_the_plain_gradient(tmp_path, monkeypatch, device):
+    monkeypatch.setenv("AIAYN_COMPILE", "1")
+    trainer = Trainer(small_model().to(device), uneven_split(tmp_path), RECIPE, Ranks())
+    with torch.profiler.profile() as profile:
+        found = gradients(trainer, 2)
+    assert any("Compiled" in event.name for event in profile.events())
+    torch.testing.assert_close(found, plain_gradients(), atol=1e-5, rtol=0)
+
+
+def test_the_next_batch_is_made_in_another_thread():
+    made = list(islice(one_ahead((n, threading.get_ident()) for n in count()), 5))
+    assert [number for number, _ in made] == list(range(5))
+    assert threading.get_ident() not in {thread for _, thread in made}
+
+
+@needs_gpu
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_a_gpu_step_never_waits_for_the_host(tmp_path, precision):
+    model, settings = small_model(dropout=0.1).cuda(), replace(RECIPE, precision=precision)
+    trainer = Trainer(model, uneven_split(tmp_path), settings, Ranks())
+    torch.cuda.set_sync_debug_mode("error")
+    try:
+        losses, _ = trainer.update(trainer.prepare(np.arange(2)), 1)
+    finally:
+        torch.cuda.set_sync_debug_mode("default")
+    assert losses.isfinite().all()
+
+
+def test_a_step_reads_no_value_back_from_the_device(tmp_path):
+    """Torch's meta device holds no values, so reading one raises."""
+    trainer = Trainer(small_model(dropout=0.1).to("meta"), uneven_split(tmp_path), RECIPE, Ranks())
+    losses = trainer.accumulate(trainer.prepare(np.arange(2)), 1)
+    assert losses.is_meta
+    assert len(trainer.optimizer.gradients()) == len(trainer.optimizer.parameters)
