@@ -1,5 +1,6 @@
 # make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print the tables
 # make test | test-all | experiments | ui [PORT=5000] | bench | bench-gpu | install
+# make bench-scale SAMPLE='text.en text.fr'
 
 PYTHON ?= python3
 PORT ?= 5000
@@ -10,7 +11,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: all install lint test test-all experiments ui bench bench-gpu
+.PHONY: all install lint test test-all experiments ui bench bench-gpu bench-scale
 
 all: $(INSTALLED)
 ifdef PRESET
@@ -49,6 +50,9 @@ bench: $(INSTALLED) .venv-peers/installed
 
 bench-gpu: $(INSTALLED)
 	$(BIN)/python benchmarks/gpu.py
+
+bench-scale: $(INSTALLED)
+	$(BIN)/python benchmarks/scale.py $(SAMPLE)
 
 .venv-peers/installed: benchmarks/peers.txt benchmarks/peers-no-deps.txt constraints.txt
 	$(PYTHON) -m venv --clear .venv-peers

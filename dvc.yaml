@@ -17,6 +17,9 @@ stages:
       - src/aiayn/settings
     outs:
       - work/configs
+      # Links to users' own files, so that DVC notices edits to them. Without `persist`, the run
+      # cache would replace the links with copies.
+      - .sources: {cache: false, persist: true}
 
   download:
     foreach: ${pairs}
@@ -179,10 +182,13 @@ stages:
       - src/aiayn/data
       - src/aiayn/model
       - src/aiayn/training
+      - src/aiayn/decoding
       - src/aiayn/metrics
+      - src/aiayn/inspection
       - src/aiayn/settings
       - src/aiayn/reporting
       - work/configs
+      - work/models/base-${pairs[0]}
       - work/results
     outs:
       - reports/${label}: {cache: false}

@@ -3,11 +3,22 @@
 
 label: demo                     # the report goes to reports/<label>/
 pairs: [en-de, en-fr]           # Table 2 has all of them, and Table 3 the first
+example: null                   # the sentence of the report's attention figure; null: ours
 
 data:
-  dataset: demo                 # demo or multi30k
+  dataset: demo                 # demo, multi30k, wmt14, or files for your own text
   train_limit: null             # use only the first so many training pairs
   eval_limit: null              # the same for the dev and test sets
+  accept_sha256: []             # hashes to accept for downloads that differ from our records
+  train_files: []               # your own text (docs/corpora.md): tables, or aligned files two by two
+  dev_files: []                 # none: held out of the training text
+  test_files: []
+  held_out: 1000                # pairs in a held-out set, and at most a tenth of the text
+  split_seed: 1
+  encoding: null                # these four are detected; an error says when one is needed
+  columns: []
+  delimiter: null
+  quotes: null
 
 bpe:
   vocab_size: 1000              # pieces, shared by both languages of a pair

@@ -14,7 +14,8 @@ from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_text
 from aiayn.base.origin import cores, processor
 from aiayn.corpus.lines import read_lines
-from aiayn.corpus.prepare import CorpusSettings, prepare_corpus, split_files
+from aiayn.corpus.prepare import prepare_corpus, split_files
+from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
 from aiayn.model.products import has_bf16
 from aiayn.text.learn import SubwordSettings
@@ -34,7 +35,7 @@ TASKS: dict[tuple[str, str], dict[str, int]] = {
 
 def prepare(folder: Path) -> None:
     """Our encoded corpus, and for the peers the same pieces as text."""
-    prepare_corpus(PAIR, CorpusSettings("multi30k"), folder, paths.project_root() / ".downloads")
+    prepare_corpus(PAIR, CorpusSettings("multi30k"), folder, paths.downloads())
     prepare_data(PAIR, SubwordSettings(PIECES), folder, folder)
     vocabulary = Vocabulary.load(folder)
     for split in ("train", "test"):

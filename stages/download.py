@@ -1,4 +1,4 @@
-"""Fetch or generate one language pair's text, and clean it."""
+"""Fetch, read or generate one language pair's text, and clean it."""
 
 from argparse import ArgumentParser
 
@@ -9,17 +9,21 @@ from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
 from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import say
-from aiayn.corpus.prepare import CorpusSettings, prepare_corpus
+from aiayn.corpus.own import require_unchanged
+from aiayn.corpus.prepare import prepare_corpus
+from aiayn.corpus.settings import CorpusSettings
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")
 pair = parser.parse_args().pair
 
 with clean_exit(), unchanged_code():
-    settings = CorpusSettings(**read_json(paths.config("download", pair)))
-    cache = paths.project_root() / ".downloads"
-    record = prepare_corpus(pair, settings, paths.CORPORA / pair, cache)
+    config = read_json(paths.config("download", pair))
+    settings = CorpusSettings(**config["settings"])
+    record = prepare_corpus(pair, settings, paths.CORPORA / pair, paths.downloads())
+    require_unchanged(config["files_sha256"])
     write_json(paths.result("corpus", pair), record)
     counts = [f"{count:,} {split}" for split, count in record["pairs"].items()]
     counts += [f"{count:,} dropped ({reason})" for reason, count in record["dropped"].items()]
+    counts += [f"{count:,} also in {split}" for split, count in record["overlap"].items() if count]
     say(f"{pair} pairs: {', '.join(counts)}")

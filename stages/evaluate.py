@@ -17,6 +17,7 @@ from aiayn.model.folder import WEIGHTS, checkpoint_path, checkpoint_steps
 from aiayn.model.hardware import tune_process
 from aiayn.tracking.results import log_run
 from aiayn.tracking.store import Store, forgiving
+from aiayn.training.resume import remove_recorded
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")
@@ -26,6 +27,7 @@ run = arguments.run
 
 tune_process()
 with clean_exit(), unchanged_code():
+    remove_recorded(paths.resume_root())
     search = SearchSettings(**read_json(paths.config("decode", "all")))
     model, checkpoints = paths.MODELS / run / WEIGHTS, paths.CHECKPOINTS / run
     tasks = {DEV_LAST: (model, "dev")}

@@ -17,6 +17,7 @@ from aiayn.training.record import write_curves
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")
 parser.add_argument("--last-only", action="store_true", help="write a model, not checkpoints")
+parser.add_argument("--if-stale", action="store_true", help="end at once if it is up to date")
 arguments = parser.parse_args()
 run = arguments.run
 
@@ -24,8 +25,10 @@ tune_process()
 device = default_device()
 with clean_exit(), join_ranks(device) as ranks:
     config = read_json(paths.config("train", run))
-    resume = paths.project_root() / ".resume"
-    job = TrainingJob(run, config, paths.ENCODED / config["pair"], resume, device, ranks)
+    data = paths.ENCODED / config["pair"]
+    job = TrainingJob(run, config, data, paths.resume_root(), device, ranks)
+    if arguments.if_stale and job.has_written(paths.result("training", run)):
+        parser.exit(0, f"{run} is up to date.\n")
     with job.claim() as identity, track_training(identity, enabled=ranks.leads) as tracker:
         with unchanged_code():
             record = job.train(identity, tracker.observe)

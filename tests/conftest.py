@@ -7,10 +7,12 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
-from aiayn.corpus.prepare import CorpusSettings, prepare_corpus
+from aiayn.corpus.prepare import prepare_corpus
+from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
 from aiayn.text.learn import SubwordSettings
 from project import Project
+from servers import serve
 from small import VOCAB_SIZE
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
@@ -32,6 +34,16 @@ def two_lanes(monkeypatch):
     torch.set_num_threads(2)
     yield
     torch.set_num_threads(1)
+
+
+@pytest.fixture
+def site(monkeypatch):
+    """A loopback server, with no mirror before it and no pause between attempts."""
+    monkeypatch.delenv("AIAYN_MIRROR", raising=False)
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    monkeypatch.setattr("aiayn.corpus.download.PAUSE_SECONDS", 0)
+    with serve() as served:
+        yield served
 
 
 @pytest.fixture(scope="session")
@@ -75,5 +87,5 @@ def finished(tmp_path_factory, worker_id):
 @pytest.fixture
 def project(finished, tmp_path):
     """A copy of the finished project, to change at will."""
-    shutil.copytree(finished.root, tmp_path / "project")
+    shutil.copytree(finished.root, tmp_path / "project", symlinks=True)
     return Project(tmp_path / "project")

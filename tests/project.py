@@ -4,10 +4,12 @@ import json
 import os
 import re
 import shutil
+import signal
 import socket
 import subprocess
 import sys
 import time
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +19,7 @@ from aiayn.presets.apply import preset_values
 
 ROOT = Path(__file__).parents[1]
 LABEL = "=a|b_c 5% $x$ <b>"
+STORED_MODEL = ROOT / "tests/models/v1"
 RUNS = ["base-en-de", "big-en-de", "heads_1"]
 
 
@@ -37,9 +40,10 @@ def tiny_params():
 @dataclass(frozen=True)
 class Project:
     root: Path
+    programs: Path = Path(sys.executable).parent
 
     def create(self):
-        for name in ("src", "stages"):
+        for name in ("src", "stages", "cluster"):
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(ROOT / name, self.root / name, ignore=ignore)
         (self.root / ".dvc").mkdir()
@@ -47,6 +51,9 @@ class Project:
             shutil.copyfile(ROOT / name, self.root / name)
         YAML().dump(tiny_params(), self.root / "params.yaml")
         self.run("git", "init", "--initial-branch=main")
+        self.first_commit()
+
+    def first_commit(self):
         self.run("git", "config", "user.name", "test")
         self.run("git", "config", "user.email", "test@example.invalid")
         self.run("git", "config", "commit.gpgsign", "false")
@@ -61,12 +68,27 @@ class Project:
         change(params)
         YAML().dump(params, self.root / "params.yaml")
 
+    def environment(self, **more):
+        return os.environ | {"PATH": f"{self.programs}{os.pathsep}{os.environ['PATH']}"} | more
+
+    def command(self, *arguments, stdin="", status=0, **environment):
+        """Run `aiayn`, with stdout and stderr apart."""
+        done = subprocess.run(
+            ["aiayn", *map(str, arguments)],
+            cwd=self.root,
+            env=self.environment(**environment),
+            input=stdin,
+            capture_output=True,
+            encoding="utf-8",
+        )
+        assert (done.returncode, "Traceback" in done.stderr) == (status, False), done.stderr
+        return done
+
     def start(self, *command, **environment):
-        path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         return subprocess.Popen(
             command,
             cwd=self.root,
-            env=os.environ | {"PATH": path} | environment,
+            env=self.environment(**environment),
             stdout=subprocess.PIPE,
             stderr=subprocess.STDOUT,
             text=True,
@@ -114,6 +136,32 @@ def stages_run(output):
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]
+
+
+def is_listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def kill(process, number=signal.SIGKILL):
+    """Signal a process from `Project.start` with all its children. Return what it printed."""
+    with suppress(ProcessLookupError):
+        os.killpg(process.pid, number)
+    return process.communicate()[0]
+
+
+@contextmanager
+def browser_page(allowed):
+    """A page in Chromium that can load only addresses that start with `allowed`."""
+    from playwright.sync_api import sync_playwright
+
+    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
+    assert chromium, "This test needs Chromium on the PATH."
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=chromium).new_page()
+        page.route(lambda url: not url.startswith(allowed), lambda route: route.abort())
+        page.set_default_timeout(120_000)
+        yield page
 
 
 def wait_for(condition, process, seconds=120):

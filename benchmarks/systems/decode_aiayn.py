@@ -6,12 +6,13 @@ from own_model import model
 from turns import TASK, Turns, source_batches
 
 from aiayn.decoding.batch import search_batch
+from aiayn.decoding.search import Goal
 from aiayn.text.vocabulary import EOS
 
 model.eval()
 pieces, turns = TASK["output_tokens"] - 1, Turns()  # The last token is EOS.
 for batch in cycle(source_batches()):
     sources, limits = [[*source, EOS] for source in batch], [pieces] * len(batch)
-    found = search_batch(model, sources, limits, TASK["beam_size"], 0.6, min_pieces=pieces)
-    assert all(len(best.pieces) == pieces for best in found)
+    found = search_batch([model], sources, limits, Goal(TASK["beam_size"], 0.6, min_pieces=pieces))
+    assert all(len(best.pieces) == pieces for [best] in found)
     turns.count(len(batch))

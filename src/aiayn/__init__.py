@@ -2,10 +2,12 @@
 
 from typing import TYPE_CHECKING
 
+from aiayn.base.errors import UserError
+
 if TYPE_CHECKING:
     from aiayn.decoding.translator import Translator
 
-__all__ = ["Translator"]
+__all__ = ["Translator", "UserError"]
 
 
 def __getattr__(name: str) -> object:

@@ -3,6 +3,8 @@ import unicodedata
 from collections import Counter
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, read_lines, read_pairs
@@ -28,6 +30,7 @@ def test_only_lf_ends_a_line(tmp_path, character):
     [
         TEXT.encode("utf-8-sig"),
         TEXT.encode("utf-16"),
+        TEXT.encode("cp1252"),
         TEXT.encode("utf-16-le"),
         TEXT.encode("utf-16-be"),
         TEXT.replace("\n", "\r\n").encode(),
@@ -75,3 +78,19 @@ def test_blank_lines_take_their_partners_with_them(tmp_path):
 def test_real_dirty_text_keeps_its_line_count(test_data):
     files = (test_data / f"bitext/newstest2009.{language}" for language in ("en", "de"))
     assert sum(1 for _ in read_pairs(*files)) == 2525
+
+
+def test_a_real_file_with_crlf_keeps_its_line_count(test_data):
+    files = (test_data / f"bitext/iwslt17.{language}" for language in ("en", "de"))
+    assert sum(1 for _ in read_pairs(*files)) == 2294
+
+
+@given(
+    lines=st.lists(st.text(st.characters(codec="utf-8", exclude_characters="\0\n\ufeff"))),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "utf-32"]),
+    end=st.sampled_from(["\n", "\r\n"]),
+)
+def test_any_lines_come_back_one_for_one(tmp_path_factory, lines, encoding, end):
+    content = "".join(line + end for line in ["First", *lines]).encode(encoding)
+    found = list(read_lines(saved(tmp_path_factory.mktemp("any"), content)))
+    assert found[1:] == [" ".join(unicodedata.normalize("NFC", line).split()) for line in lines]

@@ -5,14 +5,15 @@ import pytest
 import torch
 
 from aiayn.decoding.cache import CachedDecoder
-from aiayn.decoding.search import _best_pieces, beam_search
+from aiayn.decoding.search import Goal, _best_pieces, beam_search
 from aiayn.text.vocabulary import BOS, EOS, UNK
 from small import CPU, lively_model, logits
 
 
 def search(model, sources, limits, k, alpha=0.6):
     with torch.inference_mode():
-        return beam_search(CachedDecoder(model, sources, k, max(limits) + 1), limits, k, alpha)
+        decoder = CachedDecoder(model, sources, k, max(limits) + 1)
+        return [best for [best] in beam_search(decoder, limits, Goal(k, alpha))]
 
 
 def forced(model, source, pieces):
@@ -43,7 +44,7 @@ class TwoSentences:
 )
 def test_the_length_penalty_decides_and_search_stops_no_sooner(alpha, pieces, score, steps):
     decoder = TwoSentences()
-    [best] = beam_search(decoder, [50], 4, alpha)
+    [[best]] = beam_search(decoder, [50], Goal(4, alpha))
     assert (best.pieces, decoder.steps) == (pieces, steps)
     assert best.score == pytest.approx(score, abs=1e-3)
 
@@ -53,8 +54,12 @@ def test_the_length_penalty_decides_and_search_stops_no_sooner(alpha, pieces, sc
 def test_a_wide_beam_finds_what_trying_everything_finds(seed, alpha):
     model, source = lively_model(6, seed), [3, 5, 4, EOS]
     candidates = [list(c) for length in (1, 2, 3) for c in product((3, 4, 5), repeat=length)]
-    winner = max(candidates, key=lambda c: forced(model, source, c) / ((6 + len(c)) / 6) ** alpha)
-    assert search(model, [source], [3], len(candidates), alpha)[0].pieces == winner
+    candidates.sort(key=lambda c: -forced(model, source, c) / ((6 + len(c)) / 6) ** alpha)
+    k = len(candidates)
+    assert search(model, [source], [3], k, alpha)[0].pieces == candidates[0]
+    with torch.inference_mode():
+        [best] = beam_search(CachedDecoder(model, [source], k, 4), [3], Goal(k, alpha, n=5))
+    assert [one.pieces for one in best] == candidates[:5]
 
 
 @pytest.mark.parametrize("shape", [{}, {"positions": "learned"}, {"h": 3, "d_k": 2, "d_v": 5}])

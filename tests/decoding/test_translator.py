@@ -1,11 +1,19 @@
+from itertools import count, islice
+
 import pytest
+import torch
 
 from aiayn import Translator
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import read_lines
+from aiayn.decoding.ensemble import Ensemble
 from aiayn.model.folder import WEIGHTS, Description, write_tensors
-from aiayn.text.vocabulary import Vocabulary
-from small import SHAPE, VOCAB_SIZE, lively_model, small_model
+from aiayn.text.vocabulary import BOS, EOS, Vocabulary
+from small import SHAPE, VOCAB_SIZE, lively_model, logits, small_model
+
+
+def translator_of(data, *models):
+    return Translator(Ensemble(list(models), Vocabulary.load(data), "en-de"))
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +46,7 @@ def test_one_line_out_for_each_line_in(translator, tmp_path):
 def test_a_huge_line_is_split_with_a_warning(small_data, capsys, positions):
     model = small_model(positions=positions, max_positions=32, N=1)
     lines = ["The dog sleeps.", "dog " * 5000]
-    output = Translator(model, Vocabulary.load(small_data)).translate(lines, extra_length=5)
+    output = translator_of(small_data, model).translate(lines, extra_length=5)
     assert len(output[1]) > 20 * len(output[0]) > 0
     assert "line 2 has 5,000 pieces, and the model's limit is 31" in capsys.readouterr().err
 
@@ -58,3 +66,46 @@ def test_lanes_change_no_translation(translator, small_corpus, request):
     request.getfixturevalue("two_lanes")
     assert translator.translate(lines) == alone
     assert translator.translate(lines[:1]) == alone[:1]
+
+
+def test_an_endless_input_is_answered_as_it_comes(small_data):
+    numbers, translator = count(), translator_of(small_data, small_model(N=1))
+    endless = ("dog" if number < 3 else "" for number in numbers)
+    assert len(list(islice(translator.stream(endless, extra_length=0), 3))) == 3
+    assert next(numbers) < 5_000
+
+
+def test_a_model_that_loves_spaces_still_says_something(small_data):
+    model, space = small_model(), Vocabulary.load(small_data).pieces().index("<0x20>")
+    last = model.decoder[-1].after_feed_forward.norm
+    last.weight.data[:], last.bias.data[:] = 0, 1
+    model.embedding.data[space], model.embedding.data[EOS] = 2, 1.9
+    assert translator_of(small_data, model).translate(["The dog sleeps."])[0].strip()
+
+
+@pytest.mark.parametrize("members", [1, 3])
+def test_likelihood_is_that_of_the_members_mean_probability(small_data, small_corpus, members):
+    models = [lively_model(VOCAB_SIZE, seed, N=1 + seed) for seed in range(members)]
+    sources, targets = (list(read_lines(small_corpus / f"dev.{side}")) for side in ("en", "de"))
+    sources[3] = targets[4] = ""
+    found = translator_of(small_data, *models).log_probabilities(sources, targets)
+    encoded = map(Vocabulary.load(small_data).encode, (sources, targets))
+    for source, target, value in zip(*encoded, found, strict=True):
+        each = [logits(model, [[*source, EOS]], [[BOS, *target]]).softmax(1) for model in models]
+        mean = torch.stack(each).mean(dim=0)[range(len(target) + 1), [*target, EOS]]
+        assert value == pytest.approx(mean.log().sum().item(), abs=1e-3)
+
+
+def test_an_ensemble_searches_its_members_mean_probability(small_data):
+    models = [lively_model(VOCAB_SIZE, seed) for seed in (0, 1)]
+    vocabulary, pieces, total = Vocabulary.load(small_data), [], 0.0
+    [source] = vocabulary.encode(["The dog sleeps."])
+    while pieces[-1:] != [EOS]:
+        each = [logits(m, [[*source, EOS]], [[BOS, *pieces]])[-1].softmax(0) for m in models]
+        mean, first = (sum(each) / 2).detach(), EOS if pieces else EOS + 1
+        pieces.append(EOS if len(pieces) == len(source) else first + int(mean[first:].argmax()))
+        total += mean[pieces[-1]].log().item()
+    options = {"beam_size": 1, "extra_length": 0}
+    [[found]] = translator_of(small_data, *models).stream(["The dog sleeps."], **options)
+    assert found.text == vocabulary.decode(pieces[:-1])
+    assert found.log_probability == pytest.approx(total, abs=1e-4)

@@ -3,10 +3,12 @@ import json
 import pytest
 import torch
 
+from aiayn import Translator
 from aiayn.averaging.average import AveragingSettings, average_checkpoints
 from aiayn.base.errors import UserError
 from aiayn.model.folder import WEIGHTS, Description, checkpoint_path, load_model, write_tensors
 from aiayn.text.vocabulary import Vocabulary
+from project import STORED_MODEL
 from small import SHAPE, small_model
 
 
@@ -55,3 +57,45 @@ def test_a_newer_format_is_refused(averaged):
     path.write_text(json.dumps({"format_version": 2}))
     with pytest.raises(UserError, match=r"format version 2.*Upgrade"):
         load_model(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"N": 10**9}, "does not fit"),
+        ({"N": 2.0}, "does not describe an aiayn model"),
+        ({"positions": "os.system"}, "does not describe an aiayn model"),
+        ({"loader": "x"}, "does not describe an aiayn model"),
+    ],
+)
+def test_a_config_that_is_not_the_models_is_refused(averaged, change, message):
+    path = averaged({1: 1}, last=1) / "config.json"
+    config = json.loads(path.read_text())
+    path.write_text(json.dumps(config | {"model": config["model"] | change}))
+    with pytest.raises(UserError, match=message):
+        load_model(path.parent)
+
+
+def test_a_pickle_in_place_of_the_weights_is_never_run(averaged, tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    folder = averaged({1: 1}, last=1)
+    torch.save(Payload(), folder / WEIGHTS)
+    with pytest.raises(UserError, match="damaged"):
+        load_model(folder)
+    assert not (tmp_path / "ran").exists()
+
+
+def test_the_stored_model_of_format_1_gives_its_recorded_output():
+    recorded = json.loads((STORED_MODEL.parent / "v1.json").read_text("utf-8"))
+    sources, targets, scores = ([row[key] for row in recorded] for key in recorded[0])
+    translator = Translator.load(STORED_MODEL)
+    assert translator.translate(sources) == targets
+    assert translator.log_probabilities(sources, targets) == pytest.approx(scores, abs=1e-3)
+
+
+def test_an_ensemble_needs_one_vocabulary(averaged):
+    with pytest.raises(UserError, match="has another vocabulary"):
+        Translator.load(STORED_MODEL, averaged({1: 1}, last=1))

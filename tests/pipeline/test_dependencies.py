@@ -13,7 +13,7 @@ PACKAGE = ROOT / "src/aiayn"
 STAGES = {k: v.get("do", v) for k, v in YAML().load(ROOT / "dvc.yaml")["stages"].items()}
 LAYERS = (
     *("base", "corpus", "text", "data", "model", "training", "averaging", "decoding", "metrics"),
-    *("settings", "reporting", "tracking", "presets", "pipeline", "cli"),
+    *("inspection", "export", "settings", "reporting", "tracking", "presets", "pipeline", "cli"),
 )
 
 

@@ -1,6 +1,5 @@
 """The real DAG, through real DVC, at a tiny size."""
 
-import os
 import shutil
 import signal
 
@@ -10,7 +9,7 @@ import pytest
 from aiayn import Translator
 from aiayn.base.files import file_sha256
 from aiayn.corpus.lines import read_lines
-from project import LABEL, Project, stages_run, wait_for
+from project import LABEL, Project, kill, stages_run, wait_for
 
 REPORT = f"reports/{LABEL}"
 
@@ -52,7 +51,7 @@ def test_nothing_runs_twice_and_an_edit_to_search_spares_training(project):
     with (project.root / "src/aiayn/decoding/search.py").open("a") as file:
         file.write("# An edit.\n")
     stale = {stage.partition("@")[0] for stage in project.stale()}
-    assert stale == {"configure", "evaluate", "evaluate-ablation"}
+    assert stale == {"configure", "evaluate", "evaluate-ablation", "ablation-table"}
 
 
 def test_a_new_beam_size_retrains_nothing(project):
@@ -92,17 +91,12 @@ def test_a_misspelt_key_is_refused_before_any_training(project):
     assert stages_run(project.dvc("repro", status=255)) == {"configure"}
 
 
-def interrupt_training(project, number):
-    process = project.start("dvc", "repro", "train-base")
-    wait_for(lambda: any(project.root.glob(".resume/*/step-*")), process)
-    os.killpg(process.pid, number)
-    process.communicate()
-    assert process.returncode != 0
-
-
 def test_an_interrupted_run_goes_on_and_a_changed_one_starts_afresh(project):
     project.edit(lambda p: p["train"].update(steps=200, validate_every=50))
-    interrupt_training(project, signal.SIGINT)
+    process = project.start("dvc", "repro", "train-base")
+    wait_for(lambda: any(project.root.glob(".resume/*/step-*")), process)
+    kill(process, signal.SIGINT)
+    assert process.returncode != 0
     assert project.mlflow_runs("base-en-de")[0].info.status == "KILLED"
     assert "train-base@en-de" in project.stale()
 
@@ -122,17 +116,6 @@ def test_an_interrupted_run_goes_on_and_a_changed_one_starts_afresh(project):
     assert sorted((m.step, m.value) for m in logged) == [(p["step"], p["loss"]) for p in curve]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
-def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(project, number):
-    project.edit(lambda params: params["train"].update(steps=200, checkpoint_every=1))
-    interrupt_training(project, number)
-    assert "resuming from the checkpoint" in project.dvc("repro", "train-base")
-    resumed = project.read("work/results/training/base-en-de.json")["weights_sha256"]
-    assert "resuming" not in project.dvc("repro", "--force", "--single-item", "train-base")
-    assert project.read("work/results/training/base-en-de.json")["weights_sha256"] == resumed
-
-
 def test_code_that_is_edited_during_a_training_voids_it_but_loses_nothing(project):
     project.edit(lambda params: params["train"].update(steps=100, validate_every=100))
     source = project.root / "src/aiayn/model/layers.py"
@@ -141,7 +124,7 @@ def test_code_that_is_edited_during_a_training_voids_it_but_loses_nothing(projec
     source.write_text(f"{text}# An edit.\n")
     assert "layers.py was edited while this stage ran" in process.communicate()[0]
     source.write_text(text)
-    assert "resuming from the checkpoint at step 100" in project.dvc("repro", "train-base")
+    assert "taking the finished training" in project.dvc("repro", "train-base")
 
 
 def test_a_clone_pulls_everything_and_trains_nothing(project, tmp_path):

@@ -54,5 +54,7 @@ def test_a_users_own_values_are_backed_up_and_their_comments_stay(params):
 
 def test_an_unknown_preset_changes_nothing(params):
     text = params.read_text()
-    assert "Choose from demo, multi30k" in Project(params.parent).aiayn("preset", "x", status=2)
+    assert "Choose from demo, multi30k, paper" in Project(params.parent).aiayn(
+        "preset", "x", status=2
+    )
     assert params.read_text() == text

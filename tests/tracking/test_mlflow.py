@@ -1,6 +1,4 @@
-import os
 import shutil
-import signal
 import socket
 from collections import Counter
 from contextlib import contextmanager
@@ -9,7 +7,7 @@ import pytest
 
 from aiayn.tracking.results import log_everything
 from aiayn.tracking.store import Store
-from project import LABEL, RUNS, free_port, wait_for
+from project import LABEL, RUNS, browser_page, free_port, is_listening, kill, wait_for
 
 TRAIN = ("python", "stages/train.py")
 EXPECTED = Counter([*RUNS, *(f"{run} dev_last" for run in RUNS), f"report {LABEL}"])
@@ -24,17 +22,11 @@ def names(runs):
 def user_interface(project):
     port = free_port()
     process = project.start("aiayn", "ui", "--port", str(port))
-
-    def listening():
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", port)) == 0
-
     try:
-        wait_for(listening, process)
+        wait_for(lambda: is_listening(port), process)
         yield f"http://127.0.0.1:{port}"
     finally:
-        os.killpg(process.pid, signal.SIGKILL)
-        process.communicate()
+        kill(process)
 
 
 def test_each_model_is_a_run_and_each_evaluation_its_child(finished):
@@ -127,15 +119,8 @@ def test_runs_go_to_the_server_that_the_environment_names(project, tmp_path):
 
 @pytest.mark.slow
 def test_the_ui_lists_the_runs_in_a_browser(project):
-    from playwright.sync_api import sync_playwright
-
-    chromium = shutil.which("chromium") or shutil.which("chromium-browser")
-    assert chromium, "This test needs Chromium on the PATH."
     shutil.rmtree(project.root / ".mlflow")  # As after `dvc pull` in a new clone.
-    with user_interface(project) as uri, sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=chromium).new_page()
-        page.route(lambda url: not url.startswith(uri), lambda route: route.abort())
-        page.set_default_timeout(120_000)
+    with user_interface(project) as uri, browser_page(uri) as page:
         page.goto(f"{uri}/#/experiments/1/runs")
         for name in (*RUNS, f"report {LABEL}"):
             page.get_by_text(name, exact=True).first.wait_for()

@@ -1,4 +1,5 @@
 import errno
+import hashlib
 import math
 import os
 import subprocess
@@ -10,12 +11,14 @@ import pytest
 import torch
 
 from aiayn.base.errors import UserError
+from aiayn.base.origin import cores
 from aiayn.data.batches import epoch_batches
 from aiayn.data.encoded import EncodedSplit
 from aiayn.model.folder import checkpoint_path, checkpoint_steps, read_tensors
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import track_training
 from aiayn.training.optimizer import Adam
+from aiayn.training.resume import RECORD, remove_recorded
 from small import RECIPE, VOCAB_SIZE, run_job, small_job
 
 EVERY_STEP = {"steps": 24, "checkpoint_every": 1, "keep_checkpoints": 3}
@@ -62,7 +65,8 @@ def spoil_gradients(monkeypatch):
 def test_it_learns_and_the_seed_decides_the_weights(small_data, tmp_path, job, unbroken):
     assert unbroken["curve"][-1]["dev_ppl"] < unbroken["curve"][0]["train_ppl"] / 2
     assert outcome(run_job(job)) == outcome(unbroken)
-    assert not job.folder.exists()
+    assert checkpoint_steps(job.folder) == [22, 23, 24]
+    assert not list(job.folder.glob("adam-*"))
     other = run_job(small_job(small_data, tmp_path, seed=2, **EVERY_STEP))
     assert other["weights_sha256"] != unbroken["weights_sha256"]
 
@@ -141,7 +145,28 @@ def test_a_second_training_with_the_same_settings_waits_its_turn(job, unbroken, 
             while "waiting for another process" not in capsys.readouterr().err:
                 assert wait([second], timeout=0.2).not_done
         assert outcome(second.result()) == outcome(unbroken)
-        assert second.result()["id"] != first["id"]
+        assert second.result()["id"] == first["id"]
+
+
+def test_a_finished_training_waits_until_dvc_has_recorded_it(job, tmp_path, capsys):
+    record, dvc_lock = run_job(job), tmp_path / "dvc.lock"
+    remove_recorded(tmp_path, dvc_lock)
+    assert run_job(job) == record
+    assert "taking the finished training" in capsys.readouterr().err
+    dvc_lock.write_text(hashlib.md5((job.folder / RECORD).read_bytes()).hexdigest())
+    remove_recorded(tmp_path, dvc_lock)
+    assert not any(path.is_dir() for path in tmp_path.iterdir())
+
+
+def test_a_run_keeps_its_threads_once_it_has_a_checkpoint(job, request):
+    with job.claim() as first:
+        pass
+    request.getfixturevalue("two_lanes")
+    with pytest.raises(KeyboardInterrupt):
+        run_job(job, stop_at(2))
+    torch.set_num_threads(1)
+    with job.claim() as last:
+        assert (last["id"], last["runtime"]["threads"]) == (first["id"], min(2, cores()))
 
 
 def test_fp16_is_refused_on_a_cpu(small_data, tmp_path):

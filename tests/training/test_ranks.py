@@ -1,3 +1,4 @@
+import shutil
 from pathlib import Path
 
 import pytest
@@ -28,6 +29,7 @@ def test_the_stage_under_torchrun_matches_one_process(project):
     torchrun(project, *stage)
     together = project.read("work/results/training/heads_1.json")
     assert len(project.mlflow_runs("heads_1")) == len(before) + 1
+    shutil.rmtree(project.root / ".resume")
     project.run("python", *stage)
     alone = project.read("work/results/training/heads_1.json")
     assert (together["runtime"]["ranks"], together["tally"]) == (2, alone["tally"])

@@ -7,6 +7,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+_BAD_PATH = (
+    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT),
+    *(errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG),
+)
+
 
 class UserError(Exception):
     """A mistake in a file or setting. The message names it, its cause and its cure."""
@@ -29,7 +34,7 @@ def require_at_least(minimum: int, settings: object, *keys: str) -> None:
     """Refuse any of these attributes that is set and below `minimum`."""
     for key in keys:
         value = getattr(settings, key)
-        if value is not None and value < minimum:
+        if value is not None and not value >= minimum:
             raise SettingError(key, f"is {value}, but must be at least {minimum}")
 
 
@@ -66,8 +71,13 @@ def clean_exit() -> Iterator[None]:
     except KeyboardInterrupt as stop:
         sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
     except OSError as error:
-        if error.errno not in (errno.ENOSPC, errno.EDQUOT):
-            raise
         where = f" at {error.filename}" if error.filename else ""
-        print(f"error: the disk is full{where}. Free some space and run again.", file=sys.stderr)
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            print(
+                f"error: the disk is full{where}. Free some space and run again.", file=sys.stderr
+            )
+        elif error.errno in _BAD_PATH and where:
+            print(f"error: {error.strerror}{where}. Check that path.", file=sys.stderr)
+        else:
+            raise
         sys.exit(2)

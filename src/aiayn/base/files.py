@@ -3,8 +3,10 @@
 import hashlib
 import json
 import os
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -23,10 +25,12 @@ def atomic_file(path: Path) -> Iterator[BinaryIO]:
             os.fsync(file.fileno())
         partial.replace(path)
     except OSError as error:
-        error.filename = error.filename or str(path)
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
         raise
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def write_bytes(path: Path, content: bytes) -> None:
@@ -42,12 +46,29 @@ def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
 
 
+def link_or_copy(source: Path, path: Path) -> None:
+    """For files that are never changed in place. A link takes neither time nor space."""
+    try:
+        path.hardlink_to(source)
+    except OSError:
+        with source.open("rb") as original, atomic_file(path) as file:
+            shutil.copyfileobj(original, file)
+
+
+def back_up(path: Path) -> Path:
+    """Copy a file to the first free name among `<name>.1.bak`, `<name>.2.bak` and so on."""
+    names = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
+    backup = next(name for name in names if not name.exists())
+    write_bytes(backup, path.read_bytes())
+    return backup
+
+
 def read_json(path: Path) -> Any:
     try:
         return json.loads(path.read_bytes())
     except FileNotFoundError:
         raise UserError(f"{path} is missing. `dvc repro` or `dvc pull` makes it.") from None
-    except ValueError as error:
+    except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged ({error}). Restore it or make it again.") from None
 
 

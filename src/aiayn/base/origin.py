@@ -12,7 +12,7 @@ from typing import TypedDict
 
 from aiayn.base.errors import UserError
 
-LIBRARIES = ("torch", "numpy", "sentencepiece", "sacrebleu", "sacremoses", "dvc", "mlflow")
+LIBRARIES = ("aiayn", "torch", "numpy", "sentencepiece", "sacrebleu", "sacremoses", "dvc", "mlflow")
 CODE = ("src", "stages", "dvc.yaml")
 
 

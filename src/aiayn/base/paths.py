@@ -12,6 +12,7 @@ MODELS = Path("work/models")
 RESULTS = Path("work/results")
 METRICS = Path("metrics")
 REPORTS = Path("reports")
+WATCHED = Path(".sources")
 PLAN = CONFIGS / "plan.json"
 
 
@@ -33,3 +34,11 @@ def translations(run: str) -> Path:
 def project_root() -> Path:
     """The user's own checkout, even while `dvc exp run --temp` works in a copy of it."""
     return Path(os.environ.get("DVC_ROOT", ".")).resolve()
+
+
+def downloads() -> Path:
+    return project_root() / ".downloads"
+
+
+def resume_root() -> Path:
+    return project_root() / ".resume"

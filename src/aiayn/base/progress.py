@@ -3,6 +3,7 @@
 import shutil
 import sys
 import time
+from functools import cache
 from typing import Self
 
 REDRAW_SECONDS = 0.2
@@ -18,10 +19,18 @@ def warn(message: str) -> None:
     say(f"warning: {message}")
 
 
+@cache
+def warn_once(message: str) -> None:
+    """For what is found anew each time that a file is read."""
+    warn(message)
+
+
 def duration(seconds: float) -> str:
     if seconds < 100:
         return f"{seconds:.0f} s"
-    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:.1f} h"
+    if seconds < 6000:
+        return f"{seconds / 60:.1f} min"
+    return f"{seconds / 3600:.1f} h" if seconds < 360_000 else f"{seconds / 86_400:,.0f} days"
 
 
 class Progress:
@@ -38,6 +47,10 @@ class Progress:
         return self
 
     def __exit__(self, *error: object) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        """Take the line off a terminal, before something else is printed there."""
         if self._terminal:
             print("\r\033[K", end="", file=sys.stderr, flush=True)
 

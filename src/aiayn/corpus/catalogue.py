@@ -1,18 +1,43 @@
 """The datasets that `data.dataset` can name, each described by a file in datasets/."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from aiayn.base.errors import SettingError
+from aiayn.base.errors import SettingError, UserError
+from aiayn.base.progress import warn
 from aiayn.corpus.demo.generate import demo_split
-from aiayn.corpus.download import RemoteFile, fetch
-from aiayn.corpus.lines import read_pairs
+from aiayn.corpus.download import RemoteFile, bytes_to_fetch, fetch
+from aiayn.corpus.lines import Decoding, Pair, normalize, read_lines, read_pairs
+from aiayn.corpus.streams import Member, Source
 
 FOLDER = Path(__file__).parent / "datasets"
+_UTF_8 = Decoding(encoding="utf-8")
+# WMT's SGML is not XML. As in sacreBLEU, a segment is found by pattern and its entities stay.
+_SEGMENT = re.compile(r"<seg [^>]*>(.*)</seg>")
+
+
+@dataclass(frozen=True)
+class Part:
+    """Two aligned files. Their names may hold `{language}` and `{role}`, which is src or ref."""
+
+    split: str
+    file: str
+    lines: int
+    member: str = ""  # if `file` is an archive
+    pair: str = ""  # if it serves only one
+
+    def names(self, pair: str) -> list[tuple[str, str]]:
+        """The file and the member of the source, then those of the target."""
+        sides = zip(pair.split("-"), ("src", "ref"), strict=True)
+        return [
+            (self.file.format(language=language), self.member.format(language=language, role=role))
+            for language, role in sides
+        ]
 
 
 @dataclass(frozen=True)
@@ -21,24 +46,80 @@ class Dataset:
     title: str
     synthetic: bool
     credit: str
-    pairs: list[str]
+    pairs: list[str]  # empty if any will do
     dev_name: str
     test_name: str
-    address: str = ""
-    splits: dict[str, str] = field(default_factory=dict)
+    pieces_a_sentence: int  # roughly, like the next: both serve only for estimates
+    bytes_a_pair: int
+    address: str = ""  # of the files that list none
+    parts: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
 
-    def read(self, pair: str, split: str, cache: Path) -> Iterator[tuple[str, str]]:
-        """Stream the sentence pairs of one split, fetching its files if need be."""
-        languages = pair.split("-")
+    def parts_of(self, pair: str) -> list[Part]:
+        return [Part(**part) for part in self.parts if part.get("pair", pair) == pair]
+
+    def lines(self, pair: str, train_limit: int | None) -> int:
+        parts = self.parts_of(pair)
+        train = sum(part.lines for part in parts if part.split == "train")
+        return sum(part.lines for part in parts) - train + min(train, train_limit or train)
+
+    def missing(self, pair: str, cache: Path) -> dict[str, int]:
+        """The bytes still to download, for each file that the pair needs."""
+        names = [name for part in self.parts_of(pair) for name, _ in part.names(pair)]
+        return {name: bytes_to_fetch(self._copies(name), cache) for name in names}
+
+    def read(self, pair: str, split: str, cache: Path, accepted: Collection[str]) -> Iterator[Pair]:
+        """Stream the sentence pairs of one split, fetching each file when it is reached."""
         if self.synthetic:
-            return ((s.text[languages[0]], s.text[languages[1]]) for s in demo_split(split))
-        names = [self.splits[split].format(language=language) for language in languages]
-        source, target = (
-            fetch(RemoteFile(f"{self.name}/{name}", self.address + name, **self.files[name]), cache)
-            for name in names
+            source, target = pair.split("-")
+            yield from ((s.text[source], s.text[target]) for s in demo_split(split))
+        for part in (part for part in self.parts_of(pair) if part.split == split):
+            names = part.names(pair)
+            files = {name: fetch(self._copies(name), cache, accepted) for name in dict(names)}
+            sides = [
+                Member(files[name], member) if member else files[name] for name, member in names
+            ]
+            yield from _read_part(part, sides[0], sides[1])
+
+    def _copies(self, name: str) -> list[RemoteFile]:
+        entry = self.files[name]
+        addresses = entry.get("addresses", [self.address + name])
+        copies = [
+            RemoteFile(f"{self.name}/{name}", url, entry["size"], entry["sha256"])
+            for url in addresses
+        ]
+        if repacked := entry.get("repacked"):
+            copies.append(RemoteFile(f"{self.name}/{Path(repacked['url']).name}", **repacked))
+        return copies
+
+
+def _read_part(part: Part, source: Source, target: Source) -> Iterator[Pair]:
+    pairs = read_pairs(source, target, _UTF_8)
+    if part.member.endswith(".sgm"):
+        pairs = zip(_segments(source, part), _segments(target, part), strict=True)
+    count = 0
+    for count, pair in enumerate(pairs, start=1):  # noqa: B007
+        yield pair
+    _check_count(source, count, part)
+
+
+def _segments(source: Source, part: Part) -> list[str]:
+    found = map(_SEGMENT.search, read_lines(source, _UTF_8))
+    segments = [normalize(segment[1]) for segment in found if segment]
+    _check_count(source, len(segments), part)
+    return segments
+
+
+def _check_count(source: Source, count: int, part: Part) -> None:
+    if count == part.lines:
+        return
+    problem = f"{source} has {count:,} sentences, where {part.lines:,} are expected."
+    if part.split != "train":
+        raise UserError(
+            f"{problem} It is another edition, such as a filtered one, whose scores cannot be "
+            "compared with others'. Remove it, and its hash from data.accept_sha256."
         )
-        return read_pairs(source, target)
+    warn(problem)
 
 
 def find_dataset(name: str) -> Dataset:

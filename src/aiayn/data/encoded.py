@@ -19,6 +19,7 @@ from aiayn.text.vocabulary import EOS, Vocabulary
 
 Integers = NDArray[np.int64]
 PAIRS_AT_ONCE = 10_000
+MAX_SCORED_PIECES = 4_096  # on a side; no sentence is this long, and attention is quadratic
 
 
 class Side(NamedTuple):

@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import TypedDict
 
-from aiayn.base.errors import SettingError
-from aiayn.corpus.lines import read_pairs
-from aiayn.corpus.prepare import split_files
-from aiayn.data.encoded import encode_split
+from aiayn.base.errors import SettingError, UserError
+from aiayn.base.progress import warn
+from aiayn.corpus.prepare import read_split
+from aiayn.data.encoded import MAX_SCORED_PIECES, encode_split
 from aiayn.text.learn import SubwordSettings, learn_vocabulary
 
 
@@ -19,17 +19,25 @@ class EncodingRecord(TypedDict):
 
 
 def prepare_data(pair: str, settings: SubwordSettings, corpus: Path, out: Path) -> EncodingRecord:
-    train, dev = split_files(corpus, pair, "train"), split_files(corpus, pair, "dev")
+    count = sum(1 for _ in read_split(corpus, pair, "train"))
     try:
-        vocabulary = learn_vocabulary(*train, settings)
+        vocabulary = learn_vocabulary(read_split(corpus, pair, "train"), count, settings)
     except SettingError as error:
         raise SettingError(f"bpe.{error.key}, as set for {pair},", error.problem) from None
-    limit = settings.max_length
-    lengths, too_long = encode_split(read_pairs(*train), vocabulary, out, "train", limit)
+    limit, train = settings.max_length, read_split(corpus, pair, "train")
+    lengths, too_long = encode_split(train, vocabulary, out, "train", limit)
     if not len(lengths):
         problem = f"is {limit}, which drops all {too_long:,} training pairs. Raise it."
         raise SettingError(f"bpe.max_length, as set for {pair},", problem)
-    encode_split(read_pairs(*dev), vocabulary, out, "dev")
+    dev = read_split(corpus, pair, "dev")
+    dev_lengths, left_out = encode_split(dev, vocabulary, out, "dev", MAX_SCORED_PIECES)
+    if left_out:
+        problem = (
+            f"{left_out:,} {pair} dev pair(s) have over {MAX_SCORED_PIECES:,} pieces on a side"
+        )
+        if not len(dev_lengths):
+            raise UserError(f"All {problem}. Give each sentence a line of its own.")
+        warn(f"{problem}, and are left out of perplexity.")
     vocabulary.save(out)
     return {
         "vocab_size": len(vocabulary),

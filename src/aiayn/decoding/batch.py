@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import torch
 
 from aiayn.decoding.cache import CachedDecoder
-from aiayn.decoding.search import Hypothesis, beam_search
+from aiayn.decoding.ensemble import JointDecoder
+from aiayn.decoding.search import Goal, Hypothesis, beam_search
 from aiayn.model.lanes import in_lanes, lane_count
 from aiayn.model.transformer import Transformer
 
@@ -13,21 +14,20 @@ ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model
 
 
 def search_batch(
-    model: Transformer,
+    models: Sequence[Transformer],
     sources: Sequence[Sequence[int]],
     max_pieces: Sequence[int],
-    k: int,
-    alpha: float,
-    min_pieces: int = 1,
-) -> list[Hypothesis]:
-    """The best hypothesis for each source. Sources end in EOS."""
+    goal: Goal,
+) -> list[list[Hypothesis]]:
+    """The best hypotheses for each source. Sources end in EOS."""
 
     @torch.inference_mode()
-    def search(rows: slice) -> list[Hypothesis]:
-        decoder = CachedDecoder(model, sources[rows], k, max(max_pieces[rows]) + 1)
-        return beam_search(decoder, max_pieces[rows], k, alpha, min_pieces)
+    def search(rows: slice) -> list[list[Hypothesis]]:
+        steps = max(max_pieces[rows]) + 1
+        each = [CachedDecoder(model, sources[rows], goal.k, steps) for model in models]
+        return beam_search(JointDecoder(each) if each[1:] else each[0], max_pieces[rows], goal)
 
-    large = len(sources) * k * model.settings.d_model >= ELEMENTS_FOR_LANES
-    lanes = min(lane_count(model.embedding.device), len(sources)) if large else 1
+    large = len(sources) * goal.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES
+    lanes = min(lane_count(models[0].embedding.device), len(sources)) if large else 1
     found = in_lanes(search, [slice(lane, None, lanes) for lane in range(lanes)])
     return [found[number % lanes][number // lanes] for number in range(len(sources))]

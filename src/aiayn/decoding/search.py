@@ -1,7 +1,7 @@
 """Batched beam search with the length penalty of Wu et al. (2016), as the paper uses it.
 
 Each step keeps the k best continuations. Those that end in EOS leave the beam, so a beam of one is
-greedy search. A sentence is done when no open hypothesis could still beat its best finished one.
+greedy search. A sentence is done when no open hypothesis could still beat its n best finished ones.
 """
 
 import math
@@ -34,24 +34,38 @@ class Hypothesis:
     score: float  # the same, divided by the length penalty
 
 
+@dataclass(frozen=True)
+class Goal:
+    k: int  # beams
+    alpha: float
+    n: int = 1  # hypotheses to return
+    min_pieces: int = 1
+    never_first: Sequence[int] = ()
+
+
 def length_penalty(length: int, alpha: float) -> float:
     """((5 + n) / 6)^alpha, where n counts EOS."""
     return float(((5 + length) / 6) ** alpha)
 
 
-def beam_search(
-    decoder: Decoder, max_pieces: Sequence[int], k: int, alpha: float, min_pieces: int = 1
-) -> list[Hypothesis]:
-    """The best hypothesis for each sentence. Sentence i gets at most `max_pieces[i]`, then EOS."""
-    device, count = decoder.device, len(max_pieces)
-    best = [Hypothesis([], -math.inf, -math.inf)] * count
+def beam_search(decoder: Decoder, max_pieces: Sequence[int], goal: Goal) -> list[list[Hypothesis]]:
+    """Each sentence's hypotheses, best first. Sentence i gets at most `max_pieces[i]`, and EOS."""
+    device, count, k, alpha = decoder.device, len(max_pieces), goal.k, goal.alpha
+    best: list[list[Hypothesis]] = [[] for _ in range(count)]
+    to_beat = [-math.inf] * count  # the score of each sentence's n-th best
     active = list(range(count))  # the sentence in each row of the tensors below
     pieces = torch.full((count, 1, 1), BOS, device=device)  # (sentences, beams, length)
     totals = torch.zeros((count, 1), device=device)  # each beam's log-probability
     for length in range(max(max_pieces) + 1):
         full = [row for row, sentence in enumerate(active) if max_pieces[sentence] == length]
         logits = decoder.step(pieces[:, :, -1])
-        values, choices = _continuations(logits, k, full, may_end=length >= min_pieces)
+        banned = [
+            UNK,
+            BOS,
+            *[EOS] * (length < goal.min_pieces),
+            *(() if length else goal.never_first),
+        ]
+        values, choices = _continuations(logits, k, full, banned)
         candidates = (totals[:, :, None] + values).flatten(1)
         totals, picks = candidates.topk(min(k, candidates.shape[1]))
         parents, chosen = picks // values.shape[2], choices.flatten(1).gather(1, picks)
@@ -62,14 +76,17 @@ def beam_search(
         for (row, beam), total in zip(
             ended.nonzero().tolist(), totals[ended].tolist(), strict=True
         ):
-            score = total / length_penalty(length + 1, alpha)
-            if score > best[active[row]].score:
-                best[active[row]] = Hypothesis(pieces[row, beam, 1:-1].tolist(), total, score)
+            sentence, score = active[row], total / length_penalty(length + 1, alpha)
+            if score > to_beat[sentence]:
+                found = Hypothesis(pieces[row, beam, 1:-1].tolist(), total, score)
+                best[sentence] = sorted([*best[sentence], found], key=lambda h: -h.score)[: goal.n]
+                if len(best[sentence]) == goal.n:
+                    to_beat[sentence] = best[sentence][-1].score
         totals = totals.masked_fill(ended, -math.inf)
 
         # A log-probability can only fall, and the penalty is largest at the longest length.
         is_open = [
-            total / length_penalty(max_pieces[sentence] + 1, alpha) > best[sentence].score
+            total / length_penalty(max_pieces[sentence] + 1, alpha) > to_beat[sentence]
             for sentence, total in zip(active, totals.amax(dim=1).tolist(), strict=True)
         ]
         if not any(is_open):
@@ -82,7 +99,9 @@ def beam_search(
     return best
 
 
-def _continuations(logits: Tensor, k: int, full: list[int], may_end: bool) -> tuple[Tensor, Tensor]:
+def _continuations(
+    logits: Tensor, k: int, full: list[int], banned: list[int]
+) -> tuple[Tensor, Tensor]:
     """Each beam's best allowed pieces and their log-probabilities, both (B, beams, <= k).
 
     Pieces are ruled out after the softmax, so that scores stay the model's own. The sentences in
@@ -90,9 +109,8 @@ def _continuations(logits: Tensor, k: int, full: list[int], may_end: bool) -> tu
     """
     log_p = torch.log_softmax(logits, dim=-1, out=logits)
     ending = log_p[full, :, EOS]
-    log_p[:, :, UNK] = log_p[:, :, BOS] = -math.inf
-    if not may_end:
-        log_p[:, :, EOS] = -math.inf
+    for piece in banned:
+        log_p[:, :, piece] = -math.inf
     if full:
         log_p[full] = -math.inf
         log_p[full, :, EOS] = ending

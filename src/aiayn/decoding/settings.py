@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aiayn.base.errors import require_at_least, require_at_most
+from aiayn.base.errors import SettingError, require_at_least, require_at_most
 
 
 @dataclass(frozen=True)
@@ -18,3 +18,8 @@ class SearchSettings:
         require_at_least(0, self, "alpha", "extra_length")
         require_at_most(1000, self, "beam_size", "extra_length")
         require_at_most(10, self, "alpha")
+
+    def require_room_for(self, n_best: int) -> None:
+        if not 1 <= n_best <= self.beam_size:
+            problem = f"is {n_best}, but must be from 1 to the beam size, which is {self.beam_size}"
+            raise SettingError("n_best", problem)

@@ -1,33 +1,26 @@
-"""Text in, text out."""
+"""Text in, text out: the Python API."""
 
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from aiayn.base.progress import Progress, warn
-from aiayn.corpus.lines import normalize
-from aiayn.decoding.batch import search_batch
+from aiayn.corpus.chunks import chunks
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.likelihood import likelihoods
+from aiayn.decoding.sentences import Translation, translate_chunks
 from aiayn.decoding.settings import SearchSettings
-from aiayn.model.folder import load_model
-from aiayn.model.hardware import default_device
-from aiayn.model.transformer import Transformer
-from aiayn.text.vocabulary import EOS, Vocabulary
-
-# Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.
-MAX_BEAMS = 512
-MAX_SLOTS = 48_000
 
 
 class Translator:
-    def __init__(self, model: Transformer, vocabulary: Vocabulary) -> None:
-        self._model, self._vocabulary = model.eval(), vocabulary
+    def __init__(self, ensemble: Ensemble) -> None:
+        self._ensemble = ensemble
 
     @classmethod
-    def load(cls, folder: str | PathLike[str]) -> Self:
-        """Open a model folder, on the GPU if there is one."""
-        model, description = load_model(Path(folder))
-        return cls(model.to(default_device()), description.vocabulary)
+    def load(cls, folder: str | PathLike[str], *more: str | PathLike[str]) -> Self:
+        """Open a model folder, on the GPU if there is one. Several make an ensemble."""
+        return cls(Ensemble.load([Path(path) for path in (folder, *more)]))
 
     def translate(
         self,
@@ -37,50 +30,42 @@ class Translator:
         alpha: float = SearchSettings.alpha,
         extra_length: int = SearchSettings.extra_length,
     ) -> list[str]:
-        """One translation for each sentence, in order. A blank sentence gives an empty one.
+        """One translation for each sentence, in order. Only a blank sentence gives an empty one.
 
         A sentence with more pieces than the model has positions is translated in parts.
         """
-        if isinstance(sentences, str):
-            raise TypeError("translate() takes a list of sentences, not one string")
+        found = self.stream(sentences, beam_size=beam_size, alpha=alpha, extra_length=extra_length)
+        return [translations[0].text for translations in found]
+
+    def stream(
+        self,
+        sentences: Iterable[str],
+        *,
+        n_best: int = 1,
+        beam_size: int = SearchSettings.beam_size,
+        alpha: float = SearchSettings.alpha,
+        extra_length: int = SearchSettings.extra_length,
+    ) -> Iterator[list[Translation]]:
+        """Each sentence's best translations with their scores, reading a bounded way ahead."""
         search = SearchSettings(beam_size, alpha, extra_length)
-        encoded = self._vocabulary.encode([normalize(sentence) for sentence in sentences])
-        parts, lines = self._split_long(encoded)
-        outputs: dict[int, list[int]] = {}
-        with Progress("translating", "sentences", len(parts)) as progress:
-            for batch in _batches(parts, search):
-                limits = [len(parts[number]) + extra_length for number in batch]
-                sources = [[*parts[number], EOS] for number in batch]
-                found = search_batch(self._model, sources, limits, beam_size, alpha)
-                outputs.update(zip(batch, (best.pieces for best in found), strict=True))
-                progress.advance(len(batch))
-        joined: list[list[int]] = [[] for _ in encoded]
-        for number, line in enumerate(lines):
-            joined[line] += outputs[number]
-        return [self._vocabulary.decode(pieces) for pieces in joined]
+        search.require_room_for(n_best)
+        text = chunks(_sentences(sentences))
+        return chain.from_iterable(translate_chunks(self._ensemble, text, search, n_best))
 
-    def _split_long(self, encoded: list[list[int]]) -> tuple[list[list[int]], list[int]]:
-        """The parts to translate, and the line of each. A blank line has none."""
-        limit = self._model.settings.max_positions - 1  # EOS takes a position too.
-        parts, lines = [], []
-        for line, pieces in enumerate(encoded):
-            if len(pieces) > limit:
-                warn(
-                    f"line {line + 1} has {len(pieces):,} pieces, and the model's limit is "
-                    f"{limit:,}. It is translated in parts; one sentence a line does better."
-                )
-            for start in range(0, len(pieces), limit):
-                parts.append(pieces[start : start + limit])
-                lines.append(line)
-        return parts, lines
+    def log_probabilities(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
+        """The natural log-probability of each target, EOS included, given its source."""
+        pairs = zip(_sentences(sources), _sentences(targets), strict=True)
+        return [found.log_probability for found in likelihoods(self._ensemble, pairs)]
 
 
-def _batches(parts: list[list[int]], search: SearchSettings) -> Iterator[list[int]]:
-    """The parts' numbers, in groups of similar length, longest first."""
-    order = sorted(range(len(parts)), key=lambda number: -len(parts[number]))
-    start = 0
-    while start < len(order):
-        steps = len(parts[order[start]]) + search.extra_length + 1
-        size = max(min(MAX_BEAMS, MAX_SLOTS // steps) // search.beam_size, 1)
-        yield order[start : start + size]
-        start += size
+def _sentences(sentences: Iterable[str]) -> Iterator[str]:
+    if isinstance(sentences, str):
+        raise TypeError("a list of sentences is needed, not one string")
+
+    def checked(number: int, sentence: object) -> str:
+        if not isinstance(sentence, str):
+            raise TypeError(f"sentence {number + 1} is {sentence!r:.40}, which is not a string")
+        # A lone surrogate, as from a badly decoded argument, cannot be spelt in bytes.
+        return sentence.encode(errors="replace").decode()
+
+    return (checked(*numbered) for numbered in enumerate(sentences))

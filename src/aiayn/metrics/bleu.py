@@ -9,7 +9,10 @@ from sacrebleu.metrics.chrf import CHRF
 from sacremoses import MosesTokenizer
 
 from aiayn.base.errors import UserError
+from aiayn.corpus.languages import language_of
 
+# Languages that are written without spaces. Any other gets sacreBLEU's default, 13a.
+_TOKENIZERS = {"zh": "zh", "ja": "char", "th": "char"}
 _INNER_HYPHEN = re.compile(r"(\S)-(\S)")
 
 
@@ -27,7 +30,7 @@ def score(outputs: Sequence[str], references: Sequence[str], language: str) -> S
         raise UserError(
             f"The output has {len(outputs):,} lines but the reference has {len(references):,}."
         )
-    bleu, moses = BLEU(), MosesTokenizer(language)
+    bleu, moses = sacrebleu_for(language), MosesTokenizer(language_of(language))
     tokenized = [
         [moses.tokenize(line, return_str=True) for line in side] for side in (outputs, references)
     ]
@@ -43,9 +46,13 @@ def score(outputs: Sequence[str], references: Sequence[str], language: str) -> S
     }
 
 
+def sacrebleu_for(language: str) -> BLEU:
+    return BLEU(tokenize=_TOKENIZERS.get(language_of(language)))
+
+
 def paper_bleu(scores: Scores, language: str) -> float:
     """The paper's kind of BLEU: Moses-tokenised, and for German with compounds split."""
-    return scores["bleu_compound_split"] if language == "de" else scores["bleu_tokenized"]
+    return scores["bleu_compound_split" if language_of(language) == "de" else "bleu_tokenized"]
 
 
 def _bleu_of_tokens(outputs: list[str], references: list[str]) -> float:

@@ -5,26 +5,23 @@ from pathlib import Path
 
 from aiayn.base import paths
 from aiayn.base.files import file_sha256, write_text
-from aiayn.corpus.lines import read_pairs
-from aiayn.corpus.prepare import split_files
+from aiayn.corpus.prepare import read_split
 from aiayn.data.encoded import EncodedSplit
+from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.settings import SearchSettings
 from aiayn.decoding.translator import Translator
 from aiayn.metrics.bleu import score
 from aiayn.metrics.record import Evaluation
-from aiayn.model.folder import load_model
-from aiayn.model.hardware import default_device
 from aiayn.training.objective import perplexity
 
 
 def evaluate(weights: Path, split: str, search: SearchSettings, output: Path) -> Evaluation:
     """`weights` lies in a model folder or among checkpoints. The translations go to `output`."""
-    model, description = load_model(weights.parent, weights)
-    model.to(default_device())
-    pair, vocabulary = description.pair, description.vocabulary
-    text = read_pairs(*split_files(paths.CORPORA / pair, pair, split))
+    ensemble = Ensemble.load([weights.parent], weights)
+    [model], pair, vocabulary = ensemble.models, ensemble.pair, ensemble.vocabulary
+    text = read_split(paths.CORPORA / pair, pair, split)
     sources, references = zip(*text, strict=True)
-    outputs = Translator(model, vocabulary).translate(sources, **asdict(search))
+    outputs = Translator(ensemble).translate(sources, **asdict(search))
     write_text(output, "".join(f"{line}\n" for line in outputs))
     ppl = None
     if split == "dev":

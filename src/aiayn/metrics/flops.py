@@ -1,7 +1,7 @@
 """Training cost, counted from the model's shapes and the sentences that it saw."""
 
 from aiayn.model.settings import ModelSettings
-from aiayn.training.record import Tally
+from aiayn.training.record import Tally, TrainingRecord
 
 
 def training_flops(s: ModelSettings, vocab_size: int, seen: Tally) -> int:
@@ -21,3 +21,8 @@ def training_flops(s: ModelSettings, vocab_size: int, seen: Tally) -> int:
     )
     output = seen["target"] * s.d_model * vocab_size
     return 3 * 2 * (s.N * (encoder + decoder) + output)
+
+
+def recorded_flops(record: TrainingRecord) -> int:
+    shape = ModelSettings(**record["settings"]["model"])
+    return training_flops(shape, record["vocab_size"], record["tally"])

@@ -3,6 +3,7 @@
 from typing import Any, TypedDict
 
 from aiayn.metrics.bleu import Scores
+from aiayn.training.record import TrainingRecord
 
 # The evaluations of a run. Table 2 takes the first, and Table 3 the last.
 TEST = "test"  # averaged checkpoints, test set
@@ -30,3 +31,8 @@ def headline(record: EvaluationRecord) -> dict[str, dict[str, float]]:
         if evaluation["ppl"] is not None:
             figures[name]["ppl"] = round(evaluation["ppl"], 3)
     return figures
+
+
+def is_of(record: EvaluationRecord, training: TrainingRecord) -> bool:
+    """Whether these scores come from this training, and not from an earlier one."""
+    return record["evaluations"][DEV_LAST]["weights_sha256"] == training["weights_sha256"]

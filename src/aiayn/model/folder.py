@@ -3,14 +3,16 @@
 A folder of checkpoints has the same form, with `step-<number>.safetensors` files as its weights.
 """
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
+from typing import get_args
 
 import safetensors.torch
+import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
-from aiayn.base.errors import UserError
+from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import read_json, write_bytes, write_json
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
@@ -47,23 +49,43 @@ def load_description(folder: Path) -> Description:
                 f"up to {FORMAT_VERSION}. Upgrade aiayn."
             )
         pair, settings = config["pair"], ModelSettings(**config["model"])
-    except (KeyError, TypeError) as error:
-        raise UserError(f"{path} does not describe an aiayn model ({error!r}).") from None
+        _check_types(pair, settings)
+    except (KeyError, TypeError, SettingError) as error:
+        raise UserError(
+            f"{path} does not describe an aiayn model ({error!r}). Restore it."
+        ) from None
     return Description(pair, settings, Vocabulary.load(folder))
+
+
+def _check_types(pair: object, settings: ModelSettings) -> None:
+    if not (isinstance(pair, str) and pair.count("-") == 1):
+        raise TypeError(f"pair is {pair!r}")
+    for field in fields(settings):
+        value, choices = getattr(settings, field.name), get_args(field.type)
+        if (field.type is int and type(value) is not int) or (choices and value not in choices):
+            raise TypeError(f"{field.name} is {value!r}")
 
 
 def load_model(folder: Path, weights: Path | None = None) -> tuple[Transformer, Description]:
     """The folder's model, ready for inference, with `weights` in place of its own if given."""
-    description = load_description(folder)
-    model = Transformer(description.settings, len(description.vocabulary))
-    weights = weights or folder / WEIGHTS
+    description, weights = load_description(folder), weights or folder / WEIGHTS
+    settings, vocab_size = description.settings, len(description.vocabulary)
+    tensors = read_tensors(weights)
+    misfit = UserError(
+        f"{weights} does not fit the {CONFIG} and vocabulary in {folder}. "
+        "Take all three from one model."
+    )
+    # Counted first, since a wrong config could ask for any amount of memory.
+    if sum(tensor.numel() for tensor in tensors.values()) != settings.parameter_count(vocab_size):
+        raise misfit
+    with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's random numbers alone.
+        model = Transformer(settings, vocab_size)
     try:
-        model.load_state_dict(read_tensors(weights))
+        model.load_state_dict(tensors)
     except RuntimeError:
-        raise UserError(
-            f"{weights} does not fit the {CONFIG} and vocabulary in {folder}. "
-            "Take all three from one model."
-        ) from None
+        raise misfit from None
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        raise UserError(f"{weights} is damaged: some weights are not finite. Restore it.")
     return model.eval(), description
 
 
@@ -75,7 +97,7 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
     try:
         return safetensors.torch.load_file(path)
     except (OSError, SafetensorError) as error:
-        raise UserError(f"{path} is missing or damaged ({error}).") from None
+        raise UserError(f"{path} is missing or damaged ({error}). Restore it.") from None
 
 
 def checkpoint_path(folder: Path, step: int) -> Path:

@@ -3,8 +3,12 @@
 import ctypes
 import os
 import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 import torch
+
+from aiayn.base.errors import UserError
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
@@ -27,3 +31,15 @@ def tune_process() -> None:
         libc.mallopt(_M_MMAP_MAX, 0)
         libc.mallopt(_M_TRIM_THRESHOLD, 2**31 - 1)
         libc.mallopt(_M_ARENA_MAX, 1)  # Other threads' arenas would still hand memory back.
+
+
+@contextmanager
+def explained_out_of_memory(work: str, cure: str) -> Iterator[None]:
+    try:
+        yield
+    except (MemoryError, RuntimeError) as error:
+        gpu = isinstance(error, torch.OutOfMemoryError)
+        if not (gpu or isinstance(error, MemoryError) or "can't allocate memory" in str(error)):
+            raise
+        problem = f"{work} ran out of {'GPU ' * gpu}memory."
+        raise UserError(f"{problem} {cure}, or run fewer jobs at once.") from None

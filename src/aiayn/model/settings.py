@@ -28,3 +28,11 @@ class ModelSettings:
         if self.d_model % 2:
             problem = f"is {self.d_model}, but must be even: sines and cosines come in pairs"
             raise SettingError("d_model", problem)
+
+    def parameter_count(self, vocab_size: int) -> int:
+        """Of a model with these settings, which need not be built."""
+        norm = 2 * self.d_model
+        attention = 2 * self.d_model * self.h * (self.d_k + self.d_v) + norm
+        feed_forward = 2 * self.d_model * self.d_ff + self.d_ff + self.d_model + norm
+        rows = vocab_size + (self.max_positions if self.positions == "learned" else 0)
+        return rows * self.d_model + self.N * (3 * attention + 2 * feed_forward)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import psutil
 
+from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.origin import cores
 from aiayn.base.progress import duration, say
@@ -27,6 +28,11 @@ def reproduce(jobs: int | None) -> None:
     started = time.monotonic()
     # Until the settings are resolved, every stage looks as if it might have to run.
     say("Checking the settings.")
+    for link in paths.WATCHED.glob(
+        "*"
+    ):  # DVC would stumble over it before `configure` can explain.
+        if not link.exists():
+            link.unlink()
     if not _run_dvc(["configure"], {}):
         raise UserError("Nothing was trained, because the settings could not be resolved.")
     waiting = chains(stale_stages())

@@ -1,7 +1,6 @@
 """Writing a preset's values into params.yaml, among the comments that are there."""
 
 import io
-from itertools import count
 from pathlib import Path
 from typing import Any, cast
 
@@ -12,7 +11,7 @@ from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.tokens import CommentToken
 
 from aiayn.base.errors import UserError
-from aiayn.base.files import write_bytes, write_text
+from aiayn.base.files import back_up, write_text
 from aiayn.settings.params import read_params
 
 FOLDER = Path(__file__).parent
@@ -34,11 +33,8 @@ def apply_preset(name: str, path: Path) -> Path | None:
     """Rewrite `path`. If it held values of the user's own, return the path of a copy of it."""
     yaml = _round_trip()
     values, document = preset_values(name, yaml), read_params(path, yaml)
-    backup = None
-    if read_params(path) not in [preset_values(preset) for preset in preset_names()]:
-        candidates = (path.with_name(f"{path.name}.{number}.bak") for number in count(1))
-        backup = next(candidate for candidate in candidates if not candidate.exists())
-        write_bytes(backup, path.read_bytes())
+    own = read_params(path) not in [preset_values(preset) for preset in preset_names()]
+    backup = back_up(path) if own else None
     _update(cast(CommentedMap, document), values)
     text = io.StringIO()
     yaml.dump(document, text)

@@ -1,9 +1,20 @@
 label: multi30k
 pairs: [en-de, en-fr]
+example: null
 data:
   dataset: multi30k
   train_limit: null
   eval_limit: null
+  accept_sha256: []
+  train_files: []
+  dev_files: []
+  test_files: []
+  held_out: 1000
+  split_seed: 1
+  encoding: null
+  columns: []
+  delimiter: null
+  quotes: null
 bpe:
   vocab_size: 4000
   sample_pairs: 1000000

@@ -1,46 +1,57 @@
-"""The report's three figures. Ours and the paper's never share a pair of axes."""
+"""The report's figures. Ours and the paper's never share a pair of axes."""
 
-import io
-import warnings
 from pathlib import Path
 
-import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
+from aiayn.base import paths
 from aiayn.base.files import write_bytes
+from aiayn.corpus.languages import language_of
+from aiayn.corpus.lines import normalize
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.inspection.image import attention_image
+from aiayn.inspection.maps import MAX_PIECES, attention_maps
+from aiayn.inspection.style import render
 from aiayn.reporting import printed
 from aiayn.reporting.results import Results, Run
 
 OURS, PAPER, FAINT = "#0072b2", "#8a8a8a", "#d0d0d0"
 PAIR_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
-STYLE = {
-    "font.size": 9,
-    "axes.titlesize": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "legend.frameon": False,
-    "text.parse_math": False,  # A $ in a name is text.
-    "svg.fonttype": "none",
-    "svg.hashsalt": "aiayn",  # The same results give the same file.
+
+# Written for this project, from words that the demo grammar has.
+EXAMPLES = {
+    "en": "The woman says that the dog sees a small child.",
+    "de": "Die Frau sagt, dass der Hund ein kleines Kind sieht.",
+    "fr": "La femme dit que le chien voit un petit enfant.",
 }
 
 
 def write_figures(results: Results, table3: pd.DataFrame, folder: Path) -> None:
-    with mpl.rc_context(STYLE), warnings.catch_warnings():  # type: ignore[arg-type]
-        warnings.filterwarnings("ignore", "Glyph .* missing")  # The viewer's fonts draw the text.
-        figures = {
-            "learning-curves": learning_curves(results),
-            "variations": variations(results, table3),
-            "cost": cost(results, table3),
-        }
-        for name, figure in figures.items():
-            image = io.BytesIO()
-            figure.savefig(image, format="svg", metadata={"Date": None})
-            write_bytes(folder / f"{name}.svg", image.getvalue())
+    images = {
+        "learning-curves": render(lambda: learning_curves(results)),
+        "variations": render(lambda: variations(results, table3)),
+        "cost": render(lambda: cost(results, table3)),
+        "attention": _attention(results),
+    }
+    for name, image in images.items():
+        write_bytes(folder / f"{name}.svg", image)
+
+
+def _attention(results: Results) -> bytes:
+    """The base model's last layer."""
+    base, ensemble = results.base, Ensemble.load([paths.MODELS / results.base.name])
+    sentence = results.example or EXAMPLES.get(language_of(base.pair.split("-")[0]), EXAMPLES["en"])
+    # An example that the model cannot take whole must not cost the user the tables.
+    pieces = ensemble.vocabulary.encode([normalize(sentence)])[0]
+    sentence = ensemble.vocabulary.decode(pieces[: min(MAX_PIECES, ensemble.max_pieces)])
+    maps = attention_maps(ensemble, sentence or "a", None)
+    return attention_image(
+        maps, "svg", base.settings["N"], None, f"({base.name}: {results.caveat()})"
+    )
 
 
 def learning_curves(results: Results) -> Figure:

@@ -42,6 +42,12 @@ All {count} runs together trained for {time}.
 
 ![BLEU against training FLOPs, here and in the paper](cost.svg)
 
+## Attention
+
+![The three uses of attention in the base model's last layer](attention.svg)
+
+`aiayn attention` shows every layer, on any sentence.
+
 ## How the figures were made
 
 - Search: beam {beam_size}, length penalty α {alpha}, at most the input's length + {extra_length}.

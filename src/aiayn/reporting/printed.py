@@ -37,8 +37,9 @@ def counterpart(row: str, ours: dict[str, Any], our_base: dict[str, Any]) -> dic
     )
     varied = {key for key in ours if ours[key] != our_base[key]}
     same_keys = varied == {key for key in _SETTINGS if theirs[key] != their_base[key]}
+    same_keys &= ours["positions"] == theirs["positions"]
     # Big's dropout and steps are its own at every scale.
-    if row != "big" and not (same_ratios and same_keys):
+    if row not in ("base", "big") and not (same_ratios and same_keys):
         return {}
     return {
         "paper_ppl": theirs["ppl_dev"],

@@ -20,7 +20,7 @@ def provenance(results: Results) -> dict[str, Any]:
         "decode": results.base.evaluation["search"],
         "data": {
             pair: {
-                "settings": read_json(paths.config("download", pair)),
+                **read_json(paths.config("download", pair)),
                 "bpe": read_json(paths.config("bpe", pair)),
                 **results.corpora[pair],
             }

@@ -10,8 +10,8 @@ from aiayn.base.files import read_json
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
 from aiayn.metrics.bleu import paper_bleu
-from aiayn.metrics.flops import training_flops
-from aiayn.metrics.record import DEV_LAST, EvaluationRecord
+from aiayn.metrics.flops import recorded_flops
+from aiayn.metrics.record import EvaluationRecord, is_of
 from aiayn.model.settings import ModelSettings
 from aiayn.settings.plan import Plan
 from aiayn.training.record import TrainingRecord
@@ -39,8 +39,7 @@ class Run:
 
     @property
     def flops(self) -> int:
-        shape = ModelSettings(**self.training["settings"]["model"])
-        return training_flops(shape, self.training["vocab_size"], self.training["tally"])
+        return recorded_flops(self.training)
 
     def scores(self, evaluation: str) -> dict[str, Any]:
         found = self.evaluation["evaluations"][evaluation]
@@ -55,6 +54,7 @@ class Results:
     runs: list[Run]
     corpora: dict[str, CorpusRecord]
     encodings: dict[str, EncodingRecord]
+    example: str | None
 
     @property
     def base(self) -> Run:
@@ -104,16 +104,15 @@ def load_results() -> Results:
         _require_current(runs[-1])
     corpora = {pair: read_json(paths.result("corpus", pair)) for pair in plan["pairs"]}
     encodings = {pair: read_json(paths.result("bpe", pair)) for pair in plan["pairs"]}
-    return Results(plan["label"], plan["pairs"], runs, corpora, encodings)
+    return Results(plan["label"], plan["pairs"], runs, corpora, encodings, plan["example"])
 
 
 def _require_current(run: Run) -> None:
     """`dvc commit` can pass stale results off as current. They must not reach a table."""
-    scored = run.evaluation["evaluations"][DEV_LAST]["weights_sha256"]
     if (
         run.training["settings"] != read_json(paths.config("train", run.name))
         or run.evaluation["search"] != read_json(paths.config("decode", "all"))
-        or scored != run.training["weights_sha256"]
+        or not is_of(run.evaluation, run.training)
     ):
         raise UserError(
             f"The results of {run.name} come from other settings than those in {paths.PARAMS}. "

@@ -109,6 +109,7 @@ def data_table(results: Results) -> Table:
     columns = [Column("Pair", numeric=False), Column("Corpus", numeric=False)]
     columns += [Column(t) for t in ("Training pairs", "Target tokens", "Dev", "Test", "Pieces")]
     columns += [Column("Dropped from training", numeric=False)]
+    columns += [Column(f"Training pairs also in {split}") for split in ("dev", "test")]
     rows = []
     for pair in results.pairs:
         corpus, encoding = results.corpora[pair], results.encodings[pair]
@@ -116,7 +117,10 @@ def data_table(results: Results) -> Table:
         counts += [corpus["pairs"]["dev"], corpus["pairs"]["test"], encoding["vocab_size"]]
         reasons = corpus["dropped"] | {"too long": encoding["too_long"]}
         dropped = ", ".join(f"{count:,} {reason}" for reason, count in reasons.items() if count)
-        rows.append([pair, corpus["title"], *(f"{n:,}" for n in counts), dropped or "none"])
+        cells = [*(f"{n:,}" for n in counts), dropped or "none"]
+        rows.append(
+            [pair, corpus["title"], *cells, *(f"{n:,}" for n in corpus["overlap"].values())]
+        )
     credits = dict.fromkeys(corpus["credit"] for corpus in results.corpora.values())
     return Table(" ".join(credits), columns, [rows])
 

@@ -14,4 +14,5 @@ class PlannedRun(TypedDict):
 class Plan(TypedDict):
     label: str
     pairs: list[str]
+    example: str | None
     runs: list[PlannedRun]

@@ -10,17 +10,19 @@ from typing import Any
 
 from aiayn.averaging.average import AveragingSettings
 from aiayn.base import paths
-from aiayn.base.errors import SettingError
+from aiayn.base.errors import SettingError, UserError
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.prepare import CorpusSettings
+from aiayn.corpus.own import file_hashes, group_files, require_distinct
+from aiayn.corpus.settings import SPLITS, CorpusSettings, languages_of
 from aiayn.decoding.settings import SearchSettings
 from aiayn.model.settings import ModelSettings
+from aiayn.settings.params import read_params
 from aiayn.settings.plan import Plan, PlannedRun
 from aiayn.settings.values import SECTIONS, Values, hint, keys_of, mapping
 from aiayn.text.learn import SubwordSettings
 from aiayn.training.settings import TrainingSettings
 
-_TOP_KEYS = ("label", "pairs", *SECTIONS, "big", "overrides", "ablations")
+_TOP_KEYS = ("label", "pairs", "example", *SECTIONS, "big", "overrides", "ablations")
 _PAIR_KEYS = keys_of("data", "bpe", "model", "train", "average")
 _BIG_KEYS = keys_of("model", "train", "average")
 _ROW_KEYS = [key for key in keys_of("model", "train") if key != "keep_checkpoints"]
@@ -35,10 +37,18 @@ class _Row:
     group: str
 
 
+def resolve_file(path: Path) -> dict[Path, Any]:
+    try:
+        return resolve(read_params(path))
+    except SettingError as error:
+        raise UserError(f"{path}: {error}") from None
+
+
 def resolve(params: dict[str, Any]) -> dict[Path, Any]:
     """The contents of every file in work/configs, by path."""
     mapping(params, "", _TOP_KEYS)
-    plan = Plan(label=_label(params.get("label")), pairs=_pairs(params.get("pairs")), runs=[])
+    label, pairs = _label(params.get("label")), _pairs(params.get("pairs"))
+    plan = Plan(label=label, pairs=pairs, example=_example(params.get("example")), runs=[])
     shared = Values.from_sections(params)
     targets = [name for pair in plan["pairs"] for name in (pair, f"big-{pair}")]
     overrides = mapping(params.get("overrides", {}), "overrides", targets)
@@ -56,6 +66,8 @@ def resolve(params: dict[str, Any]) -> dict[Path, Any]:
             files[paths.config("average", name)] = _averaging_config(values)
             plan["runs"].append(PlannedRun(name=name, pair=pair, system=system, row=row, group=""))
             rows.setdefault(system, _Row(values, ""))
+    downloads = {pair: files[paths.config("download", pair)] for pair in pairs}
+    require_distinct({pair: CorpusSettings(**c["settings"]) for pair, c in downloads.items()})
     pair = plan["pairs"][0]
     for name, (row, found) in _ablations(params.get("ablations"), rows, plan).items():
         values = found.values.changed({"keep_checkpoints": 1}, "train", ["keep_checkpoints"])
@@ -106,11 +118,16 @@ def _check_names(entries: dict[str, Any], taken: set[str]) -> None:
 
 def _corpus_config(pair: str, values: Values) -> dict[str, Any]:
     settings = values.build(CorpusSettings)
-    if pair not in (offered := find_dataset(settings.dataset).pairs):
+    if (offered := find_dataset(settings.dataset).pairs) and pair not in offered:
         raise SettingError(
             "pairs", f"has {pair}, but {settings.dataset} offers {', '.join(offered)}"
         )
-    return asdict(settings)
+    for split in SPLITS:
+        try:
+            group_files(settings.files(split), pair)
+        except UserError as error:
+            raise SettingError(values.origins[f"{split}_files"], f"is wrong: {error}") from None
+    return {"settings": asdict(settings), "files_sha256": file_hashes(settings)}
 
 
 def _training_config(pair: str, values: Values) -> dict[str, Any]:
@@ -152,8 +169,16 @@ def _label(label: object) -> str:
     return label
 
 
+def _example(example: object) -> str | None:
+    if example is None or (isinstance(example, str) and example.strip() and example.isprintable()):
+        return example
+    raise SettingError("example", f"is {example!r}, but must be one sentence in quotes, or null")
+
+
 def _pairs(pairs: object) -> list[str]:
     texts = isinstance(pairs, list) and all(isinstance(pair, str) for pair in pairs)
     if not (isinstance(pairs, list) and texts and 0 < len(pairs) == len(set(pairs))):
         raise SettingError("pairs", f"is {pairs!r}, but must list distinct pairs: [en-de, en-fr]")
+    for pair in pairs:
+        languages_of(pair)
     return pairs

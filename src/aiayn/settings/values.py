@@ -16,7 +16,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from aiayn.averaging.average import AveragingSettings
 from aiayn.base.errors import SettingError
-from aiayn.corpus.prepare import CorpusSettings
+from aiayn.corpus.settings import CorpusSettings
 from aiayn.decoding.settings import SearchSettings
 from aiayn.model.settings import ModelSettings
 from aiayn.text.learn import SubwordSettings
@@ -136,6 +136,8 @@ def _adapter(key: str) -> TypeAdapter[Any]:
 def _typed(key: str, value: object, where: str) -> Any:
     if value is None and key in _FOLLOWERS:
         return None
+    if _FIELDS[key].default == () and not isinstance(value, list | tuple):
+        value = [] if value is None else [value]  # A list of one needs no brackets.
     if isinstance(value, bool):  # Pydantic would read these as 0 and 1.
         raise SettingError(where, f"is {str(value).lower()}, but is not a switch")
     try:

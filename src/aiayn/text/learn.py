@@ -1,13 +1,12 @@
 """Learning a pair's vocabulary from a seeded sample of its training text."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import chain, compress
-from pathlib import Path
 
 import numpy as np
 
 from aiayn.base.errors import require_at_least
-from aiayn.corpus.lines import read_pairs
 from aiayn.text.vocabulary import Vocabulary
 
 SAMPLE_SEED = 0
@@ -24,10 +23,11 @@ class SubwordSettings:
         require_at_least(260, self, "vocab_size")  # 256 bytes, 3 markers and a character
 
 
-def learn_vocabulary(source: Path, target: Path, settings: SubwordSettings) -> Vocabulary:
-    with source.open("rb") as file:
-        count = sum(1 for _ in file)
+def learn_vocabulary(
+    pairs: Iterable[tuple[str, str]], count: int, settings: SubwordSettings
+) -> Vocabulary:
+    """`pairs` is a stream of `count` pairs."""
     chosen = np.arange(count) < settings.sample_pairs
     np.random.default_rng(SAMPLE_SEED).shuffle(chosen)
-    sample = compress(read_pairs(source, target), chosen)
+    sample = compress(pairs, chosen)
     return Vocabulary.learn(chain.from_iterable(sample), settings.vocab_size)

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Self
 
@@ -59,8 +60,11 @@ class Vocabulary:
             pass
         raise UserError(f"{path} is missing or damaged. Restore it or make it again.")
 
-    def save(self, folder: Path) -> None:
-        write_bytes(folder / FILE_NAME, self._serialized)
+    def save(self, folder: Path, name: str = FILE_NAME) -> None:
+        write_bytes(folder / name, self._serialized)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Vocabulary) and self._serialized == other._serialized
 
     def __len__(self) -> int:
         return int(self._pieces.get_piece_size())
@@ -72,3 +76,25 @@ class Vocabulary:
     def decode(self, pieces: Sequence[int]) -> str:
         """The text of some pieces. It is one line, whatever bytes they spell."""
         return " ".join(self._pieces.decode(list(pieces)).replace("▁", " ").split())
+
+    def pieces(self) -> list[str]:
+        """As sentencepiece spells them, by id."""
+        return list(self._pieces.id_to_piece(list(range(len(self)))))
+
+    def starts_word(self, piece: int) -> bool:
+        return self._pieces.id_to_piece(piece).startswith("▁")
+
+    def maybe_invisible(self) -> list[int]:
+        """The pieces that show nothing, and the bytes, which may be part of some kind of space."""
+        return [p for p in range(len(self)) if self._pieces.is_byte(p) or not self.decode([p])]
+
+    def labels(self, pieces: Sequence[int]) -> list[str]:
+        """Each piece as readable text. A dot marks one that continues a word."""
+        labels: list[str] = []
+        for are_bytes, group in groupby(pieces, self._pieces.is_byte):
+            run = list(group)
+            if are_bytes:  # Each byte is labelled with the character that it is part of.
+                labels += [f"·{sign}" for sign in self._pieces.decode(run) for _ in sign.encode()]
+            else:
+                labels += ["·" * (not self.starts_word(p)) + (self.decode([p]) or "␣") for p in run]
+        return labels

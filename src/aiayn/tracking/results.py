@@ -3,8 +3,9 @@
 from aiayn.base import paths
 from aiayn.base.files import file_sha256, json_sha256, read_json
 from aiayn.base.origin import origin
-from aiayn.metrics.record import DEV_LAST, Evaluation, EvaluationRecord
+from aiayn.metrics.record import DEV_LAST, TEST, Evaluation, EvaluationRecord, is_of
 from aiayn.settings.plan import Plan
+from aiayn.tracking.serving import log_model
 from aiayn.tracking.store import Metric, Store
 from aiayn.tracking.training import WEIGHTS, log_training
 from aiayn.training.record import TrainingRecord
@@ -19,14 +20,16 @@ def log_run(store: Store, run: str) -> None:
     if not paths.result("evaluation", run).exists():
         return
     record: EvaluationRecord = read_json(paths.result("evaluation", run))
-    if record["evaluations"][DEV_LAST]["weights_sha256"] != training["weights_sha256"]:
-        return  # These scores are of an earlier training.
+    if not is_of(record, training):
+        return
     shown, changed = store.client.get_run(parent).data.metrics, []
     for name, evaluation in record["evaluations"].items():
         _log_evaluation(store, parent, run, name, record)
         scores = [(f"{name}/{key}", value, 0) for key, value, _ in _scores(evaluation)]
         changed += [score for score in scores if shown.get(score[0]) != score[1]]
     store.log(parent, changed)
+    if test := record["evaluations"].get(TEST):
+        log_model(store, parent, run, paths.MODELS / run, test["weights_sha256"])
 
 
 def log_everything(store: Store) -> None:

@@ -51,7 +51,7 @@ def forgiving() -> Iterator[None]:
         yield
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
-        warn(f"MLflow is not updated ({cause}). No result is lost: `make ui` logs it later.")
+        warn(f"MLflow is not updated ({cause}). No result is lost: `aiayn ui` logs it later.")
 
 
 class Store:
@@ -89,16 +89,16 @@ class Store:
         kind = {"mlflow.experimentKind": "custom_model_development"}
         return self.client.create_experiment(name, artifacts, kind)
 
-    def find(self, tags: Mapping[str, str], finished: bool) -> "Run | None":
+    def find(self, tags: Mapping[str, str], finished: bool = False) -> "Run | None":
         """The newest run with these tags, whose values are hashes or ids."""
         terms = [f"tags.`{name}` = '{value}'" for name, value in tags.items()]
-        terms.append(f"attributes.status {'=' if finished else '!='} 'FINISHED'")
+        terms += ["attributes.status = 'FINISHED'"] * finished
         runs = self.client.search_runs([self.experiment_id], " and ".join(terms), max_results=1)
         return runs[0] if runs else None
 
     def open(self, name: str, identity: Mapping[str, str]) -> str:
-        """The id of the unfinished run with these tags, or else of a new one."""
-        if run := self.find(identity, finished=False):
+        """The id of the run with these tags, or else of a new one."""
+        if run := self.find(identity):
             self.client.update_run(run.info.run_id, status="RUNNING")
         else:
             run = self.client.create_run(self.experiment_id, tags=dict(identity), run_name=name)
@@ -128,7 +128,8 @@ def _follow_move(database: Path, artifacts: str) -> None:
         query = "SELECT artifact_location FROM experiments WHERE artifact_location LIKE ?"
         found = connection.execute(query, ["file:%/.mlflow/artifacts"]).fetchall()
         for old in {location for (location,) in found} - {artifacts}:
-            for table, column in (("experiments", "artifact_location"), ("runs", "artifact_uri")):
+            for table in ("experiments", "runs", "logged_models"):
+                column = "artifact_uri" if table == "runs" else "artifact_location"
                 update = f"UPDATE {table} SET {column} = replace({column}, ?, ?)"
                 connection.execute(update, [old, artifacts])
 

@@ -7,8 +7,7 @@ from typing import Any, cast
 
 from aiayn.base import paths
 from aiayn.base.files import read_json
-from aiayn.metrics.flops import training_flops
-from aiayn.model.settings import ModelSettings
+from aiayn.metrics.flops import recorded_flops
 from aiayn.tracking.store import Store, forgiving
 from aiayn.training.record import Identity, Point, TrainingRecord
 
@@ -28,6 +27,7 @@ class TrainingRun:
         # Tags, since they may differ on resuming, and MLflow never lets a parameter change.
         tags: dict[str, Any] = {
             "mlflow.source.git.commit": identity["origin"]["commit"],
+            "aiayn.fingerprint": identity["fingerprint"],
             "label": read_json(paths.PLAN)["label"] if paths.PLAN.exists() else None,
             "data_sha256": identity["data_sha256"],
             "versions": identity["versions"],
@@ -49,10 +49,9 @@ class TrainingRun:
 
     def finish(self, record: TrainingRecord) -> None:
         self.extend(record["curve"])
-        shape = ModelSettings(**record["settings"]["model"])
         totals = {
             "params": record["params"],
-            "flops": training_flops(shape, record["vocab_size"], record["tally"]),
+            "flops": recorded_flops(record),
             "epochs": record["epochs"],
             "seconds": record["seconds"],
         }
@@ -74,7 +73,7 @@ def log_training(store: Store, record: TrainingRecord) -> str:
 
 
 def _tags(identity: Identity) -> dict[str, str]:
-    return {"aiayn.fingerprint": identity["fingerprint"], "aiayn.training": identity["id"]}
+    return {"aiayn.training": identity["id"]}
 
 
 class LiveTracker:

@@ -11,6 +11,7 @@ from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say, warn
 from aiayn.model.folder import checkpoint_path, checkpoint_steps, read_tensors, write_tensors
 from aiayn.training.record import History, new_history
+from aiayn.training.settings import TrainingSettings
 from aiayn.training.trainer import Trainer
 
 
@@ -21,10 +22,20 @@ def save_checkpoint(folder: Path, trainer: Trainer, history: History) -> None:
     write_json(history_path, history)
     write_tensors(checkpoint_path(folder, step), trainer.model.state_dict())
     for old in [saved for saved in checkpoint_steps(folder) if saved <= step][:-2]:
-        for path in _state_paths(folder, old):
-            path.unlink(missing_ok=True)
-        if old not in trainer.settings.kept_steps():
-            checkpoint_path(folder, old).unlink()
+        _drop(folder, old, trainer.settings)
+
+
+def drop_resume_state(folder: Path, settings: TrainingSettings) -> None:
+    """Leave only the weights that averaging needs."""
+    for step in checkpoint_steps(folder):
+        _drop(folder, step, settings)
+
+
+def check_kept(folder: Path, settings: TrainingSettings, last_step: int) -> None:
+    """Raise if weights that averaging needs, up to `last_step`, are missing or cut short."""
+    for step in settings.kept_steps():
+        if step <= last_step:
+            read_tensors(checkpoint_path(folder, step))
 
 
 def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
@@ -32,9 +43,7 @@ def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
     for step in reversed(checkpoint_steps(folder)):
         adam_path, history_path = _state_paths(folder, step)
         try:
-            for kept in trainer.settings.kept_steps():
-                if kept < step:
-                    read_tensors(checkpoint_path(folder, kept))
+            check_kept(folder, trainer.settings, step - 1)
             weights, adam = read_tensors(checkpoint_path(folder, step)), read_tensors(adam_path)
             history: History = read_json(history_path)
         except UserError as error:
@@ -47,6 +56,13 @@ def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
             say(f"{run}: resuming from the checkpoint at step {step}")
         return history
     return new_history()
+
+
+def _drop(folder: Path, step: int, settings: TrainingSettings) -> None:
+    for path in _state_paths(folder, step):
+        path.unlink(missing_ok=True)
+    if step not in settings.kept_steps():
+        checkpoint_path(folder, step).unlink()
 
 
 def _state_paths(folder: Path, step: int) -> tuple[Path, Path]:

@@ -1,29 +1,31 @@
 """A whole training run, from its resolved settings and encoded data to weights and a record."""
 
 import shutil
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import torch
-from filelock import FileLock, Timeout
 
-from aiayn.base.errors import SettingError
-from aiayn.base.files import file_sha256, json_sha256, read_json, write_json
+from aiayn.base.errors import SettingError, UserError
+from aiayn.base.files import file_sha256, json_sha256, link_or_copy, read_json, write_json
 from aiayn.base.origin import cores, origin, processor, versions
 from aiayn.base.progress import duration, say, warn
 from aiayn.data.encoded import EncodedSplit
 from aiayn.model.folder import WEIGHTS, Description, checkpoint_path
+from aiayn.model.hardware import explained_out_of_memory
 from aiayn.model.products import route
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import Vocabulary
+from aiayn.training.checkpoints import check_kept, drop_resume_state
 from aiayn.training.loop import Observer, train
+from aiayn.training.memory import require_memory
 from aiayn.training.objective import DTYPES
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, TrainingRecord
+from aiayn.training.resume import RECORD, Start, claim_folder
 from aiayn.training.settings import TrainingSettings
 from aiayn.training.trainer import Trainer, compiles
 
@@ -31,11 +33,7 @@ CODE_FOLDERS = ("base", "text", "data", "model", "training")
 
 
 class TrainingJob:
-    """Unfinished work waits in `resume_root`, under a hash of the settings, data and code.
-
-    It cannot wait among the stage's outputs: DVC deletes those before every run, and if told to
-    keep them would hand one setting's checkpoints to another.
-    """
+    """Work waits in `resume_root`, under a hash of the settings, data and code."""
 
     def __init__(
         self,
@@ -57,57 +55,69 @@ class TrainingJob:
 
     @contextmanager
     def claim(self) -> Iterator[Identity]:
-        """Hold the resume folder for this process, and remove it if all goes well."""
-        lock, start = FileLock(f"{self.folder}.lock"), self.folder / "start.json"
-        try:
-            if self.ranks.leads:
-                self.folder.parent.mkdir(parents=True, exist_ok=True)
-                try:
-                    lock.acquire(timeout=0)
-                except Timeout:
-                    say(f"{self.run}: waiting for another process that has the same settings")
-                    lock.acquire()
-                if not start.exists():
-                    write_json(start, {"id": uuid.uuid4().hex, "threads": torch.get_num_threads()})
-            self.ranks.wait()
-            began = read_json(start)
-            self._reuse_threads(began["threads"])
-            yield self._identity(began["id"])
-            if self.ranks.leads:
-                shutil.rmtree(self.folder)
-        finally:
-            lock.release()
+        with claim_folder(self.run, self.folder, torch.get_num_threads(), self.ranks) as start:
+            if not (self.folder / RECORD).exists():
+                self._take_up(start)
+            yield self._identity(start["id"])
 
     def train(self, identity: Identity, observe: Observer) -> TrainingRecord:
-        vocab_size = len(self.description.vocabulary)
+        """Go on from where an earlier process came to, which may be the end."""
+        if record := self._finished_record():
+            if self.ranks.leads:
+                say(f"{self.run}: taking the finished training in {self.folder}")
+            return record
+        vocab_size, shape = len(self.description.vocabulary), self.description.settings
         data, dev = (EncodedSplit(self.data, split, vocab_size) for split in ("train", "dev"))
-        torch.manual_seed(self.settings.seed)
-        model = Transformer(self.description.settings, vocab_size).to(self.device)
-        trainer = Trainer(model, data, self.settings, self.ranks)
-        history = train(self.run, trainer, dev, self.folder, observe)
+        s, pairs = self.settings, len(data.lengths)
+        batch = min(s.batch_tokens, int(data.lengths.sum(axis=0).max()))
+        tokens = min(s.micro_batch_tokens, -(-batch // self.ranks.count))
+        require_memory(self.run, shape, s, vocab_size, pairs, self.device, tokens)
+        with explained_out_of_memory(self.run, "Lower train.micro_batch_tokens and start afresh"):
+            torch.manual_seed(s.seed)
+            model = Transformer(shape, vocab_size).to(self.device)
+            history = train(
+                self.run, Trainer(model, data, s, self.ranks), dev, self.folder, observe
+            )
         self.ranks.wait()
-        last = checkpoint_path(self.folder, self.settings.steps)
-        if self.ranks.leads:
-            summary = f"{history['step']:,} steps in {duration(history['seconds'])}"
-            say(f"{self.run}: {summary}, dev ppl {history['curve'][-1]['dev_ppl']:.2f}")
-        return {
+        last = checkpoint_path(self.folder, s.steps)
+        record = {
             **identity,
             **history,
             "params": model.parameter_count(),
-            "epochs": history["tally"]["pairs"] / len(data.lengths),
+            "epochs": history["tally"]["pairs"] / pairs,
             "weights_sha256": file_sha256(last) if self.ranks.leads else "",
         }
+        if self.ranks.leads:
+            write_json(self.folder / RECORD, record)
+            drop_resume_state(self.folder, s)
+            summary = f"{history['step']:,} steps in {duration(history['seconds'])}"
+            say(f"{self.run}: {summary}, dev ppl {history['curve'][-1]['dev_ppl']:.2f}")
+        return record
+
+    def has_written(self, record: Path) -> bool:
+        """Whether `record` is from a training with these very settings, data and code."""
+        return record.exists() and read_json(record)["fingerprint"] == self._fingerprint
 
     def export_checkpoints(self, out: Path) -> None:
         """Write the checkpoints that were kept for averaging."""
         self._start_folder(out)
         for step in self.settings.kept_steps():
-            shutil.copyfile(checkpoint_path(self.folder, step), checkpoint_path(out, step))
+            link_or_copy(checkpoint_path(self.folder, step), checkpoint_path(out, step))
 
     def export_model(self, out: Path) -> None:
         """Write the last checkpoint as a model folder."""
         self._start_folder(out)
-        shutil.copyfile(checkpoint_path(self.folder, self.settings.steps), out / WEIGHTS)
+        link_or_copy(checkpoint_path(self.folder, self.settings.steps), out / WEIGHTS)
+
+    def _finished_record(self) -> TrainingRecord | None:
+        if not (self.folder / RECORD).exists():
+            return None
+        try:
+            check_kept(self.folder, self.settings, self.settings.steps)
+            return read_json(self.folder / RECORD)
+        except UserError as error:
+            warn(f"{self.run} is trained again: {error}")
+            return None
 
     def _start_folder(self, out: Path) -> None:
         # A stage that is run by hand finds old files here, which are links into DVC's cache.
@@ -135,14 +145,18 @@ class TrainingJob:
             "versions": versions(),
         }
 
-    def _reuse_threads(self, threads: int) -> None:
-        """The thread count changes rounding, so a resumed run takes the one it began with."""
-        if threads == torch.get_num_threads():
-            return
-        if threads <= cores():
-            torch.set_num_threads(threads)
-        else:
-            warn(f"{self.run} began on {threads} threads and goes on with fewer: rounding differs.")
+    def _take_up(self, start: Start) -> None:
+        """Threads and ranks change rounding and dropout, so a run keeps those it began with."""
+        if start["threads"] != torch.get_num_threads() and start["threads"] <= cores():
+            torch.set_num_threads(start["threads"])
+            say(f"{self.run}: keeping the {start['threads']} thread(s) that it began on")
+        now = {"threads": torch.get_num_threads(), "ranks": self.ranks.count}
+        for name, began in (("threads", start["threads"]), ("ranks", start["ranks"])):
+            if began != now[name] and self.ranks.leads:
+                warn(
+                    f"{self.run} began on {began} {name} and goes on with {now[name]}, so its "
+                    "weights will differ from an unbroken run's."
+                )
 
     def _check_precision(self) -> None:
         cuda, precision = self.device.type == "cuda", self.settings.precision

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from aiayn.base.errors import UserError
-from aiayn.base.progress import Progress, warn
+from aiayn.base.progress import Progress, say, warn
 from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
 from aiayn.training.checkpoints import restore_checkpoint, save_checkpoint
@@ -38,8 +38,11 @@ def train(
     meter = _Meter(trainer, history["skips_in_a_row"])
     started = time.perf_counter() - history["seconds"]
     with Progress(run, "steps", s.steps, history["step"]) as progress:
-        for step in range(history["step"] + 1, s.steps + 1):
+        for step in (steps := range(history["step"] + 1, s.steps + 1)):
             batch = next(batches)
+            if leads and step == steps[0]:
+                size = f"{trainer.model.parameter_count():,} parameters"
+                say(f"{run}: training {size} on {trainer.device.type}, from step {step:,}")
             meter.add(*trainer.update(batch, step), tokens=batch.target_tokens)
             add_to_tally(history["tally"], batch.lengths)
             validate = step % s.validate_every == 0 or step == s.steps

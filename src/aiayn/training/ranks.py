@@ -9,6 +9,8 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
+from aiayn.base.errors import UserError
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -40,5 +42,12 @@ def join_ranks(device: torch.device) -> Iterator[Ranks]:
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
         yield Ranks(dist.get_rank(), dist.get_world_size())
+    except RuntimeError as error:
+        if not (isinstance(error, dist.DistError) or "gloo" in str(error)):
+            raise
+        raise UserError(
+            f"Rank {dist.get_rank()} lost touch with another ({str(error).splitlines()[0]}). "
+            "Once all are started again, training goes on from the last checkpoint."
+        ) from None
     finally:
         dist.destroy_process_group()

@@ -96,7 +96,8 @@ class Trainer:
                 # Seeding each part anew spares a checkpoint the generators' states.
                 with seeded_dropout([self.settings.seed, step, part.number], self.device):
                     loss, nll = self._objective(*part.pairs)
-                scaled, apart = loss * (weight * part.share), ()
+                scaled = loss * (weight * part.share)
+                apart: tuple[Tensor, ...] = ()
                 if part.number % self.lanes:  # Added afterwards, so that the order is fixed.
                     apart = torch.autograd.grad(scaled, parameters)
                 else:

@@ -6,11 +6,13 @@ credit: >-
 pairs: [en-de, en-fr, de-en, fr-en, de-fr, fr-de]
 dev_name: val
 test_name: test 2016
+pieces_a_sentence: 18
+bytes_a_pair: 140
 address: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
-splits:
-  train: train.{language}.gz
-  dev: val.{language}.gz
-  test: test_2016_flickr.{language}.gz
+parts:
+  - {split: train, file: "train.{language}.gz", lines: 29000}
+  - {split: dev, file: "val.{language}.gz", lines: 1014}
+  - {split: test, file: "test_2016_flickr.{language}.gz", lines: 1000}
 files:
   test_2016_flickr.de.gz: {size: 22890, sha256: 9204244e408ccb38d2a55cfcd344df15005fc42a07a6e55ca6c52b6ababb8cc8}
   test_2016_flickr.en.gz: {size: 21077, sha256: 611d361c6334bc7246101d48097c13cf5c4413c5befc793cc629934359d532d9}

@@ -1,0 +1,34 @@
+#!/usr/bin/env bash
+# Trains one run under Slurm, on every GPU of every node that it is given. See docs/cluster.md.
+# Submit it from the project's folder, with the venv active, after `dvc repro bpe`:
+#
+#   sbatch --nodes 2 --gpus-per-node 4 cluster/train.sbatch big-en-de   # one run
+#   sbatch --array 0-21 --gpus-per-node 8 cluster/train.sbatch          # every run, by number
+#
+#SBATCH --job-name=aiayn
+#SBATCH --ntasks-per-node=1
+#SBATCH --requeue
+#SBATCH --open-mode=append
+set -euo pipefail
+
+stage=$(python - "${1:-${SLURM_ARRAY_TASK_ID:?name a run, or use --array}}" <<'PYTHON'
+import json, sys
+runs = json.load(open("work/configs/plan.json"))["runs"]
+for number, run in enumerate(runs):
+    if sys.argv[1] in (run["name"], str(number)):
+        print(run["name"], "" if run["system"] else "--last-only")
+        break
+else:
+    sys.exit(f"error: there is no run {sys.argv[1]}. `aiayn plan` lists runs 0 to {len(runs) - 1}.")
+PYTHON
+)
+
+first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
+port=$((20000 + SLURM_JOB_ID % 10000)) # Jobs may share a node.
+
+# Without this, workers that torchrun restarts meet their predecessors' addresses.
+export TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1
+# shellcheck disable=SC2086 # $stage holds a name and perhaps a flag.
+srun torchrun --nnodes "$SLURM_JOB_NUM_NODES" --nproc-per-node "${SLURM_GPUS_ON_NODE:-1}" \
+    --rdzv-backend c10d --rdzv-endpoint "$first_node:$port" --rdzv-id "$SLURM_JOB_ID" \
+    --max-restarts 3 stages/train.py --if-stale $stage

@@ -1,0 +1,169 @@
+"""The commands that use a trained model."""
+
+import argparse
+import sys
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from aiayn.base.errors import UserError
+from aiayn.base.progress import say
+from aiayn.cli.arguments import (
+    Arguments,
+    Commands,
+    add,
+    add_encoding,
+    as_options,
+    positive,
+    print_json,
+)
+from aiayn.decoding.settings import SearchSettings
+
+if TYPE_CHECKING:
+    from aiayn.corpus.lines import Decoding
+    from aiayn.decoding.ensemble import Ensemble
+
+
+def add_commands(commands: Commands) -> None:
+    def with_model(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        parser.add_argument("model", type=Path, help="a folder such as work/models/base-en-de")
+        return parser
+
+    parser, paper = with_model(add(commands, translate)), SearchSettings()
+    parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="default: stdin")
+    parser.add_argument(
+        "--beam-size", type=int, default=paper.beam_size, help="default: %(default)s"
+    )
+    parser.add_argument(
+        "--alpha", type=float, default=paper.alpha, help="the length penalty (default: %(default)s)"
+    )
+    parser.add_argument(
+        "--extra-length",
+        type=int,
+        default=paper.extra_length,
+        help="pieces that an output may have beyond its input's (default: %(default)s)",
+    )
+    parser.add_argument(
+        "--n-best", type=positive, metavar="N", help="print the N best with scores, as JSON Lines"
+    )
+    _add_text_options(parser)
+
+    parser = with_model(add(commands, likelihood))
+    parser.add_argument("source", help="a file, or - for stdin")
+    parser.add_argument("target", help="a file with as many lines")
+    parser.add_argument("--json", action="store_true", help="print JSON Lines, with piece counts")
+    _add_text_options(parser)
+
+    parser = with_model(add(commands, attention))
+    parser.add_argument("sentence")
+    parser.add_argument("-o", "--output", type=Path, required=True, help=".html, .svg or .png")
+    parser.add_argument("--translation", help="default: the model's own")
+    parser.add_argument("--layer", type=positive, help="in an image, only this one")
+    parser.add_argument("--head", type=positive, help="in an image, only this one")
+
+    parser = with_model(add(commands, export))
+    parser.add_argument("--format", required=True, choices=["ctranslate2", "transformers"])
+    parser.add_argument("-o", "--output", type=Path, required=True, help="a new or empty folder")
+    parser.add_argument("--int8", action="store_true", help="for CTranslate2: 8-bit weights")
+
+
+def _add_text_options(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--ensemble",
+        type=Path,
+        action="append",
+        default=[],
+        metavar="MODEL",
+        help="a further model with the same vocabulary; may be repeated",
+    )
+    add_encoding(parser)
+
+
+def _load(arguments: Arguments) -> tuple["Ensemble", "Decoding"]:
+    from aiayn.corpus.lines import Decoding
+    from aiayn.decoding.ensemble import Ensemble
+    from aiayn.model.hardware import tune_process
+
+    tune_process()
+    ensemble = Ensemble.load([arguments.model, *arguments.ensemble])
+    with as_options():
+        return ensemble, Decoding(tuple(ensemble.pair.split("-")), arguments.encoding)
+
+
+def translate(arguments: Arguments) -> None:
+    """Translate stdin or files to stdout, one line out for each line in."""
+    from aiayn.corpus.chunks import chunks, chunks_on_arrival
+    from aiayn.corpus.lines import read_lines
+    from aiayn.corpus.streams import is_regular, named
+
+    with as_options():
+        search = SearchSettings(arguments.beam_size, arguments.alpha, arguments.extra_length)
+        search.require_room_for(arguments.n_best or 1)
+    sources = [named(name) for name in arguments.more or ["-"]]
+    ensemble, decoding = _load(arguments)
+
+    from aiayn.decoding.sentences import translate_chunks
+
+    for source in sources:
+        text = (chunks if is_regular(source) else chunks_on_arrival)(read_lines(source, decoding))
+        for chunk in translate_chunks(ensemble, text, search, arguments.n_best or 1, source):
+            for found in chunk:
+                if arguments.n_best:
+                    print_json({"translations": [asdict(translation) for translation in found]})
+                else:
+                    print(found[0].text)
+            sys.stdout.flush()
+
+
+def likelihood(arguments: Arguments) -> None:
+    """Print the natural log-probability of each target line, given its source line."""
+    from aiayn.corpus.lines import read_pairs
+    from aiayn.corpus.streams import named
+
+    if arguments.source == arguments.target == "-":
+        raise UserError("Only one of the source and the target can be stdin.")
+    files = named(arguments.source), named(arguments.target)
+    ensemble, decoding = _load(arguments)
+
+    from aiayn.decoding.likelihood import likelihoods
+
+    for found in likelihoods(ensemble, read_pairs(*files, decoding)):
+        if arguments.json:
+            print_json(asdict(found))
+        else:
+            print(f"{found.log_probability:.6f}")
+
+
+def attention(arguments: Arguments) -> None:
+    """Show the three uses of attention on one sentence, as a web page or an image."""
+    output, chosen = arguments.output, (arguments.layer, arguments.head)
+    kind = output.suffix.lower().lstrip(".")
+    if kind not in ("html", "svg", "png"):
+        raise UserError(f"{output} must end in .html, .svg or .png.")
+    if kind == "html" and any(chosen):
+        raise UserError("--layer and --head are for images. On the page, the reader picks them.")
+
+    from aiayn.base.files import write_bytes
+    from aiayn.decoding.ensemble import Ensemble
+    from aiayn.inspection.image import attention_image
+    from aiayn.inspection.maps import attention_maps
+    from aiayn.inspection.page import attention_page
+
+    maps = attention_maps(
+        Ensemble.load([arguments.model]), arguments.sentence, arguments.translation
+    )
+    with as_options():
+        content = attention_page(maps) if kind == "html" else attention_image(maps, kind, *chosen)
+    write_bytes(output, content)
+    say(f"{output} shows: {maps.translation}")
+
+
+def export(arguments: Arguments) -> None:
+    """Write a model for CTranslate2 or for transformers."""
+    if arguments.int8 and arguments.format != "ctranslate2":
+        raise UserError("--int8 is for --format ctranslate2.")
+
+    from aiayn.export.folder import export_model
+
+    export_model(arguments.model, arguments.format, arguments.output, arguments.int8)
+    say(f"{arguments.output} is written. Its beam search is not the paper's, so output can differ.")

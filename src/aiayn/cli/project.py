@@ -1,0 +1,98 @@
+"""The commands that work on a pipeline's folder."""
+
+from dataclasses import asdict
+from pathlib import Path
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.progress import duration, say, warn
+from aiayn.base.resources import size_text
+from aiayn.cli.arguments import Arguments, Commands, add, positive, print_columns, print_json
+
+
+def add_commands(commands: Commands) -> None:
+    add(commands, init).add_argument("folder", type=Path)
+    add(commands, preset).add_argument("name", help="demo, multi30k or paper")
+    parser = add(commands, plan)
+    parser.add_argument("--preset", metavar="NAME", help="in place of params.yaml")
+    parser.add_argument("--json", action="store_true", help="print a list, with an object a run")
+    add(commands, repro).add_argument(
+        "--jobs", type=positive, help="stages at once (default: one for each GPU, or else core)"
+    )
+    add(commands, tables)
+    add(commands, experiments)
+    add(commands, ui).add_argument("--port", type=positive, default=5000, help="default: 5000")
+
+
+def init(arguments: Arguments) -> None:
+    """Set up a pipeline in a folder, or renew one after a move or an upgrade."""
+    from aiayn.pipeline.scaffold import set_up
+
+    set_up(arguments.folder)
+    say(f"{arguments.folder} is ready. In it, run `aiayn repro`, and then `aiayn tables`.")
+
+
+def preset(arguments: Arguments) -> None:
+    """Rewrite params.yaml with a preset's values, keeping its comments."""
+    from aiayn.presets.apply import apply_preset
+
+    backup = apply_preset(arguments.name, paths.PARAMS)
+    kept = f" Your own values are kept in {backup}." if backup else ""
+    say(f"{paths.PARAMS} now holds the {arguments.name} preset.{kept}")
+
+
+def plan(arguments: Arguments) -> None:
+    """Show each run's size and cost on this machine, without downloading or training."""
+    from aiayn.model.hardware import tune_process
+    from aiayn.pipeline.estimate import estimate
+    from aiayn.presets.apply import preset_values
+    from aiayn.settings.resolve import resolve, resolve_file
+
+    tune_process()
+    name = arguments.preset
+    found = estimate(resolve(preset_values(name)) if name else resolve_file(paths.PARAMS))
+    if arguments.json:
+        print_json([asdict(run) for run in found.runs], indent=2)
+    else:
+        rows = [["run", "parameters", "FLOPs", "memory", "disk", "training"]]
+        for run in found.runs:
+            sizes = map(size_text, (run.memory_bytes, run.disk_bytes))
+            rows.append(
+                [run.run, f"{run.params:,}", f"{run.flops:.1e}", *sizes, duration(run.seconds)]
+            )
+        print_columns(rows)
+        print(f"\n{found.summary()}")
+    for problem in found.problems():
+        warn(problem)
+
+
+def repro(arguments: Arguments) -> None:
+    """Run `dvc repro`, with independent stages side by side."""
+    from aiayn.pipeline.parallel import reproduce
+
+    reproduce(arguments.jobs)
+
+
+def tables(arguments: Arguments) -> None:
+    """Print Tables 2 and 3 from the current label's report."""
+    from aiayn.settings.params import read_params
+
+    folder = paths.REPORTS / str(read_params(paths.PARAMS).get("label"))
+    for path in (folder / "table2.md", folder / "table3.md"):
+        if not path.exists():
+            raise UserError(f"{path} is missing. `aiayn repro` writes it.")
+        print(path.read_text("utf-8"))
+
+
+def experiments(arguments: Arguments) -> None:
+    """Run `dvc exp show` with only the columns that matter. Other options go to DVC."""
+    from aiayn.pipeline.experiments import show_experiments
+
+    show_experiments(arguments.extra)
+
+
+def ui(arguments: Arguments) -> None:
+    """Log any result that MLflow lacks, and open its UI on 127.0.0.1."""
+    from aiayn.tracking.ui import open_ui
+
+    open_ui(arguments.port)

@@ -1,0 +1,8 @@
+title: local files
+synthetic: false
+credit: The text is from local files, whose names and hashes are in provenance.json.
+pairs: []
+dev_name: dev
+test_name: test
+pieces_a_sentence: 30
+bytes_a_pair: 300

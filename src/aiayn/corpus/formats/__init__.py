@@ -1,0 +1,1 @@
+"""Readers for the kinds of file that users bring. Each yields normalised pairs."""

@@ -1,0 +1,66 @@
+"""Which text a pair is trained on, and how to read it."""
+
+import re
+from dataclasses import dataclass
+from typing import Literal
+
+from aiayn.base.errors import SettingError, require_at_least
+from aiayn.corpus.catalogue import find_dataset
+from aiayn.corpus.lines import Decoding
+
+OWN_FILES = "files"  # the dataset that is the user's own
+SPLITS = ("train", "dev", "test")
+_PAIR = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-([A-Za-z][A-Za-z0-9_]{0,19})")
+
+
+@dataclass(frozen=True)
+class CorpusSettings:
+    dataset: str = "demo"
+    train_limit: int | None = None
+    eval_limit: int | None = None
+    accept_sha256: tuple[str, ...] = ()
+    train_files: tuple[str, ...] = ()
+    dev_files: tuple[str, ...] = ()
+    test_files: tuple[str, ...] = ()
+    held_out: int = 1_000
+    split_seed: int = 1
+    encoding: str | None = None
+    columns: tuple[str | int, ...] = ()
+    delimiter: str | None = None
+    quotes: Literal["csv", "text"] | None = None
+
+    def __post_init__(self) -> None:
+        find_dataset(self.dataset)
+        require_at_least(1, self, "train_limit", "eval_limit", "held_out")
+        if self.dataset == OWN_FILES and not self.train_files:
+            raise SettingError("train_files", "is empty. Name a table, or two aligned files.")
+        if self.dataset != OWN_FILES and any(map(self.files, SPLITS)):
+            problem = f"is {self.dataset}, so the files named are not read. Set it to {OWN_FILES}."
+            raise SettingError("dataset", problem)
+        if self.columns and (len(self.columns) != 2 or self.columns[0] == self.columns[1]):
+            problem = f"is {list(self.columns)}, but must name two columns: source, then target"
+            raise SettingError("columns", problem)
+        if self.separator is not None and not re.fullmatch(r'[^"\r\n\w ]', self.separator):
+            raise SettingError("delimiter", f"is {self.delimiter!r}, but must be one sign, or tab")
+        Decoding(encoding=self.encoding)
+
+    @property
+    def separator(self) -> str | None:
+        return "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
+
+    def files(self, split: str) -> tuple[str, ...]:
+        return tuple(getattr(self, f"{split}_files"))
+
+    def decoding(self, pair: str) -> Decoding:
+        return Decoding(languages_of(pair), self.encoding)
+
+
+def languages_of(pair: str) -> tuple[str, str]:
+    found = _PAIR.fullmatch(pair)
+    if not found or found[1].lower() == found[2].lower():
+        raise SettingError(
+            "pairs",
+            f"has {pair!r}, but a pair is two different codes of letters, digits and _, "
+            "as in en-de or pt_BR-en",
+        )
+    return found[1], found[2]

@@ -1,0 +1,105 @@
+"""From lines of text to their translations: splitting long ones, batching, and keeping order."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+from aiayn.base.progress import Progress, warn
+from aiayn.corpus.lines import normalize
+from aiayn.decoding.batch import search_batch
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.search import Goal, Hypothesis, length_penalty
+from aiayn.decoding.settings import SearchSettings
+from aiayn.model.hardware import explained_out_of_memory
+from aiayn.text.vocabulary import EOS, Vocabulary
+
+# Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.
+MAX_BEAMS = 512
+MAX_SLOTS = 48_000
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    score: float  # the log-probability divided by the length penalty
+    log_probability: float  # natural, with EOS
+
+
+def translate_chunks(
+    ensemble: Ensemble,
+    chunks: Iterable[list[str]],
+    search: SearchSettings,
+    n: int = 1,
+    name: object = "the input",
+) -> Iterator[list[list[Translation]]]:
+    """For each chunk, each line's best translations: at most `n`, and one blank for a blank."""
+    search.require_room_for(n)
+    goal, vocabulary, lines = Goal(search.beam_size, search.alpha, n), ensemble.vocabulary, 0
+    with Progress("translating", "sentences") as progress:
+        for chunk in chunks:
+            split = []
+            for pieces in vocabulary.encode([normalize(line) for line in chunk]):
+                lines += 1
+                if len(pieces) > ensemble.max_pieces:
+                    warn(
+                        f"{name}, line {lines} has {len(pieces):,} pieces, and the model's limit "
+                        f"is {ensemble.max_pieces:,}. It is translated in parts; one sentence a "
+                        "line does better."
+                    )
+                split.append(list(_parts(pieces, ensemble.max_pieces, vocabulary)))
+            parts = [part for line in split for part in line]
+            with explained_out_of_memory("The search", "Lower the beam size"):
+                found = iter(_search(ensemble, parts, goal, search.extra_length, progress))
+            progress.clear()
+            yield [_joined([next(found) for _ in line], vocabulary, goal) for line in split]
+
+
+def _parts(pieces: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
+    """Cut between words where there are any. A blank line has no part."""
+    start = 0
+    while start < len(pieces):
+        end = start + limit
+        if end < len(pieces):
+            end = next((i for i in range(end, start, -1) if vocabulary.starts_word(pieces[i])), end)
+        yield pieces[start:end]
+        start = end
+
+
+def _search(
+    ensemble: Ensemble, parts: list[list[int]], goal: Goal, extra_length: int, progress: Progress
+) -> list[list[Hypothesis]]:
+    def run(numbers: list[int], goal: Goal) -> list[list[Hypothesis]]:
+        limits = [len(parts[number]) + extra_length for number in numbers]
+        return search_batch(ensemble.models, [[*parts[n], EOS] for n in numbers], limits, goal)
+
+    vocabulary, found = ensemble.vocabulary, {}
+    for batch in _batches(parts, goal.k, extra_length):
+        for number, best in zip(batch, run(batch, goal), strict=True):
+            found[number] = [one for one in best if vocabulary.decode(one.pieces)]
+        # A model may spell nothing but spaces. It then has to start with a visible piece.
+        if blank := [number for number in batch if not found[number]]:
+            again = run(blank, replace(goal, never_first=vocabulary.maybe_invisible()))
+            found.update(zip(blank, again, strict=True))
+        progress.advance(len(batch))
+    return [found[number] for number in range(len(parts))]
+
+
+def _batches(parts: list[list[int]], k: int, extra_length: int) -> Iterator[list[int]]:
+    """The parts' numbers, in groups of similar length, longest first."""
+    order = sorted(range(len(parts)), key=lambda number: -len(parts[number]))
+    start = 0
+    while start < len(order):
+        steps = len(parts[order[start]]) + extra_length + 1
+        size = max(min(MAX_BEAMS, MAX_SLOTS // steps) // k, 1)
+        yield order[start : start + size]
+        start += size
+
+
+def _joined(parts: list[list[Hypothesis]], vocabulary: Vocabulary, goal: Goal) -> list[Translation]:
+    """A line's i-th translation is made of each part's i-th."""
+    joined = []
+    for ranked in zip(*parts, strict=False):
+        total = sum(one.log_probability for one in ranked)
+        length = sum(len(one.pieces) + 1 for one in ranked)
+        text = " ".join(vocabulary.decode(one.pieces) for one in ranked)
+        joined.append(Translation(text, total / length_penalty(length, goal.alpha), total))
+    return sorted(joined, key=lambda one: -one.score) or [Translation("", 0.0, 0.0)]

@@ -1,0 +1,67 @@
+"""CTranslate2's format, written through its own model specification."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from aiayn.base.errors import UserError
+from aiayn.model.folder import Description
+from aiayn.model.transformer import Transformer
+from aiayn.text.vocabulary import BOS, EOS, UNK
+
+
+def write_ctranslate2(
+    model: Transformer, description: Description, positions: Tensor, out: Path, int8: bool
+) -> None:
+    try:
+        from ctranslate2.specs import TransformerSpec
+    except ImportError:
+        raise UserError("This export needs CTranslate2. Run `pip install ctranslate2`.") from None
+    spec = TransformerSpec.from_config(model.settings.N, model.settings.h, pre_norm=False)
+    embedding = _array(model.embedding)
+    spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = embedding
+    spec.decoder.projection.weight = embedding
+    for stack, layers in ((spec.encoder, model.encoder), (spec.decoder, model.decoder)):
+        stack.position_encodings.encodings = _array(positions)
+        for theirs, ours in zip(stack.layer, layers, strict=True):
+            _fill_layer(theirs, ours)
+    pieces = description.vocabulary.pieces()
+    spec.register_source_vocabulary(pieces)
+    spec.register_target_vocabulary(pieces)
+    config = spec.config
+    config.unk_token, config.bos_token, config.eos_token = pieces[UNK], pieces[BOS], pieces[EOS]
+    config.decoder_start_token, config.add_source_eos = pieces[BOS], True
+    config.layer_norm_epsilon = 1e-5
+    spec.validate()
+    spec.optimize("int8" if int8 else None)
+    spec.save(str(out))
+    description.vocabulary.save(out)
+
+
+def _fill_layer(theirs: Any, ours: Any) -> None:
+    own = ours.self_attention
+    _fill(theirs.self_attention, ours.after_self, [own.W_Q, own.W_K, own.W_V], [own.W_O])
+    if cross := getattr(ours, "cross_attention", None):
+        _fill(theirs.attention, ours.after_cross, [cross.W_Q], [cross.W_K, cross.W_V], [cross.W_O])
+    _fill(theirs.ffn, ours.after_feed_forward)
+    for linear, W in (
+        (theirs.ffn.linear_0, ours.feed_forward.W_1),
+        (theirs.ffn.linear_1, ours.feed_forward.W_2),
+    ):
+        linear.weight, linear.bias = _array(W.weight), _array(W.bias)
+
+
+def _fill(block: Any, after: Any, *joined: list[Any]) -> None:
+    """CTranslate2 keeps a sub-layer's norm with it, and joins projections that share an input."""
+    block.layer_norm.gamma, block.layer_norm.beta = (
+        _array(after.norm.weight),
+        _array(after.norm.bias),
+    )
+    for number, projections in enumerate(joined):
+        block.linear[number].weight = _array(torch.cat([W.weight for W in projections]))
+
+
+def _array(tensor: Tensor) -> Any:
+    return tensor.detach().numpy()

@@ -1,0 +1,159 @@
+"""What the configured runs will cost on this machine, before anything is fetched or trained."""
+
+import shutil
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from aiayn.base import paths
+from aiayn.base.origin import processor
+from aiayn.base.progress import duration
+from aiayn.base.resources import size_text
+from aiayn.corpus.catalogue import find_dataset
+from aiayn.corpus.own import locate
+from aiayn.corpus.settings import SPLITS, CorpusSettings
+from aiayn.data.encoded import Side
+from aiayn.metrics.flops import training_flops
+from aiayn.model.hardware import default_device
+from aiayn.model.settings import ModelSettings
+from aiayn.model.transformer import Transformer
+from aiayn.training.memory import free_bytes, training_bytes
+from aiayn.training.objective import Objective, pack_pairs
+from aiayn.training.record import Tally
+from aiayn.training.settings import TrainingSettings
+
+# The pass that is timed is no larger than this, so that planning takes seconds.
+_TIMED_TOKENS = {"cpu": 1_000, "cuda": 5_000}
+_TIMED_SHAPE = ModelSettings(N=3)
+
+
+@dataclass(frozen=True)
+class RunEstimate:
+    run: str
+    row: str | None
+    params: int
+    flops: int
+    memory_bytes: int
+    disk_bytes: int
+    seconds: float
+
+
+@dataclass(frozen=True)
+class Estimate:
+    runs: list[RunEstimate]
+    download_bytes: int
+    text_bytes: int
+    flops_a_second: float
+    device: torch.device
+
+    @property
+    def disk_bytes(self) -> int:
+        return self.download_bytes + self.text_bytes + sum(run.disk_bytes for run in self.runs)
+
+    def summary(self) -> str:
+        cuda = self.device.type == "cuda"
+        machine = torch.cuda.get_device_name(self.device) if cuda else processor()
+        machine += "" if cuda else f" with {torch.get_num_threads()} thread(s)"
+        return (
+            f"Parameters are exact, and the rest is estimated for full batches.\n"
+            f"Training: {duration(sum(run.seconds for run in self.runs))} for {len(self.runs)} "
+            f"runs in turn, at the {self.flops_a_second / 1e9:,.0f} GFLOP/s just measured on "
+            f"{machine}.\n"
+            f"Disk: {size_text(self.disk_bytes)}, of which {size_text(self.download_bytes)} is "
+            f"still to download and {size_text(self.text_bytes)} is text."
+        )
+
+    def problems(self) -> list[str]:
+        disk, memory, found = shutil.disk_usage(".").free, free_bytes(self.device), []
+        if self.disk_bytes > disk:
+            found.append(f"This disk has only {size_text(disk)} free.")
+        if large := [run.run for run in self.runs if run.memory_bytes > memory]:
+            found.append(
+                f"Only {size_text(memory)} of memory is free, too little for {', '.join(large)}. "
+                "Lower train.micro_batch_tokens."
+            )
+        return found
+
+
+@dataclass(frozen=True)
+class _Corpus:
+    vocab_size: int
+    length: int  # of a usual sentence, in pieces
+    pairs: int
+    text_bytes: int  # plain and encoded
+    downloads: dict[str, int]
+
+
+def estimate(configs: dict[Path, Any]) -> Estimate:
+    """`configs` is what `resolve` returns."""
+    plan, device, rate, runs = configs[paths.PLAN], default_device(), 0.0, []
+    corpora = {pair: _corpus(pair, configs) for pair in plan["pairs"]}
+    for run in plan["runs"]:
+        config, corpus = configs[paths.config("train", run["name"])], corpora[run["pair"]]
+        shape, recipe = ModelSettings(**config["model"]), TrainingSettings(**config["train"])
+        rate = rate or _measure(shape, recipe, corpus, device)
+        params = shape.parameter_count(corpus.vocab_size)
+        seen = _tally(recipe.steps * recipe.batch_tokens, corpus.length)
+        flops = training_flops(shape, corpus.vocab_size, seen)
+        tokens, gpu = min(recipe.batch_tokens, recipe.micro_batch_tokens), device.type == "cuda"
+        memory = training_bytes(shape, recipe, corpus.vocab_size, corpus.pairs, gpu, tokens)
+        # Table 2's runs also keep their checkpoints, and MLflow has a copy of their model.
+        disk = 4 * params * (len(recipe.kept_steps()) + 2 if run["system"] else 1)
+        runs.append(RunEstimate(run["name"], run["row"], params, flops, memory, disk, flops / rate))
+    downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}
+    text = sum(corpus.text_bytes for corpus in corpora.values())
+    return Estimate(runs, sum(downloads.values()), text, rate, device)
+
+
+def _corpus(pair: str, configs: dict[Path, Any]) -> _Corpus:
+    settings = CorpusSettings(**configs[paths.config("download", pair)]["settings"])
+    dataset, vocab_size = (
+        find_dataset(settings.dataset),
+        configs[paths.config("bpe", pair)]["vocab_size"],
+    )
+    own = sum(locate(name).stat().st_size for split in SPLITS for name in settings.files(split))
+    pairs = dataset.lines(pair, settings.train_limit) + own // dataset.bytes_a_pair
+    text = pairs * (dataset.bytes_a_pair + 4 * dataset.pieces_a_sentence)
+    downloads = dataset.missing(pair, paths.downloads())
+    return _Corpus(vocab_size, dataset.pieces_a_sentence, pairs, text, downloads)
+
+
+def _tally(tokens: int, length: int) -> Tally:
+    squares = tokens * length
+    return Tally(
+        pairs=tokens // length,
+        source=tokens,
+        target=tokens,
+        source_source=squares,
+        target_target=squares,
+        source_target=squares,
+    )
+
+
+def _measure(
+    shape: ModelSettings, recipe: TrainingSettings, corpus: _Corpus, device: torch.device
+) -> float:
+    """FLOPs a second in a few forward and backward passes of the base model, on made-up pieces."""
+    sizes = ("N", "d_model", "d_ff", "h", "d_k", "d_v")
+    capped: dict[str, Any] = {k: min(getattr(shape, k), getattr(_TIMED_SHAPE, k)) for k in sizes}
+    shape, vocab_size = (
+        replace(shape, **capped, positions="sinusoidal"),
+        min(corpus.vocab_size, 37_000),
+    )
+    count = max(min(recipe.batch_tokens, _TIMED_TOKENS[device.type]) // corpus.length, 1)
+    side = Side(np.arange(count * corpus.length) % vocab_size, np.full(count, corpus.length))
+    model = Transformer(shape, vocab_size).to(device)
+    usable = recipe.precision if recipe.precision != "fp16" or device.type == "cuda" else "fp32"
+    objective = Objective(model, recipe.label_smoothing, usable)
+    seconds: list[float] = []
+    while len(seconds) < 3 or sum(seconds) < 0.5:
+        started = time.perf_counter()
+        objective(*pack_pairs(side, side, model))[0].backward()
+        model.embedding.sum().item()  # Waits for a GPU.
+        seconds.append(time.perf_counter() - started)
+    flops = training_flops(shape, vocab_size, _tally(len(side.tokens), corpus.length))
+    return flops / float(np.median(seconds[1:]))

@@ -1,0 +1,66 @@
+"""How much memory a training takes, worked out before anything is allocated."""
+
+import os
+
+import torch
+
+from aiayn.base.errors import UserError
+from aiayn.base.resources import memory_limit, size_text
+from aiayn.model.settings import ModelSettings
+from aiayn.training.loss import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS
+from aiayn.training.settings import TrainingSettings
+
+PROCESS_BYTES = 450_000_000  # Python, torch and MLflow, or CUDA's own
+BYTES_A_PAIR = 64  # lengths, offsets and an epoch's order; the tokens stay on disk
+PADDING, ATTENDED_KEYS = 1.2, 64  # Longer sentences go through kernels that keep no scores.
+
+
+def training_bytes(
+    s: ModelSettings, recipe: TrainingSettings, vocab_size: int, pairs: int, gpu: bool, tokens: int
+) -> int:
+    """An estimate for one process, with `tokens` on each side of a forward pass."""
+    weights = 4 * s.parameter_count(vocab_size)
+    attention = 3 * s.d_model + s.h * (PADDING * (2 * s.d_k + s.d_v + ATTENDED_KEYS) + s.d_v)
+    kept_a_token = s.N * (3 * attention + 2 * (3 * s.d_model + s.d_ff))
+    activations = tokens * kept_a_token * (2.5 if gpu and recipe.precision != "fp32" else 4)
+    logits = 8 * vocab_size * min(tokens, GPU_CHUNK_TOKENS if gpu else CPU_CHUNK_TOKENS)
+    step = weights + activations + logits + 8 * vocab_size * s.d_model
+    if gpu:
+        return int(PROCESS_BYTES + 3 * weights + step)
+    # Each lane has a gradient of its own, and saving copies Adam's state twice.
+    return int(
+        PROCESS_BYTES + BYTES_A_PAIR * pairs + 3 * weights + max(step + weights, 4 * weights)
+    )
+
+
+def free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        return torch.cuda.mem_get_info(device)[0] + PROCESS_BYTES
+    return memory_limit() // int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
+def require_memory(
+    run: str,
+    shape: ModelSettings,
+    recipe: TrainingSettings,
+    vocab_size: int,
+    pairs: int,
+    device: torch.device,
+    tokens: int,
+) -> None:
+    free, gpu = free_bytes(device), device.type == "cuda"
+
+    def need(tokens: int) -> int:
+        return training_bytes(shape, recipe, vocab_size, pairs, gpu, tokens)
+
+    if need(tokens) <= free:
+        return
+    halves = (tokens >> shift for shift in range(1, tokens.bit_length()))
+    fitting = next((half for half in halves if half >= 100 and need(half) <= free), None)
+    cure = "Lower model.d_model, model.d_ff or model.N, as no batch is small enough"
+    if fitting:
+        cure = f"Lower train.micro_batch_tokens to {fitting}, for the same batch from step 1"
+    raise UserError(
+        f"{run} needs about {size_text(need(tokens))} of {'GPU ' * gpu}memory, and "
+        f"{size_text(free)} is free. {cure}, or run fewer jobs at once."
+    )

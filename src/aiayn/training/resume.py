@@ -1,0 +1,79 @@
+"""Where a training waits until DVC has recorded it: `.resume/<run>-<hash>`.
+
+It cannot wait among the stage's outputs: DVC deletes those before every run, and if told to keep
+them would hand one setting's checkpoints to another. Nor can the folder go when the stage ends, as
+DVC then takes minutes to hash large checkpoints, and a crash in that time would lose the whole run.
+"""
+
+import hashlib
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import TypedDict
+
+from filelock import FileLock, Timeout
+
+from aiayn.base.errors import UserError
+from aiayn.base.files import read_json, write_json
+from aiayn.base.progress import say
+from aiayn.model.folder import checkpoint_steps
+from aiayn.training.ranks import Ranks
+
+RECORD = "record.json"  # of a finished training; the stage's own is a copy of it
+_START = "start.json"
+
+
+class Start(TypedDict):
+    id: str
+    threads: int
+    ranks: int
+
+
+@contextmanager
+def claim_folder(run: str, folder: Path, threads: int, ranks: Ranks) -> Iterator[Start]:
+    """Hold `folder` for this training. Yield how it began, now or in an earlier process."""
+    lock = _lock(folder)
+    try:
+        if ranks.leads:
+            folder.parent.mkdir(parents=True, exist_ok=True)
+            remove_recorded(folder.parent)
+            try:
+                lock.acquire(timeout=0)
+            except Timeout:
+                say(f"{run}: waiting for another process that has the same settings")
+                lock.acquire()
+            start = Start(id=uuid.uuid4().hex, threads=threads, ranks=ranks.count)
+            with suppress(UserError):
+                earlier = read_json(folder / _START)
+                start = earlier if checkpoint_steps(folder) else {**start, "id": earlier["id"]}
+            write_json(folder / _START, start)
+        ranks.wait()
+        if not (folder / _START).exists():
+            raise UserError(
+                f"Rank {ranks.rank} cannot see {folder}. Every machine needs the same checkout, "
+                "on a shared file system."
+            )
+        yield read_json(folder / _START)
+    finally:
+        lock.release()
+
+
+def remove_recorded(root: Path, dvc_lock: Path = Path("dvc.lock")) -> None:
+    """Remove the finished trainings whose records DVC has taken into its cache."""
+    recorded = dvc_lock.read_bytes() if dvc_lock.exists() else b""
+    for record in root.glob(f"*/{RECORD}"):
+        with suppress(Timeout, FileNotFoundError), _lock(record.parent).acquire(timeout=0):
+            if (
+                hashlib.md5(record.read_bytes(), usedforsecurity=False).hexdigest().encode()
+                in recorded
+            ):
+                # Renamed first, so that a crash cannot leave half a training to resume from.
+                record.parent.rename(root / f".old-{uuid.uuid4().hex}")
+    for folder in root.glob(".old-*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def _lock(folder: Path) -> FileLock:
+    return FileLock(f"{folder}.lock")
