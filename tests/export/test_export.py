@@ -1,0 +1,119 @@
+"""Exports, loaded by the real libraries."""
+
+import sys
+from dataclasses import replace
+
+import pytest
+import sentencepiece
+import torch
+
+from aiayn import Translator
+from aiayn.base.errors import UserError
+from aiayn.corpus.lines import read_lines
+from aiayn.export.folder import export_model
+from aiayn.model.folder import WEIGHTS, load_description, write_tensors
+from aiayn.model.transformer import Transformer
+from project import STORED_MODEL, Project
+
+ODD = ["5 m² … ½ ß 猫🙂", "a </s> b <unk> c"]
+
+
+def untrained(folder, **changes):
+    """The stored model's vocabulary, with another shape and no two weights alike."""
+    description = load_description(STORED_MODEL)
+    description = replace(description, settings=replace(description.settings, **changes))
+    description.save(folder)
+    torch.manual_seed(0)
+    weights = Transformer(description.settings, len(description.vocabulary)).state_dict()
+    write_tensors(folder / WEIGHTS, {k: v + 0.1 * torch.randn_like(v) for k, v in weights.items()})
+    return folder
+
+
+@pytest.fixture(params=["stored", "learned", "base-en-de", "big-en-de"])
+def model(request, tmp_path):
+    if request.param == "stored":
+        return STORED_MODEL
+    if request.param == "learned":
+        return untrained(tmp_path / "learned", positions="learned")
+    return request.getfixturevalue("finished").root / "work/models" / request.param
+
+
+@pytest.fixture(scope="module")
+def text(small_corpus):
+    return [list(read_lines(small_corpus / f"dev.{side}"))[:12] + ODD for side in ("en", "de")]
+
+
+def greedy(model, sources):
+    """Our translations, each with the number of pieces at which our search stops it."""
+    limits = [len(pieces) + 5 for pieces in load_description(model).vocabulary.encode(sources)]
+    return Translator.load(model).translate(sources, beam_size=1, extra_length=5), limits
+
+
+@pytest.mark.slow
+def test_transformers_agrees(model, text, tmp_path):
+    from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
+
+    export_model(model, "transformers", out := tmp_path / "out")
+    tokenizer = AutoTokenizer.from_pretrained(out, trust_remote_code=False)
+    theirs, loading = AutoModelForSeq2SeqLM.from_pretrained(out, output_loading_info=True)
+    assert not any(loading.values())
+    sources, targets = text
+    batch = tokenizer(sources, text_target=targets, padding=True, return_tensors="pt")
+    scores = theirs(**batch).logits.log_softmax(2).gather(2, batch["labels"][..., None])[..., 0]
+    found = (scores * (batch["labels"] != tokenizer.pad_token_id)).sum(dim=1).tolist()
+    assert found == pytest.approx(Translator.load(model).log_probabilities(*text), abs=1e-3)
+    for source, ours, limit in zip(sources, *greedy(model, sources), strict=True):
+        inputs = tokenizer(source, return_tensors="pt")
+        [pieces] = theirs.generate(**inputs, num_beams=1, max_length=limit + 1)
+        assert " ".join(tokenizer.decode(pieces, skip_special_tokens=True).split()) == ours
+
+
+@pytest.mark.slow
+def test_ctranslate2_agrees(model, text, tmp_path):
+    import ctranslate2
+
+    export_model(model, "ctranslate2", out := tmp_path / "out")
+    pieces = sentencepiece.SentencePieceProcessor(str(out / "sentencepiece.model"))
+    theirs = ctranslate2.Translator(str(out), intra_threads=1)
+    sources, targets = (pieces.encode(side, out_type=str) for side in text)
+    found = [sum(result.log_probs) for result in theirs.score_batch(sources, targets)]
+    assert found == pytest.approx(Translator.load(model).log_probabilities(*text), abs=1e-3)
+    options = {"beam_size": 1, "suppress_sequences": [["<unk>"], ["<s>"]]}
+    for source, ours, limit in zip(sources, *greedy(model, text[0]), strict=True):
+        [result] = theirs.translate_batch([source], max_decoding_length=limit, **options)
+        assert " ".join(pieces.decode(result.hypotheses[0]).split()) == ours
+
+
+@pytest.mark.slow
+def test_int8_is_smaller_and_near(text, tmp_path):
+    import ctranslate2
+
+    here = Project(tmp_path)
+    here.command("export", STORED_MODEL, "--format", "ctranslate2", "-o", "fp32")
+    done = here.command("export", STORED_MODEL, "--format", "ctranslate2", "--int8", "-o", "int8")
+    assert "output can differ" in done.stderr
+    sizes = [(tmp_path / name / "model.bin").stat().st_size for name in ("fp32", "int8")]
+    assert sizes[1] < 0.6 * sizes[0]
+    theirs = ctranslate2.Translator(str(tmp_path / "int8"), intra_threads=1)
+    assert theirs.compute_type.startswith("int8")
+    pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "int8/sentencepiece.model"))
+    assert theirs.translate_batch([pieces.encode(text[0][0], out_type=str)])[0].hypotheses[0]
+    # Its int8 arithmetic depends on the processor, so the stored weights are judged in fp32.
+    theirs = ctranslate2.Translator(str(tmp_path / "int8"), compute_type="float32", intra_threads=1)
+    results = theirs.score_batch(*(pieces.encode(side, out_type=str) for side in text))
+    ours = Translator.load(STORED_MODEL).log_probabilities(*text)
+    assert [sum(result.log_probs) for result in results] == pytest.approx(ours, rel=0.05, abs=0.3)
+
+
+@pytest.mark.parametrize("target", ["ctranslate2", "transformers"])
+def test_a_shape_that_the_target_cannot_hold_is_refused(tmp_path, target):
+    with pytest.raises(UserError, match=r"h·d_k = 4 .* both are d_model"):
+        export_model(untrained(tmp_path / "model", h=4, d_k=1), target, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_missing_library_is_named_and_leaves_the_way_free(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "ctranslate2.specs", None)
+    with pytest.raises(UserError, match="pip install ctranslate2"):
+        export_model(STORED_MODEL, "ctranslate2", tmp_path / "out")
+    export_model(STORED_MODEL, "transformers", tmp_path / "out")
