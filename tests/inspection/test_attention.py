@@ -3,6 +3,8 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 from matplotlib.image import imread
 
 from aiayn.base.errors import UserError
@@ -77,3 +79,8 @@ def test_the_page_in_a_browser(ensemble, tmp_path):
                 shown = list(map(float, section.locator(".keys small").all_inner_texts()))
                 np.testing.assert_allclose(shown, use.weights[layer, head, 2], atol=0.006)
     assert events == [address]
+
+
+@given(pieces=st.lists(st.integers(3, 300)))
+def test_any_pieces_get_one_label_each(ensemble, pieces):
+    assert len([label.encode() for label in ensemble.vocabulary.labels(pieces)]) == len(pieces)

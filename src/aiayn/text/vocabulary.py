@@ -94,7 +94,10 @@ class Vocabulary:
         for are_bytes, group in groupby(pieces, self._pieces.is_byte):
             run = list(group)
             if are_bytes:  # Each byte is labelled with the character that it is part of.
-                labels += [f"·{sign}" for sign in self._pieces.decode(run) for _ in sign.encode()]
+                spelt = bytes(int(self._pieces.id_to_piece(p)[1:-1], 16) for p in run)
+                for sign in spelt.decode(errors="surrogateescape"):
+                    own = sign.encode(errors="surrogateescape")
+                    labels += [f"·{own.decode(errors='replace')}"] * len(own)
             else:
                 labels += ["·" * (not self.starts_word(p)) + (self.decode([p]) or "␣") for p in run]
         return labels

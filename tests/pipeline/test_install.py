@@ -1,0 +1,66 @@
+"""`aiayn init`, and installing without a checkout. The slow tests reach the package index."""
+
+import shutil
+import sys
+
+import pandas as pd
+import pytest
+from ruamel.yaml import YAML
+
+from project import LABEL, ROOT, Project, tiny_params
+
+
+def test_init_takes_the_checkouts_own_files_and_spares_the_users(tmp_path):
+    (tmp_path / "new").mkdir()
+    (tmp_path / "new/.gitignore").write_text("mine")
+    here, params = Project(tmp_path), tmp_path / "new/params.yaml"
+    here.command("init", "new")
+    for name in ("dvc.yaml", "params.yaml", "stages/train.py", "cluster/train.sbatch"):
+        assert (tmp_path / "new" / name).read_bytes() == (ROOT / name).read_bytes()
+    assert {"mine", "/work/"} < set((tmp_path / "new/.gitignore").read_text().split())
+    params.write_text("label: mine\n")
+    (tmp_path / "new/dvc.yaml").write_text("stages: {}\n")
+    assert "dvc.yaml.1.bak" in here.command("init", "new").stderr
+    assert params.read_text() == "label: mine\n"
+    shutil.copy(params, tmp_path)
+    assert "is not from `aiayn init`" in here.command("init", ".", status=2).stderr
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("route", ["wheel", "git"])
+def test_a_fresh_install_makes_tables_and_an_upgrade_makes_stages_stale(tmp_path, route):
+    source, here = Project(tmp_path / "source"), Project(tmp_path, tmp_path / "venv/bin")
+    source.create()
+    for name in ("pyproject.toml", "README.md"):
+        shutil.copy(ROOT / name, source.root)
+    here.run(sys.executable, "-m", "venv", "venv")
+
+    def install(*options):
+        source.commit()
+        target = f"git+{source.root.as_uri()}"
+        if route == "wheel":
+            here.run(sys.executable, "-m", "build", "--outdir", "dist", str(source.root))
+            [target] = map(str, tmp_path.glob("dist/*.whl"))
+        here.run(
+            "pip", "install", "--no-compile", "-c", str(ROOT / "constraints.txt"), *options, target
+        )
+
+    install()
+    here.command("init", "study")
+    study = Project(tmp_path / "study", here.programs)
+    assert (study.root / "src/aiayn").resolve().is_relative_to(tmp_path / "venv")
+    YAML().dump(tiny_params() | {"ablations": {}}, study.root / "params.yaml")
+    study.repro()
+    for table, column in (("table2", "system"), ("table3", "row")):
+        found = pd.read_csv(study.root / f"reports/{LABEL}/{table}.csv")
+        assert (list(found[column]), found["sacrebleu"].notna().all()) == (["base", "big"], True)
+    study.first_commit()
+    assert study.stale() == set()
+    study.dvc("exp", "run", "--temp", "-S", "train.seed=2", "train-base")
+
+    with (source.root / "src/aiayn/decoding/search.py").open("a") as file:
+        file.write("# A later release.\n")
+    install("--force-reinstall", "--no-deps")
+    stale = {stage.partition("@")[0] for stage in study.stale()}
+    assert stale == {"configure", "evaluate", "ablation-table"}
+    shutil.rmtree(tmp_path / "venv")  # It is large, and pytest keeps its last folders.

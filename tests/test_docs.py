@@ -1,0 +1,37 @@
+"""The docs' links lead somewhere, and their examples run."""
+
+import re
+
+import pytest
+
+from project import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def examples(page, language):
+    text = (ROOT / "docs" / page).read_text()
+    found = re.findall(rf"^```{language}\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    assert found
+    return found
+
+
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links(page):
+    for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or anchor in anchors(target)
+
+
+@pytest.mark.slow
+def test_the_examples_run(project):
+    for script in examples("corpora.md", "sh") + examples("commands.md", "sh"):
+        assert "error" not in project.run("bash", "-ec", script)
+    for program in examples("python.md", "python"):
+        assert project.run("python", "-c", program, HF_HUB_OFFLINE="1").strip()
