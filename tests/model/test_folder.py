@@ -1,6 +1,7 @@
 import json
 
 import pytest
+import safetensors.torch
 import torch
 
 from aiayn import Translator
@@ -37,6 +38,13 @@ def test_the_tied_embedding_is_averaged_once_and_stays_tied(averaged):
     assert (model.embedding == 3).all()
     model.embedding.data[7, 0] = 5
     assert model.logits(torch.eye(SHAPE.d_model))[0, 7] == 5
+
+
+def test_weights_are_written_byte_for_byte_as_the_library_writes_them(tmp_path):
+    tensors = small_model().state_dict() | {"count": torch.tensor(3.0), "t": torch.rand(2, 3).T}
+    write_tensors(tmp_path / WEIGHTS, tensors)
+    expected = safetensors.torch.save({name: t.contiguous() for name, t in tensors.items()})
+    assert (tmp_path / WEIGHTS).read_bytes() == expected
 
 
 def test_too_few_checkpoints_are_refused(averaged):

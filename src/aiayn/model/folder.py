@@ -3,6 +3,7 @@
 A folder of checkpoints has the same form, with `step-<number>.safetensors` files as its weights.
 """
 
+import json
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import get_args
@@ -13,7 +14,7 @@ from safetensors import SafetensorError
 from torch import Tensor
 
 from aiayn.base.errors import SettingError, UserError
-from aiayn.base.files import read_json, write_bytes, write_json
+from aiayn.base.files import atomic_file, read_json, write_json
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import Vocabulary
@@ -90,7 +91,17 @@ def load_model(folder: Path, weights: Path | None = None) -> tuple[Transformer, 
 
 
 def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
-    write_bytes(path, safetensors.torch.save({k: v.detach().cpu() for k, v in tensors.items()}))
+    """As `safetensors.torch.save` in fp32, but without its two copies of the file in memory."""
+    header, end = {}, 0
+    for name in sorted(tensors):
+        start, end = end, end + 4 * tensors[name].numel()
+        header[name] = {"dtype": "F32", "shape": tensors[name].shape, "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    with atomic_file(path) as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name in header:
+            file.write(tensors[name].numpy(force=True).astype("<f4", order="C", copy=False).data)
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:

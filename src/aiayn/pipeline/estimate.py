@@ -99,7 +99,7 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
         params = shape.parameter_count(corpus.vocab_size)
         seen = _tally(recipe.steps * recipe.batch_tokens, corpus.length)
         flops = training_flops(shape, corpus.vocab_size, seen)
-        tokens, gpu = min(recipe.batch_tokens, recipe.micro_batch_tokens), device.type == "cuda"
+        tokens = recipe.tokens_at_once(gpu := device.type == "cuda")
         memory = training_bytes(shape, recipe, corpus.vocab_size, corpus.pairs, gpu, tokens)
         # Table 2's runs also keep their checkpoints, and MLflow has a copy of their model.
         disk = 4 * params * (len(recipe.kept_steps()) + 2 if run["system"] else 1)

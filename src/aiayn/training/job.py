@@ -70,7 +70,7 @@ class TrainingJob:
         data, dev = (EncodedSplit(self.data, split, vocab_size) for split in ("train", "dev"))
         s, pairs = self.settings, len(data.lengths)
         batch = min(s.batch_tokens, int(data.lengths.sum(axis=0).max()))
-        tokens = min(s.micro_batch_tokens, -(-batch // self.ranks.count))
+        tokens = min(s.tokens_at_once(self.device.type == "cuda"), -(-batch // self.ranks.count))
         require_memory(self.run, shape, s, vocab_size, pairs, self.device, tokens)
         with explained_out_of_memory(self.run, "Lower train.micro_batch_tokens and start afresh"):
             torch.manual_seed(s.seed)

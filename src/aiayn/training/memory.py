@@ -12,6 +12,7 @@ from aiayn.training.settings import TrainingSettings
 
 PROCESS_BYTES = 450_000_000  # Python, torch and MLflow, or CUDA's own
 BYTES_A_PAIR = 64  # lengths, offsets and an epoch's order; the tokens stay on disk
+HEAP_GAPS = 1.5  # Tensors of changing sizes come and go, and leave holes that fit no other.
 PADDING, ATTENDED_KEYS = 1.2, 64  # Longer sentences go through kernels that keep no scores.
 
 
@@ -27,10 +28,8 @@ def training_bytes(
     step = weights + activations + logits + 8 * vocab_size * s.d_model
     if gpu:
         return int(PROCESS_BYTES + 3 * weights + step)
-    # Each lane has a gradient of its own, and saving copies Adam's state twice.
-    return int(
-        PROCESS_BYTES + BYTES_A_PAIR * pairs + 3 * weights + max(step + weights, 4 * weights)
-    )
+    passing = HEAP_GAPS * (step + weights)  # Each lane has a gradient of its own.
+    return int(PROCESS_BYTES + BYTES_A_PAIR * pairs + 3 * weights + passing)
 
 
 def free_bytes(device: torch.device) -> int:

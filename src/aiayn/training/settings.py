@@ -6,6 +6,7 @@ from typing import Literal
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
 
 Precision = Literal["fp32", "bf16", "fp16"]
+CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
 
 
 @dataclass(frozen=True)
@@ -35,6 +36,11 @@ class TrainingSettings:
         for key in ("lr_scale", "adam_epsilon"):
             if getattr(self, key) <= 0:
                 raise SettingError(key, f"is {getattr(self, key)}, but must be above 0")
+
+    def tokens_at_once(self, gpu: bool) -> int:
+        """The most on each side whose activations one process holds at a time."""
+        most = min(self.batch_tokens, self.micro_batch_tokens)
+        return most if gpu else min(most, CPU_TOKENS_AT_ONCE)
 
     def checkpoint_steps(self) -> range:
         """Counted back from the last step, so that averaged checkpoints are evenly spaced."""

@@ -60,8 +60,8 @@ class Trainer:
             for module in model.modules():
                 if isinstance(module, AddAndNorm):
                     module.compile(dynamic=True)
-        tokens = min(settings.batch_tokens, settings.micro_batch_tokens)
-        large = tokens * model.settings.d_model >= ELEMENTS_FOR_LANES
+        self._tokens = settings.tokens_at_once(gpu=self.device.type != "cpu")
+        large = self._tokens * model.settings.d_model >= ELEMENTS_FOR_LANES
         alone = ranks.count == 1 and not compiles()
         self.lanes = lane_count(self.device) if large and alone else 1
 
@@ -72,7 +72,7 @@ class Trainer:
     def prepare(self, numbers: Integers) -> Batch:
         """The host's share of an update on the pairs with these numbers."""
         lengths, ranks = self.data.lengths[numbers], self.ranks
-        rounds = -(-lengths.sum(axis=0).max() // (self.settings.micro_batch_tokens * ranks.count))
+        rounds = -(-lengths.sum(axis=0).max() // (self._tokens * ranks.count))
         pieces = np.array_split(numbers, min(rounds * self.lanes, len(numbers)) * ranks.count)
         parts = []
         for number, piece in list(enumerate(pieces))[ranks.rank :: ranks.count]:
@@ -109,6 +109,7 @@ class Trainer:
                 losses += sums
                 if gradients:
                     torch._foreach_add_(self.optimizer.gradients(), gradients)
+                del gradients  # As large as the model, and the next pass makes its own.
         return losses
 
     def _exchange(self, last: bool) -> AbstractContextManager[object]:
