@@ -4,6 +4,7 @@ Logged models name this module as their loader, so it has to keep its name and `
 """
 
 import tempfile
+import warnings
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -37,7 +38,9 @@ def log_model(store: Store, run_id: str, run: str, folder: Path, sha256: str) ->
     ]
     text, tags = Schema([ColSpec("string")]), {WEIGHTS: sha256, "run": run}
     model = client.create_logged_model(store.experiment_id, "model", run_id, tags)
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        # The signature is given, and an example would have to be in the model's own language.
+        warnings.filterwarnings("ignore", ".*An input example was not provided")
         pyfunc.save_model(
             f"{scratch}/model",
             loader_module=__name__,
