@@ -79,7 +79,7 @@ def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
 
     # Going back takes all from the cache, and the extra run's leftovers stay out of the table.
     project.run("git", "checkout", "params.yaml")
-    assert project.repro() == {"ablation-table"}
+    assert project.repro() == {"configure", "ablation-table"}
     assert project.run("git", "diff", "--name-only", "--", "*.csv") == ""
     assert not list(project.root.glob("work/results/*/again*"))
 
