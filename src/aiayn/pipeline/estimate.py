@@ -111,10 +111,8 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
 
 def _corpus(pair: str, configs: dict[Path, Any]) -> _Corpus:
     settings = CorpusSettings(**configs[paths.config("download", pair)]["settings"])
-    dataset, vocab_size = (
-        find_dataset(settings.dataset),
-        configs[paths.config("bpe", pair)]["vocab_size"],
-    )
+    dataset = find_dataset(settings.dataset)
+    vocab_size = configs[paths.config("bpe", pair)]["vocab_size"]
     own = sum(locate(name).stat().st_size for split in SPLITS for name in settings.files(split))
     pairs = dataset.lines(pair, settings.train_limit) + own // dataset.bytes_a_pair
     text = pairs * (dataset.bytes_a_pair + 4 * dataset.pieces_a_sentence)
@@ -140,10 +138,8 @@ def _measure(
     """FLOPs a second in a few forward and backward passes of the base model, on made-up pieces."""
     sizes = ("N", "d_model", "d_ff", "h", "d_k", "d_v")
     capped: dict[str, Any] = {k: min(getattr(shape, k), getattr(_TIMED_SHAPE, k)) for k in sizes}
-    shape, vocab_size = (
-        replace(shape, **capped, positions="sinusoidal"),
-        min(corpus.vocab_size, 37_000),
-    )
+    shape = replace(shape, **capped, positions="sinusoidal")
+    vocab_size = min(corpus.vocab_size, 37_000)
     count = max(min(recipe.batch_tokens, _TIMED_TOKENS[device.type]) // corpus.length, 1)
     side = Side(np.arange(count * corpus.length) % vocab_size, np.full(count, corpus.length))
     model = Transformer(shape, vocab_size).to(device)

@@ -28,9 +28,8 @@ def reproduce(jobs: int | None) -> None:
     started = time.monotonic()
     # Until the settings are resolved, every stage looks as if it might have to run.
     say("Checking the settings.")
-    for link in paths.WATCHED.glob(
-        "*"
-    ):  # DVC would stumble over it before `configure` can explain.
+    # DVC would stumble over a broken link before `configure` can explain it.
+    for link in paths.WATCHED.glob("*"):
         if not link.exists():
             link.unlink()
     if not _run_dvc(["configure"], {}):
