@@ -11,11 +11,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from aiayn.base.errors import UserError
 from aiayn.base.files import file_sha256
-from aiayn.base.progress import Progress, say, warn
+from aiayn.base.locks import holding
+from aiayn.base.progress import Progress, warn
 
 ATTEMPTS = 3
 TIMEOUT_SECONDS, PAUSE_SECONDS = 30, 1
@@ -49,16 +48,10 @@ def fetch(
     """The path of one of `copies`, whose sha256 has just been found right or among `accepted`."""
     if (mirror := _mirror()) and (found := _first_whole(copies, mirror, accepted)):
         return found
-    place = cache / copies[0].name
-    place.parent.mkdir(parents=True, exist_ok=True)
+    place, failures = cache / copies[0].name, []
     # Both pairs need some of the same files, and their stages may run side by side.
-    lock, failures = FileLock(place.with_name(f".{place.name}.lock")), []
-    try:
-        held = lock.acquire(timeout=1)
-    except Timeout:
-        say(f"{copies[0].name}: waiting for another process that is fetching it")
-        held = lock.acquire()
-    with held:
+    waiting = f"{copies[0].name}: waiting for another process that is fetching it"
+    with holding(place.with_name(f".{place.name}.lock"), waiting):
         if found := _first_whole(copies, cache, accepted):
             return found
         for remote in copies:

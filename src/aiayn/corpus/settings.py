@@ -40,6 +40,8 @@ class CorpusSettings:
         if self.columns and (len(self.columns) != 2 or self.columns[0] == self.columns[1]):
             problem = f"is {list(self.columns)}, but must name two columns: source, then target"
             raise SettingError("columns", problem)
+        if any(isinstance(column, int) and column < 1 for column in self.columns):
+            raise SettingError("columns", f"is {list(self.columns)}, but columns count from 1")
         if self.separator is not None and not re.fullmatch(r'[^"\r\n\w ]', self.separator):
             raise SettingError("delimiter", f"is {self.delimiter!r}, but must be one sign, or tab")
         Decoding(encoding=self.encoding)

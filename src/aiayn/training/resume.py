@@ -9,7 +9,7 @@ import hashlib
 import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import TypedDict
 
@@ -17,7 +17,7 @@ from filelock import FileLock, Timeout
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, write_json
-from aiayn.base.progress import say
+from aiayn.base.locks import holding
 from aiayn.model.folder import checkpoint_steps
 from aiayn.training.ranks import Ranks
 
@@ -34,16 +34,11 @@ class Start(TypedDict):
 @contextmanager
 def claim_folder(run: str, folder: Path, threads: int, ranks: Ranks) -> Iterator[Start]:
     """Hold `folder` for this training. Yield how it began, now or in an earlier process."""
-    lock = _lock(folder)
-    try:
+    with ExitStack() as held:
         if ranks.leads:
-            folder.parent.mkdir(parents=True, exist_ok=True)
             remove_recorded(folder.parent)
-            try:
-                lock.acquire(timeout=0)
-            except Timeout:
-                say(f"{run}: waiting for another process that has the same settings")
-                lock.acquire()
+            waiting = f"{run}: waiting for another process that has the same settings"
+            held.enter_context(holding(_lock(folder), waiting))
             start = Start(id=uuid.uuid4().hex, threads=threads, ranks=ranks.count)
             with suppress(UserError):
                 earlier = read_json(folder / _START)
@@ -56,15 +51,13 @@ def claim_folder(run: str, folder: Path, threads: int, ranks: Ranks) -> Iterator
                 "on a shared file system."
             )
         yield read_json(folder / _START)
-    finally:
-        lock.release()
 
 
 def remove_recorded(root: Path, dvc_lock: Path = Path("dvc.lock")) -> None:
     """Remove the finished trainings whose records DVC has taken into its cache."""
     recorded = dvc_lock.read_bytes() if dvc_lock.exists() else b""
     for record in root.glob(f"*/{RECORD}"):
-        with suppress(Timeout, FileNotFoundError), _lock(record.parent).acquire(timeout=0):
+        with suppress(Timeout, FileNotFoundError), FileLock(_lock(record.parent), timeout=0):
             if (
                 hashlib.md5(record.read_bytes(), usedforsecurity=False).hexdigest().encode()
                 in recorded
@@ -75,5 +68,5 @@ def remove_recorded(root: Path, dvc_lock: Path = Path("dvc.lock")) -> None:
         shutil.rmtree(folder, ignore_errors=True)
 
 
-def _lock(folder: Path) -> FileLock:
-    return FileLock(f"{folder}.lock")
+def _lock(folder: Path) -> Path:
+    return Path(f"{folder}.lock")

@@ -130,7 +130,7 @@ def _find_layout(
         )
     delimiter, rows = next(iter(regular.items()))
     width = _usual_width(rows)[0]
-    if numbers and not all(0 <= number < width for number in numbers):
+    if numbers and max(numbers) >= width:
         raise UserError(f"{path} has columns 1 to {width}. Correct {setting('columns')}.")
     return _Layout(delimiter, numbers or _only_columns(path, rows, pair, settings), width, None)
 
