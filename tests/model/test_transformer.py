@@ -10,6 +10,7 @@ from aiayn.model.dropout import Dropout
 from aiayn.model.layers import AddAndNorm
 from aiayn.model.packing import Packed
 from aiayn.model.positions import SinusoidalPositions
+from aiayn.model.views import view_of
 from small import CPU, SHAPE, logits, small_model
 
 
@@ -86,7 +87,7 @@ def test_keys_and_values_may_differ_in_size():
         )
     ]
     expected = torch.cat(heads, dim=1) @ block.W_O.weight.T
-    torch.testing.assert_close(block(x, layout, x, layout, layout.padding_mask), expected)
+    torch.testing.assert_close(block(x, x, view_of(layout, layout)), expected)
 
 
 def test_the_norm_comes_after_the_sum():

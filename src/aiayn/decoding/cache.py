@@ -4,7 +4,8 @@ B is the number of sentences still being searched, and k the number of beams for
 
 Beams change places at every step, yet the cache never moves with them. A sentence keeps the keys
 and values of all its beams in one row, k slots a step, and each beam sees its own ancestors' slots
-through a mask. Only that small mask is reordered.
+through a mask. Only that small mask is reordered. With a window, the row is a ring: each step
+takes the slots of the one that has just gone out of sight.
 """
 
 from collections.abc import Sequence
@@ -37,7 +38,8 @@ class CachedDecoder:
         self, model: Transformer, sources: Sequence[Sequence[int]], k: int, steps: int
     ) -> None:
         s, self.device = model.settings, model.embedding.device
-        self._model, self._k = model, k
+        self._model, self._k, self._position = model, k, 0
+        self._ring = steps = steps if s.window is None else min(steps, s.window + 1)
         source = Packed.of(sources, self.device)
         memory = model.encode(source)
         self._layers = cast(list[DecoderLayer], list(model.decoder))
@@ -61,11 +63,14 @@ class CachedDecoder:
         There are at most k beams, and at the first step only one.
         """
         (B, beams), s = tokens.shape, self._model.settings
+        first, before = self._position % self._ring * self._k, self._ancestors
         own_slots = self._own_slot[:beams].expand(B, -1, -1)
-        self._ancestors = torch.cat([self._ancestors, own_slots], dim=2)
+        parts = before[:, :, :first], own_slots, before[:, :, first + self._k :]
+        self._ancestors = torch.cat(parts, dim=2)
         used, mask = self._ancestors.shape[2], self._ancestors[:, None]
-        new = slice(used - self._k, used - self._k + beams)
-        position = torch.full((1,), used // self._k - 1, device=self.device)
+        new = slice(first, first + beams)
+        position = torch.full((1,), self._position, device=self.device)
+        self._position += 1
 
         def heads(x: Tensor) -> Tensor:
             """(B * beams, h * d) -> (B, h, beams, d): a sentence's beams are its queries."""
@@ -81,7 +86,8 @@ class CachedDecoder:
             K, V = cache.keys[:B, :, :used], cache.values[:B, :, :used]
             K[:, :, new], V[:, :, new] = heads(key), heads(value)
             if beams < self._k:  # Masked, but fresh memory may hold NaN.
-                K[:, :, new.stop :] = V[:, :, new.stop :] = 0
+                spare = slice(new.stop, first + self._k)
+                K[:, :, spare] = V[:, :, spare] = 0
             y = layer.after_self(y, own.W_O(attend(Q, K, V, mask)))
             K, V = cache.source_keys[:B], cache.source_values[:B]
             y = layer.after_cross(y, cross.W_O(attend(cross.W_Q(y), K, V, self._source_mask)))

@@ -24,6 +24,11 @@ def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> No
             f"{folder} has h·d_k = {s.h * s.d_k} and h·d_v = {s.h * s.d_v}, but in {target}'s "
             f"Transformer both are d_model, which is {s.d_model}. Use `aiayn translate` for it."
         )
+    if s.window is not None:
+        raise UserError(
+            f"{folder} attends within a window of {s.window}, which {target}'s Transformer "
+            "cannot do. Use `aiayn translate` for it."
+        )
     positions = model.positions(torch.arange(s.max_positions + EXTRA_POSITIONS))
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:

@@ -16,6 +16,7 @@ from aiayn.decoding.translator import Translator
 from aiayn.model.attention import MultiHeadAttention, attention
 from aiayn.model.packing import Packed
 from aiayn.model.transformer import Transformer
+from aiayn.model.views import View
 from aiayn.text.vocabulary import BOS, EOS
 
 MAX_PIECES = 100  # More cannot be read in a picture.
@@ -91,10 +92,9 @@ def _weights(
     return {key: torch.stack(layers).cpu().numpy() for key, layers in found.items()}
 
 
-def _of(
-    block: Any, x: Tensor, queries: Packed, memory: Tensor, keys: Packed, mask: Tensor
-) -> Tensor:
+def _of(block: Any, x: Tensor, memory: Tensor, view: View) -> Tensor:
     """Attention over an identity matrix returns its own weights: (heads, queries, keys)."""
-    Q, K = queries.split_heads(block.W_Q(x), block.h), keys.split_heads(block.W_K(memory), block.h)
-    V = torch.eye(keys.width, device=x.device).expand(1, block.h, -1, -1)
-    return attention(Q, K, V, mask)[0, :, : len(x), : len(memory)]
+    (queries, keys, mask), h = view, block.h
+    Q, K = queries.split_heads(block.W_Q(x), h), keys.split_heads(block.W_K(memory), h)
+    V = keys.split_heads(torch.eye(len(memory), device=x.device).repeat(1, h), h)
+    return queries.join_heads(attention(Q, K, V, mask)).unflatten(1, (h, -1)).transpose(0, 1)

@@ -5,9 +5,9 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from aiayn.model.dropout import dropout
-from aiayn.model.packing import Packed
 from aiayn.model.products import Linear
 from aiayn.model.settings import ModelSettings
+from aiayn.model.views import View
 
 # Up to this many scores in a head, two plain products beat torch's fused CPU kernel.
 FEW_SCORES = 64 * 64
@@ -37,10 +37,9 @@ class MultiHeadAttention(nn.Module):
         self.W_V = Linear(s.d_model, s.h * s.d_v, bias=False)
         self.W_O = Linear(s.h * s.d_v, s.d_model, bias=False)
 
-    def forward(
-        self, x: Tensor, queries: Packed, memory: Tensor, keys: Packed, mask: Tensor
-    ) -> Tensor:
-        """`x` (T, d_model), laid out as `queries`, attends over `memory`, laid out as `keys`."""
+    def forward(self, x: Tensor, memory: Tensor, view: View) -> Tensor:
+        """`x` (T, d_model) attends over as much of `memory` as `view` lets it see."""
+        queries, keys, mask = view
         Q = queries.split_heads(self.W_Q(x), self.h)  # (B, h, n, d_k)
         K = keys.split_heads(self.W_K(memory), self.h)  # (B, h, m, d_k)
         V = keys.split_heads(self.W_V(memory), self.h)  # (B, h, m, d_v)

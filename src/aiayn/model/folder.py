@@ -62,8 +62,9 @@ def _check_types(pair: object, settings: ModelSettings) -> None:
     if not (isinstance(pair, str) and pair.count("-") == 1):
         raise TypeError(f"pair is {pair!r}")
     for field in fields(settings):
-        value, choices = getattr(settings, field.name), get_args(field.type)
-        if (field.type is int and type(value) is not int) or (choices and value not in choices):
+        value = getattr(settings, field.name)
+        kinds = (int,) if field.type is int else get_args(field.type)  # Types, or literal values.
+        if kinds and type(value) not in kinds and value not in kinds:
             raise TypeError(f"{field.name} is {value!r}")
 
 

@@ -4,9 +4,9 @@ from torch import Tensor, nn
 
 from aiayn.model.attention import MultiHeadAttention
 from aiayn.model.dropout import Dropout
-from aiayn.model.packing import Packed
 from aiayn.model.products import Linear
 from aiayn.model.settings import ModelSettings
+from aiayn.model.views import View
 
 
 class FeedForward(nn.Module):
@@ -39,8 +39,8 @@ class EncoderLayer(nn.Module):
         self.self_attention, self.after_self = MultiHeadAttention(s), AddAndNorm(s)
         self.feed_forward, self.after_feed_forward = FeedForward(s), AddAndNorm(s)
 
-    def forward(self, x: Tensor, source: Packed) -> Tensor:
-        x = self.after_self(x, self.self_attention(x, source, x, source, source.padding_mask))
+    def forward(self, x: Tensor, own: View) -> Tensor:
+        x = self.after_self(x, self.self_attention(x, x, own))
         return self.after_feed_forward(x, self.feed_forward(x))
 
 
@@ -51,9 +51,7 @@ class DecoderLayer(nn.Module):
         self.cross_attention, self.after_cross = MultiHeadAttention(s), AddAndNorm(s)
         self.feed_forward, self.after_feed_forward = FeedForward(s), AddAndNorm(s)
 
-    def forward(self, y: Tensor, target: Packed, memory: Tensor, source: Packed) -> Tensor:
-        y = self.after_self(y, self.self_attention(y, target, y, target, target.causal_mask()))
-        y = self.after_cross(
-            y, self.cross_attention(y, target, memory, source, source.padding_mask)
-        )
+    def forward(self, y: Tensor, own: View, memory: Tensor, across: View) -> Tensor:
+        y = self.after_self(y, self.self_attention(y, y, own))
+        y = self.after_cross(y, self.cross_attention(y, memory, across))
         return self.after_feed_forward(y, self.feed_forward(y))

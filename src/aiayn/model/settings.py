@@ -20,9 +20,10 @@ class ModelSettings:
     attention_dropout: float = 0.0
     positions: Literal["sinusoidal", "learned"] = "sinusoidal"
     max_positions: int = 1024
+    window: int | None = None  # how far self-attention reaches to either side (section 4)
 
     def __post_init__(self) -> None:
-        require_at_least(1, self, "N", "d_model", "d_ff", "h", "d_k", "d_v")
+        require_at_least(1, self, "N", "d_model", "d_ff", "h", "d_k", "d_v", "window")
         require_at_least(2, self, "max_positions")
         require_fraction(self, "dropout", "attention_dropout")
         if self.d_model % 2:

@@ -3,7 +3,7 @@
 - The norm follows each residual sum, and no further norm ends a stack.
 - One matrix embeds source and target pieces and projects onto the vocabulary.
 - Attention has no biases, and d_k and d_v are free of d_model.
-- Activations are packed, (tokens, d_model); see packing.py.
+- Activations are packed, (tokens, d_model); see packing.py, and views.py for the masks.
 """
 
 import torch
@@ -16,6 +16,7 @@ from aiayn.model.packing import Packed
 from aiayn.model.positions import LearnedPositions, SinusoidalPositions
 from aiayn.model.products import linear
 from aiayn.model.settings import ModelSettings
+from aiayn.model.views import self_view, view_of
 
 
 class Transformer(nn.Module):
@@ -37,21 +38,20 @@ class Transformer(nn.Module):
     def encode(self, source: Packed) -> Tensor:
         """The memory that the decoder attends over: (source tokens, d_model)."""
         x = self.embed(source.tokens, source.positions)
+        own = self_view(source, self.settings.window, causal=False)
         for layer in self.encoder:
-            x = layer(x, source)
+            x = layer(x, own)
         return x
 
     def forward(self, source: Packed, target: Packed) -> Tensor:
         """The decoder's output, (target tokens, d_model). `target` is already shifted right."""
         memory = self.encode(source)
         y = self.embed(target.tokens, target.positions)
+        own, across = self_view(target, self.settings.window, causal=True), view_of(target, source)
         for layer in self.decoder:
-            y = layer(y, target, memory, source)
+            y = layer(y, own, memory, across)
         return y
 
     def logits(self, y: Tensor) -> Tensor:
         """Section 3.4: (T, d_model) -> (T, vocabulary)."""
         return linear(y, self.embedding)
-
-    def parameter_count(self) -> int:
-        return sum(parameter.numel() for parameter in self.parameters())

@@ -4,17 +4,17 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import torch
 
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256, json_sha256, link_or_copy, read_json, write_json
-from aiayn.base.origin import cores, origin, processor, versions
+from aiayn.base.origin import cores, origin, versions
 from aiayn.base.progress import duration, say, warn
 from aiayn.data.encoded import EncodedSplit
 from aiayn.model.folder import WEIGHTS, Description, checkpoint_path
-from aiayn.model.hardware import explained_out_of_memory
+from aiayn.model.hardware import device_name, explained_out_of_memory
 from aiayn.model.products import route
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
@@ -83,7 +83,7 @@ class TrainingJob:
         record = {
             **identity,
             **history,
-            "params": model.parameter_count(),
+            "params": shape.parameter_count(vocab_size),
             "epochs": history["tally"]["pairs"] / pairs,
             "weights_sha256": file_sha256(last) if self.ranks.leads else "",
         }
@@ -96,7 +96,12 @@ class TrainingJob:
 
     def has_written(self, record: Path) -> bool:
         """Whether `record` is from a training with these very settings, data and code."""
-        return record.exists() and read_json(record)["fingerprint"] == self._fingerprint
+        return record.exists() and read_json(record).get("fingerprint") == self._fingerprint
+
+    def as_own(self, record: TrainingRecord) -> TrainingRecord:
+        """The record may be that of another run with the same settings."""
+        own = {"run": self.run, "fingerprint": self._fingerprint, "settings": self.config}
+        return cast(TrainingRecord, record | own)
 
     def export_checkpoints(self, out: Path) -> None:
         """Write the checkpoints that were kept for averaging."""
@@ -104,10 +109,10 @@ class TrainingJob:
         for step in self.settings.kept_steps():
             link_or_copy(checkpoint_path(self.folder, step), checkpoint_path(out, step))
 
-    def export_model(self, out: Path) -> None:
-        """Write the last checkpoint as a model folder."""
+    def export_model(self, out: Path, weights: Path | None = None) -> None:
+        """Write a model folder, by default of the last checkpoint."""
         self._start_folder(out)
-        link_or_copy(checkpoint_path(self.folder, self.settings.steps), out / WEIGHTS)
+        link_or_copy(weights or checkpoint_path(self.folder, self.settings.steps), out / WEIGHTS)
 
     def _finished_record(self) -> TrainingRecord | None:
         if not (self.folder / RECORD).exists():
@@ -125,7 +130,6 @@ class TrainingJob:
         self.description.save(out)
 
     def _identity(self, training_id: str) -> Identity:
-        cuda = self.device.type == "cuda"
         return {
             "run": self.run,
             "id": training_id,
@@ -135,7 +139,7 @@ class TrainingJob:
             "data_sha256": self._data_sha256,
             "origin": origin(),
             "runtime": {
-                "device": torch.cuda.get_device_name(self.device) if cuda else processor(),
+                "device": device_name(self.device),
                 "threads": torch.get_num_threads(),
                 "ranks": self.ranks.count,
                 "precision": self.settings.precision,

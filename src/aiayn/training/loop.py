@@ -41,10 +41,10 @@ def train(
         for step in (steps := range(history["step"] + 1, s.steps + 1)):
             batch = next(batches)
             if leads and step == steps[0]:
-                size = f"{trainer.model.parameter_count():,} parameters"
+                size = f"{sum(p.numel() for p in trainer.model.parameters()):,} parameters"
                 say(f"{run}: training {size} on {trainer.device.type}, from step {step:,}")
             meter.add(*trainer.update(batch, step), tokens=batch.target_tokens)
-            add_to_tally(history["tally"], batch.lengths)
+            add_to_tally(history["tally"], batch.lengths, trainer.model.settings.window)
             validate = step % s.validate_every == 0 or step == s.steps
             if validate or step in checkpoints or step % point_every == 0:
                 point = meter.read(run, step)

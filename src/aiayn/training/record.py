@@ -1,7 +1,9 @@
 """What a training run leaves behind besides its weights."""
 
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict
+from typing import Any, NotRequired, TypedDict, cast
+
+import numpy as np
 
 from aiayn.base.files import write_text
 from aiayn.base.origin import Origin
@@ -26,8 +28,8 @@ class Tally(TypedDict):
     pairs: int
     source: int  # s
     target: int  # t
-    source_source: int  # s²
-    target_target: int  # t²
+    source_source: int  # s², or with a window the pairs of positions that lie within it
+    target_target: int  # the same for t
     source_target: int  # s t
 
 
@@ -77,13 +79,24 @@ def new_history() -> History:
     return History(step=0, seconds=0.0, skips_in_a_row=0, tally=tally, curve=[])
 
 
-def add_to_tally(tally: Tally, lengths: Integers) -> None:
+def tally_of(count: int, source: int, target: int, window: int | None = None) -> Tally:
+    """Of `count` pairs that all have these lengths."""
+    tally = new_history()["tally"]
+    add_to_tally(tally, np.array([[source, target]]), window)
+    return cast(Tally, {key: count * cast(int, value) for key, value in tally.items()})
+
+
+def add_to_tally(tally: Tally, lengths: Integers, window: int | None = None) -> None:
+    def within_reach(n: Integers) -> int:
+        far = n * 0 if window is None else (n - window).clip(min=0)
+        return int(n @ n - far @ (far - 1))
+
     s, t = lengths.T
     tally["pairs"] += len(lengths)
     tally["source"] += int(s.sum())
     tally["target"] += int(t.sum())
-    tally["source_source"] += int(s @ s)
-    tally["target_target"] += int(t @ t)
+    tally["source_source"] += within_reach(s)
+    tally["target_target"] += within_reach(t)
     tally["source_target"] += int(s @ t)
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
 
 Precision = Literal["fp32", "bf16", "fp16"]
+BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no weight.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
 
 
