@@ -15,7 +15,8 @@ Commands = Any  # what `add_subparsers` returns
 def add(commands: Commands, command: Callable[[Arguments], None]) -> argparse.ArgumentParser:
     """A function's name and docstring become the command's name and help."""
     text = command.__doc__ or ""
-    parser = commands.add_parser(command.__name__, help=text.partition("\n")[0], description=text)
+    name = command.__name__.replace("_", "-")
+    parser = commands.add_parser(name, help=text.partition("\n")[0], description=text)
     parser.set_defaults(command=command)
     return parser
 

@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import islice
 
 from aiayn.base.errors import UserError
-from aiayn.base.progress import Progress, say
+from aiayn.base.progress import Progress, say, warn
 from aiayn.cli.arguments import (
     Arguments,
     Commands,
@@ -41,6 +41,13 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("--reference", required=True, metavar="FILE")
     parser.add_argument("--language", required=True, help="of the reference, such as de")
     parser.add_argument("--json", action="store_true", help="print a list, with an object a file")
+    add_encoding(parser)
+
+    parser = add(commands, score_trees)
+    parser.add_argument("gold", metavar="GOLD", help="the right trees, in brackets")
+    parser.add_argument("test", metavar="TEST", help="the parser's; - for stdin")
+    parser.add_argument("--rules", metavar="FILE.prm", help="EVALB's; default: the Collins rules")
+    parser.add_argument("--json", action="store_true", help="print an object")
     add_encoding(parser)
 
 
@@ -120,3 +127,26 @@ def score(arguments: Arguments) -> None:
     print(f"\nsacreBLEU: {results[0]['signature']}")
     if tests:
         print(f"± and p: of sacreBLEU, against the first output, from {RESAMPLES:,} resamples")
+
+
+def score_trees(arguments: Arguments) -> None:
+    """Score parse trees as EVALB does: labelled recall, precision and F1."""
+    from aiayn.corpus.lines import Decoding
+    from aiayn.corpus.streams import named
+    from aiayn.parsing import evalb
+
+    with as_options():
+        decoding = Decoding(encoding=arguments.encoding)
+    rules = evalb.read_rules(named(arguments.rules)) if arguments.rules else evalb.COLLINS
+    scores = evalb.score_files(named(arguments.gold), named(arguments.test), rules, decoding)
+    left_out = {"no parse": scores["skipped"], "other words than the gold tree": scores["errors"]}
+    for cause, numbers in left_out.items():
+        if listed := ", ".join(map(str, numbers[:20])) + ", …" * (len(numbers) > 20):
+            warn(f"{len(numbers):,} sentence(s) have {cause}, and are left out: {listed}.")
+    if arguments.json:
+        print_json(scores, indent=2)
+        return
+    valid = scores["sentences"] - sum(map(len, left_out.values()))
+    figures = (f"{x:.2f}" for x in (scores["recall"], scores["precision"], scores["f1"]))
+    counts = f"{valid:,} of {scores['sentences']:,}"
+    print_columns([["sentences", "recall", "precision", "F1"], [counts, *figures]])

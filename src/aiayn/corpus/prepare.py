@@ -77,7 +77,7 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
                 pairs = _counting_overlap(splits[split], known, overlap)
             else:
                 pairs = iter(list(splits[split])[: settings.eval_limit])
-            counts[split] = _write_split(pairs, folder, pair, split)
+            counts[split] = write_split(pairs, folder, pair, split)
             if not counts[split]:
                 files = ", ".join(settings.files(split)) or dataset.title
                 raise UserError(f"The {pair} {split} set holds no usable pair. Check {files}.")
@@ -107,7 +107,7 @@ def _own_splits(
     }
     train = drop_blank(read_files(settings.train_files, pair, settings, dropped), dropped)
     if missing := [split for split in EVALUATED if not settings.files(split)]:
-        _write_split(train, scratch, pair, "all")
+        write_split(train, scratch, pair, "all")
         pairs = read_split(scratch, pair, "all")
         held = hold_out(pairs, missing, settings.held_out, settings.split_seed)
         splits |= {split: iter(pairs) for split, pairs in held.items()}
@@ -147,7 +147,7 @@ def _counting_overlap(
         yield pair
 
 
-def _write_split(pairs: Iterable[Pair], folder: Path, pair: str, split: str) -> int:
+def write_split(pairs: Iterable[Pair], folder: Path, pair: str, split: str) -> int:
     source_path, target_path = split_files(folder, pair, split)
     with (
         atomic_file(source_path) as sources,

@@ -1,5 +1,6 @@
 """From a pair's clean text to its vocabulary and its encoded training and dev sets."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TypedDict
 
@@ -18,10 +19,13 @@ class EncodingRecord(TypedDict):
     target_tokens: int
 
 
-def prepare_data(pair: str, settings: SubwordSettings, corpus: Path, out: Path) -> EncodingRecord:
+def prepare_data(
+    pair: str, settings: SubwordSettings, corpus: Path, out: Path, whole_words: Sequence[str] = ()
+) -> EncodingRecord:
     count = sum(1 for _ in read_split(corpus, pair, "train"))
     try:
-        vocabulary = learn_vocabulary(read_split(corpus, pair, "train"), count, settings)
+        text = read_split(corpus, pair, "train")
+        vocabulary = learn_vocabulary(text, count, settings, whole_words)
     except SettingError as error:
         raise SettingError(f"bpe.{error.key}, as set for {pair},", error.problem) from None
     limit, train = settings.max_length, read_split(corpus, pair, "train")

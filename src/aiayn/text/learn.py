@@ -1,6 +1,6 @@
 """Learning a pair's vocabulary from a seeded sample of its training text."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import chain, compress
 
@@ -24,10 +24,10 @@ class SubwordSettings:
 
 
 def learn_vocabulary(
-    pairs: Iterable[tuple[str, str]], count: int, settings: SubwordSettings
+    pairs: Iterable[tuple[str, str]], count: int, settings: SubwordSettings, whole: Sequence[str]
 ) -> Vocabulary:
-    """`pairs` is a stream of `count` pairs."""
+    """`pairs` is a stream of `count` pairs. Each word in `whole` becomes one piece."""
     chosen = np.arange(count) < settings.sample_pairs
     np.random.default_rng(SAMPLE_SEED).shuffle(chosen)
     sample = compress(pairs, chosen)
-    return Vocabulary.learn(chain.from_iterable(sample), settings.vocab_size)
+    return Vocabulary.learn(chain.from_iterable(sample), settings.vocab_size, whole)

@@ -22,7 +22,7 @@ class Vocabulary:
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=serialized)
 
     @classmethod
-    def learn(cls, sentences: Iterable[str], size: int) -> Self:
+    def learn(cls, sentences: Iterable[str], size: int, whole_words: Sequence[str] = ()) -> Self:
         """Learn `size` pieces. Rare and unseen characters are spelt in bytes, so none is lost."""
         # Through memory both ways: given paths, sentencepiece would record them in the model.
         model = io.BytesIO()
@@ -33,6 +33,7 @@ class Vocabulary:
                 model_type="bpe",
                 vocab_size=size,
                 byte_fallback=True,
+                user_defined_symbols=[f"▁{word}" for word in whole_words],
                 character_coverage=0.9999,
                 normalization_rule_name="identity",
                 unk_id=UNK,
