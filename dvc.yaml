@@ -10,10 +10,13 @@ stages:
       - src/aiayn/base
       - src/aiayn/corpus
       - src/aiayn/text
+      - src/aiayn/data
       - src/aiayn/model
       - src/aiayn/training
       - src/aiayn/averaging
       - src/aiayn/decoding
+      - src/aiayn/parsing
+      - src/aiayn/studies
       - src/aiayn/settings
     outs:
       - work/configs
@@ -137,9 +140,8 @@ stages:
       - src/aiayn/training
       - src/aiayn/decoding
       - src/aiayn/metrics
-      - work/configs/decode/all.json
+      - work/configs/decode/${key}.json
       - work/corpus/${item.pair}
-      - work/data/${item.pair}
       - work/checkpoints/${key}
       - work/models/${key}
     outs:
@@ -162,15 +164,194 @@ stages:
         - src/aiayn/training
         - src/aiayn/decoding
         - src/aiayn/metrics
-        - work/configs/decode/all.json
+        - work/configs/decode/${key}.json
         - work/corpus/${pairs[0]}
-        - work/data/${pairs[0]}
         - work/models/${key}
       outs:
         - work/results/evaluation/${key}.json
         - work/results/translations/${key}
       metrics:
         - metrics/${key}.json: {cache: false}
+
+  # The studies. One that is switched off passes a note from stage to stage, and does no work.
+  claims:
+    cmd: python stages/claims.py
+    deps:
+      - stages/claims.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/metrics
+      - src/aiayn/studies
+      - work/configs/studies/claims.json
+      - work/configs/plan.json
+      - work/results/training
+      - work/results/evaluation
+      - work/results/translations
+    outs:
+      - work/results/studies/claims.json
+
+  grids:
+    cmd: python stages/grids.py
+    deps:
+      - stages/grids.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/metrics
+      - src/aiayn/studies
+      - work/configs/studies/grids.json
+      - work/configs/plan.json
+      - work/results/training
+      - work/results/evaluation
+      - work/results/translations
+    outs:
+      - work/results/studies/grids.json
+
+  restricted:
+    cmd: python stages/restricted.py
+    deps:
+      - stages/restricted.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/metrics
+      - src/aiayn/studies
+      - work/configs/studies/restricted.json
+      - work/configs/plan.json
+      - work/results/training
+      - work/results/evaluation
+      - work/results/translations
+    outs:
+      - work/results/studies/restricted.json
+
+  cost:
+    cmd: python stages/cost.py
+    deps:
+      - stages/cost.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/metrics
+      - src/aiayn/studies
+      - work/configs/studies/cost.json
+      - work/configs/plan.json
+      - work/results/training
+      - work/results/evaluation
+      - work/results/translations
+    outs:
+      - work/results/studies/cost.json
+
+  table1:
+    cmd: python stages/table1.py
+    deps:
+      - stages/table1.py
+      - src/aiayn/base
+      - src/aiayn/model
+      - src/aiayn/studies
+      - work/configs/studies/table1.json
+    outs:
+      - work/results/studies/table1.json
+
+  short-data:
+    cmd: python stages/short.py
+    deps:
+      - stages/short.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/parsing
+      - src/aiayn/studies
+      - work/configs/studies/short.json
+      - work/corpus/${pairs[0]}
+      - work/data/${pairs[0]}
+    outs:
+      - work/data/short
+
+  treebank:
+    cmd: python stages/treebank.py
+    deps:
+      - stages/treebank.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/parsing
+      - src/aiayn/studies
+      - work/configs/studies/trees.json
+    outs:
+      - work/corpus/trees
+      - work/data/trees
+
+  train-study:
+    foreach: {short-sinusoidal: short, short-learned: short, parser: trees}
+    do:
+      cmd: python stages/train.py ${key} --study
+      deps:
+        - stages/train.py
+        - src/aiayn/base
+        - src/aiayn/text
+        - src/aiayn/data
+        - src/aiayn/model
+        - src/aiayn/training
+        - work/configs/train/${key}.json
+        - work/data/${item}
+      outs:
+        - work/models/${key}
+        - work/results/study-training/${key}.json
+
+  extrapolation:
+    cmd: python stages/extrapolation.py
+    deps:
+      - stages/extrapolation.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/training
+      - src/aiayn/decoding
+      - src/aiayn/metrics
+      - src/aiayn/parsing
+      - src/aiayn/studies
+      - work/configs/studies/extrapolation.json
+      - work/corpus/${pairs[0]}
+      - work/models/short-sinusoidal
+      - work/models/short-learned
+    outs:
+      - work/results/studies/extrapolation.json
+
+  table4:
+    cmd: python stages/table4.py
+    deps:
+      - stages/table4.py
+      - src/aiayn/base
+      - src/aiayn/corpus
+      - src/aiayn/text
+      - src/aiayn/data
+      - src/aiayn/model
+      - src/aiayn/decoding
+      - src/aiayn/parsing
+      - src/aiayn/studies
+      - work/configs/studies/table4.json
+      - work/corpus/trees
+      - work/models/parser
+    outs:
+      - work/results/studies/table4.json
+      - work/parses
 
   ablation-table:
     cmd: python stages/report.py
@@ -184,8 +365,9 @@ stages:
       - src/aiayn/training
       - src/aiayn/decoding
       - src/aiayn/metrics
+      - src/aiayn/parsing
+      - src/aiayn/studies
       - src/aiayn/inspection
-      - src/aiayn/settings
       - src/aiayn/reporting
       - work/configs
       - work/models/base-${pairs[0]}

@@ -36,6 +36,7 @@ model:                          # the base model
   attention_dropout: 0.0
   positions: sinusoidal         # or learned
   max_positions: 128            # rows of the learned table; longer inputs are split
+  window: null                  # self-attention reaches so far to either side; null: no limit
 
 train:
   seed: 1
@@ -61,6 +62,22 @@ decode:
   alpha: 0.6                    # length penalty
   extra_length: 50              # an output has at most its input's pieces plus these
 
+studies:                        # beyond Tables 2 and 3 (docs/studies.md); false switches one off
+  claims: true                  # verdicts on the paper's six claims
+  grids: true                   # two settings crossed
+  extrapolation: true           # to longer sentences than were trained on
+  restricted: true              # attention within a window
+  table1: true                  # time and memory of four kinds of layer
+  cost: true                    # counted and estimated FLOPs
+  table4: true                  # parsing
+  margin: 0.5                   # claims: sacreBLEU scores this close count as equal
+  short_length: 12              # extrapolation: train on pairs of at most so many pieces
+  bucket_size: 200              # extrapolation: sentences for each range of lengths
+  layer_width: 512              # table1: d_model
+  assumed_gflops: 60            # cost: the rate of one GPU, or of one CPU thread
+  treebank: demo                # table4: demo, sample (of the Penn Treebank), or wsj
+  treebank_folder: null         # table4: your licensed copy, for wsj
+
 # Below, a key is any of those above without its section, and "x1/3" means a third of the base's.
 
 big:                            # how the big model differs from the base
@@ -75,9 +92,19 @@ big:                            # how the big model differs from the base
 # Exceptions for one pair or one big run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 overrides: {}
 
+# How the two models of the study of extrapolation, and the parser of Table 4, differ from the base
+short: {}
+parser: {vocab_size: 500}
+
+# Rows from below, laid out by two settings. `aiayn grid N=2,4 dropout=0,0.2` adds one, with its runs.
+grids:
+  width_dropout: {cross: [d_model, dropout], rows: [[base, dropout_none], [width_half, width_half_dropout_none]]}
+  heads_d_k: {cross: [h, d_k], rows: [[base, key_half], [heads_16_key_same, heads_16]]}
+
 # Table 3, besides base and big. Each entry is one run. Add a row, or one more seed for a row:
 #   heads_2: {group: A, h: 2}
-#   base_seed2: {repeats: base, seed: 2}
+#   heads_1_seed2: {repeats: heads_1, seed: 2}
+# An entry with `study` is trained only while that study is on, and is no new row of Table 3.
 ablations:
   heads_1: {group: A, h: x1/8, d_k: x8, d_v: x8}
   heads_4: {group: A, h: x1/2, d_k: x2, d_v: x2}
@@ -97,3 +124,10 @@ ablations:
   smoothing_none: {group: D, label_smoothing: 0.0}
   smoothing_double: {group: D, label_smoothing: x2}
   learned_positions: {group: E, positions: learned}
+  base_seed102: {study: claims, repeats: base, seed: 102}
+  base_seed103: {study: claims, repeats: base, seed: 103}
+  layers_third_seed102: {study: claims, repeats: layers_third, seed: 102}
+  layers_third_seed103: {study: claims, repeats: layers_third, seed: 103}
+  width_half_dropout_none: {study: grids, d_model: x1/2, d_k: x1/2, d_v: x1/2, d_ff: x1, dropout: 0.0}
+  heads_16_key_same: {study: grids, h: x2, d_k: x1, d_v: x1/2}
+  window_4: {study: restricted, window: 4}

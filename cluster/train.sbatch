@@ -1,9 +1,10 @@
 #!/usr/bin/env bash
 # Trains one run under Slurm, on every GPU of every node that it is given. See docs/cluster.md.
-# Submit it from the project's folder, with the venv active, after `dvc repro bpe`:
+# Submit it from the project's folder, with the venv active, after
+# `dvc repro bpe short-data treebank`:
 #
 #   sbatch --nodes 2 --gpus-per-node 4 cluster/train.sbatch big-en-de   # one run
-#   sbatch --array 0-21 --gpus-per-node 8 cluster/train.sbatch          # every run, by number
+#   sbatch --array 0-30 --gpus-per-node 8 cluster/train.sbatch          # by their place in `aiayn plan`
 #
 #SBATCH --job-name=aiayn
 #SBATCH --ntasks-per-node=1
@@ -13,15 +14,21 @@ set -euo pipefail
 
 stage=$(python - "${1:-${SLURM_ARRAY_TASK_ID:?name a run, or use --array}}" <<'PYTHON'
 import json, sys
-runs = json.load(open("work/configs/plan.json"))["runs"]
+plan = json.load(open("work/configs/plan.json"))
+runs = plan["runs"] + [{"name": name, "flag": "--study"} for name in plan["study_runs"]]
 for number, run in enumerate(runs):
     if sys.argv[1] in (run["name"], str(number)):
-        print(run["name"], "" if run["system"] else "--last-only")
+        if not run.get("same_as"):
+            print(run["name"], "" if run.get("system") else run.get("flag", "--last-only"))
         break
 else:
     sys.exit(f"error: there is no run {sys.argv[1]}. `aiayn plan` lists runs 0 to {len(runs) - 1}.")
 PYTHON
 )
+if [ -z "$stage" ]; then
+    echo "This run shares the training of an earlier one, and make will take it from there."
+    exit 0
+fi
 
 first_node=$(scontrol show hostnames "$SLURM_JOB_NODELIST" | sed -n 1p)
 port=$((20000 + SLURM_JOB_ID % 10000)) # Jobs may share a node.

@@ -8,6 +8,7 @@ from aiayn.base import paths
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_json
 from aiayn.base.origin import unchanged_code
+from aiayn.base.plan import remove_leftovers
 from aiayn.base.progress import warn
 from aiayn.corpus.own import watch
 from aiayn.settings.resolve import resolve_file
@@ -19,4 +20,5 @@ with clean_exit(), unchanged_code():
     files = resolve_file(paths.PARAMS)
     for path, settings in files.items():
         write_json(path, settings)
+    remove_leftovers()
     watch(name for settings in files.values() for name in settings.get("files_sha256", ()))

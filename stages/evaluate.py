@@ -10,6 +10,7 @@ from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
 from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import say
+from aiayn.base.skipping import skip_with
 from aiayn.decoding.settings import SearchSettings
 from aiayn.metrics.evaluate import evaluate
 from aiayn.metrics.record import DEV, DEV_LAST, TEST, EvaluationRecord, headline
@@ -28,7 +29,9 @@ run = arguments.run
 tune_process()
 with clean_exit(), unchanged_code():
     remove_recorded(paths.resume_root())
-    search = SearchSettings(**read_json(paths.config("decode", "all")))
+    result, metrics = paths.result("evaluation", run), paths.METRICS / f"{run}.json"
+    skip_with([paths.MODELS / run], [result, metrics, paths.translations(run)])
+    search = SearchSettings(**read_json(paths.config("decode", run)))
     model, checkpoints = paths.MODELS / run / WEIGHTS, paths.CHECKPOINTS / run
     tasks = {DEV_LAST: (model, "dev")}
     if not arguments.last_only:
@@ -39,8 +42,8 @@ with clean_exit(), unchanged_code():
         output = paths.translations(run) / f"{name}.txt"
         record["evaluations"][name] = evaluate(weights, split, search, output)
     figures = headline(record)
-    write_json(paths.result("evaluation", run), record)
-    write_json(paths.METRICS / f"{run}.json", figures)
+    write_json(result, record)
+    write_json(metrics, figures)
     say(f"{run}: sacreBLEU " + ", ".join(f"{k} {v['sacrebleu']:.2f}" for k, v in figures.items()))
     with forgiving():
         log_run(Store(), run)

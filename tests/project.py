@@ -16,6 +16,7 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from aiayn.presets.apply import preset_values
+from aiayn.studies.settings import STUDIES
 
 ROOT = Path(__file__).parents[1]
 LABEL = "=a|b_c 5% $x$ <b>"
@@ -33,8 +34,24 @@ def tiny_params():
     params["average"].update(last_checkpoints=2)
     params["decode"].update(extra_length=3)
     params["big"].update(steps=8)
-    params["ablations"] = {"heads_1": params["ablations"]["heads_1"]}
+    params["studies"].update(dict.fromkeys(STUDIES, False), bucket_size=2, layer_width=16)
+    params["studies"].update(short_length=25)
+    params["parser"].update(vocab_size=400)
+    params.update(grids={}, ablations={"heads_1": params["ablations"]["heads_1"]})
     return params
+
+
+def add_studies(params):
+    """Switch every study on, with the fewest runs that give each something to measure."""
+    params["studies"].update(dict.fromkeys(STUDIES, True))
+    params["ablations"].update(
+        again={"study": "claims", "repeats": "base", "seed": 2},
+        window_2={"study": "restricted", "window": 2},
+        greedy={"study": "grids", "beam_size": 1},
+        both={**params["ablations"]["heads_1"], "study": "grids", "beam_size": 1},
+    )
+    rows = [["base", "greedy"], ["heads_1", "both"]]
+    params["grids"] = {"search": {"cross": ["h", "beam_size"], "rows": rows}}
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,15 @@ def test_links(page):
         assert not anchor or anchor in anchors(target)
 
 
+def test_the_map_of_the_paper_names_code_that_exists():
+    places = re.findall(r"`(\S+)`: (`.*`)", (ROOT / "docs/paper.md").read_text())
+    assert len(places) > 20
+    for path, names in places:
+        code = (ROOT / "src/aiayn" / path).read_text()
+        for name in re.findall(r"\w+", names):
+            assert re.search(rf"(def |class |^){name}\b", code, re.MULTILINE), name
+
+
 @pytest.mark.slow
 def test_the_examples_run(project):
     for script in examples("corpora.md", "sh") + examples("commands.md", "sh"):

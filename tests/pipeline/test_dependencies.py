@@ -13,7 +13,8 @@ PACKAGE = ROOT / "src/aiayn"
 STAGES = {k: v.get("do", v) for k, v in YAML().load(ROOT / "dvc.yaml")["stages"].items()}
 LAYERS = (
     *("base", "corpus", "text", "data", "model", "training", "averaging", "decoding", "metrics"),
-    *("inspection", "export", "settings", "reporting", "tracking", "presets", "pipeline", "cli"),
+    *("parsing", "studies", "inspection", "export", "settings", "reporting", "tracking"),
+    *("presets", "pipeline", "cli"),
 )
 
 
@@ -58,3 +59,9 @@ def test_chains_keep_the_graphs_order_and_its_parallelism():
     stages = [chain.stages for chain in found]
     assert stages == [["bpe"], ["train-big"], ["train", "average", "score"], ["table"]]
     assert [chain.after for chain in found] == [set(), {found[0]}, {found[0]}, set(found[1:3])]
+
+
+def test_nothing_runs_beside_table_1():
+    alone, *others = chains(nx.DiGraph([("table1", "table"), ("a", "table"), ("b", "table")]))
+    assert alone.stages == ["table1"]
+    assert [chain.after for chain in others[:2]] == [{alone}, {alone}]

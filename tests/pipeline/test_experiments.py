@@ -24,6 +24,7 @@ def test_one_command_trains_and_scores_base_alone(project):
     assert ([float(score) for score in scores], changes) == (expected, "train.lr_scale=2")
 
 
+@pytest.mark.slow
 def test_a_temporary_experiment_runs_its_own_code_and_logs_to_the_checkout(project):
     with (project.root / "src/aiayn/training/loop.py").open("a") as file:
         file.write('print("loop from", __file__)\n')

@@ -62,5 +62,5 @@ def test_a_fresh_install_makes_tables_and_an_upgrade_makes_stages_stale(tmp_path
         file.write("# A later release.\n")
     install("--force-reinstall", "--no-deps")
     stale = {stage.partition("@")[0] for stage in study.stale()}
-    assert stale == {"configure", "evaluate", "ablation-table"}
+    assert stale == {"configure", "evaluate", "extrapolation", "table4", "ablation-table"}
     shutil.rmtree(tmp_path / "venv")  # It is large, and pytest keeps its last folders.

@@ -20,7 +20,8 @@ def test_the_papers_plan_has_the_known_counts_and_touches_nothing(test_data, tmp
     rows = {run["row"]: run["params"] for run in plan if run["row"]}
     assert rows.pop("learned_positions") == rows["base"] + 1_024 * 512
     assert rows == known["vocab_37000"].to_dict()
-    assert sorted(run["run"] for run in plan if run["row"] is None) == ["base-en-fr", "big-en-fr"]
+    outside = {run["run"] for run in plan if run["row"] is None}
+    assert outside >= {"base-en-fr", "big-en-fr", "window_4", "heads_16_key_same", "short-learned"}
     assert list(tmp_path.iterdir()) == []
 
 

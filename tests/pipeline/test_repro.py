@@ -12,6 +12,7 @@ from aiayn.corpus.lines import read_lines
 from project import LABEL, Project, kill, stages_run, wait_for
 
 REPORT = f"reports/{LABEL}"
+FROM_THE_ROWS = {"claims", "grids", "restricted", "cost", "ablation-table"}
 
 
 def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp_path):
@@ -51,7 +52,8 @@ def test_nothing_runs_twice_and_an_edit_to_search_spares_training(project):
     with (project.root / "src/aiayn/decoding/search.py").open("a") as file:
         file.write("# An edit.\n")
     stale = {stage.partition("@")[0] for stage in project.stale()}
-    assert stale == {"configure", "evaluate", "evaluate-ablation", "ablation-table"}
+    searching = {"evaluate", "evaluate-ablation", "extrapolation", "table4"}
+    assert stale == {"configure", *searching, "ablation-table"}
 
 
 def test_a_new_beam_size_retrains_nothing(project):
@@ -61,6 +63,7 @@ def test_a_new_beam_size_retrains_nothing(project):
     assert stale == {"evaluate", "evaluate-ablation", "ablation-table"}
 
 
+@pytest.mark.slow
 def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
     def change(params):
         params["ablations"]["heads_1"]["h"] = 2
@@ -68,7 +71,7 @@ def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
 
     project.edit(change)
     expected = {f"{s}-ablation@{r}" for s in ("train", "evaluate") for r in ("heads_1", "again")}
-    assert project.repro() == expected | {"configure", "ablation-table"}
+    assert project.repro() == expected | {"configure", *FROM_THE_ROWS}
     table = pd.read_csv(project.root / REPORT / "table3.csv", index_col="row")
     assert table["seeds"].to_dict() == {"base": 2, "heads_1": 1, "big": 1}
     both = [
@@ -116,6 +119,7 @@ def test_an_interrupted_run_goes_on_and_a_changed_one_starts_afresh(project):
     assert sorted((m.step, m.value) for m in logged) == [(p["step"], p["loss"]) for p in curve]
 
 
+@pytest.mark.slow
 def test_code_that_is_edited_during_a_training_voids_it_but_loses_nothing(project):
     project.edit(lambda params: params["train"].update(steps=100, validate_every=100))
     source = project.root / "src/aiayn/model/layers.py"

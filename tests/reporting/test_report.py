@@ -8,10 +8,10 @@ import pytest
 from markdown_it import MarkdownIt
 
 from aiayn.base.errors import UserError
+from aiayn.metrics.results import load_results
 from aiayn.reporting.formats import Column, Table, to_markdown
-from aiayn.reporting.printed import counterpart
 from aiayn.reporting.report import write_report
-from aiayn.reporting.results import load_results
+from aiayn.studies.printed import counterpart
 from small import RECIPE, SHAPE
 
 AWKWARD = r"=a|b _c_ 5% $x$ <b> &amp; *d* [e](f) \g `h` {#~^} é猫"

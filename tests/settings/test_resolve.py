@@ -9,9 +9,9 @@ from aiayn.base.errors import UserError
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.presets.apply import preset_names, preset_values
-from aiayn.reporting import printed
 from aiayn.settings.params import read_params
 from aiayn.settings.resolve import resolve
+from aiayn.studies import printed
 
 
 def changed(changes, preset="demo"):
@@ -27,8 +27,8 @@ def changed(changes, preset="demo"):
 
 def rows(params):
     files = resolve(params)
-    configs = {r["row"]: files[paths.config("train", r["name"])] for r in files[paths.PLAN]["runs"]}
-    return {row: config for row, config in configs.items() if row}
+    runs = [run for run in files[paths.PLAN]["runs"] if run["row"] and not run["study"]]
+    return {run["row"]: files[paths.config("train", run["name"])] for run in reversed(runs)}
 
 
 @pytest.fixture(scope="module")
@@ -63,7 +63,8 @@ def test_at_full_size_the_rows_are_the_papers(full_size):
 def test_parameter_counts_worked_out_from_the_shapes(full_size, row, count):
     with torch.device("meta"):
         model = Transformer(ModelSettings(**full_size[row]["model"]), 37_000)
-    assert model.parameter_count() == count
+    assert sum(p.numel() for p in model.parameters()) == count
+    assert model.settings.parameter_count(37_000) == count
 
 
 @pytest.mark.parametrize("preset", preset_names())
@@ -86,12 +87,19 @@ def test_a_new_width_carries_through_every_row():
     ("changes", "touched"),
     [
         ({"ablations.heads_1.h": 2}, {"train/heads_1"}),
-        ({"decode.beam_size": 1}, {"decode/all"}),
+        ({"ablations.heads_1.beam_size": 1}, {"decode/heads_1"}),
+        ({"studies.margin": 0.3}, {"studies/claims"}),
+        ({"studies.bucket_size": 300}, {"studies/extrapolation"}),
+        ({"parser.beam_size": 8}, {"studies/table4"}),
+        ({"parser.N": 2}, {"train/parser"}),
         ({"label": "other"}, {"configs/plan"}),
         ({"overrides.big-en-fr.dropout": 0.25}, {"train/big-en-fr"}),
         ({"overrides.en-fr.vocab_size": 700}, {"bpe/en-fr"}),
         ({"big.last_checkpoints": 2}, {"average/big-en-de", "average/big-en-fr"}),
-        ({"ablations.two": {"repeats": "big", "seed": 2}}, {"train/two", "configs/plan"}),
+        (
+            {"ablations.two": {"repeats": "big", "seed": 2}},
+            {"train/two", "decode/two", "configs/plan"},
+        ),
         ({"train.adam_epsilon": 0.000000001, "train.seed": 1.0}, set()),
     ],
 )
@@ -132,10 +140,19 @@ def test_a_change_touches_only_its_own_files(changes, touched):
         ({"label": None}, "label is missing"),
         ({"label": 7}, "label is 7, but must be text"),
         ({"overrides.big-en-fx": {}}, "overrides.big-en-fx is unknown"),
-        ({"ablations.new": {"beam_size": 2}}, "ablations.new.beam_size is unknown"),
+        ({"ablations.new": {"vocab_size": 2}}, "ablations.new.vocab_size is unknown"),
+        ({"ablations.new": {"study": "grid"}}, "Did you mean grids?"),
+        ({"ablations.parser": {"h": 2}}, "ablations.parser has a name that is in use"),
+        ({"data.columns": [0, 2]}, "data.columns is [0, 2], but columns count from 1"),
+        ({"model.window": 0}, "model.window is 0, but must be at least 1"),
+        ({"studies.table1": "maybe"}, "studies.table1 is 'maybe'"),
+        ({"studies.treebank_folder": "wsj"}, "studies.treebank is demo, so the folder named"),
+        ({"short.positions": "learned"}, "short.positions is unknown"),
+        ({"parser.eval_limit": 0}, "parser.eval_limit is 0"),
+        ({"grids.new": {"cross": ["h", "N"], "rows": ["base"]}}, "grids.new must have the form"),
         ({"ablations.new": {"positions": "x2"}}, "ablations.new.positions is x2"),
         ({"ablations.a; b": {"h": 2}}, "ablations.a; b needs a name"),
-        ({"ablations.Base": {"h": 2}}, "ablations.Base has the name of another run"),
+        ({"ablations.Base": {"h": 2}}, "ablations.Base has a name that is in use"),
         ({"ablations.new": {"repeats": "heads1", "seed": 2}}, "Did you mean heads_1?"),
         ({"ablations.new": {"repeats": "base"}}, "ablations.new.seed is 1, which base has"),
     ],

@@ -45,7 +45,7 @@ def test_each_model_is_a_run_and_each_evaluation_its_child(finished):
     assert child.data.metrics["chrf"] == run.data.metrics["test/chrf"] > 0
     [report] = finished.mlflow_runs(f"report {LABEL}")
     artifacts = {artifact.path for artifact in finished.mlflow().list_artifacts(report.info.run_id)}
-    assert {"README.md", "table2.csv", "table3.tex", "cost.svg"} <= artifacts
+    assert {"README.md", "table2.csv", "table3.tex", "variations.svg"} <= artifacts
 
 
 def test_a_new_store_is_filled_from_disk_once(project, monkeypatch):

@@ -18,6 +18,7 @@ def test_two_ranks_have_one_processs_gradient_and_equal_weights(tmp_path):
     assert (tmp_path / "0/weights").read_bytes() == (tmp_path / "1/weights").read_bytes()
 
 
+@pytest.mark.slow
 def test_the_stage_under_torchrun_matches_one_process(project):
     def change(params):
         params["data"].update(train_limit=60, eval_limit=1)  # About five batches an epoch.

@@ -13,13 +13,16 @@ from aiayn.cli.arguments import Arguments, Commands, add, positive, print_column
 def add_commands(commands: Commands) -> None:
     add(commands, init).add_argument("folder", type=Path)
     add(commands, preset).add_argument("name", help="demo, multi30k or paper")
+    parser = add(commands, grid)
+    parser.add_argument("more", nargs="+", metavar="KEY=VALUES", help="such as N=2,4 dropout=0,x2")
+    parser.add_argument("--name", help="default: the two keys")
     parser = add(commands, plan)
     parser.add_argument("--preset", metavar="NAME", help="in place of params.yaml")
     parser.add_argument("--json", action="store_true", help="print a list, with an object a run")
     add(commands, repro).add_argument(
         "--jobs", type=positive, help="stages at once (default: one for each GPU, or else core)"
     )
-    add(commands, tables)
+    add(commands, tables).add_argument("more", nargs="*", metavar="NAME", help="such as claims")
     add(commands, experiments)
     add(commands, ui).add_argument("--port", type=positive, default=5000, help="default: 5000")
 
@@ -39,6 +42,21 @@ def preset(arguments: Arguments) -> None:
     backup = apply_preset(arguments.name, paths.PARAMS)
     kept = f" Your own values are kept in {backup}." if backup else ""
     say(f"{paths.PARAMS} now holds the {arguments.name} preset.{kept}")
+
+
+def grid(arguments: Arguments) -> None:
+    """Cross two settings: add the grid to params.yaml, and the runs that it lacks.
+
+    A further setting, with one value, holds for every cell.
+    """
+    from aiayn.pipeline.grid import add_grid
+    from aiayn.settings.params import read_params
+
+    name, rows = add_grid(paths.PARAMS, arguments.more, arguments.name)
+    say(f"{paths.PARAMS} now has the grid {name}. New runs: {', '.join(rows) or 'none'}.")
+    say("Run `aiayn repro`, and then `aiayn tables grids`.")
+    if not read_params(paths.PARAMS).get("studies", {}).get("grids", True):
+        warn("studies.grids is false. Set it to true first.")
 
 
 def plan(arguments: Arguments) -> None:
@@ -74,14 +92,20 @@ def repro(arguments: Arguments) -> None:
 
 
 def tables(arguments: Arguments) -> None:
-    """Print Tables 2 and 3 from the current label's report."""
+    """Print tables from the current label's report: by default, Tables 2 and 3."""
     from aiayn.settings.params import read_params
 
     folder = paths.REPORTS / str(read_params(paths.PARAMS).get("label"))
-    for path in (folder / "table2.md", folder / "table3.md"):
-        if not path.exists():
-            raise UserError(f"{path} is missing. `aiayn repro` writes it.")
-        print(path.read_text("utf-8"))
+    offered = sorted(path.stem for path in folder.glob("*.md") if path.stem != "README")
+    if not offered:
+        raise UserError(f"{folder} holds no table. `aiayn repro` writes them.")
+    for name in arguments.more or ("table2", "table3"):
+        if name not in offered:
+            raise UserError(
+                f"{folder} has no table {name}, only {', '.join(offered)}. "
+                "If a study was left out, README.md there says why."
+            )
+        print((folder / f"{name}.md").read_text("utf-8"))
 
 
 def experiments(arguments: Arguments) -> None:

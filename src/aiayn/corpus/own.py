@@ -135,10 +135,6 @@ def require_distinct(corpora: dict[str, CorpusSettings]) -> None:
                 )
 
 
-def file_hashes(settings: CorpusSettings) -> dict[str, str]:
-    return {name: file_sha256(locate(name)) for split in SPLITS for name in settings.files(split)}
-
-
 def require_unchanged(hashes: dict[str, str]) -> None:
     for name, sha256 in hashes.items():
         if file_sha256(locate(name)) != sha256:

@@ -4,6 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import TypedDict
 
+import numpy as np
+from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacremoses import MosesTokenizer
@@ -44,6 +46,19 @@ def score(outputs: Sequence[str], references: Sequence[str], language: str) -> S
         "bleu_compound_split": _bleu_of_tokens(*split),
         "signature": str(bleu.get_signature()),
     }
+
+
+def sentence_counts(
+    outputs: Sequence[str], references: Sequence[str], language: str
+) -> NDArray[np.int64]:
+    """(sentences, 10): both lengths, then matching and all n-grams. Their sums give the score."""
+    bleu = sacrebleu_for(language)
+    each = (bleu.corpus_score([a], [[b]]) for a, b in zip(outputs, references, strict=True))
+    return np.array([[one.sys_len, one.ref_len, *one.counts, *one.totals] for one in each])
+
+
+def sacrebleu_of(sums: Sequence[int]) -> float:
+    return BLEU.compute_bleu(list(sums[2:6]), list(sums[6:]), sums[0], sums[1], "exp").score
 
 
 def sacrebleu_for(language: str) -> BLEU:

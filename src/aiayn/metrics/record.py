@@ -9,6 +9,8 @@ from aiayn.training.record import TrainingRecord
 TEST = "test"  # averaged checkpoints, test set
 DEV = "dev"  # averaged checkpoints, dev set: the one to tune on
 DEV_LAST = "dev_last"  # last checkpoint, dev set
+# The suffixes of an evaluation's arrays, which have a line for each sentence.
+BLEU_COUNTS, LOSSES = ".bleu.npy", ".loss.npy"
 
 
 class Evaluation(TypedDict):

@@ -10,7 +10,6 @@ import numpy as np
 import torch
 
 from aiayn.base import paths
-from aiayn.base.origin import processor
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
 from aiayn.corpus.catalogue import find_dataset
@@ -18,12 +17,13 @@ from aiayn.corpus.own import locate
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.data.encoded import Side
 from aiayn.metrics.flops import training_flops
-from aiayn.model.hardware import default_device
+from aiayn.model.hardware import default_device, device_name
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
+from aiayn.studies.settings import TREES
 from aiayn.training.memory import free_bytes, training_bytes
 from aiayn.training.objective import Objective, pack_pairs
-from aiayn.training.record import Tally
+from aiayn.training.record import Tally, tally_of
 from aiayn.training.settings import TrainingSettings
 
 # The pass that is timed is no larger than this, so that planning takes seconds.
@@ -55,9 +55,8 @@ class Estimate:
         return self.download_bytes + self.text_bytes + sum(run.disk_bytes for run in self.runs)
 
     def summary(self) -> str:
-        cuda = self.device.type == "cuda"
-        machine = torch.cuda.get_device_name(self.device) if cuda else processor()
-        machine += "" if cuda else f" with {torch.get_num_threads()} thread(s)"
+        threads = f" with {torch.get_num_threads()} thread(s)" * (self.device.type == "cpu")
+        machine = device_name(self.device) + threads
         return (
             f"Parameters are exact, and the rest is estimated for full batches.\n"
             f"Training: {duration(sum(run.seconds for run in self.runs))} for {len(self.runs)} "
@@ -92,18 +91,21 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
     """`configs` is what `resolve` returns."""
     plan, device, rate, runs = configs[paths.PLAN], default_device(), 0.0, []
     corpora = {pair: _corpus(pair, configs) for pair in plan["pairs"]}
-    for run in plan["runs"]:
-        config, corpus = configs[paths.config("train", run["name"])], corpora[run["pair"]]
+    for run in [*plan["runs"], *({"name": name} for name in plan["study_runs"])]:
+        config = configs[paths.config("train", run["name"])]
+        corpus = corpora.get(config["pair"]) or _trees(configs)
         shape, recipe = ModelSettings(**config["model"]), TrainingSettings(**config["train"])
         rate = rate or _measure(shape, recipe, corpus, device)
         params = shape.parameter_count(corpus.vocab_size)
-        seen = _tally(recipe.steps * recipe.batch_tokens, corpus.length)
+        seen = _tally(recipe.steps * recipe.batch_tokens, corpus.length, shape)
         flops = training_flops(shape, corpus.vocab_size, seen)
         tokens = recipe.tokens_at_once(gpu := device.type == "cuda")
         memory = training_bytes(shape, recipe, corpus.vocab_size, corpus.pairs, gpu, tokens)
         # Table 2's runs also keep their checkpoints, and MLflow has a copy of their model.
-        disk = 4 * params * (len(recipe.kept_steps()) + 2 if run["system"] else 1)
-        runs.append(RunEstimate(run["name"], run["row"], params, flops, memory, disk, flops / rate))
+        disk = 4 * params * (len(recipe.kept_steps()) + 2 if run.get("system") else 1)
+        row = None if run.get("study") else run.get("row")
+        seconds = 0 if run.get("same_as") else flops / rate
+        runs.append(RunEstimate(run["name"], row, params, flops, memory, disk, seconds))
     downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}
     text = sum(corpus.text_bytes for corpus in corpora.values())
     return Estimate(runs, sum(downloads.values()), text, rate, device)
@@ -120,16 +122,13 @@ def _corpus(pair: str, configs: dict[Path, Any]) -> _Corpus:
     return _Corpus(vocab_size, dataset.pieces_a_sentence, pairs, text, downloads)
 
 
-def _tally(tokens: int, length: int) -> Tally:
-    squares = tokens * length
-    return Tally(
-        pairs=tokens // length,
-        source=tokens,
-        target=tokens,
-        source_source=squares,
-        target_target=squares,
-        source_target=squares,
-    )
+def _trees(configs: dict[Path, Any]) -> _Corpus:
+    vocab_size = configs[paths.config("studies", TREES)]["subwords"]["vocab_size"]
+    return _Corpus(vocab_size, length=60, pairs=40_000, text_bytes=0, downloads={})
+
+
+def _tally(tokens: int, length: int, shape: ModelSettings) -> Tally:
+    return tally_of(max(tokens // length, 1), length, length, shape.window)
 
 
 def _measure(
@@ -151,5 +150,5 @@ def _measure(
         objective(*pack_pairs(side, side, model))[0].backward()
         model.embedding.sum().item()  # Waits for a GPU.
         seconds.append(time.perf_counter() - started)
-    flops = training_flops(shape, vocab_size, _tally(len(side.tokens), corpus.length))
+    flops = training_flops(shape, vocab_size, _tally(len(side.tokens), corpus.length, shape))
     return flops / float(np.median(seconds[1:]))

@@ -10,6 +10,8 @@ from dvc.repo import Repo
 
 from aiayn.base.errors import UserError
 
+ALONE = "table1"  # It measures time, so it goes first and nothing runs beside it.
+
 
 @dataclass(eq=False)
 class Chain:
@@ -35,6 +37,9 @@ def stale_stages() -> nx.DiGraph[str]:
 
 def chains(graph: nx.DiGraph[str]) -> list[Chain]:
     """Join stages wherever the graph neither forks nor merges, since starting DVC is slow."""
+    if ALONE in graph:
+        others = set(graph) - {ALONE} - nx.ancestors(graph, ALONE)
+        graph = nx.compose(graph, nx.DiGraph([(ALONE, other) for other in others]))
     graph = nx.transitive_reduction(graph)
     chain_of: dict[str, Chain] = {}
     for stage in nx.lexicographical_topological_sort(graph):

@@ -31,15 +31,19 @@ def preset_values(name: str, yaml: YAML | None = None) -> dict[str, Any]:
 
 def apply_preset(name: str, path: Path) -> Path | None:
     """Rewrite `path`. If it held values of the user's own, return the path of a copy of it."""
-    yaml = _round_trip()
-    values, document = preset_values(name, yaml), read_params(path, yaml)
+    values = preset_values(name, _round_trip())
     own = read_params(path) not in [preset_values(preset) for preset in preset_names()]
     backup = back_up(path) if own else None
-    _update(cast(CommentedMap, document), values)
-    text = io.StringIO()
+    rewrite(path, values)
+    return backup
+
+
+def rewrite(path: Path, values: dict[str, Any]) -> None:
+    """Make the file hold these values and no others, among the comments that it has."""
+    yaml, text = _round_trip(), io.StringIO()
+    _update(document := cast(CommentedMap, read_params(path, yaml)), values)
     yaml.dump(document, text)
     write_text(path, text.getvalue())
-    return backup
 
 
 def _update(document: CommentedMap, values: dict[str, Any]) -> None:

@@ -30,6 +30,7 @@ model:
   attention_dropout: 0.0
   positions: sinusoidal
   max_positions: 128
+  window: null
 train:
   seed: 1
   steps: 500
@@ -51,6 +52,21 @@ decode:
   beam_size: 4
   alpha: 0.6
   extra_length: 50
+studies:
+  claims: true
+  grids: true
+  extrapolation: true
+  restricted: true
+  table1: true
+  cost: true
+  table4: true
+  margin: 0.5
+  short_length: 12
+  bucket_size: 200
+  layer_width: 512
+  assumed_gflops: 60
+  treebank: demo
+  treebank_folder: null
 big:
   d_model: x2
   d_ff: x2
@@ -60,3 +76,5 @@ big:
   dropout: 0.1
   steps: 500
 overrides: {}
+short: {}
+parser: {vocab_size: 500}

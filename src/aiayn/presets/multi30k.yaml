@@ -30,13 +30,14 @@ model:
   attention_dropout: 0.0
   positions: sinusoidal
   max_positions: 128
+  window: null
 train:
   seed: 1
   steps: 3000
-  batch_tokens: 1500
+  batch_tokens: 1000
   micro_batch_tokens: 5000
   warmup_steps: 600
-  lr_scale: 0.7
+  lr_scale: 0.8
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -51,6 +52,21 @@ decode:
   beam_size: 4
   alpha: 0.6
   extra_length: 50
+studies:
+  claims: true
+  grids: true
+  extrapolation: true
+  restricted: true
+  table1: true
+  cost: true
+  table4: true
+  margin: 0.5
+  short_length: 16
+  bucket_size: 300
+  layer_width: 512
+  assumed_gflops: 60
+  treebank: sample
+  treebank_folder: null
 big:
   d_model: x2
   d_ff: x2
@@ -60,3 +76,5 @@ big:
   dropout: 0.2
   steps: 4000
 overrides: {}
+short: {steps: 1000}
+parser: {N: 2, vocab_size: 6000, max_length: 250, max_positions: 1024, steps: 4000, alpha: 1.0, extra_length: 300}

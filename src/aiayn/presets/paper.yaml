@@ -30,6 +30,7 @@ model:
   attention_dropout: 0.0
   positions: sinusoidal
   max_positions: 1024
+  window: null
 train:
   seed: 1
   steps: 100000
@@ -51,6 +52,21 @@ decode:
   beam_size: 4
   alpha: 0.6
   extra_length: 50
+studies:
+  claims: true
+  grids: true
+  extrapolation: true
+  restricted: true
+  table1: true
+  cost: true
+  table4: true
+  margin: 0.5
+  short_length: 30
+  bucket_size: 1000
+  layer_width: 512
+  assumed_gflops: 9500
+  treebank: wsj
+  treebank_folder: null
 big:
   d_model: x2
   d_ff: x2
@@ -63,3 +79,5 @@ big:
   keep_checkpoints: 20
   last_checkpoints: 20
 overrides: {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
+short: {}
+parser: {N: 4, d_model: 1024, vocab_size: 16000, max_length: 500, steps: 20000, beam_size: 21, alpha: 0.3, extra_length: 300}

@@ -16,11 +16,11 @@ from aiayn.decoding.ensemble import Ensemble
 from aiayn.inspection.image import attention_image
 from aiayn.inspection.maps import MAX_PIECES, attention_maps
 from aiayn.inspection.style import render
-from aiayn.reporting import printed
-from aiayn.reporting.results import Results, Run
+from aiayn.metrics.results import Results, Run
+from aiayn.studies import printed
 
 OURS, PAPER, FAINT = "#0072b2", "#8a8a8a", "#d0d0d0"
-PAIR_COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 
 # Written for this project, from words that the demo grammar has.
 EXAMPLES = {
@@ -34,7 +34,7 @@ def write_figures(results: Results, table3: pd.DataFrame, folder: Path) -> None:
     images = {
         "learning-curves": render(lambda: learning_curves(results)),
         "variations": render(lambda: variations(results, table3)),
-        "cost": render(lambda: cost(results, table3)),
+        "quality-and-cost": render(lambda: cost(results, table3)),
         "attention": _attention(results),
     }
     for name, image in images.items():
@@ -60,10 +60,10 @@ def learning_curves(results: Results) -> Figure:
     loss, ppl = figure.subplots(1, 2)
     others = [run for run in results.runs if not run.system]
     for run in others:
-        label = "Table 3's other rows" if run is others[0] else None
+        label = "the other rows and seeds" if run is others[0] else None
         ppl.plot(*_curve(run, "dev_ppl"), color=FAINT, linewidth=0.7, label=label)
     for run in results.systems:
-        colour = PAIR_COLOURS[results.pairs.index(run.pair) % len(PAIR_COLOURS)]
+        colour = COLOURS[results.pairs.index(run.pair) % len(COLOURS)]
         line = "-" if run.system == "base" else "--"
         loss.plot(*_curve(run, "loss"), color=colour, linestyle=line)
         ppl.plot(*_curve(run, "dev_ppl"), color=colour, linestyle=line, label=run.name)

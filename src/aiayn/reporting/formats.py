@@ -2,8 +2,10 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from itertools import groupby
+from typing import Any
 
 import pandas as pd
 
@@ -24,6 +26,28 @@ class Table:
     bold_rows: int = 0  # at the end; in Markdown, which has no rules, this sets them apart
 
 
+def compact(cell: str) -> str:
+    """A diverged model's perplexity has hundreds of digits."""
+    return f"{float(cell):.1e}" if re.fullmatch(r"\d{7,}\.\d+", cell) else cell
+
+
+def tabulate(caption: str, lines: Iterable[Mapping[Any, Any]], cells: Mapping[str, str]) -> Table:
+    """`cells` maps each column's title to a format, such as "{gap:+.1f}", for the lines' fields.
+
+    A cell is blank if one of its fields is missing.
+    """
+    fields = {form: re.findall(r"{(\w+)", form) for form in cells.values()}
+    rows = [
+        [
+            "" if any(pd.isna(line.get(key)) for key in fields[form]) else form.format_map(line)
+            for form in cells.values()
+        ]
+        for line in lines
+    ]
+    rows = [[re.sub(r"(?<=^\d\.\de)\+0?", "", compact(cell)) for cell in row] for row in rows]
+    return Table(caption, [Column(title, numeric=":" in f) for title, f in cells.items()], [rows])
+
+
 _LATEX_SIGNS = {
     **{sign: f"\\{sign}" for sign in "#$%&_{}"},
     **{sign: f"{{{sign}}}" for sign in "[]*"},  # After \\ they would be read as its arguments.
@@ -34,6 +58,7 @@ _LATEX_SIGNS = {
     ">": r"\textgreater{}",
     "|": r"\textbar{}",
     "±": r"$\pm$",
+    "–": "--",
     "α": r"$\alpha$",
     "·": r"$\cdot$",
     "ß": r"\ss{}",
@@ -56,7 +81,7 @@ _LATEX_START = r"""% Compiles as it is, and can also be \input into a document. 
 def markdown_text(text: str) -> str:
     # An underscore between letters or digits is never markup, and is easier to read bare.
     text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
-    return re.sub(r"&(?! )", "&amp;", text).replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"<(?! )", "&lt;", re.sub(r"&(?! )", "&amp;", text)).replace(">", "&gt;")
 
 
 def latex_text(text: str) -> str:

@@ -1,12 +1,15 @@
 """The figures of Tables 2 and 3, one record a line. These become the CSV files."""
 
+import math
 from typing import Any
 
 import pandas as pd
 
-from aiayn.metrics.record import DEV_LAST, TEST
-from aiayn.reporting import printed
-from aiayn.reporting.results import Results, Run
+from aiayn.metrics.bleu import sacrebleu_of
+from aiayn.metrics.noise import Draws, Gap, SeedNoise, bootstrap_interval, draws, holm
+from aiayn.metrics.record import BLEU_COUNTS, DEV_LAST, TEST
+from aiayn.metrics.results import SACREBLEU, Results, Run
+from aiayn.studies import printed
 
 SCORES = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split", "bleu_paper_kind")
 # The settings that have a column in the paper's Table 3.
@@ -15,17 +18,24 @@ PAPER_COLUMNS = ("paper_ppl", "paper_bleu", "paper_params_millions")
 
 
 def table2_frame(results: Results) -> pd.DataFrame:
+    """Table 2 has one seed, so its intervals and tests allow for the choice of sentences alone."""
     records = []
+    bleu = {
+        (run.system, run.pair): draws([run.by_sentence(TEST, BLEU_COUNTS)], sacrebleu_of)
+        for run in results.systems
+    }
     for run in results.systems:
-        scores = run.scores(TEST)
+        scores, own = run.scores(TEST), bleu[run.system, run.pair]
+        gap = Gap.of([(1, own), (-1, bleu["base", run.pair])], SeedNoise())
         records.append(
             {"system": run.system, "pair": run.pair}
             | {key: scores[key] for key in SCORES}
+            | _noise(own, None if run.system == "base" else gap)
             | {"params": run.training["params"], "flops": run.flops}
             | {"checkpoints_averaged": len(run.averaged_steps), "signature": scores["signature"]}
             | {"conditions": results.caveat(run.pair), "label": results.label}
         )
-    return pd.DataFrame(records)
+    return _corrected(pd.DataFrame(records))
 
 
 def table3_frame(results: Results) -> pd.DataFrame:
@@ -34,6 +44,7 @@ def table3_frame(results: Results) -> pd.DataFrame:
     for row, runs in results.rows.items():
         first = runs[0]
         seeds = pd.DataFrame([run.scores(DEV_LAST) | {"flops": run.flops} for run in runs])
+        gap = None if row == "base" else results.gap({row: 1, "base": -1})
         paper = printed.counterpart(row, first.settings, base)
         records.append(
             {"row": row, "group": first.group}
@@ -42,10 +53,23 @@ def table3_frame(results: Results) -> pd.DataFrame:
             | {key: seeds[key].mean() for key in ("ppl", *SCORES)}
             | {"params": first.training["params"], "flops": round(seeds["flops"].mean())}
             | {"seeds": len(runs), "sacrebleu_sd": seeds["sacrebleu"].std()}
+            | _noise(results.draws[SACREBLEU][row], gap)
             | {key: paper.get(key, float("nan")) for key in PAPER_COLUMNS}
             | {"conditions": results.caveat(), "label": results.label}
         )
-    return pd.DataFrame(records)
+    return _corrected(pd.DataFrame(records))
+
+
+def _noise(system: Draws, from_base: Gap | None) -> dict[str, float]:
+    low, high = bootstrap_interval(system)
+    p_value = from_base.p_value() if from_base else math.nan
+    return {"sacrebleu_low": low, "sacrebleu_high": high, "p_value": p_value, "p_holm": math.nan}
+
+
+def _corrected(frame: pd.DataFrame) -> pd.DataFrame:
+    tested = frame["p_value"].notna()
+    frame.loc[tested, "p_holm"] = holm(list(frame["p_value"][tested]))
+    return frame
 
 
 def _other_changes(run: Run, base: dict[str, Any]) -> str:

@@ -4,8 +4,8 @@ import pandas as pd
 
 from aiayn.base.progress import duration
 from aiayn.metrics.record import TEST
+from aiayn.metrics.results import Results
 from aiayn.reporting.formats import Table, markdown_text, to_markdown
-from aiayn.reporting.results import Results
 from aiayn.reporting.tables import data_table, runs_table
 
 _PAGE = """# Attention Is All You Need, reproduced: {label}
@@ -28,11 +28,12 @@ Also as [CSV](table3.csv) and [LaTeX](table3.tex).
 
 {comparison}
 
+{studies}
 ## Data and scale
 
 {data}
 {runs}
-All {count} runs together trained for {time}.
+The {count} runs on this data together trained for {time}.
 
 ## Learning curves
 
@@ -40,7 +41,7 @@ All {count} runs together trained for {time}.
 
 ## Quality against cost
 
-![BLEU against training FLOPs, here and in the paper](cost.svg)
+![BLEU against training FLOPs, here and in the paper](quality-and-cost.svg)
 
 ## Attention
 
@@ -55,14 +56,18 @@ All {count} runs together trained for {time}.
 - BLEU, the paper's kind: both sides Moses-tokenised, German compounds split at hyphens, cased.
 - Perplexity: per subword and without label smoothing. It compares only within one vocabulary.
 - Subwords: sentencepiece BPE, one vocabulary for each pair. The paper used other tools.
+- Intervals and tests: 1,000 paired resamples of the sentences, and the spread of the rows that have
+  several seeds, which all rows are taken to share.
 - FLOPs: the matrix products of all forward and backward passes, counted from shapes and tokens.
 - [translations/](translations) holds the output that Table 2 scores.
 - [provenance.json](provenance.json) holds the commit, settings, hashes, versions and hardware.
 """
 
 
-def page(results: Results, table2: Table, table3: Table, rows: pd.DataFrame) -> str:
+def page(results: Results, table2: Table, table3: Table, rows: pd.DataFrame, studies: str) -> str:
+    trained = [run for run in results.runs if not run.same_as]
     return _PAGE.format(
+        studies=studies,
         label=markdown_text(results.label),
         notice=_notice(results),
         headline=_headline(results),
@@ -71,8 +76,8 @@ def page(results: Results, table2: Table, table3: Table, rows: pd.DataFrame) -> 
         comparison=_comparison(rows),
         data=to_markdown(data_table(results)),
         runs=to_markdown(runs_table(results)),
-        count=len(results.runs),
-        time=duration(sum(run.training["seconds"] for run in results.runs)),
+        count=len(trained),
+        time=duration(sum(run.training["seconds"] for run in trained)),
         signature=results.base.scores(TEST)["signature"],
         **results.base.evaluation["search"],
     )

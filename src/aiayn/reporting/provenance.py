@@ -6,8 +6,13 @@ from typing import Any
 from aiayn.base import paths
 from aiayn.base.files import json_sha256, read_json
 from aiayn.base.origin import cores, origin, processor, versions
+from aiayn.base.plan import read_plan
+from aiayn.base.skipping import read_unless_skipped
 from aiayn.metrics.record import TEST
-from aiayn.reporting.results import Results, Run
+from aiayn.metrics.results import Results, Run
+from aiayn.studies.record import read_study
+from aiayn.studies.settings import STUDIES
+from aiayn.training.record import TrainingRecord
 
 
 def provenance(results: Results) -> dict[str, Any]:
@@ -17,7 +22,6 @@ def provenance(results: Results) -> dict[str, Any]:
         **origin(),
         "versions": versions(),
         "hardware": {"processor": processor(), "cores": cores(), "system": platform.system()},
-        "decode": results.base.evaluation["search"],
         "data": {
             pair: {
                 **read_json(paths.config("download", pair)),
@@ -26,14 +30,24 @@ def provenance(results: Results) -> dict[str, Any]:
             }
             for pair in results.pairs
         },
-        "runs": {run.name: _run(run) for run in results.runs},
+        "runs": {run.name: _run(run) for run in results.runs}
+        | {
+            name: _training(record)
+            for name in read_plan()["study_runs"]
+            if (record := read_unless_skipped(paths.result("study-training", name)))
+        },
+        "studies": {name: study["settings"] for name in STUDIES if (study := read_study(name))},
     }
 
 
 def _run(run: Run) -> dict[str, Any]:
-    record = run.training
-    # The weights in work/models/<run>/: averaged in Table 2, and otherwise the last checkpoint.
-    model = run.evaluation["evaluations"][TEST] if run.system else record
+    found = _training(run.training) | {"decode": run.evaluation["search"], "same_as": run.same_as}
+    if run.system:  # Its weights in work/models/<run>/ are averaged.
+        found["weights_sha256"] = run.evaluation["evaluations"][TEST]["weights_sha256"]
+    return found | {"averaged_steps": run.averaged_steps}
+
+
+def _training(record: TrainingRecord) -> dict[str, Any]:
     return {
         "settings": record["settings"],
         **record["origin"],
@@ -41,7 +55,6 @@ def _run(run: Run) -> dict[str, Any]:
         "torch": record["versions"]["torch"],
         "seconds": round(record["seconds"], 1),
         "encoded_data_sha256": json_sha256(record["data_sha256"]),
-        "averaged_steps": run.averaged_steps,
-        "weights_sha256": model["weights_sha256"],
+        "weights_sha256": record["weights_sha256"],
         "last_checkpoint_sha256": record["weights_sha256"],
     }

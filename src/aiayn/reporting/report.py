@@ -5,12 +5,13 @@ from pathlib import Path
 from aiayn.base import paths
 from aiayn.base.files import write_bytes, write_json, write_text
 from aiayn.metrics.record import TEST
+from aiayn.metrics.results import Results
 from aiayn.reporting.figures import write_figures
 from aiayn.reporting.formats import to_csv, to_latex, to_markdown
 from aiayn.reporting.frames import table2_frame, table3_frame
 from aiayn.reporting.page import page
 from aiayn.reporting.provenance import provenance
-from aiayn.reporting.results import Results
+from aiayn.reporting.studies.write import write_studies
 from aiayn.reporting.tables import table2, table3
 
 
@@ -26,4 +27,4 @@ def write_report(results: Results, folder: Path) -> None:
         output = (paths.translations(run.name) / f"{TEST}.txt").read_bytes()
         write_bytes(folder / "translations" / f"{run.system}.{run.pair}.txt", output)
     write_json(folder / "provenance.json", provenance(results))
-    write_text(folder / "README.md", page(results, *tables, rows))
+    write_text(folder / "README.md", page(results, *tables, rows, write_studies(results, folder)))

@@ -6,10 +6,10 @@ from typing import Any
 import pandas as pd
 
 from aiayn.base.progress import duration
-from aiayn.reporting import printed
-from aiayn.reporting.formats import Column, Table
+from aiayn.metrics.results import Results
+from aiayn.reporting.formats import Column, Table, compact
 from aiayn.reporting.frames import SHOWN_SETTINGS
-from aiayn.reporting.results import Results
+from aiayn.studies import printed
 
 _SETTING_TITLES = {
     "N": ("N", "$N$"),
@@ -43,17 +43,24 @@ def table2(results: Results, frame: pd.DataFrame) -> Table:
     blocks.append([])
     for system, ours in frame.groupby("system", sort=False):
         by_pair = ours.set_index("pair").reindex(pairs)
-        scores = [*by_pair["bleu_paper_kind"], *by_pair["sacrebleu"]]
-        cells = [*(_number(score, ".1f") for score in scores), *map(_flops, by_pair["flops"])]
+        cells = [_number(score, ".1f") for score in by_pair["bleu_paper_kind"]]
+        cells += [
+            _number(one["sacrebleu"], ".1f", f" ({_interval(one)})")
+            for one in by_pair.to_dict("records")
+        ]
+        cells += map(_flops, by_pair["flops"])
         blocks[-1].append([f"Our Transformer ({system})", f"this run: {conditions}", *cells])
 
     test = results.corpora[results.pairs[0]]["names"]["test"]
+    tests = [f"{one['pair']} p {_p(one)}" for one in frame.to_dict("records") if _p(one)]
     caption = (
         f"Quality and cost, as in the paper's Table 2 ({results.label}). "
         f"Our two rows are averaged checkpoints on the {test} set "
         f"({conditions}); all others are the paper's, on newstest2014. BLEU is the paper's kind: "
         "tokenised, with German compounds split. Our training FLOPs are counted; the paper "
-        "estimates its own from time, and gives each Transformer one figure for both pairs."
+        "estimates its own from time, and gives each Transformer one figure for both pairs. "
+        f"In brackets is a 95% bootstrap interval. Big against base, paired: {', '.join(tests)} "
+        "(Holm-corrected). Both allow for the choice of sentences, and not for seeds."
     )
     return Table(caption, columns, blocks, bold_rows=len(blocks[-1]))
 
@@ -62,7 +69,7 @@ def table3(results: Results, frame: pd.DataFrame) -> Table:
     columns = [Column("", numeric=False), Column("Row", numeric=False)]
     columns += [Column(_SETTING_TITLES[k][0], latex=_SETTING_TITLES[k][1]) for k in SHOWN_SETTINGS]
     columns += [Column("other", numeric=False)]
-    columns += [Column(title, "Our") for title in ("PPL", "BLEU", "sacreBLEU", "params")]
+    columns += [Column(t, "Our") for t in ("PPL", "BLEU", "sacreBLEU", "95%", "p", "params")]
     columns += [Column(title, "Paper's") for title in ("PPL", "BLEU", "params")]
 
     rows = frame.to_dict("records")
@@ -79,7 +86,9 @@ def table3(results: Results, frame: pd.DataFrame) -> Table:
         f"Variations, as in the paper's Table 3 ({results.label}). Our figures are {pair} on the "
         f"{results.corpora[pair]['names']['dev']} set, from each run's last checkpoint "
         f"({results.caveat()}). The paper's are for its full-size row, en-de on newstest2013. "
-        "A blank setting is the base's. PPL is per subword, and BLEU is the paper's kind."
+        "A blank setting is the base's. PPL is per subword, and BLEU is the paper's kind. "
+        "95% is sacreBLEU's bootstrap interval. p is of a paired test against the base, "
+        f"Holm-corrected for {len(rows) - 1} rows, which allows for {results.allowed_for()}."
     )
     if (frame["seeds"] > 1).any():
         caption += " Rows with several seeds give the mean ± the standard deviation (seeds)."
@@ -95,9 +104,11 @@ def _table3_row(row: Any, base: Any, first: bool) -> list[str]:
         row["row"],
         *(str(row[key]) if row is base or row[key] != base[key] else "" for key in SHOWN_SETTINGS),
         row["other_changes"],
-        _number(row["ppl"], ".2f" if row["ppl"] < 1e6 else ".1e"),
+        compact(_number(row["ppl"], ".2f")),
         f"{row['bleu_paper_kind']:.1f}",
         sacrebleu,
+        _interval(row),
+        _p(row),
         f"{row['params'] / 1e6:.2f}M",
         _number(row["paper_ppl"], ".2f"),
         _number(row["paper_bleu"], ".1f"),
@@ -146,6 +157,14 @@ def runs_table(results: Results) -> Table:
         "a step. The paper's base has N 6 and d_model 512, with 100,000 steps of 25,000 tokens."
     )
     return Table(caption, columns, [rows])
+
+
+def _interval(row: Any) -> str:
+    return f"{row['sacrebleu_low']:.1f}–{row['sacrebleu_high']:.1f}"
+
+
+def _p(row: Any) -> str:
+    return "< 0.001" if row["p_holm"] < 0.001 else _number(row["p_holm"], ".3f")
 
 
 def _number(value: Any, style: str, unit: str = "") -> str:

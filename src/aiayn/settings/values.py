@@ -19,6 +19,7 @@ from aiayn.base.errors import SettingError
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.decoding.settings import SearchSettings
 from aiayn.model.settings import ModelSettings
+from aiayn.studies.settings import StudySettings
 from aiayn.text.learn import SubwordSettings
 from aiayn.training.settings import TrainingSettings
 
@@ -31,6 +32,7 @@ SECTIONS: dict[str, Any] = {
     "train": TrainingSettings,
     "average": AveragingSettings,
     "decode": SearchSettings,
+    "studies": StudySettings,
 }
 _FIELDS = {field.name: field for section in SECTIONS.values() for field in fields(section)}
 # These follow other settings when unset; see `Values.get`.
@@ -87,6 +89,10 @@ class Values:
             values[key] = _typed(key, value, origins[key])
         return type(self)(values, origins)
 
+    def fixed(self, **values: Any) -> Self:
+        """With values that the pipeline decides, and not the user."""
+        return type(self)(self.values | values, self.origins)
+
     def get(self, key: str) -> Any:
         values = self.values
         if values[key] is not None or key not in _FOLLOWERS:
@@ -114,7 +120,7 @@ class Values:
 
     def _scaled(self, key: str, factor: str, where: str) -> int | float:
         base = self.get(key)
-        if not isinstance(base, int | float):
+        if type(base) not in (int, float):
             raise SettingError(where, f"is {factor}, but {self.origins[key]} is not a number")
         product = Fraction(str(base)) * Fraction(factor[1:])
         if isinstance(base, float):
@@ -138,7 +144,8 @@ def _typed(key: str, value: object, where: str) -> Any:
         return None
     if _FIELDS[key].default == () and not isinstance(value, list | tuple):
         value = [] if value is None else [value]  # A list of one needs no brackets.
-    if isinstance(value, bool):  # Pydantic would read these as 0 and 1.
+    # Pydantic would read these as 0 and 1.
+    if isinstance(value, bool) and _FIELDS[key].type is not bool:
         raise SettingError(where, f"is {str(value).lower()}, but is not a switch")
     try:
         checked = _adapter(key).validate_python(value)

@@ -1,44 +1,53 @@
-"""Logging whatever is on disk and not yet in MLflow: trainings, evaluations and the report."""
+"""Logging what is on disk and not yet in MLflow: trainings, evaluations, studies, the report."""
+
+from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.files import file_sha256, json_sha256, read_json
 from aiayn.base.origin import origin
+from aiayn.base.plan import read_plan
+from aiayn.base.skipping import read_unless_skipped
 from aiayn.metrics.record import DEV_LAST, TEST, Evaluation, EvaluationRecord, is_of
-from aiayn.settings.plan import Plan
+from aiayn.studies.settings import STUDIES
 from aiayn.tracking.serving import log_model
 from aiayn.tracking.store import Metric, Store
+from aiayn.tracking.studies import log_study
 from aiayn.tracking.training import WEIGHTS, log_training
-from aiayn.training.record import TrainingRecord
 
 
 def log_run(store: Store, run: str) -> None:
     """One run, with a child for each evaluation. The parent shows the current scores."""
-    if not paths.result("training", run).exists():
+    if not (training := _record("training", run) or _record("study-training", run)):
         return
-    training: TrainingRecord = read_json(paths.result("training", run))
     parent = log_training(store, training)
-    if not paths.result("evaluation", run).exists():
+    if not ((record := _record("evaluation", run)) and is_of(record, training)):
         return
-    record: EvaluationRecord = read_json(paths.result("evaluation", run))
-    if not is_of(record, training):
-        return
-    shown, changed = store.client.get_run(parent).data.metrics, []
+    logged, changed = store.client.get_run(parent), []
+    shown = logged.data.metrics
     for name, evaluation in record["evaluations"].items():
         _log_evaluation(store, parent, run, name, record)
         scores = [(f"{name}/{key}", value, 0) for key, value, _ in _scores(evaluation)]
         changed += [score for score in scores if shown.get(score[0]) != score[1]]
-    store.log(parent, changed)
+    if logged.info.run_name == run:  # Not a twin, which may search with other settings.
+        store.log(parent, changed)
     if test := record["evaluations"].get(TEST):
         log_model(store, parent, run, paths.MODELS / run, test["weights_sha256"])
 
 
+def _record(step: str, name: str) -> Any:
+    path = paths.result(step, name)
+    return read_unless_skipped(path) if path.exists() else None
+
+
 def log_everything(store: Store) -> None:
-    """Every configured run that has results, and the report if there is one."""
+    """Every configured run and study that has results, and the report if there is one."""
     if not paths.PLAN.exists():
         return
-    plan: Plan = read_json(paths.PLAN)
-    for run in plan["runs"]:
-        log_run(store, run["name"])
+    plan = read_plan()
+    for run in [*(run["name"] for run in plan["runs"]), *plan["study_runs"]]:
+        log_run(store, run)
+    for study in STUDIES:
+        log_study(store, study)
     folder = paths.REPORTS / plan["label"]
     if files := sorted(path for path in folder.rglob("*") if path.is_file()):
         identity = {"aiayn.report": json_sha256([file_sha256(path) for path in files])}

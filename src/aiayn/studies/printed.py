@@ -25,6 +25,10 @@ def table3() -> pd.DataFrame:
     return pd.read_csv(FOLDER / "table3.csv", index_col="row").rename(columns=names)
 
 
+def table(number: int) -> pd.DataFrame:
+    return pd.read_csv(FOLDER / f"table{number}.csv")
+
+
 def counterpart(row: str, ours: dict[str, Any], our_base: dict[str, Any]) -> dict[str, float]:
     """The paper's figures for a row. Empty if it has no such row, or ours varies something else."""
     rows = table3().to_dict("index")

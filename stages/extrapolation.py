@@ -1,0 +1,18 @@
+"""Score the models that saw only short sentences, by length."""
+
+import checkout  # noqa: F401
+
+from aiayn.base import paths
+from aiayn.base.errors import clean_exit
+from aiayn.studies.record import end_if_off, run_study
+from aiayn.studies.settings import SHORT_RUNS
+from aiayn.tracking.studies import track_study
+
+with clean_exit():
+    end_if_off("extrapolation", inputs=[paths.MODELS / run for run in SHORT_RUNS.values()])
+    from aiayn.model.hardware import tune_process
+    from aiayn.studies.extrapolation import measure_extrapolation
+
+    tune_process()
+    run_study("extrapolation", measure_extrapolation)
+    track_study("extrapolation")

@@ -1,0 +1,16 @@
+"""Time the four kinds of layer of Table 1. Nothing else should be running."""
+
+import checkout  # noqa: F401
+
+from aiayn.base.errors import clean_exit
+from aiayn.studies.record import end_if_off, run_study
+from aiayn.tracking.studies import track_study
+
+with clean_exit():
+    end_if_off("table1")
+    from aiayn.model.hardware import tune_process
+    from aiayn.studies.table1 import measure_table1
+
+    tune_process()
+    run_study("table1", measure_table1)
+    track_study("table1")
