@@ -11,6 +11,7 @@ stages:
       - src/aiayn/corpus
       - src/aiayn/text
       - src/aiayn/data
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/training
       - src/aiayn/averaging
@@ -62,6 +63,7 @@ stages:
         - src/aiayn/base
         - src/aiayn/text
         - src/aiayn/data
+        - src/aiayn/compute
         - src/aiayn/model
         - src/aiayn/training
         - work/configs/train/base-${item}.json
@@ -81,6 +83,7 @@ stages:
         - src/aiayn/base
         - src/aiayn/text
         - src/aiayn/data
+        - src/aiayn/compute
         - src/aiayn/model
         - src/aiayn/training
         - work/configs/train/big-${item}.json
@@ -100,6 +103,7 @@ stages:
         - src/aiayn/base
         - src/aiayn/text
         - src/aiayn/data
+        - src/aiayn/compute
         - src/aiayn/model
         - src/aiayn/training
         - work/configs/train/${key}.json
@@ -117,6 +121,7 @@ stages:
       - stages/average.py
       - src/aiayn/base
       - src/aiayn/text
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/averaging
       - work/configs/average/${key}.json
@@ -136,6 +141,7 @@ stages:
       - src/aiayn/corpus
       - src/aiayn/text
       - src/aiayn/data
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/training
       - src/aiayn/decoding
@@ -160,6 +166,7 @@ stages:
         - src/aiayn/corpus
         - src/aiayn/text
         - src/aiayn/data
+        - src/aiayn/compute
         - src/aiayn/model
         - src/aiayn/training
         - src/aiayn/decoding
@@ -242,6 +249,7 @@ stages:
       - src/aiayn/corpus
       - src/aiayn/text
       - src/aiayn/data
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/training
       - src/aiayn/metrics
@@ -259,6 +267,7 @@ stages:
     deps:
       - stages/table1.py
       - src/aiayn/base
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/studies
       - work/configs/studies/table1.json
@@ -305,6 +314,7 @@ stages:
         - src/aiayn/base
         - src/aiayn/text
         - src/aiayn/data
+        - src/aiayn/compute
         - src/aiayn/model
         - src/aiayn/training
         - work/configs/train/${key}.json
@@ -321,6 +331,7 @@ stages:
       - src/aiayn/corpus
       - src/aiayn/text
       - src/aiayn/data
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/training
       - src/aiayn/decoding
@@ -342,6 +353,7 @@ stages:
       - src/aiayn/corpus
       - src/aiayn/text
       - src/aiayn/data
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/decoding
       - src/aiayn/parsing
@@ -361,6 +373,7 @@ stages:
       - src/aiayn/corpus
       - src/aiayn/text
       - src/aiayn/data
+      - src/aiayn/compute
       - src/aiayn/model
       - src/aiayn/training
       - src/aiayn/decoding

@@ -13,11 +13,11 @@ from aiayn.base import paths
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_text
 from aiayn.base.origin import cores, processor
+from aiayn.compute.products import has_bf16
 from aiayn.corpus.lines import read_lines
 from aiayn.corpus.prepare import prepare_corpus, split_files
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
-from aiayn.model.products import has_bf16
 from aiayn.text.learn import SubwordSettings
 from aiayn.text.vocabulary import Vocabulary
 

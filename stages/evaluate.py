@@ -11,11 +11,11 @@ from aiayn.base.files import read_json, write_json
 from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import say
 from aiayn.base.skipping import skip_with
+from aiayn.compute.hardware import tune_process
 from aiayn.decoding.settings import SearchSettings
 from aiayn.metrics.evaluate import evaluate
 from aiayn.metrics.record import DEV, DEV_LAST, TEST, EvaluationRecord, headline
 from aiayn.model.folder import WEIGHTS, checkpoint_path, checkpoint_steps
-from aiayn.model.hardware import tune_process
 from aiayn.tracking.results import log_run
 from aiayn.tracking.store import Store, forgiving
 from aiayn.training.resume import remove_recorded

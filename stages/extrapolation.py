@@ -10,7 +10,7 @@ from aiayn.tracking.studies import track_study
 
 with clean_exit():
     end_if_off("extrapolation", inputs=[paths.MODELS / run for run in SHORT_RUNS.values()])
-    from aiayn.model.hardware import tune_process
+    from aiayn.compute.hardware import tune_process
     from aiayn.studies.extrapolation import measure_extrapolation
 
     tune_process()

@@ -8,7 +8,7 @@ from aiayn.tracking.studies import track_study
 
 with clean_exit():
     end_if_off("table1")
-    from aiayn.model.hardware import tune_process
+    from aiayn.compute.hardware import tune_process
     from aiayn.studies.table1 import measure_table1
 
     tune_process()

@@ -9,7 +9,7 @@ from aiayn.tracking.studies import track_study
 
 with clean_exit():
     end_if_off("table4", folders=[paths.PARSES])
-    from aiayn.model.hardware import tune_process
+    from aiayn.compute.hardware import tune_process
     from aiayn.studies.table4 import measure_table4
 
     tune_process()

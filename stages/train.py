@@ -9,7 +9,7 @@ from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
 from aiayn.base.origin import unchanged_code
 from aiayn.base.skipping import skip_with
-from aiayn.model.hardware import default_device, tune_process
+from aiayn.compute.hardware import default_device, tune_process
 from aiayn.tracking.training import track_training
 from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import join_ranks

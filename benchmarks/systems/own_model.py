@@ -2,7 +2,7 @@
 
 from turns import TASK
 
-from aiayn.model.hardware import default_device, tune_process
+from aiayn.compute.hardware import default_device, tune_process
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 

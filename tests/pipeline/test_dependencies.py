@@ -12,9 +12,9 @@ from project import ROOT
 PACKAGE = ROOT / "src/aiayn"
 STAGES = {k: v.get("do", v) for k, v in YAML().load(ROOT / "dvc.yaml")["stages"].items()}
 LAYERS = (
-    *("base", "corpus", "text", "data", "model", "training", "averaging", "decoding", "metrics"),
-    *("parsing", "studies", "inspection", "export", "settings", "reporting", "tracking"),
-    *("presets", "pipeline", "cli"),
+    *("base", "corpus", "text", "data", "compute", "model", "training", "averaging", "decoding"),
+    *("metrics", "parsing", "studies", "inspection", "export", "settings", "reporting"),
+    *("tracking", "presets", "pipeline", "cli"),
 )
 
 

@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 import torch
 
+from aiayn.compute.lanes import in_lanes
 from aiayn.data.batches import one_ahead
 from aiayn.data.encoded import EncodedSplit
-from aiayn.model.lanes import in_lanes
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
 from small import RECIPE, VOCAB_SIZE, small_model

@@ -7,8 +7,8 @@ import pytest
 import torch
 from torch.nn import functional as F
 
+from aiayn.compute.products import products_in
 from aiayn.data.encoded import EncodedSplit
-from aiayn.model.products import products_in
 from aiayn.text.vocabulary import BOS
 from aiayn.training.loss import CPU_CHUNK_TOKENS, smoothed_loss
 from aiayn.training.objective import Objective, pack_pairs, per_token_perplexity, perplexity

@@ -80,9 +80,9 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _load(arguments: Arguments) -> tuple["Ensemble", "Decoding"]:
+    from aiayn.compute.hardware import tune_process
     from aiayn.corpus.lines import Decoding
     from aiayn.decoding.ensemble import Ensemble
-    from aiayn.model.hardware import tune_process
 
     tune_process()
     ensemble = Ensemble.load([arguments.model, *arguments.ensemble])

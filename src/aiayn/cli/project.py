@@ -61,7 +61,7 @@ def grid(arguments: Arguments) -> None:
 
 def plan(arguments: Arguments) -> None:
     """Show each run's size and cost on this machine, without downloading or training."""
-    from aiayn.model.hardware import tune_process
+    from aiayn.compute.hardware import tune_process
     from aiayn.pipeline.estimate import estimate
     from aiayn.presets.apply import preset_values
     from aiayn.settings.resolve import resolve, resolve_file

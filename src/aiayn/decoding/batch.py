@@ -4,10 +4,10 @@ from collections.abc import Sequence
 
 import torch
 
+from aiayn.compute.lanes import in_lanes, lane_count
 from aiayn.decoding.cache import CachedDecoder
 from aiayn.decoding.ensemble import JointDecoder
 from aiayn.decoding.search import Goal, Hypothesis, beam_search
-from aiayn.model.lanes import in_lanes, lane_count
 from aiayn.model.transformer import Transformer
 
 ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model

@@ -15,10 +15,10 @@ from typing import cast
 import torch
 from torch import Tensor
 
+from aiayn.compute.products import linear
 from aiayn.model.attention import MultiHeadAttention, attention
 from aiayn.model.layers import DecoderLayer
 from aiayn.model.packing import MASKED, Packed
-from aiayn.model.products import linear
 from aiayn.model.transformer import Transformer
 
 

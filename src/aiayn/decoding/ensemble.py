@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from aiayn.base.errors import UserError
+from aiayn.compute.hardware import default_device
 from aiayn.decoding.search import Decoder
 from aiayn.model.folder import load_model
-from aiayn.model.hardware import default_device
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import Vocabulary
 

@@ -52,6 +52,7 @@ def likelihoods(ensemble: Ensemble, pairs: Iterable[Pair]) -> Iterator[Likelihoo
 
 @torch.inference_mode()
 def _of_pieces(model: Transformer, sources: list[list[int]], targets: list[list[int]]) -> Tensor:
+    """Each target piece's log-probability. The trainer's fused loss gives only their sum."""
     device = model.embedding.device
     source = Packed.of([[*pieces, EOS] for pieces in sources], device)
     shifted = Packed.of([[BOS, *pieces] for pieces in targets], device)

@@ -4,12 +4,12 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from aiayn.base.progress import Progress, warn
+from aiayn.compute.hardware import explained_out_of_memory
 from aiayn.corpus.lines import normalize
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.search import Goal, Hypothesis, length_penalty
 from aiayn.decoding.settings import SearchSettings
-from aiayn.model.hardware import explained_out_of_memory
 from aiayn.text.vocabulary import EOS, Vocabulary
 
 # Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.

@@ -1,11 +1,10 @@
 """Attention (section 3.2)."""
 
-import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from aiayn.compute.products import Linear
 from aiayn.model.dropout import dropout
-from aiayn.model.products import Linear
 from aiayn.model.settings import ModelSettings
 from aiayn.model.views import View
 
@@ -13,17 +12,21 @@ from aiayn.model.views import View
 FEW_SCORES = 64 * 64
 
 
-def attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, P_drop: float = 0.0) -> Tensor:
+def attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, dropout_rate: float = 0.0) -> Tensor:
     """Equation 1: softmax(Q Kᵀ / sqrt(d_k)) V.
 
     Q is (B, h, n, d_k), K is (B, h, m, d_k), V is (B, h, m, d_v), and the result (B, h, n, d_v).
     `mask` broadcasts to (B, h, n, m) and is added to the scores.
     """
-    if not Q.is_cpu or (Q.shape[2] * K.shape[2] > FEW_SCORES and not P_drop):
-        return F.scaled_dot_product_attention(Q, K, V, mask.to(Q.dtype), P_drop)
+    if _fused_is_faster(Q, K, dropout_rate):
+        return F.scaled_dot_product_attention(Q, K, V, mask.to(Q.dtype), dropout_rate)
     d_k = Q.shape[-1]
-    scores = torch.add(mask, Q @ K.mT, alpha=d_k**-0.5)  # (B, h, n, m)
-    return dropout(scores.softmax(dim=-1), P_drop) @ V
+    scores = Q @ K.mT / d_k**0.5 + mask  # (B, h, n, m)
+    return dropout(scores.softmax(dim=-1), dropout_rate) @ V
+
+
+def _fused_is_faster(Q: Tensor, K: Tensor, dropout_rate: float) -> bool:
+    return not Q.is_cpu or (Q.shape[2] * K.shape[2] > FEW_SCORES and not dropout_rate)
 
 
 class MultiHeadAttention(nn.Module):

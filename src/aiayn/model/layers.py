@@ -2,9 +2,9 @@
 
 from torch import Tensor, nn
 
+from aiayn.compute.products import Linear
 from aiayn.model.attention import MultiHeadAttention
 from aiayn.model.dropout import Dropout
-from aiayn.model.products import Linear
 from aiayn.model.settings import ModelSettings
 from aiayn.model.views import View
 

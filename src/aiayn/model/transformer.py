@@ -10,11 +10,11 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from aiayn.compute.products import linear
 from aiayn.model.dropout import Dropout
 from aiayn.model.layers import DecoderLayer, EncoderLayer
 from aiayn.model.packing import Packed
 from aiayn.model.positions import LearnedPositions, SinusoidalPositions
-from aiayn.model.products import linear
 from aiayn.model.settings import ModelSettings
 from aiayn.model.views import self_view, view_of
 

@@ -12,12 +12,12 @@ import torch
 from aiayn.base import paths
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
+from aiayn.compute.hardware import default_device, device_name
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.own import locate
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.data.encoded import Side
 from aiayn.metrics.flops import training_flops
-from aiayn.model.hardware import default_device, device_name
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.studies.settings import TREES

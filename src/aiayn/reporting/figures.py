@@ -17,6 +17,7 @@ from aiayn.inspection.image import attention_image
 from aiayn.inspection.maps import MAX_PIECES, attention_maps
 from aiayn.inspection.style import render
 from aiayn.metrics.results import Results, Run
+from aiayn.reporting.formats import short_exponent
 from aiayn.studies import printed
 
 OURS, PAPER, FAINT = "#0072b2", "#8a8a8a", "#d0d0d0"
@@ -123,7 +124,7 @@ def _labelled_points(axes: Axes, x: pd.Series, y: pd.Series, names: pd.Series, c
     axes.scatter(x, y, color=colour, s=18, zorder=4)
     axes.set_xscale("log")
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if x.max() < 15 * x.min() else (1,)))
-    axes.xaxis.set_major_formatter(lambda value, _: f"{value:.0e}".replace("e+", "e"))
+    axes.xaxis.set_major_formatter(lambda value, _: short_exponent(f"{value:.0e}"))
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlim(x.min() / 1.6, x.max() * 1.6)
     heights = np.linspace(0.03, 0.97, len(x))

@@ -31,6 +31,11 @@ def compact(cell: str) -> str:
     return f"{float(cell):.1e}" if re.fullmatch(r"\d{7,}\.\d+", cell) else cell
 
 
+def short_exponent(cell: str) -> str:
+    """2.3e+09 becomes 2.3e9."""
+    return re.sub(r"^(\d(?:\.\d)?e)\+0?", r"\1", cell)
+
+
 def tabulate(caption: str, lines: Iterable[Mapping[Any, Any]], cells: Mapping[str, str]) -> Table:
     """`cells` maps each column's title to a format, such as "{gap:+.1f}", for the lines' fields.
 
@@ -44,7 +49,7 @@ def tabulate(caption: str, lines: Iterable[Mapping[Any, Any]], cells: Mapping[st
         ]
         for line in lines
     ]
-    rows = [[re.sub(r"(?<=^\d\.\de)\+0?", "", compact(cell)) for cell in row] for row in rows]
+    rows = [[short_exponent(compact(cell)) for cell in row] for row in rows]
     return Table(caption, [Column(title, numeric=":" in f) for title, f in cells.items()], [rows])
 
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from aiayn.base.progress import duration
 from aiayn.metrics.results import Results
-from aiayn.reporting.formats import Column, Table, compact
+from aiayn.reporting.formats import Column, Table, compact, short_exponent
 from aiayn.reporting.frames import SHOWN_SETTINGS
 from aiayn.studies import printed
 
@@ -172,4 +172,4 @@ def _number(value: Any, style: str, unit: str = "") -> str:
 
 
 def _flops(value: Any) -> str:
-    return _number(value, ".1e").replace("e+0", "e").replace("e+", "e")
+    return short_exponent(_number(value, ".1e"))

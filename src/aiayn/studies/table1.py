@@ -12,7 +12,7 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from aiayn.base.progress import Progress
-from aiayn.model.hardware import default_device, device_name
+from aiayn.compute.hardware import default_device, device_name
 from aiayn.model.packing import Packed
 from aiayn.studies import printed
 from aiayn.studies.layers import ALONE, ATTENTION, FIT_FROM, LENGTHS, PAPER_ROWS, RIVALS, layers

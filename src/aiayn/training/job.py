@@ -12,10 +12,10 @@ from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256, json_sha256, link_or_copy, read_json, write_json
 from aiayn.base.origin import cores, origin, versions
 from aiayn.base.progress import duration, say, warn
+from aiayn.compute.hardware import device_name, explained_out_of_memory
+from aiayn.compute.products import route
 from aiayn.data.encoded import EncodedSplit
 from aiayn.model.folder import WEIGHTS, Description, checkpoint_path
-from aiayn.model.hardware import device_name, explained_out_of_memory
-from aiayn.model.products import route
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import Vocabulary
@@ -29,7 +29,7 @@ from aiayn.training.resume import RECORD, Start, claim_folder
 from aiayn.training.settings import TrainingSettings
 from aiayn.training.trainer import Trainer, compiles
 
-CODE_FOLDERS = ("base", "text", "data", "model", "training")
+CODE_FOLDERS = ("base", "text", "data", "compute", "model", "training")
 
 
 class TrainingJob:

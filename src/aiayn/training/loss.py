@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from aiayn.model.products import add_product, lowered, product
+from aiayn.compute.products import add_product, lowered, padded, product
 
 # Tokens whose logits exist at one time.
 CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 384, 8192
@@ -41,18 +41,18 @@ class _SmoothedLoss(torch.autograd.Function):
         d_y, d_embedding = torch.empty_like(y), torch.zeros_like(embedding) if learn else y
         log_totals, gold_logits = y.new_zeros(()), y.new_zeros(())
         for start in range(0, len(y), size):
-            rows = slice(start, start + size)
+            rows, count = slice(start, start + size), min(size, len(y) - start)
             # In bits, since exp2 is much cheaper than exp.
-            logits = product(lowered(y[rows] / LN_2), weights.T).to(y.dtype)  # (chunk, V)
+            logits = product(padded(y[rows] / LN_2), weights.T)[:count].to(y.dtype)  # (count, V)
             top = logits.amax(dim=1, keepdim=True)
             gold_logits += logits.gather(1, gold[rows, None]).sum() * LN_2
             odds = logits.sub_(top).exp2_()
             total = odds.sum(dim=1, keepdim=True)
             log_totals += (top + total.log2()).sum() * LN_2
             if learn:
-                odds = lowered(odds.scatter_add_(1, gold[rows, None], (smoothing - 1) * total))
-                torch.div(product(odds, weights), total, out=d_y[rows])
-                add_product(d_embedding, odds.T, lowered(y[rows] / total))
+                odds = padded(odds.scatter_add_(1, gold[rows, None], (smoothing - 1) * total))
+                torch.div(product(odds, weights)[:count], total, out=d_y[rows])
+                add_product(d_embedding, odds.T, padded(y[rows] / total))
         mean_piece, y_sum = embedding.mean(dim=0), y.sum(dim=0)
         if learn:
             d_y -= smoothing * mean_piece

@@ -7,10 +7,10 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from aiayn.compute.products import products_in
 from aiayn.data.batches import sorted_batches
 from aiayn.data.encoded import EncodedSplit, Side
 from aiayn.model.packing import Packed, to_device
-from aiayn.model.products import products_in
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import BOS
 from aiayn.training.loss import smoothed_loss

@@ -50,7 +50,7 @@ class Runtime(TypedDict):
     threads: int
     ranks: int
     precision: str
-    products: str  # see `model.products.route`
+    products: str  # see `compute.products.route`
     compiled: bool
 
 

@@ -9,9 +9,9 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
+from aiayn.compute.lanes import in_lanes, lane_count
 from aiayn.data.encoded import EncodedSplit, Integers
 from aiayn.model.dropout import seeded_dropout
-from aiayn.model.lanes import in_lanes, lane_count
 from aiayn.model.layers import AddAndNorm
 from aiayn.model.transformer import Transformer
 from aiayn.training.objective import Objective, Pairs, pack_pairs

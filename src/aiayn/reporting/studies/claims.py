@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from aiayn.metrics.results import LOG_PPL, SACREBLEU, Results, mean_score
 from aiayn.reporting.formats import tabulate
-from aiayn.reporting.studies.section import Section, draw_gaps, titled_figure
+from aiayn.reporting.studies.section import LEVEL, Section, draw_gaps, titled_figure
 from aiayn.studies.claims import CONTRADICTED, LEAST_BLEU, STILL_FALLING, SUPPORTED, UNDECIDED
 from aiayn.studies.record import Study
 
@@ -16,7 +16,7 @@ _CELLS = {
     "Mean of rows": "{higher_rows}",
     "minus mean of rows": "{lower_rows}",
     "Gap": "{gap:+.{places}f}",
-    "95.5% interval": "{low:+.{places}f} to {high:+.{places}f}",
+    f"{LEVEL} interval": "{low:+.{places}f} to {high:+.{places}f}",
     "Detectable": "{detectable:.{places}f}",
     "Epochs": "{epochs:.1f}",
     "Dev loss still falling": "{falling:d} of {runs:d} runs",
@@ -35,8 +35,9 @@ def section(study: Study, results: Results) -> Section:
     caption = (
         f"The paper's claims, on the dev set of Table 3 ({caveat}). The paper expects each gap to "
         f"be above zero, and the last to be nil: here, within ±{margin:g}. Intervals allow for "
-        f"{results.allowed_for()}. Detectable is the smallest true gap that would be found four "
-        "times in five. Dev loss is still falling if perplexity fell by over "
+        f"{results.allowed_for()}, at a level that keeps false verdicts below 5%. Detectable is "
+        "the smallest true gap that would be found four times in five. "
+        "Dev loss is still falling if perplexity fell by over "
         f"{STILL_FALLING:.0%} in the last fifth of the steps."
     )
     findings, table = _verdicts(lines, caveat) + _noise(study), tabulate(caption, shown, _CELLS)
@@ -87,7 +88,7 @@ def _figure(lines: pd.DataFrame, margin: float, caveat: str) -> Figure:
         sides = ("base − " + own["lower_rows"]).where(own["higher_rows"] == "base")
         names = own["claim"].astype(str) + ", " + own["verdict"] + ": "
         names += sides.fillna("larger − smaller")
-        draw_gaps(axes, own, list(names), f"gap in {metric}, with its 95.5% interval")
+        draw_gaps(axes, own, list(names), f"gap in {metric}, with its {LEVEL} interval")
         for place in own["margin"].notna().to_numpy().nonzero()[0]:
             axes.barh(place, 2 * margin, left=-margin, color="#cfe8dc", zorder=0, label="margin")
             axes.legend(loc="lower right")

@@ -43,14 +43,22 @@ def section(study: Study, results: Results) -> Section:
 
 def _findings(kinds: dict[str, pd.DataFrame], caveat: str) -> list[str]:
     findings, sines, learned = [], kinds["sinusoidal"], kinds["learned"]
+    # Joined sentences are new in more than their length, so they decide only if nothing else can.
+    whole = sines.index[~sines["trained"] & (2 * sines["joined"] <= sines["sentences"])]
+    far = (whole if len(whole) else sines.index)[-1]
     for kind, own in kinds.items():
-        inside, last = own[own["trained"]].iloc[-1], own.iloc[-1]
+        inside, last = own[own["trained"]].iloc[-1], own.loc[far]
         findings.append(
             f"With {kind} positions, sacreBLEU goes from {inside['sacrebleu']:.1f} at the end of "
             f"the trained range to {last['sacrebleu']:.1f} at {last['shortest']} to "
             f"{last['longest']} pieces, where the output has {last['length_ratio']:.0%} of the "
             "reference's length."
         )
+    findings.append(
+        "That is the last bucket of mostly whole sentences."
+        if len(whole)
+        else "That bucket is mostly joined sentences, so length is not its only difficulty."
+    )
     beyond = ~sines["trained"]
     ahead = (sines["low"] > learned["high"])[beyond].sum()
     behind = (sines["high"] < learned["low"])[beyond].sum()
@@ -58,7 +66,7 @@ def _findings(kinds: dict[str, pd.DataFrame], caveat: str) -> list[str]:
         f"Of the {beyond.sum()} buckets beyond the range, sinusoids are ahead in {ahead} and "
         f"behind in {behind}, counting those whose bootstrap intervals do not overlap."
     )
-    if max(2 * sines["high"].iloc[-1], LEAST_BLEU) < sines["low"][~beyond].iloc[-1]:
+    if max(2 * sines["high"][far], LEAST_BLEU) < sines["low"][~beyond].iloc[-1]:
         findings.append(
             "The paper hopes that sinusoids carry over to longer sentences. This run "
             f"({caveat}) disagrees: they lose over half their score. At another scale they may not."

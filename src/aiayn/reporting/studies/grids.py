@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from aiayn.metrics.results import Results
 from aiayn.reporting.figures import COLOURS
 from aiayn.reporting.formats import Column, Table, compact
-from aiayn.reporting.studies.section import INTERVAL, Section, titled_figure
+from aiayn.reporting.studies.section import INTERVAL, LEVEL, Section, titled_figure
 from aiayn.studies.record import Study
 
 
@@ -17,7 +17,7 @@ def section(study: Study, results: Results) -> Section:
     grids = {str(name): cells for name, cells in lines.groupby("grid", sort=False)}
     findings = [
         "An interaction is the sacreBLEU that two changes gain together, beyond the sum of what "
-        f"each gains alone. Its 95.5% interval allows for {results.allowed_for()}, and is not "
+        f"each gains alone. Its {LEVEL} interval allows for {results.allowed_for()}, and is not "
         "corrected for the number of cells."
     ]
     for cell in (cell for cell in study["tables"]["grids"] if cell["interaction"] is not None):

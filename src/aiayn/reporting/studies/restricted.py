@@ -5,7 +5,7 @@ from matplotlib.figure import Figure
 
 from aiayn.metrics.results import Results
 from aiayn.reporting.formats import tabulate
-from aiayn.reporting.studies.section import INTERVAL, Section, draw_gaps, titled_figure
+from aiayn.reporting.studies.section import INTERVAL, LEVEL, Section, draw_gaps, titled_figure
 from aiayn.studies.record import Study
 
 _CELLS = {
@@ -16,7 +16,7 @@ _CELLS = {
     "PPL": "{ppl:.2f}",
     "sacreBLEU": "{sacrebleu:.1f}",
     "Gap": "{gap:+.2f}",
-    "95.5% interval": INTERVAL,
+    f"{LEVEL} interval": INTERVAL,
 }
 
 
@@ -39,7 +39,7 @@ def section(study: Study, results: Results) -> Section:
 
     def figure() -> Figure:
         drawn, rows = titled_figure(caveat, 7, 1 + 0.3 * len(lines)), pd.DataFrame(lines[1:])
-        label = "dev sacreBLEU minus the base's, with its 95.5% interval"
+        label = f"dev sacreBLEU minus the base's, with its {LEVEL} interval"
         draw_gaps(drawn.subplots(), rows, list(rows["row"]), label)
         return drawn
 

@@ -7,9 +7,11 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aiayn.metrics.noise import ALPHA
 from aiayn.reporting.figures import FAINT, OURS
 from aiayn.reporting.formats import Table
 
+LEVEL = f"{1 - ALPHA:.1%}"  # of the intervals of gaps
 INTERVAL = "{low:+.2f} to {high:+.2f}"
 
 

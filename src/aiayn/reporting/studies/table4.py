@@ -59,6 +59,8 @@ def section(study: Study, results: Results) -> Section:
         "All are scored.",
         note,
     ]
+    if 2 * ours["repaired"] > ours["sentences"]:
+        findings.insert(2, "So it has not learnt whole trees, and its F1 owes much to the repair.")
     bands = pd.DataFrame(study["tables"]["table4-lengths"])
     tables = [replace(table, bold_rows=2)]
     return Section(findings, tables, lambda: _figure(bands, conditions), conditions)

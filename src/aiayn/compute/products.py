@@ -16,9 +16,11 @@ from torch import Tensor, nn
 from aiayn.base.origin import cpu_fact
 
 # oneDNN prepares a kernel for each new shape, which a product smaller than this would not repay.
-ONEDNN_MULTIPLY_ADDS = 1 << 24
+ONEDNN_MULTIPLY_ADDS = 1 << 23
 # Even without AVX-512, MKL on AMD is slow at results this wide, such as logits.
 WIDE_COLUMNS = 16_000
+# Each of those kernels also keeps about a megabyte, and batches come in hundreds of sizes.
+ROW_MULTIPLE = 32
 
 _low: ContextVar[torch.dtype | None] = ContextVar("low", default=None)
 
@@ -65,6 +67,21 @@ def lowered(x: Tensor) -> Tensor:
     return x.to(_low.get() or x.dtype)
 
 
+def padded(x: Tensor) -> Tensor:
+    """`lowered(x)` for (T, features). Where oneDNN is used, rows of zeros make T a round number."""
+    dtype, spare = _low.get() or x.dtype, -len(x) % ROW_MULTIPLE
+    onednn = has_bf16() if dtype == torch.bfloat16 else prefers_onednn()
+    return _with_rows(x, len(x) + spare * (x.is_cpu and onednn and len(x) > ROW_MULTIPLE), dtype)
+
+
+def _with_rows(x: Tensor, rows: int, dtype: torch.dtype) -> Tensor:
+    if rows == len(x):
+        return x.to(dtype)
+    out = x.new_empty((rows, x.shape[1]), dtype=dtype)
+    out[: len(x)], out[len(x) :] = x, 0
+    return out
+
+
 def product(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b`, for two matrices of one type."""
     if a.is_cpu and a.dtype == torch.bfloat16 and not has_bf16():
@@ -93,7 +110,7 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, for `x` of shape (T, features)."""
     if not x.is_cpu or not (_low.get() or _for_onednn(x, weight.T)):
         return nn.functional.linear(x, weight, bias)
-    y = _Linear.apply(lowered(x), lowered(weight)).to(x.dtype)
+    y = _Linear.apply(x, weight)
     return y if bias is None else y.add_(bias)
 
 
@@ -105,10 +122,12 @@ class Linear(nn.Linear):
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
-        ctx.save_for_backward(x, weight)
-        return product(x, weight.T)
+        ctx.save_for_backward(left := padded(x), right := lowered(weight))
+        # Detached, since autograd forbids changing in place a view that was made here.
+        return product(left, right.T)[: len(x)].to(x.dtype).detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = ctx.saved_tensors
-        return product(gradient, weight), product(gradient.T, x)
+        d_y = _with_rows(gradient, len(x), x.dtype)
+        return product(d_y, weight)[: len(gradient)], product(d_y.T, x)

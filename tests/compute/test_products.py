@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from aiayn.model import products
+from aiayn.compute import products
 from aiayn.training.objective import Objective, pack_pairs
 from small import CPU, side, small_model
 
@@ -64,3 +64,28 @@ def test_the_route_follows_from_the_processors_flags(monkeypatch, vendor, flags,
     for name in ("has_bf16", "prefers_onednn", "_mkl_lags"):
         monkeypatch.setattr(products, name, getattr(products, name).__wrapped__)  # Uncached.
     assert (products.route(CPU, torch.float32), products.route(CPU, torch.bfloat16)) == routes
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN here")
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_onednn_meets_few_shapes_and_padding_changes_nothing(monkeypatch, precision):
+    """It keeps a kernel for each shape, which without rounding took a gigabyte."""
+
+    def train(tokens):
+        model, sentence = small_model(), side([5] * (tokens - 1) + [2])
+        with torch.profiler.profile(record_shapes=True) as profile:
+            loss, _ = Objective(model, 0.1, precision)(*pack_pairs(sentence, sentence, model))
+            gradients = torch.autograd.grad(loss, [*model.parameters()])
+        names = {"mkldnn::_linear_pointwise", "aten::mm"}
+        shapes = {str(e.input_shapes[:2]) for e in profile.events() if e.name in names}
+        return shapes, torch.cat([loss[None], *(g.flatten() for g in gradients)])
+
+    monkeypatch.setattr(products, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(products, "has_bf16", lambda: True)
+    monkeypatch.setattr(products, "ONEDNN_MULTIPLY_ADDS", 0)
+    shapes, result = train(35)
+    assert shapes == train(41)[0]
+    monkeypatch.setattr(products, "ROW_MULTIPLE", 1)
+    other_shapes, unpadded = train(35)
+    assert shapes != other_shapes
+    assert (result - unpadded).norm() < (1e-5 if precision == "fp32" else 1e-2) * unpadded.norm()

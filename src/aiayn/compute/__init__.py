@@ -1,0 +1,1 @@
+"""Making good use of the machine. Nothing here knows of the Transformer."""
