@@ -49,7 +49,7 @@ train:
   adam_beta2: 0.98
   adam_epsilon: 1e-09
   label_smoothing: 0.1
-  precision: fp32               # or bf16, or on a GPU fp16
+  precision: fp32               # fp32, bf16, or on a GPU fp16
   validate_every: null          # steps between dev perplexities; null: steps / 10
   checkpoint_every: null        # null: steps / 25
   keep_checkpoints: 5

@@ -42,9 +42,9 @@ train:
   adam_beta2: 0.98
   adam_epsilon: 1e-09
   label_smoothing: 0.1
-  precision: fp32
+  precision: bf16
   validate_every: null
-  checkpoint_every: null
+  checkpoint_every: 50
   keep_checkpoints: 5
 average:
   last_checkpoints: 5
@@ -64,7 +64,7 @@ studies:
   short_length: 16
   bucket_size: 300
   layer_width: 512
-  assumed_gflops: 60
+  assumed_gflops: 350
   treebank: sample
   treebank_folder: null
 big:
@@ -75,6 +75,10 @@ big:
   d_v: x1
   dropout: 0.2
   steps: 4000
+  batch_tokens: 1500
+  warmup_steps: 800
+  lr_scale: 0.7
+  checkpoint_every: 100
 overrides: {}
 short: {steps: 1000}
 parser: {N: 2, vocab_size: 6000, max_length: 250, max_positions: 1024, steps: 4000, alpha: 1.0, extra_length: 300}

@@ -42,8 +42,8 @@ def section(study: Study, results: Results) -> Section:
         "products; torch's counter checks that on one pair, with plain attention and no window. "
         "Estimated is the paper's way: time × devices × an assumed rate. A device is a GPU or a "
         "CPU thread. The paper's two rows have its printed times, and our count for its shapes, "
-        "with 37,000 pieces and full batches of sentences that we assume to have "
-        f"{study['facts']['length']}."
+        "with 37,000 pieces and full batches of sentences that we assume to be "
+        f"{study['facts']['length']} pieces long."
     )
     big = ratios[ratios["transformer"] == "big"]
     both = big.assign(to_base=ratios["ratio"][ratios["transformer"] == "base"].to_numpy())

@@ -2,7 +2,7 @@
 
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from aiayn.metrics.results import Results
 from aiayn.reporting.figures import COLOURS
@@ -85,6 +85,7 @@ def _figure(kinds: dict[str, pd.DataFrame], trained: int, caveat: str) -> Figure
                 axes.fill_between(own["longest"], own["low"], own["high"], color=colour, alpha=0.2)
         axes.set(xlabel="pieces, at most", ylabel=title, xlim=(0, None))
     ppl.set_yscale("log")
+    ppl.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ppl.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
     bleu.legend()
     return figure
