@@ -42,7 +42,7 @@ train:
   adam_beta2: 0.98
   adam_epsilon: 1e-09
   label_smoothing: 0.1
-  precision: fp32
+  precision: bf16
   validate_every: null
   checkpoint_every: 50
   keep_checkpoints: 5
@@ -64,7 +64,7 @@ studies:
   short_length: 16
   bucket_size: 300
   layer_width: 512
-  assumed_gflops: 60
+  assumed_gflops: 350
   treebank: sample
   treebank_folder: null
 big:
