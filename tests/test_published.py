@@ -19,7 +19,7 @@ README = (ROOT / "README.md").read_text()
 def readme_row(start):
     """The cells after the first, of the one table row that starts so."""
     [row] = re.findall(rf"^\| {re.escape(start)}[^|]*\|(.*)\|$", README, re.MULTILINE)
-    return [cell.strip(" *") for cell in row.split("|")]
+    return [cell.strip() for cell in row.split("|")]
 
 
 @pytest.mark.parametrize(
