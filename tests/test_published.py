@@ -12,8 +12,38 @@ from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
 from project import ROOT
 
-REPORT = ROOT / "reports/demo"
+LABELS, PAIRS, SYSTEMS = ("demo", "multi30k"), ("en-de", "en-fr"), ("base", "big")
 README = (ROOT / "README.md").read_text()
+
+
+@pytest.fixture(scope="module")
+def reports(tmp_path_factory):
+    """As git holds them, since the pipeline writes over those in the checkout."""
+    folder = tmp_path_factory.mktemp("published")
+    names = subprocess.check_output(["git", "ls-files", "reports"], cwd=ROOT)
+    command = ["git", "checkout-index", "--stdin", f"--prefix={folder}/"]
+    subprocess.run(command, input=names, cwd=ROOT, check=True)
+    return folder / "reports"
+
+
+@pytest.fixture
+def corpus(request, tmp_path, monkeypatch):
+    def prepare(dataset, pair):
+        if dataset != "demo":
+            monkeypatch.setenv("AIAYN_MIRROR", str(request.getfixturevalue("test_data") / "mirror"))
+            monkeypatch.setattr("urllib.request.urlopen", lambda url, **_: pytest.fail(str(url)))
+        prepare_corpus(pair, CorpusSettings(dataset), tmp_path / pair, tmp_path)
+        return tmp_path / pair
+
+    return prepare
+
+
+def table2(report):
+    return pd.read_csv(report / "table2.csv", index_col=["system", "pair"])
+
+
+def runs_of(report):
+    return json.loads((report / "provenance.json").read_text())["runs"].values()
 
 
 def readme_row(start):
@@ -37,21 +67,56 @@ def test_the_readme_has_the_benchmark(start, task, peers):
     assert readme_row(start) == [f"{ratios[shape]:.2f}" for shape in ("small", "base")]
 
 
-def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps():
-    provenance = json.loads((REPORT / "provenance.json").read_text())
-    assert {run["code_modified"] for run in provenance["runs"].values()} == {False}
-    steps = pd.read_csv(REPORT / "table3.csv", index_col="row")["steps"]
-    assert len(steps) == 20
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_the_readme_has_table_2(reports, system):
+    ours = table2(reports / "multi30k").loc[system]
+    cell = "**{sacrebleu:.1f}** ({sacrebleu_low:.1f}–{sacrebleu_high:.1f})"
+    scores = [cell.format(**ours.loc[pair]) for pair in PAIRS]
+    assert readme_row(f"{system.title()}:") == [f"{ours['params'].iloc[0] / 1e6:.1f}M", *scores]
+
+
+@pytest.mark.parametrize("number", range(1, 7))
+def test_the_readme_has_the_verdicts(reports, number):
+    claim = pd.read_csv(reports / "multi30k/claims.csv").query("claim == @number")
+    verdict, gaps = readme_row(f"{number}. {claim['statement'].iloc[0]}")
+    assert verdict.strip("*") == claim["verdict"].iloc[0]
+    measured = claim[["gap", "low", "high"]].dropna().to_numpy().ravel()
+    assert re.findall(r"[+-]\d+\.\d+", gaps) == [f"{value:+.2f}" for value in measured]
+
+
+@pytest.mark.parametrize("label", LABELS)
+def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps(reports, label):
+    assert {run["code_modified"] for run in runs_of(reports / label)} == {False}
+    steps = pd.read_csv(reports / label / "table3.csv", index_col="row")["steps"]
     assert steps.drop("big").nunique() == 1
+    assert len(steps) == 20 or (label != "demo" and f"{len(steps)} of Table 3's 20 rows" in README)
 
 
-@pytest.mark.parametrize("pair", ["en-de", "en-fr"])
-def test_sacrebleus_command_gives_table_2_from_the_translations(pair, tmp_path):
-    prepare_corpus(pair, CorpusSettings("demo"), tmp_path / "text", tmp_path)
-    references = tmp_path / f"text/test.{pair[3:]}"
-    scores = pd.read_csv(REPORT / "table2.csv", index_col=["system", "pair"])["sacrebleu"]
-    for system in ("base", "big"):
-        output = REPORT / f"translations/{system}.{pair}.txt"
+def test_the_real_runs_are_of_the_commit_that_the_docs_name(reports):
+    [commit] = {run["commit"] for run in runs_of(reports / "multi30k")}
+    assert f"git checkout {commit[:7]}" in (ROOT / "docs/reproducing.md").read_text()
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+@pytest.mark.parametrize("label", LABELS)
+def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus, label, pair):
+    references = corpus(label, pair) / f"test.{pair[3:]}"
+    scores = table2(reports / label)["sacrebleu"]
+    for system in SYSTEMS:
+        output = reports / label / f"translations/{system}.{pair}.txt"
         command = [sys.executable, "-m", "sacrebleu", references, "-i", output]
         printed = subprocess.check_output([*command, "--score-only", "--width", "4"])
         assert float(printed) == pytest.approx(scores[system, pair], abs=1e-3)
+
+
+@pytest.mark.parametrize("pair", PAIRS)
+def test_the_real_report_holds_no_dev_or_test_sentence(reports, corpus, pair):
+    folder, report = corpus("multi30k", pair), reports / "multi30k"
+    pages = "".join(path.read_text() for path in report.glob("*.*"))
+    outputs = "".join(path.read_text() for path in report.glob("translations/*"))
+    # A system may hit on a reference, word for word.
+    for language, text in (("en", pages + outputs), (pair[3:], pages)):
+        for split in ("dev", "test"):
+            sentences = (folder / f"{split}.{language}").read_text().splitlines()
+            assert len(sentences) >= 1000
+            assert not [sentence for sentence in sentences if sentence in text]
