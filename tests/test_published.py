@@ -89,7 +89,7 @@ def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps(reports, lab
     assert {run["code_modified"] for run in runs_of(reports / label)} == {False}
     steps = pd.read_csv(reports / label / "table3.csv", index_col="row")["steps"]
     assert steps.drop("big").nunique() == 1
-    assert len(steps) == 20 or (label != "demo" and f"{len(steps)} of Table 3's 20 rows" in README)
+    assert len(steps) == 20
 
 
 def test_the_real_runs_are_of_the_commit_that_the_docs_name(reports):
