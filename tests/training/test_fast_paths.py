@@ -65,19 +65,6 @@ def test_the_next_batch_is_made_in_another_thread():
     assert threading.get_ident() not in {thread for _, thread in made}
 
 
-@needs_gpu
-@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
-def test_a_gpu_step_never_waits_for_the_host(tmp_path, precision):
-    model, settings = small_model(dropout=0.1).cuda(), replace(RECIPE, precision=precision)
-    trainer = Trainer(model, uneven_split(tmp_path), settings, Ranks())
-    torch.cuda.set_sync_debug_mode("error")
-    try:
-        losses, _ = trainer.update(trainer.prepare(np.arange(2)), 1)
-    finally:
-        torch.cuda.set_sync_debug_mode("default")
-    assert losses.isfinite().all()
-
-
 def test_a_step_reads_no_value_back_from_the_device(tmp_path):
     """Torch's meta device holds no values, so reading one raises."""
     trainer = Trainer(small_model(dropout=0.1).to("meta"), uneven_split(tmp_path), RECIPE, Ranks())

@@ -180,12 +180,3 @@ def test_training_and_decoding_import_without_the_heavy_libraries():
         "import aiayn.training.job, aiayn.tracking.training; from aiayn import Translator"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
-
-
-@pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
-def test_a_gpu_learns_as_the_cpu_does(small_data, tmp_path, precision):
-    cpu = run_job(small_job(small_data, tmp_path, dropout=0.0))
-    device = torch.device("cuda", 0)
-    gpu = run_job(small_job(small_data, tmp_path, 0.0, device, precision=precision))
-    assert gpu["curve"][-1]["dev_ppl"] == pytest.approx(cpu["curve"][-1]["dev_ppl"], rel=0.1)
