@@ -1,5 +1,6 @@
 # make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print the tables
 # make test | test-all | experiments | ui [PORT=5000] | bench | bench-gpu | install
+# make check-gpu                    on a GPU host: needs no install and no network
 # make bench-scale SAMPLE='text.en text.fr'
 
 PYTHON ?= python3
@@ -11,7 +12,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: all install lint test test-all experiments ui bench bench-gpu bench-scale
+.PHONY: all install lint test test-all experiments ui bench bench-gpu bench-scale check-gpu
 
 all: $(INSTALLED)
 ifdef PRESET
@@ -50,6 +51,10 @@ bench: $(INSTALLED) .venv-peers/installed
 
 bench-gpu: $(INSTALLED)
 	$(BIN)/python benchmarks/gpu.py
+
+# With .venv's Python if there is one, and else with the host's own.
+check-gpu:
+	PYTHONPATH=src $(PYTHON) benchmarks/check_gpu.py $(OPTIONS)
 
 bench-scale: $(INSTALLED)
 	$(BIN)/python benchmarks/scale.py $(SAMPLE)

@@ -36,6 +36,7 @@ class Entrant:
 @dataclass(frozen=True)
 class Result:
     entrant: Entrant
+    warm_up_seconds: float
     turns: list[dict[str, float]]
 
     def median(self, key: str) -> float:
@@ -49,7 +50,7 @@ class Result:
             "per_second": round(median(speeds), 1),
             "slowest": round(min(speeds), 1),
             "fastest": round(max(speeds), 1),
-            "peak_mb": round(self.turns[-1]["peak_mb"]),
+            "peak_mb": (peak := self.turns[-1]["peak_mb"]) and round(peak),
             "per_step": round(mean(turn["per_step"] for turn in self.turns)),
             "setting": self.entrant.setting,
         }
@@ -58,15 +59,14 @@ class Result:
 def contest(title: str, task: dict[str, Any], entrants: list[Entrant], turns: int) -> list[Result]:
     """The result of each system and precision, at its best setting."""
     with ExitStack() as stack:
-        workers = {}
+        workers, results = {}, []
         for entrant in entrants:
             say(f"{title}: warming up {entrant.system} {entrant.precision} {entrant.setting}")
             log = stack.enter_context(tempfile.TemporaryFile("w+"))
             process = stack.enter_context(_start(entrant, task, log))
             stack.callback(process.kill)
-            _end_of_turn(entrant, process, log)
+            results.append(Result(entrant, _end_of_turn(entrant, process, log)["seconds"], []))
             workers[entrant] = process, log
-        results = [Result(entrant, []) for entrant in entrants]
         for turn in range(turns):
             for result in results[:: -1 if turn % 2 else 1]:
                 process, log = workers[result.entrant]

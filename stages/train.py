@@ -26,8 +26,7 @@ run, settings = arguments.run, paths.config("train", arguments.run)
 result = paths.result("study-training" if arguments.study else "training", run)
 
 tune_process()
-device = default_device()
-with clean_exit(), join_ranks(device) as ranks:
+with clean_exit(), join_ranks(device := default_device()) as ranks:
     config = read_json(settings)
     data = paths.ENCODED / config.get("data", config.get("pair", ""))
     skip_with([settings, data], [paths.MODELS / run, result] if ranks.leads else [])

@@ -8,13 +8,9 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
-from aiayn.corpus.prepare import prepare_corpus
-from aiayn.corpus.settings import CorpusSettings
-from aiayn.data.prepare import prepare_data
-from aiayn.text.learn import SubwordSettings
 from project import Project
 from servers import serve
-from small import VOCAB_SIZE
+from small import small_corpus, small_data  # noqa: F401
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -54,21 +50,6 @@ def test_data():
     if not (folder := os.environ.get("AIAYN_TEST_DATA")):
         pytest.skip("AIAYN_TEST_DATA does not name the folder of public test data")
     return Path(folder)
-
-
-@pytest.fixture(scope="session")
-def small_corpus(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("corpus")
-    prepare_corpus("en-de", CorpusSettings("demo", 200, 30), folder, folder)
-    return folder
-
-
-@pytest.fixture(scope="session")
-def small_data(small_corpus, tmp_path_factory):
-    """A vocabulary, and 200 training and 30 dev pairs encoded with it."""
-    folder = tmp_path_factory.mktemp("data")
-    prepare_data("en-de", SubwordSettings(VOCAB_SIZE), small_corpus, folder)
-    return folder
 
 
 @pytest.fixture(scope="session")

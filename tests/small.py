@@ -1,14 +1,19 @@
-"""Small models and training jobs, for tests that need no pipeline."""
+"""Small corpora, models and training jobs, for tests that need no pipeline."""
 
 from dataclasses import asdict, replace
 
 import numpy as np
+import pytest
 import torch
 
+from aiayn.corpus.prepare import prepare_corpus
+from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.encoded import Side
+from aiayn.data.prepare import prepare_data
 from aiayn.model.packing import Packed
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
+from aiayn.text.learn import SubwordSettings
 from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import TrainingSettings
@@ -19,6 +24,21 @@ SHAPE = ModelSettings(N=2, d_model=16, d_ff=32, h=2, d_k=8, d_v=8, dropout=0.0, 
 RECIPE = TrainingSettings(
     steps=12, batch_tokens=300, warmup_steps=20, lr_scale=0.2, validate_every=6, checkpoint_every=2
 )
+
+
+@pytest.fixture(scope="session")
+def small_corpus(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("corpus")
+    prepare_corpus("en-de", CorpusSettings("demo", 200, 30), folder, folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def small_data(small_corpus, tmp_path_factory):
+    """A vocabulary, and 200 training and 30 dev pairs encoded with it."""
+    folder = tmp_path_factory.mktemp("data")
+    prepare_data("en-de", SubwordSettings(VOCAB_SIZE), small_corpus, folder)
+    return folder
 
 
 def small_model(vocab_size=VOCAB_SIZE, seed=0, **changes):

@@ -1,10 +1,12 @@
-"""The machine's peak: large square fp32 products, by the library that the setting names."""
+"""The machine's peak: large square products, on a CPU by the library that the setting names."""
 
 import torch
 from turns import TASK, Turns
 
-SIZE = 2048
-a, b, turns = torch.randn(SIZE, SIZE), torch.randn(SIZE, SIZE), Turns()
+DTYPE = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}[TASK["precision"]]
+DEVICE, SIZE = ("cuda", 8192) if TASK.get("gpu") else ("cpu", 2048)
+a, b = torch.randn(2, SIZE, SIZE, dtype=DTYPE, device=DEVICE)
+turns = Turns()
 while True:
     if TASK["setting"] == "onednn":
         torch.ops.mkldnn._linear_pointwise(a, b, None, "none", [], "")

@@ -7,9 +7,11 @@ from own_model import model, shape
 from torch import Tensor
 from turns import TASK, Turns
 
+import aiayn.training.trainer
 from aiayn.data.encoded import EncodedSplit
 from aiayn.metrics.flops import training_flops
 from aiayn.training.loop import train
+from aiayn.training.memory import fitted
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import add_to_tally, new_history
 from aiayn.training.settings import TrainingSettings
@@ -22,8 +24,6 @@ turns = Turns()
 class CountingTrainer(Trainer):
     def update(self, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
         losses, skipped = super().update(batch, step)
-        if (step - TASK["warm_up_steps"]) % TASK["steps"] == 0:
-            losses.tolist()  # A turn ends only when a GPU has caught up.
         seen = new_history()["tally"]
         add_to_tally(seen, batch.lengths)
         turns.count(seen["target"], training_flops(shape, TASK["vocab_size"], seen))
@@ -39,5 +39,8 @@ recipe = TrainingSettings(
     checkpoint_every=NEVER,
 )
 data = EncodedSplit(Path(TASK["data"]), "train", TASK["vocab_size"])
+recipe = fitted(shape, recipe, TASK["vocab_size"], model.embedding.device)
+if TASK["setting"] == "no graphs":
+    aiayn.training.trainer.ELEMENTS_FOR_GRAPHS = 0
 trainer = CountingTrainer(model, data, recipe, Ranks())
 train("benchmark", trainer, data, Path(tempfile.mkdtemp(dir=TASK["data"])), lambda curve: None)

@@ -7,6 +7,7 @@ line of JSON on stdout.
 
 import json
 import os
+import re
 import sys
 import time
 from pathlib import Path
@@ -32,11 +33,14 @@ class Turns:
         self._steps_left -= 1
         if self._steps_left:
             return
+        if TASK.get("gpu"):
+            sys.modules["torch"].cuda.synchronize()
         seconds = time.perf_counter() - self._started
         result = {
             "per_second": self._amount / seconds,
             "per_step": self._amount / TASK["steps"],
             "gflops": self._flops / seconds / 1e9,
+            "seconds": seconds,
             "peak_mb": _peak_mb(),
         }
         print(json.dumps(result), file=_results, flush=True)
@@ -59,7 +63,10 @@ def source_batches() -> list[list[list[int]]]:
     return [sentences[start : start + size] for start in range(0, len(sentences), size)]
 
 
-def _peak_mb() -> float:
-    # Not `ru_maxrss`, which starts from the parent's.
-    status = dict(line.split(":", 1) for line in Path("/proc/self/status").read_text().splitlines())
-    return int(status["VmHWM"].split()[0]) / 1024
+def _peak_mb() -> float | None:
+    """Of the GPU if the task has one. macOS and some sandboxes do not tell the host's."""
+    if TASK.get("gpu"):
+        return sys.modules["torch"].cuda.max_memory_allocated() / 2**20
+    status = Path("/proc/self/status")  # Not `ru_maxrss`, which starts from the parent's.
+    found = re.search(r"VmHWM:\s*(\d+)", status.read_text()) if status.exists() else None
+    return int(found[1]) / 1024 if found else None

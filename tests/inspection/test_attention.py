@@ -1,3 +1,4 @@
+from copy import deepcopy
 from xml.etree import ElementTree
 
 import numpy as np
@@ -32,6 +33,7 @@ def test_the_weights_are_those_of_equation_1(ensemble):
     assert (uses[2].queries, uses[2].keys) == (uses[1].queries, uses[0].keys)
 
     pieces = torch.tensor([*ensemble.vocabulary.encode([sentence])[0], EOS])
+    model = deepcopy(model).cpu()
     x, block = model.embed(pieces, torch.arange(len(pieces))), model.encoder[0].self_attention
     Q, K = (W(x).view(len(x), s.h, s.d_k).transpose(0, 1) for W in (block.W_Q, block.W_K))
     expected = (Q @ K.mT / s.d_k**0.5).softmax(dim=2).detach()

@@ -123,7 +123,7 @@ def test_a_change_touches_only_its_own_files(changes, touched):
         ({"train.steps": True}, "train.steps is true"),
         ({"train.steps": None}, "train.steps is unset"),
         ({"train.steps": 0}, "train.steps is 0, but must be at least 1"),
-        ({"train.precision": "auto"}, "train.precision is 'auto'"),
+        ({"train.precision": "int8"}, "train.precision is 'int8'"),
         ({"decode.alpha": 600}, "decode.alpha is 600.0, but must be at most 10"),
         ({"model.dropout": 1}, "model.dropout is 1.0"),
         ({"model.dropout": 0.6}, "ablations.dropout_double.dropout is 1.2"),

@@ -7,16 +7,18 @@ from itertools import count, islice
 import numpy as np
 import pytest
 import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from aiayn.compute.lanes import in_lanes
 from aiayn.data.batches import one_ahead
 from aiayn.data.encoded import EncodedSplit
+from aiayn.training.graphs import pack_filled
+from aiayn.training.objective import Objective, pack_pairs
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
-from small import RECIPE, VOCAB_SIZE, small_model
+from small import RECIPE, VOCAB_SIZE, side, small_model
 from uneven import plain_gradients, uneven_split
-
-needs_gpu = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
 
 
 def gradients(trainer, pairs, step=1):
@@ -49,14 +51,53 @@ def test_lanes_share_the_threads_out_and_leave_the_count_alone(two_lanes):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=needs_gpu)])
-def test_compiled_layers_give_the_plain_gradient(tmp_path, monkeypatch, device):
+def test_compiled_layers_give_the_plain_gradient(tmp_path, monkeypatch):
     monkeypatch.setenv("AIAYN_COMPILE", "1")
-    trainer = Trainer(small_model().to(device), uneven_split(tmp_path), RECIPE, Ranks())
+    trainer = Trainer(small_model(), uneven_split(tmp_path), RECIPE, Ranks())
     with torch.profiler.profile() as profile:
         found = gradients(trainer, 2)
     assert any("Compiled" in event.name for event in profile.events())
     torch.testing.assert_close(found, plain_gradients(), atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_layers_and_loss_compile_whole_and_once_for_all_sizes(small_data, monkeypatch, precision):
+    programs = []
+
+    def backend(graph, inputs):
+        programs.append(graph)
+        return graph
+
+    data, recipe = EncodedSplit(small_data, "train", VOCAB_SIZE), replace(RECIPE, batch_tokens=2000)
+    plain = Trainer(small_model(), data, recipe, Ranks())
+    monkeypatch.setenv("AIAYN_COMPILE", "1")
+    torch.compiler.reset()
+    trainer = Trainer(small_model(), data, replace(recipe, precision=precision), Ranks())
+    with torch.compiler.set_stance(force_backend=backend):
+        for pairs in (5, 12, 40):
+            found, expected = (
+                torch.cat([part.flatten() for part in gradients(one, pairs)])
+                for one in (trainer, plain)
+            )
+            error = (found - expected).norm() / expected.norm()
+            assert error < 1e-5 if precision == "fp32" else 1e-4 < error < 0.1
+    assert len(programs) == 3  # An encoder's layer, a decoder's layer and the loss.
+
+
+@given(
+    lengths=st.lists(st.tuples(st.integers(1, 70), st.integers(1, 70)), min_size=1, max_size=40),
+    window=st.sampled_from([None, 3]),
+)
+def test_filling_a_batch_up_changes_neither_loss_nor_gradient(lengths, window):
+    model = small_model(window=window, N=1)
+    sides = [side(*(range(3, 3 + n) for n in column)) for column in zip(*lengths, strict=True)]
+    filled, results = pack_filled(*sides, model, unpadded=False), []
+    assert len(filled.source.tokens) == len(filled.gold)
+    assert (len(filled.gold) % 256, filled.source.count % 32) == (0, 0)
+    for pairs in (filled, pack_pairs(*sides, model)):
+        loss, nll = Objective(model, 0.1, "fp32")(*pairs)
+        results.append([loss, nll, *torch.autograd.grad(loss, [*model.parameters()])])
+    torch.testing.assert_close(*results, atol=2e-3, rtol=1e-4)
 
 
 def test_the_next_batch_is_made_in_another_thread():

@@ -10,16 +10,23 @@ import torch
 
 from aiayn.base.errors import UserError
 from aiayn.base.origin import processor
+from aiayn.compute.gpus import usable_gpus
 
 # From glibc's malloc.h.
 _M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
 
 
 def default_device() -> torch.device:
-    """This process's GPU if there is one. `CUDA_VISIBLE_DEVICES=` forces the CPU."""
-    if torch.cuda.is_available():
-        return torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
-    return torch.device("cpu")
+    """This process's GPU if there is a usable one. `CUDA_VISIBLE_DEVICES=` forces the CPU."""
+    gpus, rank = usable_gpus(), int(os.environ.get("LOCAL_RANK", 0))
+    if not gpus:
+        return torch.device("cpu")
+    if (processes := max(int(os.environ.get("LOCAL_WORLD_SIZE", 1)), rank + 1)) > len(gpus):
+        raise UserError(
+            f"{processes} processes were started on a machine with {len(gpus)} usable GPU(s), and "
+            f"each needs its own. Give torchrun `--nproc-per-node {len(gpus)}`."
+        )
+    return torch.device("cuda", gpus[rank])
 
 
 def device_name(device: torch.device) -> str:

@@ -1,17 +1,19 @@
 """The large matrix products, by the fastest route that the processor offers.
 
 The route follows from the processor's flags and never from timing, so it is the same in every run.
-Low precision covers these products alone on a CPU, and is torch's autocast on a GPU.
+Low precision covers these products alone on a CPU. On a GPU, and in compiled code, it is torch's
+autocast.
 """
 
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from aiayn.base.origin import cpu_fact
 
@@ -21,6 +23,8 @@ ONEDNN_MULTIPLY_ADDS = 1 << 23
 WIDE_COLUMNS = 16_000
 # Each of those kernels also keeps about a megabyte, and batches come in hundreds of sizes.
 ROW_MULTIPLE = 32
+# Not cuDNN's, which builds a plan for each new shape: batches come in thousands of shapes.
+GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 _low: ContextVar[torch.dtype | None] = ContextVar("low", default=None)
 
@@ -42,24 +46,26 @@ def prefers_onednn() -> bool:
     return _mkl_lags() and "avx512f" in cpu_fact("flags").split()
 
 
-def route(device: torch.device, dtype: torch.dtype) -> str:
+def route(device: torch.device, dtype: torch.dtype, compiled: bool = False) -> str:
     """A name for how products are made, to record with a result."""
     if device.type != "cpu":
         return device.type
     if dtype == torch.bfloat16:
         return "native bf16" if has_bf16() else "emulated bf16"
-    return "onednn" if prefers_onednn() else "default"
+    return "onednn" if prefers_onednn() and not compiled else "default"
 
 
 @contextmanager
-def products_in(dtype: torch.dtype, device: torch.device) -> Iterator[None]:
+def products_in(dtype: torch.dtype, device: torch.device, compiled: bool = False) -> Iterator[None]:
     low = dtype != torch.float32
-    token = _low.set(dtype if low else None)
-    try:
-        with torch.autocast("cuda", dtype) if low and device.type == "cuda" else nullcontext():
-            yield
-    finally:
-        _low.reset(token)
+    with ExitStack() as stack:
+        stack.callback(_low.reset, _low.set(dtype if low else None))
+        if low and (compiled or device.type == "cuda"):
+            # Without a cache of converted weights, which a CUDA graph could not keep up to date.
+            stack.enter_context(torch.autocast(device.type, dtype, cache_enabled=False))
+        if low and device.type == "cuda":
+            stack.enter_context(sdpa_kernel(GPU_ATTENTION))
+        yield
 
 
 def lowered(x: Tensor) -> Tensor:
@@ -108,7 +114,8 @@ def _for_onednn(a: Tensor, b: Tensor) -> bool:
 
 def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """`F.linear`, for `x` of shape (T, features)."""
-    if not x.is_cpu or not (_low.get() or _for_onednn(x, weight.T)):
+    plain = not x.is_cpu or torch.compiler.is_compiling()
+    if plain or not (_low.get() or _for_onednn(x, weight.T)):
         return nn.functional.linear(x, weight, bias)
     y = _Linear.apply(x, weight)
     return y if bias is None else y.add_(bias)

@@ -54,23 +54,25 @@ def beam_search(decoder: Decoder, max_pieces: Sequence[int], goal: Goal) -> list
     best: list[list[Hypothesis]] = [[] for _ in range(count)]
     to_beat = [-math.inf] * count  # the score of each sentence's n-th best
     active = list(range(count))  # the sentence in each row of the tensors below
-    pieces = torch.full((count, 1, 1), BOS, device=device)  # (sentences, beams, length)
-    totals = torch.zeros((count, 1), device=device)  # each beam's log-probability
+    # The hypotheses stay on the host, which then waits for a GPU at one point of each step.
+    pieces = torch.full((count, 1, 1), BOS)  # (sentences, beams, length)
+    totals = torch.zeros((count, 1))  # each beam's log-probability
     for length in range(max(max_pieces) + 1):
         full = [row for row, sentence in enumerate(active) if max_pieces[sentence] == length]
-        logits = decoder.step(pieces[:, :, -1])
+        latest, so_far = pieces[:, :, -1].to(device), totals.to(device)
         banned = [
             UNK,
             BOS,
             *[EOS] * (length < goal.min_pieces),
             *(() if length else goal.never_first),
         ]
-        values, choices = _continuations(logits, k, full, banned)
-        candidates = (totals[:, :, None] + values).flatten(1)
+        values, choices = _continuations(decoder.step(latest), k, full, banned)
+        candidates = (so_far[:, :, None] + values).flatten(1)
         totals, picks = candidates.topk(min(k, candidates.shape[1]))
         parents, chosen = picks // values.shape[2], choices.flatten(1).gather(1, picks)
-        pieces = torch.cat([pieces.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
         decoder.follow(parents)
+        totals, parents, chosen = totals.cpu(), parents.cpu(), chosen.cpu()
+        pieces = torch.cat([pieces.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
 
         ended = chosen == EOS
         for (row, beam), total in zip(
@@ -93,9 +95,9 @@ def beam_search(decoder: Decoder, max_pieces: Sequence[int], goal: Goal) -> list
             break
         if not all(is_open):
             rows = _fill_gaps(is_open)
-            kept = torch.tensor(rows, device=device)
+            kept = torch.tensor(rows)
             active, pieces, totals = [active[row] for row in rows], pieces[kept], totals[kept]
-            decoder.keep(kept)
+            decoder.keep(kept.to(device))
     return best
 
 
@@ -108,10 +110,10 @@ def _continuations(
     rows `full` have to end.
     """
     log_p = torch.log_softmax(logits, dim=-1, out=logits)
-    ending = log_p[full, :, EOS]
+    ending = log_p[full, :, EOS] if full else None
     for piece in banned:
         log_p[:, :, piece] = -math.inf
-    if full:
+    if ending is not None:
         log_p[full] = -math.inf
         log_p[full, :, EOS] = ending
     return _best_pieces(log_p, min(k, log_p.shape[2]))

@@ -4,6 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from aiayn.base.progress import Progress, warn
+from aiayn.compute.gpus import gpu_memory
 from aiayn.compute.hardware import explained_out_of_memory
 from aiayn.corpus.lines import normalize
 from aiayn.decoding.batch import search_batch
@@ -15,6 +16,8 @@ from aiayn.text.vocabulary import EOS, Vocabulary
 # Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.
 MAX_BEAMS = 512
 MAX_SLOTS = 48_000
+# A GPU takes a multiple of both: one for so many bytes of its memory, for each model.
+GPU_BYTES_A_BATCH, MAX_GPU_MULTIPLE = 8 << 30, 8
 
 
 @dataclass(frozen=True)
@@ -72,7 +75,7 @@ def _search(
         return search_batch(ensemble.models, [[*parts[n], EOS] for n in numbers], limits, goal)
 
     vocabulary, found = ensemble.vocabulary, {}
-    for batch in _batches(parts, goal.k, extra_length):
+    for batch in _batches(parts, goal.k, extra_length, _batch_multiple(ensemble)):
         for number, best in zip(batch, run(batch, goal), strict=True):
             found[number] = [one for one in best if vocabulary.decode(one.pieces)]
         # A model may spell nothing but spaces. It then has to start with a visible piece.
@@ -83,13 +86,22 @@ def _search(
     return [found[number] for number in range(len(parts))]
 
 
-def _batches(parts: list[list[int]], k: int, extra_length: int) -> Iterator[list[int]]:
+def _batch_multiple(ensemble: Ensemble) -> int:
+    if (device := ensemble.models[0].embedding.device).type != "cuda":
+        return 1
+    fitting = gpu_memory(device) // (GPU_BYTES_A_BATCH * len(ensemble.models))
+    return min(max(fitting, 1), MAX_GPU_MULTIPLE)
+
+
+def _batches(
+    parts: list[list[int]], k: int, extra_length: int, multiple: int
+) -> Iterator[list[int]]:
     """The parts' numbers, in groups of similar length, longest first."""
     order = sorted(range(len(parts)), key=lambda number: -len(parts[number]))
     start = 0
     while start < len(order):
         steps = len(parts[order[start]]) + extra_length + 1
-        size = max(min(MAX_BEAMS, MAX_SLOTS // steps) // k, 1)
+        size = max(multiple * min(MAX_BEAMS, MAX_SLOTS // steps) // k, 1)
         yield order[start : start + size]
         start += size
 

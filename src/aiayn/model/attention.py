@@ -1,12 +1,13 @@
 """Attention (section 3.2)."""
 
+import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
 from aiayn.compute.products import Linear
 from aiayn.model.dropout import dropout
 from aiayn.model.settings import ModelSettings
-from aiayn.model.views import View
+from aiayn.model.views import Spans, View
 
 # Up to this many scores in a head, two plain products beat torch's fused CPU kernel.
 FEW_SCORES = 64 * 64
@@ -26,6 +27,8 @@ def attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, dropout_rate: float
 
 
 def _fused_is_faster(Q: Tensor, K: Tensor, dropout_rate: float) -> bool:
+    if torch.compiler.is_compiling() and Q.is_cpu:  # One program has to serve every size.
+        return False
     return not Q.is_cpu or (Q.shape[2] * K.shape[2] > FEW_SCORES and not dropout_rate)
 
 
@@ -40,11 +43,30 @@ class MultiHeadAttention(nn.Module):
         self.W_V = Linear(s.d_model, s.h * s.d_v, bias=False)
         self.W_O = Linear(s.h * s.d_v, s.d_model, bias=False)
 
-    def forward(self, x: Tensor, memory: Tensor, view: View) -> Tensor:
+    def forward(self, x: Tensor, memory: Tensor, view: View | Spans) -> Tensor:
         """`x` (T, d_model) attends over as much of `memory` as `view` lets it see."""
+        Q, K, V = self._project(x, memory)
+        if isinstance(view, Spans):
+            from aiayn.compute.sentence_attention import sentence_attention  # It needs Triton.
+
+            starts = view.query_starts, view.key_starts
+            return self.W_O(sentence_attention(Q, K, V, *starts, self.h, view.causal))
         queries, keys, mask = view
-        Q = queries.split_heads(self.W_Q(x), self.h)  # (B, h, n, d_k)
-        K = keys.split_heads(self.W_K(memory), self.h)  # (B, h, m, d_k)
-        V = keys.split_heads(self.W_V(memory), self.h)  # (B, h, m, d_v)
+        Q = queries.split_heads(Q, self.h)  # (B, h, n, d_k)
+        K = keys.split_heads(K, self.h)  # (B, h, m, d_k)
+        V = keys.split_heads(V, self.h)  # (B, h, m, d_v)
         heads = attention(Q, K, V, mask, self.dropout if self.training else 0.0)
         return self.W_O(queries.join_heads(heads))  # (T, d_model)
+
+    def _project(self, x: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
+        """x W_Q, memory W_K and memory W_V. On a GPU, those of one input are one product."""
+        if x.is_cpu:
+            return self.W_Q(x), self.W_K(memory), self.W_V(memory)
+        if x is memory:
+            return _joined(x, self.W_Q, self.W_K, self.W_V)
+        return self.W_Q(x), *_joined(memory, self.W_K, self.W_V)
+
+
+def _joined(x: Tensor, *projections: nn.Linear) -> tuple[Tensor, ...]:
+    product = F.linear(x, torch.cat([W.weight for W in projections]))
+    return product.split([W.out_features for W in projections], dim=1)

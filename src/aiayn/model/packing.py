@@ -15,7 +15,8 @@ from torch import Tensor
 
 # Finite, even in fp16, so that a row with nothing to attend to gives no NaN.
 MASKED = -1e4
-WIDTH_MULTIPLE = 4  # The small products in attention are faster at these widths.
+# Attention's small products are faster at these widths. A GPU's kernel would pad a mask to 8.
+CPU_WIDTH_MULTIPLE, GPU_WIDTH_MULTIPLE = 4, 8
 
 
 class _Rows(NamedTuple):
@@ -27,13 +28,21 @@ class _Rows(NamedTuple):
 
 
 class Packed:
-    """B sentences: their `tokens` (T,), and each token's place in its sentence, `positions`."""
+    """B sentences: their `tokens` (T,), and each token's place in its sentence, `positions`.
+
+    If `unpadded`, attention needs no rectangle either, but the sentences' `starts` (B + 1,).
+    """
 
     def __init__(
-        self, tokens: NDArray[np.int64], lengths: NDArray[np.int64], device: torch.device
+        self,
+        tokens: NDArray[np.int64],
+        lengths: NDArray[np.int64],
+        device: torch.device,
+        unpadded: bool = False,
+        width: int | None = None,
     ) -> None:
-        self.count = len(lengths)
-        self.width = -(-int(lengths.max()) // WIDTH_MULTIPLE) * WIDTH_MULTIPLE
+        multiple = GPU_WIDTH_MULTIPLE if device.type == "cuda" else CPU_WIDTH_MULTIPLE
+        self.count, self.width = len(lengths), width or round_up(int(lengths.max()), multiple)
         self._real = np.arange(self.width) < lengths[:, None]  # (B, n)
         self._device = device
         self._rows: dict[int, _Rows] = {}
@@ -41,11 +50,17 @@ class Packed:
         self.positions = to_device(self._real.nonzero()[1], device)
         hidden = np.where(self._real, 0, MASKED).astype(np.float32)
         self.padding_mask = to_device(hidden, device)[:, None, None, :]  # (B, 1, 1, n)
+        self.starts = to_device(np.append(0, lengths.cumsum()), device) if unpadded else None
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[int]], device: torch.device) -> Self:
         tokens = np.fromiter(chain.from_iterable(sentences), np.int64)
         return cls(tokens, np.array([len(sentence) for sentence in sentences]), device)
+
+    def tensors(self) -> list[Tensor]:
+        """All that it holds on the device."""
+        layout = chain(*self._rows.values()) if self.starts is None else [self.starts]
+        return [self.tokens, self.positions, self.padding_mask, *layout]
 
     def causal_mask(self) -> Tensor:
         """(1, 1, n, n), hiding later positions. Padding comes last, so this hides it too."""
@@ -54,14 +69,15 @@ class Packed:
     def split_heads(self, x: Tensor, h: int) -> Tensor:
         """(T, h * d) -> (B, h, n, d). Padding holds copies of real rows, and must be masked."""
         rows = self.rows_for(h)
-        padded = _Move.apply(x.view(len(x) * h, -1), rows.of_slots, rows.of_tokens, None)
-        return padded.view(self.count, h, self.width, -1)
+        padded = _Move.apply(x.reshape(x.shape[0] * h, -1), rows.of_slots, rows.of_tokens, None)
+        count, _, _, width = self.padding_mask.shape  # Compiled code takes these as variables.
+        return padded.view(count, h, width, -1)
 
     def join_heads(self, x: Tensor) -> Tensor:
         """(B, h, n, d) -> (T, h * d)"""
         rows = self.rows_for(x.shape[1])
         packed = _Move.apply(x.flatten(0, 2), rows.of_tokens, rows.of_slots, rows.padding)
-        return packed.view(len(self.tokens), -1)
+        return packed.view(self.tokens.shape[0], -1)
 
     def rows_for(self, h: int) -> _Rows:
         """Worked out at the first call, which may come well before the rows are needed."""
@@ -75,6 +91,10 @@ class Packed:
             rows = (to_device(array, self._device) for array in (of_slots, of_tokens, padding))
             self._rows[h] = _Rows(*rows)
         return self._rows[h]
+
+
+def round_up(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
 
 
 def to_device(array: NDArray[Any], device: torch.device) -> Tensor:

@@ -1,6 +1,7 @@
 """What the configured runs will cost on this machine, before anything is fetched or trained."""
 
 import shutil
+import tempfile
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,24 +11,27 @@ import numpy as np
 import torch
 
 from aiayn.base import paths
+from aiayn.base.errors import SettingError
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
 from aiayn.compute.hardware import default_device, device_name
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.own import locate
 from aiayn.corpus.settings import SPLITS, CorpusSettings
-from aiayn.data.encoded import Side
+from aiayn.data.encoded import EncodedSplit
 from aiayn.metrics.flops import training_flops
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.studies.settings import TREES
-from aiayn.training.memory import free_bytes, training_bytes
-from aiayn.training.objective import Objective, pack_pairs
+from aiayn.training.memory import fitted, free_bytes, training_bytes
+from aiayn.training.precision import precision_on
+from aiayn.training.ranks import Ranks
 from aiayn.training.record import Tally, tally_of
 from aiayn.training.settings import TrainingSettings
+from aiayn.training.trainer import Trainer
 
 # The pass that is timed is no larger than this, so that planning takes seconds.
-_TIMED_TOKENS = {"cpu": 1_000, "cuda": 5_000}
+_TIMED_TOKENS = {"cpu": 1_000, "cuda": 25_000}
 _TIMED_SHAPE = ModelSettings(N=3)
 
 
@@ -95,6 +99,7 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
         config = configs[paths.config("train", run["name"])]
         corpus = corpora.get(config["pair"]) or _trees(configs)
         shape, recipe = ModelSettings(**config["model"]), TrainingSettings(**config["train"])
+        recipe = fitted(shape, _runnable(recipe, device), corpus.vocab_size, device)
         rate = rate or _measure(shape, recipe, corpus, device)
         params = shape.parameter_count(corpus.vocab_size)
         seen = _tally(recipe.steps * recipe.batch_tokens, corpus.length, shape)
@@ -109,6 +114,14 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
     downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}
     text = sum(corpus.text_bytes for corpus in corpora.values())
     return Estimate(runs, sum(downloads.values()), text, rate, device)
+
+
+def _runnable(recipe: TrainingSettings, device: torch.device) -> TrainingSettings:
+    """A plan may be made on a device that cannot run the precision."""
+    try:
+        return replace(recipe, precision=precision_on(device, recipe.precision))
+    except SettingError:
+        return replace(recipe, precision="fp32")
 
 
 def _corpus(pair: str, configs: dict[Path, Any]) -> _Corpus:
@@ -134,21 +147,28 @@ def _tally(tokens: int, length: int, shape: ModelSettings) -> Tally:
 def _measure(
     shape: ModelSettings, recipe: TrainingSettings, corpus: _Corpus, device: torch.device
 ) -> float:
-    """FLOPs a second in a few forward and backward passes of the base model, on made-up pieces."""
+    """FLOPs a second in a few updates of the base model, on made-up pieces."""
     sizes = ("N", "d_model", "d_ff", "h", "d_k", "d_v")
     capped: dict[str, Any] = {k: min(getattr(shape, k), getattr(_TIMED_SHAPE, k)) for k in sizes}
     shape = replace(shape, **capped, positions="sinusoidal")
     vocab_size = min(corpus.vocab_size, 37_000)
-    count = max(min(recipe.batch_tokens, _TIMED_TOKENS[device.type]) // corpus.length, 1)
-    side = Side(np.arange(count * corpus.length) % vocab_size, np.full(count, corpus.length))
-    model = Transformer(shape, vocab_size).to(device)
-    usable = recipe.precision if recipe.precision != "fp16" or device.type == "cuda" else "fp32"
-    objective = Objective(model, recipe.label_smoothing, usable)
+    tokens = min(recipe.tokens_at_once(device.type == "cuda"), _TIMED_TOKENS[device.type])
+    count = max(tokens // corpus.length, 1)
     seconds: list[float] = []
-    while len(seconds) < 3 or sum(seconds) < 0.5:
-        started = time.perf_counter()
-        objective(*pack_pairs(side, side, model))[0].backward()
-        model.embedding.sum().item()  # Waits for a GPU.
-        seconds.append(time.perf_counter() - started)
-    flops = training_flops(shape, vocab_size, _tally(len(side.tokens), corpus.length, shape))
+    with tempfile.TemporaryDirectory() as folder:
+        data = _made_up_pairs(Path(folder), count, corpus.length, vocab_size)
+        model = Transformer(shape, vocab_size).to(device)
+        trainer = Trainer(model, data, replace(recipe, batch_tokens=tokens), Ranks())
+        while len(seconds) < 3 or sum(seconds[1:]) < 0.5:
+            started = time.perf_counter()
+            losses, _ = trainer.update(trainer.prepare(np.arange(count)), len(seconds) + 1)
+            losses.tolist()  # Waits for a GPU.
+            seconds.append(time.perf_counter() - started)
+    flops = training_flops(shape, vocab_size, _tally(tokens, corpus.length, shape))
     return flops / float(np.median(seconds[1:]))
+
+
+def _made_up_pairs(folder: Path, count: int, length: int, vocab_size: int) -> EncodedSplit:
+    (np.arange(2 * count * length) % vocab_size).astype("<u2").tofile(folder / "train.tokens")
+    np.save(folder / "train.lengths.npy", np.full((count, 2), length))
+    return EncodedSplit(folder, "train", vocab_size)

@@ -44,8 +44,8 @@ def reproduce(jobs: int | None) -> None:
     threads = os.environ.get("OMP_NUM_THREADS") or str(max(cores() // wanted, 1))
     affordable = max(psutil.virtual_memory().available // BYTES_FOR_A_JOB, 1)
     slots = [{"OMP_NUM_THREADS": threads} for _ in range(jobs or min(wanted, affordable))]
-    for number, slot in enumerate(slots if gpus else []):
-        slot["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)]
+    for number, slot in enumerate(slots):
+        slot["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)] if gpus else ""
     _run_all(waiting, slots, started)
 
 
@@ -110,7 +110,8 @@ def _stop_stages() -> None:
 
 
 def _gpus() -> list[str]:
-    import torch  # Slow, and not needed when all is up to date.
+    """The usable ones, as `CUDA_VISIBLE_DEVICES` names them."""
+    from aiayn.compute.gpus import usable_gpus  # Slow, and not needed when all is up to date.
 
-    count, visible = torch.cuda.device_count(), os.environ.get("CUDA_VISIBLE_DEVICES")
-    return visible.split(",")[:count] if visible else [str(number) for number in range(count)]
+    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
+    return [visible.split(",")[number] if visible else str(number) for number in usable_gpus()]

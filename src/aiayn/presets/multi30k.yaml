@@ -42,7 +42,7 @@ train:
   adam_beta2: 0.98
   adam_epsilon: 1e-09
   label_smoothing: 0.1
-  precision: bf16
+  precision: auto
   validate_every: null
   checkpoint_every: 50
   keep_checkpoints: 5

@@ -35,14 +35,14 @@ train:
   seed: 1
   steps: 100000
   batch_tokens: 25000
-  micro_batch_tokens: 5000
+  micro_batch_tokens: null
   warmup_steps: 4000
   lr_scale: 1.0
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
   label_smoothing: 0.1
-  precision: fp32
+  precision: auto
   validate_every: 1500
   checkpoint_every: 1500
   keep_checkpoints: 5

@@ -1,6 +1,7 @@
 """The four kinds of layer in the paper's Table 1, and the lengths at which they are measured."""
 
 from collections.abc import Callable
+from typing import cast
 
 import torch
 from torch import Tensor, nn
@@ -8,7 +9,7 @@ from torch import Tensor, nn
 from aiayn.model.attention import MultiHeadAttention, attention
 from aiayn.model.packing import Packed
 from aiayn.model.settings import ModelSettings
-from aiayn.model.views import self_view
+from aiayn.model.views import View, self_view
 
 LENGTHS = [2**power for power in range(4, 13)]
 FIT_FROM = 512  # Below this, fixed costs hide the exponent.
@@ -22,11 +23,14 @@ Layer = Callable[[Tensor, Packed], object]
 
 def layers(d: int, device: torch.device) -> dict[str, Layer]:
     shape = ModelSettings(d_model=d, h=HEADS, d_k=d // HEADS, d_v=d // HEADS)
-    block, lstm = MultiHeadAttention(shape).to(device), nn.LSTM(d, d, device=device)
+    block, lstm = (
+        MultiHeadAttention(shape).to(device),
+        nn.LSTM(d, d, batch_first=True, device=device),
+    )
     convolution = nn.Conv1d(d, d, KERNEL, padding="same", device=device)
 
     def alone(x: Tensor, text: Packed, window: int | None) -> Tensor:
-        queries, keys, mask = self_view(text, window, causal=False)
+        queries, keys, mask = cast(View, self_view(text, window, causal=False))
         K, V = keys.split_heads(x, HEADS), keys.split_heads(x, HEADS)
         return queries.join_heads(attention(queries.split_heads(x, HEADS), K, V, mask))
 
@@ -35,6 +39,6 @@ def layers(d: int, device: torch.device) -> dict[str, Layer]:
         ATTENTION: lambda x, text: block(x, x, self_view(text, None, causal=False)),
         RESTRICTED + ALONE: lambda x, text: alone(x, text, WINDOW),
         RESTRICTED: lambda x, text: block(x, x, self_view(text, WINDOW, causal=False)),
-        "recurrent": lambda x, text: lstm(x),
-        "convolutional": lambda x, text: convolution(x.T),
+        "recurrent": lambda x, text: lstm(x.view(text.count, -1, d)),
+        "convolutional": lambda x, text: convolution(x.view(text.count, -1, d).mT),
     }

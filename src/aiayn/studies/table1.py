@@ -12,6 +12,7 @@ import torch
 from torch.profiler import ProfilerActivity, profile
 
 from aiayn.base.progress import Progress
+from aiayn.compute.gpus import gpu_memory
 from aiayn.compute.hardware import default_device, device_name
 from aiayn.model.packing import Packed
 from aiayn.studies import printed
@@ -19,6 +20,8 @@ from aiayn.studies.layers import ALONE, ATTENTION, FIT_FROM, LENGTHS, PAPER_ROWS
 from aiayn.studies.record import Rows, Study
 
 LEAST_RUNS, LEAST_SECONDS = 3, 0.05
+# A GPU would finish one sequence before its kernels are launched, so it gets a batch of them.
+MAX_GPU_SEQUENCES, GPU_BYTES_A_FEATURE = 64, 1 << 20
 
 
 @torch.inference_mode()
@@ -26,20 +29,20 @@ def measure_table1(width: int) -> Study:
     torch.set_num_threads(1)  # So that the result does not depend on how the pipeline was started.
     torch.backends.cudnn.allow_tf32 = False  # Or the rivals alone would compute below fp32.
     device, points = default_device(), []
-    kinds = layers(width, device)
+    kinds, count = layers(width, device), _sequences(width, device)
     with Progress("table1", "measurements", len(kinds) * len(LENGTHS)) as progress:
         for n in LENGTHS:  # Lengths outermost, so that a slow spell hits all layers alike.
-            x, text = torch.randn(n, width, device=device), Packed.of([[0] * n], device)
+            x = torch.randn(count * n, width, device=device)
+            text = Packed.of([[0] * n] * count, device)
             for name, layer in kinds.items():
-                memory = peak_bytes(work := partial(layer, x, text), device)
-                seconds = _seconds(work, device)
+                memory = peak_bytes(work := partial(layer, x, text), device) // count
+                seconds = _seconds(work, device) / count
                 points.append({"layer": name, "length": n, "seconds": seconds, "bytes": memory})
                 progress.advance()
     lines = [_summary(name, points) for name in kinds]
     metrics = {f"{line['layer']}/time_exponent": line["time_exponent"] for line in lines}
-    facts: dict[str, Any] = {
-        "device": device_name(device) + ", one thread" * (device.type == "cpu")
-    }
+    how = "one thread" if device.type == "cpu" else f"the mean over a batch of {count}"
+    facts: dict[str, Any] = {"device": f"{device_name(device)}, {how}"}
     facts["crossings"] = {
         name: crossing(_column(points, name), [_column(points, rival) for rival in RIVALS])
         for name in (ATTENTION + ALONE, ATTENTION)
@@ -49,6 +52,12 @@ def measure_table1(width: int) -> Study:
         "metrics": metrics,
         "facts": facts,
     }
+
+
+def _sequences(width: int, device: torch.device) -> int:
+    if device.type != "cuda":
+        return 1
+    return min(max(gpu_memory(device) // (GPU_BYTES_A_FEATURE * width), 1), MAX_GPU_SEQUENCES)
 
 
 def _column(points: Rows, layer: str, key: str = "seconds") -> list[float]:

@@ -50,8 +50,7 @@ def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
             warn(f"{run} cannot resume from step {step}: {error}")
             continue
         trainer.model.load_state_dict(weights)
-        for name, tensor in trainer.optimizer.state().items():
-            tensor.copy_(adam[name])
+        trainer.optimizer.load(adam)
         if trainer.ranks.leads:
             say(f"{run}: resuming from the checkpoint at step {step}")
         return history

@@ -3,6 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,14 +21,15 @@ from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import Vocabulary
 from aiayn.training.checkpoints import check_kept, drop_resume_state
+from aiayn.training.compiling import compiles
 from aiayn.training.loop import Observer, train
-from aiayn.training.memory import require_memory
-from aiayn.training.objective import DTYPES
+from aiayn.training.memory import fitted, require_memory
+from aiayn.training.precision import DTYPES, precision_on
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, TrainingRecord
 from aiayn.training.resume import RECORD, Start, claim_folder
 from aiayn.training.settings import TrainingSettings
-from aiayn.training.trainer import Trainer, compiles
+from aiayn.training.trainer import Trainer
 
 CODE_FOLDERS = ("base", "text", "data", "compute", "model", "training")
 
@@ -45,17 +47,17 @@ class TrainingJob:
         ranks: Ranks,
     ) -> None:
         self.run, self.config, self.data, self.device, self.ranks = run, config, data, device, ranks
-        self.settings = TrainingSettings(**config["train"])
         vocabulary = Vocabulary.load(data)
         self.description = Description(config["pair"], ModelSettings(**config["model"]), vocabulary)
-        self._check_precision()
+        self.settings = self._for_this_device(TrainingSettings(**config["train"]))
         self._data_sha256 = {path.name: file_sha256(path) for path in sorted(data.iterdir())}
         self._fingerprint = json_sha256([config, self._data_sha256, _code_sha256()])
         self.folder = resume_root / f"{run}-{self._fingerprint[:16]}"
 
     @contextmanager
     def claim(self) -> Iterator[Identity]:
-        with claim_folder(self.run, self.folder, torch.get_num_threads(), self.ranks) as start:
+        threads, precision = torch.get_num_threads(), self.settings.precision
+        with claim_folder(self.run, self.folder, threads, self.ranks, precision) as start:
             if not (self.folder / RECORD).exists():
                 self._take_up(start)
             yield self._identity(start["id"])
@@ -143,7 +145,7 @@ class TrainingJob:
                 "threads": torch.get_num_threads(),
                 "ranks": self.ranks.count,
                 "precision": self.settings.precision,
-                "products": route(self.device, DTYPES[self.settings.precision]),
+                "products": route(self.device, DTYPES[self.settings.precision], compiles()),
                 "compiled": compiles(),
             },
             "versions": versions(),
@@ -154,21 +156,25 @@ class TrainingJob:
         if start["threads"] != torch.get_num_threads() and start["threads"] <= cores():
             torch.set_num_threads(start["threads"])
             say(f"{self.run}: keeping the {start['threads']} thread(s) that it began on")
-        now = {"threads": torch.get_num_threads(), "ranks": self.ranks.count}
-        for name, began in (("threads", start["threads"]), ("ranks", start["ranks"])):
-            if began != now[name] and self.ranks.leads:
+        precision = self.settings.precision
+        for began, now in (
+            (f"on {start['threads']} threads", f"on {torch.get_num_threads()} threads"),
+            (f"on {start['ranks']} ranks", f"on {self.ranks.count} ranks"),
+            (f"in {start.get('precision', precision)}", f"in {precision}"),
+        ):
+            if began != now and self.ranks.leads:
                 warn(
-                    f"{self.run} began on {began} {name} and goes on with {now[name]}, so its "
-                    "weights will differ from an unbroken run's."
+                    f"{self.run} began {began} and goes on {now}, so its weights will differ from "
+                    "an unbroken run's."
                 )
 
-    def _check_precision(self) -> None:
-        cuda, precision = self.device.type == "cuda", self.settings.precision
-        key = f"train.precision, as set for {self.run},"
-        if precision == "fp16" and not cuda:
-            raise SettingError(key, "is fp16, which needs a GPU. Use fp32 or bf16.")
-        if precision == "bf16" and cuda and not torch.cuda.is_bf16_supported(False):
-            raise SettingError(key, "is bf16, which this GPU lacks. Use fp16.")
+    def _for_this_device(self, recipe: TrainingSettings) -> TrainingSettings:
+        try:
+            recipe = replace(recipe, precision=precision_on(self.device, recipe.precision))
+        except SettingError as error:
+            raise SettingError(f"train.precision, as set for {self.run},", error.problem) from None
+        shape, vocabulary = self.description.settings, self.description.vocabulary
+        return fitted(shape, recipe, len(vocabulary), self.device)
 
 
 def _code_sha256() -> list[str]:

@@ -12,6 +12,7 @@ from aiayn.base.progress import Progress, say, warn
 from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
 from aiayn.training.checkpoints import restore_checkpoint, save_checkpoint
+from aiayn.training.compiling import uncompiled
 from aiayn.training.objective import per_token_perplexity, perplexity
 from aiayn.training.record import History, Point, add_to_tally
 from aiayn.training.trainer import Batch, Trainer
@@ -52,7 +53,8 @@ def train(
                 history["skips_in_a_row"] = int(meter.skips_in_a_row)
                 history["step"], history["seconds"] = step, time.perf_counter() - started
                 if leads and validate:
-                    point["dev_ppl"] = perplexity(trainer.model, dev)
+                    with uncompiled():
+                        point["dev_ppl"] = perplexity(trainer.model, dev)
                 if leads and step in checkpoints:
                     save_checkpoint(folder, trainer, history)
                 if leads:

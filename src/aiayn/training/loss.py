@@ -5,12 +5,25 @@ from typing import Any
 
 import torch
 from torch import Tensor
+from torch.nn import functional as F
 
 from aiayn.compute.products import add_product, lowered, padded, product
 
 # Tokens whose logits exist at one time.
 CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 384, 8192
 LN_2 = math.log(2)
+
+
+def plain_loss(
+    y: Tensor, embedding: Tensor, gold: Tensor, smoothing: float
+) -> tuple[Tensor, Tensor]:
+    """`smoothed_loss` as it is defined, with all the logits at once. A compiler fuses this."""
+    logits = F.linear(y, embedding).float()  # (T, V)
+    log_totals = logits.logsumexp(dim=1)
+    is_gold = torch.arange(embedding.shape[0], device=gold.device) == gold[:, None]
+    nll = (log_totals - (logits * is_gold).sum(dim=1)).sum()
+    uniform = (log_totals - logits.mean(dim=1)).sum()
+    return (1 - smoothing) * nll + smoothing * uniform, nll.detach()
 
 
 def smoothed_loss(

@@ -1,6 +1,7 @@
 """A model's loss on given sentence pairs, and its perplexity on a whole split."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -14,9 +15,9 @@ from aiayn.model.packing import Packed, to_device
 from aiayn.model.transformer import Transformer
 from aiayn.text.vocabulary import BOS
 from aiayn.training.loss import smoothed_loss
+from aiayn.training.precision import DTYPES
 from aiayn.training.settings import Precision
 
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 PERPLEXITY_BATCH_TOKENS = 2_000
 
 
@@ -26,16 +27,24 @@ class Pairs(NamedTuple):
     source: Packed
     shifted_target: Packed
     gold: Tensor
+    counted: Tensor | None = None  # which of the target's tokens count, unless all do
+
+    def tensors(self) -> list[Tensor]:
+        own = [self.gold] if self.counted is None else [self.gold, self.counted]
+        return [*self.source.tensors(), *self.shifted_target.tensors(), *own]
 
 
-def pack_pairs(source: Side, target: Side, model: Transformer) -> Pairs:
+def pack_pairs(
+    source: Side, target: Side, model: Transformer, unpadded: bool = False, width: int | None = None
+) -> Pairs:
     device = model.embedding.device
-    shifted = np.roll(target.tokens, 1)
-    shifted[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
-    sides = Packed(*source, device), Packed(shifted, target.lengths, device)
-    for side in sides:
-        side.rows_for(model.settings.h)
-    return Pairs(*sides, to_device(target.tokens, device))
+    shifted = Side(np.roll(target.tokens, 1), target.lengths)
+    shifted.tokens[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
+    packed = [Packed(*side, device, unpadded, width) for side in (source, shifted)]
+    if not unpadded:
+        for side in packed:
+            side.rows_for(model.settings.h)
+    return Pairs(packed[0], packed[1], to_device(target.tokens, device))
 
 
 class Objective(nn.Module):
@@ -44,12 +53,22 @@ class Objective(nn.Module):
     def __init__(self, model: Transformer, smoothing: float, precision: Precision) -> None:
         super().__init__()
         self.model, self.smoothing, self.precision = model, smoothing, precision
+        self.loss: Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]] = smoothed_loss
+        self.compiled = False
 
-    def forward(self, source: Packed, shifted: Packed, gold: Tensor) -> tuple[Tensor, Tensor]:
+    def forward(
+        self, source: Packed, shifted: Packed, gold: Tensor, counted: Tensor | None = None
+    ) -> tuple[Tensor, Tensor]:
         """The smoothed loss and the negative log-likelihood, summed over the target's tokens."""
-        with products_in(DTYPES[self.precision], gold.device):
+        embedding = self.model.embedding
+        with products_in(DTYPES[self.precision], gold.device, self.compiled):
             y = self.model(source, shifted)
-            return smoothed_loss(y, self.model.embedding, gold, self.smoothing)
+            if counted is None:
+                return self.loss(y, embedding, gold, self.smoothing)
+            # A row of zeros gives the weights no gradient, and both losses exactly ln V.
+            loss, nll = self.loss(y * counted[:, None], embedding, gold, self.smoothing)
+            excess = (~counted).sum() * math.log(len(embedding))
+            return loss - excess, nll - excess
 
 
 @torch.no_grad()

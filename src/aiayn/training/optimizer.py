@@ -64,8 +64,15 @@ class Adam:
             parameter.grad = None
         return skipped
 
+    def load(self, saved: dict[str, Tensor]) -> None:
+        """Under `precision: auto` another device may have saved this, with or without scaling."""
+        keeps_scale = self.scaled and saved["loss_scale"] != 1
+        for name, tensor in self.state().items():
+            if name != "loss_scale" or keeps_scale:
+                tensor.copy_(saved[name])
+
     def state(self) -> dict[str, Tensor]:
-        """The live tensors: save them, or copy saved ones into them."""
+        """The live tensors."""
         groups = {"mean": self.means, "square": self.squares, "count": self.counts}
         named = {
             f"{k}.{i}": tensor for k, group in groups.items() for i, tensor in enumerate(group)

@@ -11,7 +11,7 @@ import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from filelock import FileLock, Timeout
 
@@ -29,17 +29,22 @@ class Start(TypedDict):
     id: str
     threads: int
     ranks: int
+    precision: NotRequired[str]
 
 
 @contextmanager
-def claim_folder(run: str, folder: Path, threads: int, ranks: Ranks) -> Iterator[Start]:
+def claim_folder(
+    run: str, folder: Path, threads: int, ranks: Ranks, precision: str
+) -> Iterator[Start]:
     """Hold `folder` for this training. Yield how it began, now or in an earlier process."""
     with ExitStack() as held:
         if ranks.leads:
             remove_recorded(folder.parent)
             waiting = f"{run}: waiting for another process that has the same settings"
             held.enter_context(holding(_lock(folder), waiting))
-            start = Start(id=uuid.uuid4().hex, threads=threads, ranks=ranks.count)
+            start = Start(
+                id=uuid.uuid4().hex, threads=threads, ranks=ranks.count, precision=precision
+            )
             with suppress(UserError):
                 earlier = read_json(folder / _START)
                 start = earlier if checkpoint_steps(folder) else {**start, "id": earlier["id"]}

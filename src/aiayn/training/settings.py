@@ -5,7 +5,7 @@ from typing import Literal
 
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
 
-Precision = Literal["fp32", "bf16", "fp16"]
+Precision = Literal["fp32", "bf16", "fp16", "auto"]
 BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no weight.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
 
@@ -17,7 +17,7 @@ class TrainingSettings:
     seed: int = 1
     steps: int = 100_000
     batch_tokens: int = 25_000
-    micro_batch_tokens: int = 5_000
+    micro_batch_tokens: int | None = 5_000  # None: as many as fit; see `memory.fitted`
     warmup_steps: int = 4_000
     lr_scale: float = 1.0
     adam_beta1: float = 0.9
@@ -40,7 +40,7 @@ class TrainingSettings:
 
     def tokens_at_once(self, gpu: bool) -> int:
         """The most on each side whose activations one process holds at a time."""
-        most = min(self.batch_tokens, self.micro_batch_tokens)
+        most = min(self.batch_tokens, self.micro_batch_tokens or self.batch_tokens)
         return most if gpu else min(most, CPU_TOKENS_AT_ONCE)
 
     def checkpoint_steps(self) -> range:

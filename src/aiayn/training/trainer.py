@@ -1,6 +1,5 @@
 """One update: a batch's gradient, accumulated over parts, lanes and ranks, and Adam's step."""
 
-import os
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
 
@@ -12,8 +11,9 @@ from torch.nn.parallel import DistributedDataParallel
 from aiayn.compute.lanes import in_lanes, lane_count
 from aiayn.data.encoded import EncodedSplit, Integers
 from aiayn.model.dropout import seeded_dropout
-from aiayn.model.layers import AddAndNorm
 from aiayn.model.transformer import Transformer
+from aiayn.training.compiling import attends_unpadded, compile_objective, compiles
+from aiayn.training.graphs import ELEMENTS_FOR_GRAPHS, GraphedPasses, pack_filled
 from aiayn.training.objective import Objective, Pairs, pack_pairs
 from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
@@ -41,11 +41,9 @@ class Batch:
         return int(self.lengths[:, 1].sum())
 
 
-def compiles() -> bool:
-    return os.environ.get("AIAYN_COMPILE") == "1"
-
-
 class Trainer:
+    """`settings` has the precision that the device runs, and never `auto`."""
+
     def __init__(
         self, model: Transformer, data: EncodedSplit, settings: TrainingSettings, ranks: Ranks
     ) -> None:
@@ -56,14 +54,16 @@ class Trainer:
         self._objective: Objective | DistributedDataParallel = objective
         if ranks.count > 1:
             self._objective = DistributedDataParallel(objective)
-        if compiles():  # The one place where several passes over memory can be fused.
-            for module in model.modules():
-                if isinstance(module, AddAndNorm):
-                    module.compile(dynamic=True)
+        if compiles():
+            compile_objective(objective)
+        self._unpadded = attends_unpadded(model.settings, settings.precision, self.device)
         self._tokens = settings.tokens_at_once(gpu=self.device.type != "cpu")
-        large = self._tokens * model.settings.d_model >= ELEMENTS_FOR_LANES
-        alone = ranks.count == 1 and not compiles()
-        self.lanes = lane_count(self.device) if large and alone else 1
+        elements, alone = self._tokens * model.settings.d_model, ranks.count == 1
+        with_lanes = alone and elements >= ELEMENTS_FOR_LANES and not compiles()
+        self.lanes = lane_count(self.device) if with_lanes else 1
+        self.graphs = None
+        if alone and elements <= ELEMENTS_FOR_GRAPHS and self.device.type == "cuda":
+            self.graphs = GraphedPasses(objective, self.optimizer.parameters)
 
     def rate(self, step: int) -> float:
         d_model, s = self.model.settings.d_model, self.settings
@@ -74,9 +74,10 @@ class Trainer:
         lengths, ranks = self.data.lengths[numbers], self.ranks
         rounds = -(-lengths.sum(axis=0).max() // (self._tokens * ranks.count))
         pieces = np.array_split(numbers, min(rounds * self.lanes, len(numbers)) * ranks.count)
-        parts = []
+        parts, pack = [], pack_filled if self.graphs else pack_pairs
         for number, piece in list(enumerate(pieces))[ranks.rank :: ranks.count]:
-            pairs = pack_pairs(*self.data.take(piece if len(piece) else numbers[:1]), self.model)
+            sides = self.data.take(piece if len(piece) else numbers[:1])
+            pairs = pack(*sides, self.model, self._unpadded)
             parts.append(Part(number, pairs, share=float(len(piece) > 0)))
         return Batch(lengths, parts)
 
@@ -89,12 +90,13 @@ class Trainer:
         """Leave the gradient of the batch's mean loss per target token in the parameters."""
         # DistributedDataParallel averages over the ranks, where this needs their sum.
         weight = self.optimizer.loss_scale * (self.ranks.count / batch.target_tokens)
+        if self.graphs:
+            return self._replay(self.graphs, batch, step, weight)
         parameters, losses = self.optimizer.parameters, weight.new_zeros(2)
 
         def learn(part: Part) -> tuple[Tensor, tuple[Tensor, ...]]:
             with self._exchange(last=part is batch.parts[-1]):
-                # Seeding each part anew spares a checkpoint the generators' states.
-                with seeded_dropout([self.settings.seed, step, part.number], self.device):
+                with self._seeded(step, part):
                     loss, nll = self._objective(*part.pairs)
                 scaled = loss * (weight * part.share)
                 apart: tuple[Tensor, ...] = ()
@@ -111,6 +113,20 @@ class Trainer:
                     torch._foreach_add_(self.optimizer.gradients(), gradients)
                 del gradients  # As large as the model, and the next pass makes its own.
         return losses
+
+    def _replay(self, graphs: GraphedPasses, batch: Batch, step: int, weight: Tensor) -> Tensor:
+        graphs.start(weight)
+        for part in batch.parts:
+            graph = graphs.load(part.pairs)
+            with self._seeded(step, part):
+                graph.replay()
+        for parameter, gradient in zip(self.optimizer.parameters, graphs.gradients, strict=True):
+            parameter.grad = gradient
+        return graphs.losses.clone()
+
+    def _seeded(self, step: int, part: Part) -> AbstractContextManager[None]:
+        """Seeding each part anew spares a checkpoint the generators' states."""
+        return seeded_dropout([self.settings.seed, step, part.number], self.device)
 
     def _exchange(self, last: bool) -> AbstractContextManager[object]:
         """Ranks exchange gradients once an update, during its last backward pass."""

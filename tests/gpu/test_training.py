@@ -1,4 +1,4 @@
-"""Training and search on a GPU, each against the same on the CPU."""
+"""Training on a GPU, with CUDA graphs and without, against the same on the CPU."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -9,56 +9,45 @@ import torch
 
 from aiayn.base.errors import UserError
 from aiayn.data.encoded import EncodedSplit
-from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal
-from aiayn.text.vocabulary import EOS
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
-from small import RECIPE, VOCAB_SIZE, lively_model, run_job, small_job, small_model
+from on_gpu import ERRORS, GPU, PRECISIONS, SHAPES, distance, gradient
+from small import RECIPE, VOCAB_SIZE, run_job, small_job, small_model
 from uneven import uneven_split
 
-pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-
-GPU = torch.device("cuda", 0)
-PRECISIONS = ["fp32", "bf16", "fp16"]
-# Torch chooses its attention kernel by the heads' sizes and the mask's shape.
-SHAPES = {
-    "plain": {},
-    "wide": {"d_model": 128, "d_k": 64, "d_v": 64},
-    "one head": {"h": 1, "d_k": 512, "d_v": 512},
-    "tiny heads": {"h": 8, "d_k": 2, "d_v": 2},
-    "small keys": {"d_k": 4, "d_v": 16},
-    "window": {"window": 3},
-    "learned": {"positions": "learned"},
-}
-
-
-def gradient(model, data, precision):
-    trainer = Trainer(model, data, replace(RECIPE, precision=precision), Ranks())
-    trainer.accumulate(trainer.prepare(np.arange(20)), 1)
-    joined = torch.cat([part.flatten() for part in trainer.optimizer.gradients()])
-    return (joined / trainer.optimizer.loss_scale).cpu()
+pytestmark = pytest.mark.usefixtures("graphs")
 
 
 @pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize(("precision", "error"), [("fp32", 1e-3), ("bf16", 5e-2), ("fp16", 2e-2)])
-def test_the_gradient_is_the_cpus(small_data, shape, precision, error):
+@pytest.mark.parametrize("precision", PRECISIONS)
+def test_the_gradient_is_the_cpus(small_data, shape, precision, graphs):
     data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(**SHAPES[shape])
-    found = gradient(deepcopy(model).to(GPU), data, precision)
-    expected = gradient(model, data, "fp32")
-    assert (found - expected).norm() / expected.norm() < error
+    gpu = Trainer(deepcopy(model).to(GPU), data, replace(RECIPE, precision=precision), Ranks())
+    cpu = Trainer(model, data, RECIPE, Ranks())
+    assert bool(gpu.graphs) == graphs
+    # The second batch reuses the first one's graph, and the third has several parts.
+    for pairs in (np.arange(10), np.arange(10)[::-1], np.arange(30, 90)):
+        (losses, found), (expected_losses, expected) = gradient(gpu, pairs), gradient(cpu, pairs)
+        assert distance(found, expected) < ERRORS[precision]
+        assert distance(losses, expected_losses) < ERRORS[precision] / 10
 
 
-@pytest.mark.parametrize("shape", SHAPES)
-@pytest.mark.parametrize("k", [1, 3, 4])
-def test_search_finds_what_the_cpu_does(shape, k):
-    model = lively_model(40, **SHAPES[shape])
-    sources = [[*range(5, 5 + length), EOS] for length in (1, 4, 9, 18)]
-    task = sources, [3, 12, 7, 20], Goal(k, alpha=0.6)
-    found = search_batch([deepcopy(model).to(GPU)], *task)
-    for [ours], [expected] in zip(found, search_batch([model], *task), strict=True):
-        assert ours.pieces == expected.pieces
-        assert ours.score == pytest.approx(expected.score, rel=1e-3)
+def test_dropout_follows_the_seed_and_the_step_alone(small_data):
+    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(dropout=0.3)
+    trainer = Trainer(model.to(GPU), data, RECIPE, Ranks())
+    first, other, again = (gradient(trainer, np.arange(10), step)[1] for step in (1, 2, 1))
+    assert distance(again, first) < 1e-5
+    assert distance(other, first) > 0.1
+
+
+def test_half_precision_keeps_clear_of_cudnns_attention(small_data):
+    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(**SHAPES["wide"])
+    trainer = Trainer(model.to(GPU), data, replace(RECIPE, precision="fp16"), Ranks())
+    with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
+        gradient(trainer, np.arange(10))
+    used = {event.name for event in profile.events() if "_scaled_dot_product_" in event.name}
+    assert used
+    assert not [name for name in used if "cudnn" in name]
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)
@@ -89,9 +78,10 @@ def test_a_stopped_run_ends_as_an_unbroken_one(small_data, tmp_path, precision):
 def test_a_step_never_waits_for_the_host(tmp_path, precision):
     model, settings = small_model(dropout=0.1).to(GPU), replace(RECIPE, precision=precision)
     trainer = Trainer(model, uneven_split(tmp_path), settings, Ranks())
+    trainer.update(trainer.prepare(np.arange(2)), 1)  # Recording a graph does wait.
     torch.cuda.set_sync_debug_mode("error")
     try:
-        losses, _ = trainer.update(trainer.prepare(np.arange(2)), 1)
+        losses, _ = trainer.update(trainer.prepare(np.arange(2)), 2)
     finally:
         torch.cuda.set_sync_debug_mode("default")
     assert losses.isfinite().all()

@@ -1,0 +1,86 @@
+"""The `multi30k` preset's base en-de model, from raw text to its scores, without DVC or MLflow."""
+
+import os
+import tempfile
+import time
+from dataclasses import asdict, replace
+from pathlib import Path
+from statistics import median
+from typing import Any
+
+import yaml
+from sacrebleu import corpus_bleu
+
+from aiayn import Translator, presets
+from aiayn.averaging.average import AveragingSettings, average_checkpoints
+from aiayn.base import paths
+from aiayn.compute.hardware import default_device
+from aiayn.corpus.prepare import prepare_corpus, read_split
+from aiayn.corpus.settings import CorpusSettings
+from aiayn.data.prepare import prepare_data
+from aiayn.model.settings import ModelSettings
+from aiayn.text.learn import SubwordSettings
+from aiayn.training.job import TrainingJob
+from aiayn.training.ranks import Ranks
+from aiayn.training.settings import TrainingSettings
+
+PAIR = "en-de"
+PRESET = yaml.safe_load(Path(presets.__file__).with_name("multi30k.yaml").read_text("utf-8"))
+
+
+def is_at_hand() -> bool:
+    mirror = os.environ.get("AIAYN_MIRROR")
+    return bool(mirror) and Path(mirror or "", "multi30k").is_dir()
+
+
+def training_config() -> dict[str, Any]:
+    """What `configure` would write. That needs pydantic, which a bare host lacks."""
+    model, train = PRESET["model"], PRESET["train"]
+    head = model["d_model"] // model["h"]
+    shape = ModelSettings(**model | {"d_ff": 4 * model["d_model"], "d_k": head, "d_v": head})
+    known = {"validate_every": train["steps"] // 10, "adam_epsilon": float(train["adam_epsilon"])}
+    return {
+        "pair": PAIR,
+        "model": asdict(shape),
+        "train": asdict(TrainingSettings(**train | known)),
+    }
+
+
+def train_and_score(steps: int | None, sentences: int | None) -> dict[str, Any]:
+    """`steps` and `sentences` cut the training and the dev and test sets, for a rehearsal."""
+    config = training_config()
+    if steps:
+        recipe = replace(TrainingSettings(**config["train"]), steps=steps, checkpoint_every=1)
+        config["train"] = asdict(recipe)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        text, data, model = folder / "text", folder / "data", folder / "model"
+        prepare_corpus(PAIR, CorpusSettings("multi30k", None, sentences), text, paths.downloads())
+        prepare_data(PAIR, SubwordSettings(**PRESET["bpe"]), text, data)
+        job = TrainingJob(f"base-{PAIR}", config, data, folder, default_device(), Ranks())
+        with job.claim() as identity:
+            record = job.train(identity, lambda curve: None)
+        job.export_checkpoints(folder / "checkpoints")
+        average_checkpoints(folder / "checkpoints", AveragingSettings(**PRESET["average"]), model)
+        translator = Translator.load(model)
+        scores = {split: _score(translator, text, split) for split in ("dev", "test")}
+    return {
+        "steps": record["step"],
+        "precision": record["runtime"]["precision"],
+        "training_seconds": round(record["seconds"], 1),
+        "tokens_per_second": round(median(p["tokens_per_second"] for p in record["curve"])),
+        "last_dev_ppl": round(record["curve"][-1]["dev_ppl"], 3),
+        **scores,
+    }
+
+
+def _score(translator: Translator, text: Path, split: str) -> dict[str, float]:
+    sources, references = zip(*read_split(text, PAIR, split), strict=True)
+    started = time.perf_counter()
+    outputs = translator.translate(sources, **PRESET["decode"])
+    seconds = time.perf_counter() - started
+    return {
+        "sentences": len(sources),
+        "sacrebleu": round(corpus_bleu(outputs, [references]).score, 2),
+        "sentences_per_second": round(len(sources) / seconds, 1),
+    }

@@ -1,0 +1,44 @@
+"""`torch.compile` around a built model, if `AIAYN_COMPILE=1` asks for it.
+
+Each layer is compiled on its own, and for any batch size. So the encoder's layers share one
+program, the decoder's another, and the wait does not grow with N.
+"""
+
+import os
+from contextlib import AbstractContextManager, nullcontext
+from importlib import import_module
+
+import torch
+
+from aiayn.model.settings import ModelSettings
+from aiayn.training.loss import plain_loss
+from aiayn.training.objective import Objective
+from aiayn.training.settings import Precision
+
+KERNEL_HEAD_SIZES = (16, 32, 64, 128)
+
+
+def compiles() -> bool:
+    return os.environ.get("AIAYN_COMPILE") == "1"
+
+
+def compile_objective(objective: Objective) -> None:
+    # Sizes that happen to be equal in the first batch must not be taken for one size.
+    import_module("torch.fx.experimental._config").use_duck_shape = False  # type: ignore[attr-defined]
+    config = import_module("torch._dynamo").config
+    config.specialize_float = True  # Dropout and smoothing rates are constants.
+    config.optimize_ddp = False  # Ranks already exchange gradients between the layers.
+    for layer in (*objective.model.encoder, *objective.model.decoder):
+        layer.compile(dynamic=True)
+    objective.loss, objective.compiled = torch.compile(plain_loss, dynamic=True), True
+
+
+def uncompiled() -> AbstractContextManager[object]:
+    """For a few passes of another kind, which would not repay programs of their own."""
+    return torch.compiler.set_stance("force_eager") if compiles() else nullcontext()
+
+
+def attends_unpadded(s: ModelSettings, precision: Precision, device: torch.device) -> bool:
+    """Whether `compute.sentence_attention` serves. Like `torch.compile`, it needs a compiler."""
+    suits = s.d_k == s.d_v in KERNEL_HEAD_SIZES and not s.attention_dropout and s.window is None
+    return suits and compiles() and device.type == "cuda" and precision == "bf16"
