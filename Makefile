@@ -1,4 +1,4 @@
-# make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print the tables
+# make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print its results
 # make test | test-all | experiments | ui [PORT=5000] | bench | bench-gpu | install
 # make check-gpu                    on a GPU host: needs no install and no network
 # make bench-scale SAMPLE='text.en text.fr'
@@ -7,6 +7,7 @@ PYTHON ?= python3
 PORT ?= 5000
 BIN := .venv/bin
 INSTALLED := .venv/installed
+INSTALL_LOG := .venv/install.log
 
 export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
@@ -19,14 +20,15 @@ ifdef PRESET
 	@$(BIN)/aiayn preset '$(PRESET)'
 endif
 	@$(BIN)/aiayn repro $(if $(JOBS),--jobs '$(JOBS)')
-	@$(BIN)/aiayn tables
 
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("error: Python 3.11 or later is needed. Try `make PYTHON=python3.12`.")'
-	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --constraint constraints.txt --editable '.[dev]'
+	@echo 'Installing into .venv, which takes a few minutes. The log is $(INSTALL_LOG).'
+	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' > $(INSTALL_LOG) 2>&1 \
+		|| { cat $(INSTALL_LOG); echo 'error: the install failed; the cause is above.'; exit 2; } >&2
 	@touch $@
 
 lint: $(INSTALLED)

@@ -1,24 +1,14 @@
-# A stage depends on the source folders that it imports, and on its own settings in work/configs/.
-# tests/pipeline/test_dependencies.py holds these lists to the imports.
+# Only `configure` depends on the source. For every other script it writes work/configs/code/, with
+# digests of the code that the script imports, which comments and formatting do not change. A stage
+# depends on those, on its own settings in work/configs/, and on every other file that it reads.
 stages:
   configure:
     cmd: python stages/configure.py
     params:
       - params.yaml:
     deps:
-      - stages/configure.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/averaging
-      - src/aiayn/decoding
-      - src/aiayn/parsing
-      - src/aiayn/studies
-      - src/aiayn/settings
+      - src/aiayn
+      - stages
     outs:
       - work/configs
       # Links to users' own files, so that DVC notices edits to them. Without `persist`, the run
@@ -30,9 +20,7 @@ stages:
     do:
       cmd: python stages/download.py ${item}
       deps:
-        - stages/download.py
-        - src/aiayn/base
-        - src/aiayn/corpus
+        - work/configs/code/download.json
         - work/configs/download/${item}.json
       outs:
         - work/corpus/${item}
@@ -43,11 +31,7 @@ stages:
     do:
       cmd: python stages/bpe.py ${item}
       deps:
-        - stages/bpe.py
-        - src/aiayn/base
-        - src/aiayn/corpus
-        - src/aiayn/text
-        - src/aiayn/data
+        - work/configs/code/bpe.json
         - work/configs/bpe/${item}.json
         - work/corpus/${item}
       outs:
@@ -59,13 +43,7 @@ stages:
     do:
       cmd: python stages/train.py base-${item}
       deps:
-        - stages/train.py
-        - src/aiayn/base
-        - src/aiayn/text
-        - src/aiayn/data
-        - src/aiayn/compute
-        - src/aiayn/model
-        - src/aiayn/training
+        - work/configs/code/train.json
         - work/configs/train/base-${item}.json
         - work/data/${item}
       outs:
@@ -79,13 +57,7 @@ stages:
     do:
       cmd: python stages/train.py big-${item}
       deps:
-        - stages/train.py
-        - src/aiayn/base
-        - src/aiayn/text
-        - src/aiayn/data
-        - src/aiayn/compute
-        - src/aiayn/model
-        - src/aiayn/training
+        - work/configs/code/train.json
         - work/configs/train/big-${item}.json
         - work/data/${item}
       outs:
@@ -99,13 +71,7 @@ stages:
     do:
       cmd: python stages/train.py ${key} --last-only
       deps:
-        - stages/train.py
-        - src/aiayn/base
-        - src/aiayn/text
-        - src/aiayn/data
-        - src/aiayn/compute
-        - src/aiayn/model
-        - src/aiayn/training
+        - work/configs/code/train.json
         - work/configs/train/${key}.json
         - work/data/${pairs[0]}
       outs:
@@ -118,12 +84,7 @@ stages:
       pair: ${pairs}
     cmd: python stages/average.py ${key}
     deps:
-      - stages/average.py
-      - src/aiayn/base
-      - src/aiayn/text
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/averaging
+      - work/configs/code/average.json
       - work/configs/average/${key}.json
       - work/checkpoints/${key}
     outs:
@@ -136,16 +97,7 @@ stages:
       pair: ${pairs}
     cmd: python stages/evaluate.py ${key}
     deps:
-      - stages/evaluate.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/decoding
-      - src/aiayn/metrics
+      - work/configs/code/evaluate.json
       - work/configs/decode/${key}.json
       - work/corpus/${item.pair}
       - work/checkpoints/${key}
@@ -161,16 +113,7 @@ stages:
     do:
       cmd: python stages/evaluate.py ${key} --last-only
       deps:
-        - stages/evaluate.py
-        - src/aiayn/base
-        - src/aiayn/corpus
-        - src/aiayn/text
-        - src/aiayn/data
-        - src/aiayn/compute
-        - src/aiayn/model
-        - src/aiayn/training
-        - src/aiayn/decoding
-        - src/aiayn/metrics
+        - work/configs/code/evaluate.json
         - work/configs/decode/${key}.json
         - work/corpus/${pairs[0]}
         - work/models/${key}
@@ -184,17 +127,14 @@ stages:
   claims:
     cmd: python stages/claims.py
     deps:
-      - stages/claims.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/metrics
-      - src/aiayn/studies
+      - work/configs/code/claims.json
       - work/configs/studies/claims.json
       - work/configs/plan.json
+      - work/configs/train
+      - work/configs/decode
+      - work/results/corpus
+      - work/results/bpe
+      - work/results/averaging
       - work/results/training
       - work/results/evaluation
       - work/results/translations
@@ -204,17 +144,14 @@ stages:
   grids:
     cmd: python stages/grids.py
     deps:
-      - stages/grids.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/metrics
-      - src/aiayn/studies
+      - work/configs/code/grids.json
       - work/configs/studies/grids.json
       - work/configs/plan.json
+      - work/configs/train
+      - work/configs/decode
+      - work/results/corpus
+      - work/results/bpe
+      - work/results/averaging
       - work/results/training
       - work/results/evaluation
       - work/results/translations
@@ -224,17 +161,14 @@ stages:
   restricted:
     cmd: python stages/restricted.py
     deps:
-      - stages/restricted.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/metrics
-      - src/aiayn/studies
+      - work/configs/code/restricted.json
       - work/configs/studies/restricted.json
       - work/configs/plan.json
+      - work/configs/train
+      - work/configs/decode
+      - work/results/corpus
+      - work/results/bpe
+      - work/results/averaging
       - work/results/training
       - work/results/evaluation
       - work/results/translations
@@ -244,18 +178,14 @@ stages:
   cost:
     cmd: python stages/cost.py
     deps:
-      - stages/cost.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/metrics
-      - src/aiayn/studies
+      - work/configs/code/cost.json
       - work/configs/studies/cost.json
       - work/configs/plan.json
+      - work/configs/train
+      - work/configs/decode
+      - work/results/corpus
+      - work/results/bpe
+      - work/results/averaging
       - work/results/training
       - work/results/evaluation
       - work/results/translations
@@ -265,11 +195,7 @@ stages:
   table1:
     cmd: python stages/table1.py
     deps:
-      - stages/table1.py
-      - src/aiayn/base
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/studies
+      - work/configs/code/table1.json
       - work/configs/studies/table1.json
     outs:
       - work/results/studies/table1.json
@@ -277,13 +203,7 @@ stages:
   short-data:
     cmd: python stages/short.py
     deps:
-      - stages/short.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/parsing
-      - src/aiayn/studies
+      - work/configs/code/short.json
       - work/configs/studies/short.json
       - work/corpus/${pairs[0]}
       - work/data/${pairs[0]}
@@ -293,13 +213,7 @@ stages:
   treebank:
     cmd: python stages/treebank.py
     deps:
-      - stages/treebank.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/parsing
-      - src/aiayn/studies
+      - work/configs/code/treebank.json
       - work/configs/studies/trees.json
     outs:
       - work/corpus/trees
@@ -310,13 +224,7 @@ stages:
     do:
       cmd: python stages/train.py ${key} --study
       deps:
-        - stages/train.py
-        - src/aiayn/base
-        - src/aiayn/text
-        - src/aiayn/data
-        - src/aiayn/compute
-        - src/aiayn/model
-        - src/aiayn/training
+        - work/configs/code/train.json
         - work/configs/train/${key}.json
         - work/data/${item}
       outs:
@@ -326,41 +234,23 @@ stages:
   extrapolation:
     cmd: python stages/extrapolation.py
     deps:
-      - stages/extrapolation.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/decoding
-      - src/aiayn/metrics
-      - src/aiayn/parsing
-      - src/aiayn/studies
+      - work/configs/code/extrapolation.json
       - work/configs/studies/extrapolation.json
       - work/corpus/${pairs[0]}
       - work/models/short-sinusoidal
       - work/models/short-learned
+      - work/results/study-training/short-learned.json
     outs:
       - work/results/studies/extrapolation.json
 
   table4:
     cmd: python stages/table4.py
     deps:
-      - stages/table4.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/decoding
-      - src/aiayn/parsing
-      - src/aiayn/studies
+      - work/configs/code/table4.json
       - work/configs/studies/table4.json
       - work/corpus/trees
       - work/models/parser
+      - work/results/study-training/parser.json
     outs:
       - work/results/studies/table4.json
       - work/parses
@@ -368,20 +258,8 @@ stages:
   ablation-table:
     cmd: python stages/report.py
     deps:
-      - stages/report.py
-      - src/aiayn/base
-      - src/aiayn/corpus
-      - src/aiayn/text
-      - src/aiayn/data
-      - src/aiayn/compute
-      - src/aiayn/model
-      - src/aiayn/training
-      - src/aiayn/decoding
-      - src/aiayn/metrics
-      - src/aiayn/parsing
-      - src/aiayn/studies
-      - src/aiayn/inspection
-      - src/aiayn/reporting
+      # With this, an edit that `configure` has missed still leaves the report stale.
+      - params.yaml
       - work/configs
       - work/models/base-${pairs[0]}
       - work/results

@@ -6,7 +6,7 @@ pairs: [en-de, en-fr]           # Table 2 has all of them, and Table 3 the first
 example: null                   # the sentence of the report's attention figure; null: ours
 
 data:
-  dataset: demo                 # demo, multi30k, wmt14, or files for your own text
+  dataset: demo-small           # demo-small, demo, multi30k, wmt14, or files for your own text
   train_limit: null             # use only the first so many training pairs
   eval_limit: null              # the same for the dev and test sets
   accept_sha256: []             # hashes to accept for downloads that differ from our records
@@ -21,14 +21,14 @@ data:
   quotes: null
 
 bpe:
-  vocab_size: 1000              # pieces, shared by both languages of a pair
+  vocab_size: 600               # pieces, shared by both languages of a pair
   sample_pairs: 1000000         # learn them from at most so many pairs
   max_length: 100               # drop training pairs with more pieces on a side
 
 model:                          # the base model
   N: 3                          # layers in each stack
   d_model: 64
-  d_ff: null                    # null: 4 * d_model
+  d_ff: 128                     # null: 4 * d_model
   h: 8                          # attention heads
   d_k: null                     # null: d_model / h
   d_v: null                     # null: d_model / h
@@ -40,16 +40,16 @@ model:                          # the base model
 
 train:
   seed: 1
-  steps: 500
-  batch_tokens: 400             # on each side, in one update
-  micro_batch_tokens: 5000      # larger batches are accumulated from parts this size
-  warmup_steps: 170
-  lr_scale: 0.5                 # multiplies the paper's learning rate
+  steps: 200
+  batch_tokens: 200             # on each side, in one update
+  micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits
+  warmup_steps: 100
+  lr_scale: 0.28                # multiplies the paper's learning rate
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
   label_smoothing: 0.1
-  precision: fp32               # fp32, bf16, or on a GPU fp16
+  precision: fp32               # fp32, bf16, fp16 on a GPU, or auto: the device's fastest
   validate_every: null          # steps between dev perplexities; null: steps / 10
   checkpoint_every: null        # null: steps / 25
   keep_checkpoints: 5
@@ -71,7 +71,7 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   cost: true                    # counted and estimated FLOPs
   table4: true                  # parsing
   margin: 0.5                   # claims: sacreBLEU scores this close count as equal
-  short_length: 12              # extrapolation: train on pairs of at most so many pieces
+  short_length: 8               # extrapolation: train on pairs of at most so many pieces
   bucket_size: 200              # extrapolation: sentences for each range of lengths
   layer_width: 512              # table1: d_model
   assumed_gflops: 60            # cost: the rate of one GPU, or of one CPU thread
@@ -87,14 +87,14 @@ big:                            # how the big model differs from the base
   d_k: x1
   d_v: x1
   dropout: 0.1
-  steps: 500
+  steps: 200
 
 # Exceptions for one pair or one big run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 overrides: {}
 
 # How the two models of the study of extrapolation, and the parser of Table 4, differ from the base
 short: {}
-parser: {vocab_size: 500}
+parser: {vocab_size: 500, N: 2, steps: 400, batch_tokens: 400, lr_scale: 0.5}
 
 # Rows from below, laid out by two settings. `aiayn grid N=2,4 dropout=0,0.2` adds one, with its runs.
 grids:

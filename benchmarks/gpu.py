@@ -17,7 +17,7 @@ from shapes import SHAPES
 
 from aiayn.base.errors import UserError, clean_exit
 from aiayn.base.files import write_text
-from aiayn.base.origin import cores
+from aiayn.base.resources import cores
 from aiayn.compute.hardware import default_device, device_name
 from aiayn.corpus.demo.generate import demo_split
 from aiayn.data.encoded import encode_split

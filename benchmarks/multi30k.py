@@ -12,7 +12,8 @@ import yaml
 from sacrebleu import corpus_bleu
 
 from aiayn import Translator, presets
-from aiayn.averaging.average import AveragingSettings, average_checkpoints
+from aiayn.averaging.average import average_checkpoints
+from aiayn.averaging.settings import AveragingSettings
 from aiayn.base import paths
 from aiayn.compute.hardware import default_device
 from aiayn.corpus.prepare import prepare_corpus, read_split

@@ -12,7 +12,8 @@ from shapes import SHAPES
 from aiayn.base import paths
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_text
-from aiayn.base.origin import cores, processor
+from aiayn.base.origin import processor
+from aiayn.base.resources import cores
 from aiayn.compute.products import has_bf16
 from aiayn.corpus.lines import read_lines
 from aiayn.corpus.prepare import prepare_corpus, split_files

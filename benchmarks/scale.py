@@ -16,13 +16,14 @@ import pandas as pd
 from aiayn.base import paths
 from aiayn.base.errors import UserError, clean_exit
 from aiayn.base.files import read_json, write_json, write_text
-from aiayn.base.origin import cores, processor
+from aiayn.base.origin import processor
 from aiayn.base.progress import say
+from aiayn.base.resources import cores
 from aiayn.corpus.lines import read_pairs
 from aiayn.model.settings import ModelSettings
 from aiayn.presets.apply import preset_values
 from aiayn.settings.resolve import resolve
-from aiayn.training.memory import training_bytes
+from aiayn.training.footprint import training_bytes
 from aiayn.training.settings import TrainingSettings
 
 STAGES = Path(__file__).resolve().parents[1] / "stages"

@@ -5,10 +5,9 @@ from argparse import ArgumentParser
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
-from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import say
+from aiayn.base.stage import running_stage
 from aiayn.data.prepare import prepare_data
 from aiayn.text.learn import SubwordSettings
 
@@ -16,7 +15,7 @@ parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")
 pair = parser.parse_args().pair
 
-with clean_exit(), unchanged_code():
+with running_stage():
     settings = SubwordSettings(**read_json(paths.config("bpe", pair)))
     say(f"{pair}: learning {settings.vocab_size:,} pieces")
     record = prepare_data(pair, settings, paths.CORPORA / pair, paths.ENCODED / pair)

@@ -5,10 +5,9 @@ from argparse import ArgumentParser
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json, write_json
-from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import say
+from aiayn.base.stage import running_stage
 from aiayn.corpus.own import require_unchanged
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
@@ -17,7 +16,7 @@ parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")
 pair = parser.parse_args().pair
 
-with clean_exit(), unchanged_code():
+with running_stage():
     config = read_json(paths.config("download", pair))
     settings = CorpusSettings(**config["settings"])
     record = prepare_corpus(pair, settings, paths.CORPORA / pair, paths.downloads())

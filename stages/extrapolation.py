@@ -3,12 +3,12 @@
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.errors import clean_exit
+from aiayn.base.stage import running_stage
 from aiayn.studies.record import end_if_off, run_study
 from aiayn.studies.settings import SHORT_RUNS
 from aiayn.tracking.studies import track_study
 
-with clean_exit():
+with running_stage():
     end_if_off("extrapolation", inputs=[paths.MODELS / run for run in SHORT_RUNS.values()])
     from aiayn.compute.hardware import tune_process
     from aiayn.studies.extrapolation import measure_extrapolation

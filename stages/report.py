@@ -3,16 +3,18 @@
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.errors import clean_exit
-from aiayn.base.origin import unchanged_code
+from aiayn.base.errors import UserError
 from aiayn.base.plan import remove_leftovers
 from aiayn.base.progress import say
+from aiayn.base.stage import params_changed, running_stage
 from aiayn.metrics.results import load_results
 from aiayn.reporting.report import write_report
 from aiayn.tracking.results import log_everything
 from aiayn.tracking.store import Store, forgiving
 
-with clean_exit(), unchanged_code():
+with running_stage():
+    if params_changed():
+        raise UserError(f"The results are not those of {paths.PARAMS} as it is now. Run again.")
     remove_leftovers()
     results = load_results()
     folder = paths.REPORTS / results.label

@@ -3,18 +3,17 @@
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json
-from aiayn.base.origin import unchanged_code
 from aiayn.base.progress import warn
 from aiayn.base.skipping import skip, skip_with
+from aiayn.base.stage import running_stage
 from aiayn.studies.record import NothingToMeasure
 from aiayn.studies.settings import SHORT
 from aiayn.studies.short import prepare_short
 
 config, out = paths.config("studies", SHORT), paths.ENCODED / SHORT
 
-with clean_exit(), unchanged_code():
+with running_stage():
     skip_with([config], [out])
     try:
         prepare_short(**read_json(config), out=out)

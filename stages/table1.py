@@ -2,11 +2,11 @@
 
 import checkout  # noqa: F401
 
-from aiayn.base.errors import clean_exit
+from aiayn.base.stage import running_stage
 from aiayn.studies.record import end_if_off, run_study
 from aiayn.tracking.studies import track_study
 
-with clean_exit():
+with running_stage():
     end_if_off("table1")
     from aiayn.compute.hardware import tune_process
     from aiayn.studies.table1 import measure_table1

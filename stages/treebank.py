@@ -3,10 +3,9 @@
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.errors import clean_exit
 from aiayn.base.files import read_json
-from aiayn.base.origin import unchanged_code
 from aiayn.base.skipping import skip_with
+from aiayn.base.stage import running_stage
 from aiayn.corpus.own import require_unchanged
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.parsing.treebank import Treebank, prepare_treebank
@@ -15,7 +14,7 @@ from aiayn.text.learn import SubwordSettings
 
 settings, outputs = paths.config("studies", TREES), (paths.CORPORA / TREES, paths.ENCODED / TREES)
 
-with clean_exit(), unchanged_code():
+with running_stage():
     skip_with([settings], outputs)
     config = read_json(settings)
     limits, subwords = CorpusSettings(**config["limits"]), SubwordSettings(**config["subwords"])

@@ -1,8 +1,10 @@
+import hashlib
 import re
 from collections import Counter, defaultdict
 
 import pytest
 
+from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.demo.generate import SPLITS, demo_split
 
 
@@ -64,3 +66,16 @@ def test_a_word_can_have_two_right_translations(splits):
         if " because " in sentence.text["en"]:
             seen[re.search(r", (weil|da) ", sentence.text["de"])[1]] += 1
     assert min(seen["weil"], seen["da"]) > 50
+
+
+def test_the_corpus_of_an_old_params_file_is_the_releases(splits):
+    lines = (text for split in splits.values() for one in split for text in one.text.values())
+    assert hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16] == "ea0806d090b4a5e7"
+
+
+def test_the_small_corpus_is_short_and_still_needs_agreement_and_reordering():
+    english, german = zip(*find_dataset("demo-small").read("en-de", "train", None, ()), strict=True)
+    assert len(set(english)) == 12_000
+    assert max(len(line.split()) for line in english) == 9
+    for words in ("den kleinen Hund", "dem kleinen Hund", "ein kleines Kind", ", dass der Hund w"):
+        assert any(words in line for line in german), words

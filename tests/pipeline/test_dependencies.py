@@ -1,12 +1,11 @@
-"""dvc.yaml lists code by hand, so hold it to what the stages really import."""
+"""What the stages depend on, and the order of the package's folders."""
 
 import ast
+from pathlib import Path
 
-import networkx as nx
 import pytest
 from ruamel.yaml import YAML
 
-from aiayn.pipeline.schedule import chains
 from project import ROOT
 
 PACKAGE = ROOT / "src/aiayn"
@@ -35,33 +34,14 @@ def folder(path):
     return path.relative_to(PACKAGE).parts[0]
 
 
-@pytest.mark.parametrize("name", STAGES)
-def test_a_stage_depends_on_exactly_the_folders_that_it_imports(name):
-    script = STAGES[name]["cmd"].split()[1]
-    seen, waiting = set(), imported(ROOT / script)
-    while waiting:
-        if folder(path := waiting.pop()) != "tracking":
-            seen.add(path)
-            waiting |= imported(path) - seen
-    listed = {dep for dep in STAGES[name]["deps"] if dep.startswith(("src/", "stages/"))}
-    assert listed == {script, *(f"src/aiayn/{folder(path)}" for path in seen)}
+@pytest.mark.parametrize("name", [name for name in STAGES if name != "configure"])
+def test_a_stage_depends_on_its_scripts_digests_and_not_on_the_source(name):
+    script, deps = Path(STAGES[name]["cmd"].split()[1]), STAGES[name]["deps"]
+    assert {f"work/configs/code/{script.stem}.json", "work/configs"} & set(deps)
+    assert not [dep for dep in deps if dep.startswith(("src", "stages"))]
 
 
 def test_imports_run_one_way():
     for path in PACKAGE.glob("*/**/*.py"):
         allowed = LAYERS[: LAYERS.index(folder(path)) + 1]
         assert [other for other in imported(path) if folder(other) not in allowed] == [], path
-
-
-def test_chains_keep_the_graphs_order_and_its_parallelism():
-    edges = "bpe>train bpe>train-big train>average average>score train>score bpe>score score>table"
-    found = chains(nx.DiGraph([*(e.split(">") for e in edges.split()), ("train-big", "table")]))
-    stages = [chain.stages for chain in found]
-    assert stages == [["bpe"], ["train-big"], ["train", "average", "score"], ["table"]]
-    assert [chain.after for chain in found] == [set(), {found[0]}, {found[0]}, set(found[1:3])]
-
-
-def test_nothing_runs_beside_table_1():
-    alone, *others = chains(nx.DiGraph([("table1", "table"), ("a", "table"), ("b", "table")]))
-    assert alone.stages == ["table1"]
-    assert [chain.after for chain in others[:2]] == [{alone}, {alone}]

@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
+from edits import check_edits
 from project import LABEL, ROOT, Project, tiny_params
 
 
@@ -28,7 +29,7 @@ def test_init_takes_the_checkouts_own_files_and_spares_the_users(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
-def test_a_fresh_install_makes_tables_and_an_upgrade_makes_stages_stale(tmp_path, route):
+def test_a_fresh_install_makes_tables_and_an_upgrade_reruns_what_it_changed(tmp_path, route):
     source, here = Project(tmp_path / "source"), Project(tmp_path, tmp_path / "venv/bin")
     source.create()
     for name in ("pyproject.toml", "README.md"):
@@ -58,9 +59,5 @@ def test_a_fresh_install_makes_tables_and_an_upgrade_makes_stages_stale(tmp_path
     assert study.stale() == set()
     study.dvc("exp", "run", "--temp", "-S", "train.seed=2", "train-base")
 
-    with (source.root / "src/aiayn/decoding/search.py").open("a") as file:
-        file.write("# A later release.\n")
-    install("--force-reinstall", "--no-deps")
-    stale = {stage.partition("@")[0] for stage in study.stale()}
-    assert stale == {"configure", "evaluate", "extrapolation", "table4", "ablation-table"}
+    check_edits(study, lambda: install("--force-reinstall", "--no-deps"), source.root / "src/aiayn")
     shutil.rmtree(tmp_path / "venv")  # It is large, and pytest keeps its last folders.

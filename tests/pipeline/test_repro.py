@@ -44,23 +44,11 @@ def test_table_2_is_averaged_on_test_and_table_3_is_the_last_checkpoint_on_dev(f
     assert first["ppl"] == pytest.approx(curve[-1]["dev_ppl"], rel=1e-4)
 
 
-def test_nothing_runs_twice_and_an_edit_to_search_spares_training(project):
-    for cache in list(project.root.rglob("__pycache__")):
-        shutil.rmtree(cache)
-    assert project.repro() == set()
-    assert "Everything is up to date" in project.aiayn("repro")
-    with (project.root / "src/aiayn/decoding/search.py").open("a") as file:
-        file.write("# An edit.\n")
-    stale = {stage.partition("@")[0] for stage in project.stale()}
-    searching = {"evaluate", "evaluate-ablation", "extrapolation", "table4"}
-    assert stale == {"configure", *searching, "ablation-table"}
-
-
 def test_a_new_beam_size_retrains_nothing(project):
     project.edit(lambda params: params["decode"].update(beam_size=2))
     project.repro("configure")
     stale = {stage.partition("@")[0] for stage in project.stale()}
-    assert stale == {"evaluate", "evaluate-ablation", "ablation-table"}
+    assert stale == {"evaluate", "evaluate-ablation", *FROM_THE_ROWS}
 
 
 @pytest.mark.slow
@@ -109,6 +97,8 @@ def test_an_interrupted_run_goes_on_and_a_changed_one_starts_afresh(project):
     assert "resuming" not in output
 
     project.edit(lambda params: params["model"].update(dropout=0.1))
+    with (project.root / "src/aiayn/training/loop.py").open("a") as file:
+        file.write("# A comment restarts nothing.\n")
     assert "resuming from the checkpoint" in project.dvc("repro", "train-base")
     runs = [
         run for run in project.mlflow_runs("base-en-de") if run.data.params["train.steps"] == "200"
@@ -125,7 +115,7 @@ def test_code_that_is_edited_during_a_training_voids_it_but_loses_nothing(projec
     source = project.root / "src/aiayn/model/layers.py"
     text, process = source.read_text(), project.start("dvc", "repro", "train-base")
     wait_for(lambda: any(project.root.glob(".resume/*/step-*")), process)
-    source.write_text(f"{text}# An edit.\n")
+    source.write_text(f"{text}EDITED = True\n")
     assert "layers.py was edited while this stage ran" in process.communicate()[0]
     source.write_text(text)
     assert "taking the finished training" in project.dvc("repro", "train-base")

@@ -1,11 +1,17 @@
 """Every study through real DVC and MLflow, at a tiny size. Then switched off again."""
 
+import shutil
+
 import pandas as pd
 import pytest
 
 from aiayn.base.files import file_sha256
 from aiayn.studies.settings import STUDIES
 from project import LABEL, add_studies
+
+
+def trainings(project):
+    return sum(log.read_text().count(" steps in ") for log in project.root.glob("work/logs/*.log"))
 
 
 def test_a_study_that_is_off_trains_nothing_and_the_report_says_so(finished):
@@ -18,15 +24,15 @@ def test_a_study_that_is_off_trains_nothing_and_the_report_says_so(finished):
 def test_all_studies(project):
     report = project.root / "reports" / LABEL
     project.edit(add_studies)
-    output = project.aiayn("repro", "--jobs", "2")
-    assert output.index("] table1") < output.index("training")
+    shutil.rmtree(project.root / "work/logs")
+    assert "undecided     6. Learned and" in project.aiayn("repro", "--jobs", "2")
     assert project.repro() == set()
 
     for twin, first in (("greedy", "base-en-de"), ("both", "heads_1")):
         weights = file_sha256(project.root / f"work/models/{twin}/model.safetensors")
         assert weights == project.read(f"work/results/training/{first}.json")["weights_sha256"]
         assert len(project.mlflow_runs(first)) == 1
-    assert output.count(" steps in ") == 5  # again, window_2, and the three on other data
+    assert trainings(project) == 5  # again, window_2, and the three on other data
 
     page = (report / "README.md").read_text()
     for study in STUDIES:
@@ -45,7 +51,9 @@ def test_all_studies(project):
     assert "Claims undecided: 1, 2, 3, 4, 5, 6." in project.aiayn("tables", "claims")
 
     project.edit(lambda params: params["studies"].update(dict.fromkeys(STUDIES, False)))
-    assert " steps in " not in project.aiayn("repro", "--jobs", "2")
+    shutil.rmtree(project.root / "work/logs")
+    project.aiayn("repro", "--jobs", "2")
+    assert trainings(project) == 0
     assert not any((report / f"{study}.md").exists() for study in STUDIES)
     assert pd.read_csv(report / "table3.csv")["seeds"].tolist() == [1, 1, 1]
     assert project.stale() == set()

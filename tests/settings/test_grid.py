@@ -5,9 +5,9 @@ import pytest
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
+from aiayn.base.params import read_params
 from aiayn.pipeline.grid import add_grid
 from aiayn.presets.apply import apply_preset, preset_names, preset_values
-from aiayn.settings.params import read_params
 from aiayn.settings.resolve import resolve, resolve_file
 from aiayn.studies.settings import STUDIES
 from project import ROOT

@@ -3,8 +3,9 @@ import shutil
 
 import pytest
 
+from aiayn.base.params import read_params
+from aiayn.pipeline.grid import add_grid
 from aiayn.presets.apply import apply_preset, preset_names, preset_values
-from aiayn.settings.params import read_params
 from aiayn.settings.values import SECTIONS, keys_of
 from project import ROOT, Project
 
@@ -46,10 +47,21 @@ def test_a_users_own_values_are_backed_up_and_their_comments_stay(params):
     text = text.replace("\n\n# Exceptions", "\n  seed: 7\n\n# Exceptions")
     text = text.replace("overrides: {}", "overrides:\n  en-fr:\n    vocab_size: 700")
     params.write_text(text + "  mine: {h: 2}\n")
+    with_row = preset_values("demo")
+    with_row["ablations"]["mine"] = {"h": 2}
     text, before = params.read_text(), comments(params)
     assert apply_preset("demo", params).read_text() == text
-    assert read_params(params) == preset_values("demo")
+    assert read_params(params) == with_row
     assert comments(params) == before
+
+
+def test_a_users_rows_and_grids_stay_and_need_no_backup(params):
+    _, rows = add_grid(params, ["N=3,6", "dropout=0.1,0.3"], "mine")
+    before = read_params(params)
+    assert apply_preset("multi30k", params) is None
+    after = read_params(params)
+    assert (after["label"], len(rows)) == ("multi30k", 3)
+    assert (after["ablations"], after["grids"]) == (before["ablations"], before["grids"])
 
 
 def test_an_unknown_preset_changes_nothing(params):

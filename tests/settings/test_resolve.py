@@ -6,10 +6,10 @@ import torch
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
+from aiayn.base.params import read_params
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.presets.apply import preset_names, preset_values
-from aiayn.settings.params import read_params
 from aiayn.settings.resolve import resolve
 from aiayn.studies import printed
 
@@ -77,7 +77,8 @@ def test_each_preset_has_20_different_rows_and_one_step_count(preset):
 
 
 def test_a_new_width_carries_through_every_row():
-    found = {row: config["model"] for row, config in rows(changed({"model.d_model": 256})).items()}
+    params = changed({"model.d_model": 256, "model.d_ff": None})
+    found = {row: config["model"] for row, config in rows(params).items()}
     assert (found["heads_32"]["d_k"], found["key_half"]["d_v"]) == (8, 32)
     assert (found["width_double"]["d_model"], found["width_double"]["d_ff"]) == (512, 1024)
     assert (found["big"]["d_ff"], found["big"]["h"], found["big"]["d_k"]) == (2048, 16, 32)
@@ -91,7 +92,7 @@ def test_a_new_width_carries_through_every_row():
         ({"studies.margin": 0.3}, {"studies/claims"}),
         ({"studies.bucket_size": 300}, {"studies/extrapolation"}),
         ({"parser.beam_size": 8}, {"studies/table4"}),
-        ({"parser.N": 2}, {"train/parser"}),
+        ({"parser.N": 1}, {"train/parser"}),
         ({"label": "other"}, {"configs/plan"}),
         ({"overrides.big-en-fr.dropout": 0.25}, {"train/big-en-fr"}),
         ({"overrides.en-fr.vocab_size": 700}, {"bpe/en-fr"}),

@@ -7,7 +7,8 @@ import pytest
 
 from aiayn.base import paths
 from aiayn.metrics.bleu import sacrebleu_of
-from aiayn.metrics.record import BLEU_COUNTS
+from aiayn.metrics.bootstrap import draws
+from aiayn.metrics.record import BLEU_DRAWS, LOSS_DRAWS
 from aiayn.metrics.results import Results, Run
 from aiayn.presets.apply import preset_values
 from aiayn.reporting.frames import table3_frame
@@ -28,7 +29,10 @@ def made_up(monkeypatch, bleu_of, ppl_of):
         counts = np.array(
             [10**4] * 2 + [round(100 * (bleu_of(planned["row"]) + luck))] * 4 + [10**4] * 4
         )
-        arrays[name] = np.tile(counts, (SENTENCES, 1)), np.tile([np.log(ppl), 1], (SENTENCES, 1))
+        arrays[name] = {
+            BLEU_DRAWS: draws([np.tile(counts, (SENTENCES, 1))], sacrebleu_of),
+            LOSS_DRAWS: draws([np.tile([np.log(ppl), 1], (SENTENCES, 1))], lambda s: s[0] / s[1]),
+        }
         kinds = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split")
         scored = {"ppl": ppl, "scores": dict.fromkeys(kinds, sacrebleu_of(counts))}
         evaluation = {"search": {}, "evaluations": {"dev_last": scored}}
@@ -41,9 +45,9 @@ def made_up(monkeypatch, bleu_of, ppl_of):
             "params": 1,
         }
         runs.append(Run(**planned, training=training, evaluation=evaluation, averaged_steps=[]))
-    monkeypatch.setattr(Run, "by_sentence", lambda run, _, s: arrays[run.name][s != BLEU_COUNTS])
+    monkeypatch.setattr(Run, "array", lambda run, _, suffix: arrays[run.name][suffix])
     monkeypatch.setattr(Run, "flops", 1)
-    results = Results("", ["en-de"], runs, {"en-de": {"synthetic": True}}, {}, None)
+    results = Results("", ["en-de"], runs, {"en-de": {"synthetic": True}}, {}, None, [])
     monkeypatch.setattr("aiayn.studies.claims.load_results", lambda: results)
     return results
 

@@ -1,13 +1,14 @@
 import shutil
 import socket
+import sqlite3
 from collections import Counter
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 
 from aiayn.tracking.results import log_everything
 from aiayn.tracking.store import Store
-from project import LABEL, RUNS, browser_page, free_port, is_listening, kill, wait_for
+from project import LABEL, RUNS, Project, browser_page, free_port, is_listening, kill, wait_for
 
 TRAIN = ("python", "stages/train.py")
 EXPECTED = Counter([*RUNS, *(f"{run} dev_last" for run in RUNS), f"report {LABEL}"])
@@ -91,6 +92,38 @@ def test_training_ends_though_the_server_is_down(project, monkeypatch):
     runs = {run.data.params["train.seed"]: run for run in project.mlflow_runs("base-en-de")}
     assert runs["5"].info.status == "FINISHED"
     assert "test/chrf" not in runs["5"].data.metrics  # The scores on disk are the old model's.
+
+
+@pytest.mark.parametrize("name", ["My%20Study", "what?", "josé #1"])
+def test_the_store_stays_in_a_folder_of_any_name(project, name):
+    moved = Project(project.root.rename(project.root.with_name(name)))
+    shutil.rmtree(moved.root / ".mlflow")
+    assert "warning" not in moved.run("python", "stages/report.py")
+    assert list(moved.root.parent.iterdir()) == [moved.root]
+    assert any(moved.root.glob(".mlflow/artifacts/**/table3.csv"))
+    moved.root.rename(project.root)
+    assert names(project.mlflow_runs()) == EXPECTED
+
+
+def test_a_damaged_database_is_named(project):
+    (project.root / ".mlflow/mlflow.db").write_bytes(b"junk" * 1000)
+    said = project.command("ui", status=2).stderr
+    assert ".mlflow/mlflow.db is damaged" in said
+    assert "Move it aside" in said
+    assert "MLFLOW_TRACKING_URI" not in said
+
+
+@pytest.mark.slow
+def test_training_goes_on_while_another_program_locks_the_database(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    Store()  # Follows the copy's move, which takes a write.
+    project.edit(lambda params: params["train"].update(seed=5))
+    with closing(sqlite3.connect(project.root / ".mlflow/mlflow.db")) as other:
+        other.execute("BEGIN IMMEDIATE")
+        assert "MLflow is not updated" in project.aiayn("repro", "train-base")
+    project.aiayn("repro", "base-en-de")
+    runs = {run.data.params["train.seed"]: run for run in project.mlflow_runs("base-en-de")}
+    assert (runs["5"].info.status, "test/chrf" in runs["5"].data.metrics) == ("FINISHED", True)
 
 
 def test_a_very_long_value_is_cut_and_not_refused(project, monkeypatch):

@@ -11,14 +11,14 @@ import pytest
 import torch
 
 from aiayn.base.errors import UserError
-from aiayn.base.origin import cores
+from aiayn.base.resources import cores
 from aiayn.data.batches import epoch_batches
 from aiayn.data.encoded import EncodedSplit
 from aiayn.model.folder import checkpoint_path, checkpoint_steps, read_tensors
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import track_training
 from aiayn.training.optimizer import Adam
-from aiayn.training.resume import RECORD, remove_recorded
+from aiayn.training.waiting import RECORD, remove_recorded
 from small import RECIPE, VOCAB_SIZE, run_job, small_job
 
 EVERY_STEP = {"steps": 24, "checkpoint_every": 1, "keep_checkpoints": 3}

@@ -1,11 +1,11 @@
 """The mean of a run's last checkpoints."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
 import torch
 
-from aiayn.base.errors import SettingError, require_at_least
+from aiayn.averaging.settings import AveragingSettings
+from aiayn.base.errors import SettingError
 from aiayn.model.folder import (
     WEIGHTS,
     checkpoint_path,
@@ -14,14 +14,6 @@ from aiayn.model.folder import (
     read_tensors,
     write_tensors,
 )
-
-
-@dataclass(frozen=True)
-class AveragingSettings:
-    last_checkpoints: int = 5
-
-    def __post_init__(self) -> None:
-        require_at_least(1, self, "last_checkpoints")
 
 
 def average_checkpoints(checkpoints: Path, settings: AveragingSettings, out: Path) -> list[int]:

@@ -1,9 +1,10 @@
 """Errors that a user can mend, and how a program ends on them."""
 
+import difflib
 import errno
 import signal
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
@@ -28,6 +29,13 @@ class SettingError(UserError):
 
 class Terminated(KeyboardInterrupt):
     """SIGTERM, raised so that it unwinds the stack as Ctrl-C does."""
+
+
+def hint(wrong: object, choices: Iterable[str]) -> str:
+    by_lower = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(str(wrong).lower(), by_lower, n=1, cutoff=0.7):
+        return f"Did you mean {by_lower[close[0]]}?"
+    return f"The choices here are {', '.join(by_lower.values())}."
 
 
 def require_at_least(minimum: int, settings: object, *keys: str) -> None:

@@ -3,8 +3,9 @@
 import hashlib
 import json
 import os
+import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from itertools import count
 from pathlib import Path
@@ -43,7 +44,15 @@ def write_text(path: Path, text: str) -> None:
 
 
 def write_json(path: Path, value: object) -> None:
-    write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+    """NaN and infinity become null, as JSON has neither."""
+    finite = json.loads(json.dumps(value), parse_constant=lambda _: None)
+    write_text(path, json.dumps(finite, indent=2, ensure_ascii=False) + "\n")
+
+
+def visible(paths: Iterable[Path]) -> list[Path]:
+    """In order, and without what editors and file browsers leave behind. See also .dvcignore."""
+    stray = re.compile(r"\..*|#.*#|.*~|Thumbs\.db|desktop\.ini")
+    return sorted(path for path in paths if not stray.fullmatch(path.name))
 
 
 def link_or_copy(source: Path, path: Path) -> None:

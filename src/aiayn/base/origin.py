@@ -3,14 +3,9 @@
 import os
 import platform
 import subprocess
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import metadata
 from pathlib import Path
 from typing import TypedDict
-
-from aiayn.base.errors import UserError
 
 LIBRARIES = ("aiayn", "torch", "numpy", "sentencepiece", "sacrebleu", "sacremoses", "dvc", "mlflow")
 CODE = ("src", "stages", "dvc.yaml")
@@ -38,28 +33,6 @@ def _git(*arguments: str) -> str | None:
         return None
 
 
-@contextmanager
-def unchanged_code() -> Iterator[None]:
-    """Fail if the code in use is edited meanwhile.
-
-    DVC hashes a stage's code after the stage, and would file the old code's result under the new.
-    """
-    modules = [
-        module
-        for name, module in sys.modules.items()
-        if name.startswith(("aiayn.", "__main__")) and not name.startswith("aiayn.tracking")
-    ]
-    files = [Path(file) for module in modules if (file := getattr(module, "__file__", None))]
-    before = {file: file.read_bytes() for file in files}
-    yield
-    for file, content in before.items():
-        if not file.exists() or file.read_bytes() != content:
-            raise UserError(
-                f"{file} was edited while this stage ran, so its result is not accepted. "
-                "Run again. If you undo the edit first, a training goes on from where it is."
-            )
-
-
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for library in LIBRARIES:
@@ -68,13 +41,6 @@ def versions() -> dict[str, str]:
         except metadata.PackageNotFoundError:
             continue
     return found
-
-
-def cores() -> int:
-    """The cores that this process may use, which a scheduler can make fewer than the machine's."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
 
 
 def cpu_fact(field: str) -> str:

@@ -14,7 +14,12 @@ RESULTS = Path("work/results")
 METRICS = Path("metrics")
 REPORTS = Path("reports")
 WATCHED = Path(".sources")
+LOGS = Path("work/logs")
+PARSED = Path("work/.parsed.json")  # saves time, and may be deleted
+STAGES, SOURCE = Path("stages"), Path("src/aiayn")
 PLAN = CONFIGS / "plan.json"
+CODE = CONFIGS / "code"  # the digests of each stage script
+SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
 
 
 def config(step: str, name: str) -> Path:

@@ -1,8 +1,10 @@
-"""The disk and the memory that this process can still use."""
+"""The disk, the memory and the cores that this process can still use."""
 
+import math
 import os
 import re
 import shutil
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
@@ -37,10 +39,22 @@ def memory_limit() -> int:
         limits.append(
             _bytes("/proc/meminfo", "MemAvailable") + _bytes("/proc/self/status", "VmRSS")
         )
-    with suppress(OSError):
-        for path in _limit_files(Path("/proc/self/cgroup").read_text()):
+    for group in _control_groups("memory"):
+        for name in ("memory.max", "memory.limit_in_bytes"):
             with suppress(OSError, ValueError):  # A group without a limit says "max".
-                limits.append(int(path.read_text()))
+                limits.append(int((group / name).read_text()))
+    return min(limits)
+
+
+def cores() -> int:
+    """Those that this process may use, which a scheduler or a container can make fewer."""
+    limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
+    for group in _control_groups("cpu"):
+        for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
+            with suppress(OSError, ValueError):  # Without a limit the quota is "max" or -1.
+                quota, period = map(int, " ".join((group / n).read_text() for n in names).split())
+                if quota > 0:
+                    limits.append(math.ceil(quota / period))
     return min(limits)
 
 
@@ -48,13 +62,11 @@ def _bytes(file: str, field: str) -> int:
     return 1024 * int(re.findall(rf"{field}:\s*(\d+) kB", Path(file).read_text())[0])
 
 
-def _limit_files(membership: str) -> Iterator[Path]:
-    """Those of this process's control group and the groups above it, in versions 2 and 1."""
-    for line in membership.splitlines():
+def _control_groups(controller: str) -> Iterator[Path]:
+    """The folders of this process's group and the groups above it, in versions 2 and 1."""
+    membership = Path("/proc/self/cgroup")
+    for line in membership.read_text().splitlines() if membership.exists() else []:
         _, controllers, name = line.split(":", 2)
-        group = Path(name.lstrip("/"))
-        for level in (group, *group.parents):
-            if not controllers:
-                yield _CGROUPS / level / "memory.max"
-            elif "memory" in controllers.split(","):
-                yield _CGROUPS / "memory" / level / "memory.limit_in_bytes"
+        if not controllers or controller in controllers.split(","):
+            group, root = Path(name.lstrip("/")), _CGROUPS / controller if controllers else _CGROUPS
+            yield from (root / level for level in (group, *group.parents))

@@ -1,13 +1,30 @@
-"""Stages with nothing to do. DVC has no conditions, so they run, and pass on a note of why."""
+"""Stages with no result. DVC has no conditions, so they run, and pass on a note of why."""
 
 import sys
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple, NoReturn
 
 from aiayn.base.files import read_json, write_json
 
-SKIPPED = "skipped"  # the note's only key
+SKIPPED = "skipped"  # the key of a note's reason
+DIVERGED, FAILED = "diverged", "failed"
+
+
+class Setback(NamedTuple):
+    """Why a run that should have a result has none."""
+
+    outcome: str  # DIVERGED or FAILED
+    reason: str
+
+
+def note_of(reason: str, outcome: str | None = None) -> dict[str, str]:
+    return {SKIPPED: reason, "outcome": outcome} if outcome else {SKIPPED: reason}
+
+
+def setback(path: Path) -> Setback | None:
+    found = read_json(note) if (note := _note_in(path)).is_file() else {}
+    return Setback(found["outcome"], found[SKIPPED]) if "outcome" in found else None
 
 
 def why_skipped(path: Path) -> str | None:
@@ -20,16 +37,17 @@ def read_unless_skipped(path: Path) -> Any:
     return None if why_skipped(path) else read_json(path)
 
 
-def skip(reason: str, outputs: Iterable[Path]) -> None:
+def skip(reason: str, outputs: Iterable[Path], outcome: str | None = None) -> NoReturn:
     for path in outputs:
-        write_json(_note_in(path), {SKIPPED: reason})
+        write_json(_note_in(path), note_of(reason, outcome))
     sys.exit(0)
 
 
 def skip_with(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
     """End this stage if one of its inputs was skipped."""
-    if reason := next(filter(None, map(why_skipped, inputs)), None):
-        skip(reason, outputs)
+    for path in inputs:
+        if reason := why_skipped(path):
+            skip(reason, outputs, found.outcome if (found := setback(path)) else None)
 
 
 def _note_in(path: Path) -> Path:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
+from aiayn.base.files import read_json, visible
 from aiayn.base.progress import duration, say, warn
 from aiayn.base.resources import size_text
 from aiayn.cli.arguments import Arguments, Commands, add, positive, print_columns, print_json
@@ -19,7 +20,9 @@ def add_commands(commands: Commands) -> None:
     parser = add(commands, plan)
     parser.add_argument("--preset", metavar="NAME", help="in place of params.yaml")
     parser.add_argument("--json", action="store_true", help="print a list, with an object a run")
-    add(commands, repro).add_argument(
+    parser = add(commands, repro)
+    parser.add_argument("more", nargs="*", metavar="TARGET", help="a run, a row or a stage")
+    parser.add_argument(
         "--jobs", type=positive, help="stages at once (default: one for each GPU, or else core)"
     )
     add(commands, tables).add_argument("more", nargs="*", metavar="NAME", help="such as claims")
@@ -32,15 +35,15 @@ def init(arguments: Arguments) -> None:
     from aiayn.pipeline.scaffold import set_up
 
     set_up(arguments.folder)
-    say(f"{arguments.folder} is ready. In it, run `aiayn repro`, and then `aiayn tables`.")
+    say(f"{arguments.folder} is ready. In it, run `aiayn repro`.")
 
 
 def preset(arguments: Arguments) -> None:
-    """Rewrite params.yaml with a preset's values, keeping its comments."""
+    """Rewrite params.yaml with a preset's values, keeping its comments and your own rows."""
     from aiayn.presets.apply import apply_preset
 
     backup = apply_preset(arguments.name, paths.PARAMS)
-    kept = f" Your own values are kept in {backup}." if backup else ""
+    kept = f" Your other values are kept in {backup}." if backup else ""
     say(f"{paths.PARAMS} now holds the {arguments.name} preset.{kept}")
 
 
@@ -49,8 +52,8 @@ def grid(arguments: Arguments) -> None:
 
     A further setting, with one value, holds for every cell.
     """
+    from aiayn.base.params import read_params
     from aiayn.pipeline.grid import add_grid
-    from aiayn.settings.params import read_params
 
     name, rows = add_grid(paths.PARAMS, arguments.more, arguments.name)
     say(f"{paths.PARAMS} now has the grid {name}. New runs: {', '.join(rows) or 'none'}.")
@@ -85,18 +88,19 @@ def plan(arguments: Arguments) -> None:
 
 
 def repro(arguments: Arguments) -> None:
-    """Run `dvc repro`, with independent stages side by side."""
-    from aiayn.pipeline.parallel import reproduce
+    """Run `dvc repro`, with independent stages side by side, and going on past a failed row."""
+    from aiayn.pipeline.repro import reproduce
 
-    reproduce(arguments.jobs)
+    reproduce(arguments.more, arguments.jobs)
 
 
 def tables(arguments: Arguments) -> None:
     """Print tables from the current label's report: by default, Tables 2 and 3."""
-    from aiayn.settings.params import read_params
+    from aiayn.base.params import params_sha256, read_params
 
-    folder = paths.REPORTS / str(read_params(paths.PARAMS).get("label"))
-    offered = sorted(path.stem for path in folder.glob("*.md") if path.stem != "README")
+    params = read_params(paths.PARAMS)
+    folder = paths.REPORTS / str(params.get("label"))
+    offered = [path.stem for path in visible(folder.glob("*.md")) if path.stem != "README"]
     if not offered:
         raise UserError(f"{folder} holds no table. `aiayn repro` writes them.")
     for name in arguments.more or ("table2", "table3"):
@@ -105,7 +109,10 @@ def tables(arguments: Arguments) -> None:
                 f"{folder} has no table {name}, only {', '.join(offered)}. "
                 "If a study was left out, README.md there says why."
             )
-        print((folder / f"{name}.md").read_text("utf-8"))
+        print((folder / f"{name}.md").read_text("utf-8"), flush=True)
+    made_from = read_json(path) if (path := folder / "provenance.json").exists() else {}
+    if made_from.get("params_sha256") != params_sha256(params):
+        warn(f"This is stale: it was not made from {paths.PARAMS} as it is. Run `aiayn repro`.")
 
 
 def experiments(arguments: Arguments) -> None:

@@ -89,7 +89,8 @@ def score(arguments: Arguments) -> None:
     from aiayn.corpus.lines import Decoding, read_lines
     from aiayn.corpus.streams import named
     from aiayn.metrics import bleu
-    from aiayn.metrics.significance import RESAMPLES, paired_bootstrap
+    from aiayn.metrics.bootstrap import RESAMPLES
+    from aiayn.metrics.significance import paired_bootstrap
 
     with as_options():
         decoding = Decoding((arguments.language,), arguments.encoding)

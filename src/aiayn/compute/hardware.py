@@ -10,6 +10,7 @@ import torch
 
 from aiayn.base.errors import UserError
 from aiayn.base.origin import processor
+from aiayn.base.resources import cores
 from aiayn.compute.gpus import usable_gpus
 
 # From glibc's malloc.h.
@@ -37,6 +38,8 @@ def tune_process() -> None:
     """Settings for the whole process: for programs to call, never for library code."""
     # Probabilities near zero would otherwise reach the processor's very slow denormal arithmetic.
     torch.set_flush_denormal(True)
+    if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > cores():
+        torch.set_num_threads(cores())  # Torch counts the host's, even in a container.
     if platform.libc_ver()[0] == "glibc":
         # By default each large tensor is mapped afresh, and each of its pages faults on first use.
         libc = ctypes.CDLL(None)

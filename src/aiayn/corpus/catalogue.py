@@ -9,6 +9,7 @@ from typing import Any
 import yaml
 
 from aiayn.base.errors import SettingError, UserError
+from aiayn.base.files import visible
 from aiayn.base.progress import warn
 from aiayn.corpus.demo.generate import demo_split
 from aiayn.corpus.download import RemoteFile, bytes_to_fetch, fetch
@@ -51,6 +52,7 @@ class Dataset:
     test_name: str
     pieces_a_sentence: int  # roughly, like the next: both serve only for estimates
     bytes_a_pair: int
+    grammar: dict[str, int] = field(default_factory=dict)  # the limits of `demo_split`
     address: str = ""  # of the files that list none
     parts: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -72,7 +74,7 @@ class Dataset:
         """Stream the sentence pairs of one split, fetching each file when it is reached."""
         if self.synthetic:
             source, target = pair.split("-")
-            yield from ((s.text[source], s.text[target]) for s in demo_split(split))
+            yield from ((s.text[source], s.text[target]) for s in demo_split(split, **self.grammar))
         for part in (part for part in self.parts_of(pair) if part.split == split):
             names = part.names(pair)
             files = {name: fetch(self._copies(name), cache, accepted) for name in dict(names)}
@@ -123,7 +125,7 @@ def _check_count(source: Source, count: int, part: Part) -> None:
 
 
 def find_dataset(name: str) -> Dataset:
-    known = sorted(path.stem for path in FOLDER.glob("*.yaml"))
+    known = [path.stem for path in visible(FOLDER.glob("*.yaml"))]
     if name not in known:
         raise SettingError("dataset", f"is {name!r}, but must be one of {', '.join(known)}")
     return Dataset(name, **yaml.safe_load((FOLDER / f"{name}.yaml").read_bytes()))

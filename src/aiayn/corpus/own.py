@@ -11,6 +11,7 @@ from pathlib import Path
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import file_sha256, write_text
+from aiayn.base.stage import make_configure_stale
 from aiayn.corpus.formats.delimited import read_table
 from aiayn.corpus.formats.records import json_records, parquet_records, record_pairs, tmx_records
 from aiayn.corpus.languages import is_known, language_of
@@ -138,6 +139,7 @@ def require_distinct(corpora: dict[str, CorpusSettings]) -> None:
 def require_unchanged(hashes: dict[str, str]) -> None:
     for name, sha256 in hashes.items():
         if file_sha256(locate(name)) != sha256:
+            make_configure_stale()
             raise UserError(f"{name} has changed since `configure` ran. Run `dvc repro` again.")
 
 

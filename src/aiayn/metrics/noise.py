@@ -8,43 +8,17 @@ known. The two half-widths add in quadrature, which keeps the level whatever the
 """
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cache
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.special import ndtri, stdtrit
 
-from aiayn.metrics.significance import RESAMPLES
+from aiayn.metrics.bootstrap import Draws
 
 # Where seeds are the only noise, false findings come at exactly ALPHA, so it stays clear of 5%.
 ALPHA, POWER = 0.045, 0.8
-Floats = NDArray[np.float64]
-# (seeds, 1 + RESAMPLES): each run's score on the real set, and then on the resampled ones.
-Draws = Floats
-
-
-def draws(runs: Iterable[NDArray[Any]], score: Callable[[Any], float]) -> Draws:
-    """Each run has a line for each sentence, and `score` takes their sum.
-
-    Sets of one size are always resampled alike, so any two systems' draws are paired.
-    """
-    return np.array([[score(s) for s in (_weights(len(run)) @ run).tolist()] for run in runs])
-
-
-@cache
-def _weights(sentences: int) -> NDArray[np.int64]:
-    even = np.full(sentences, 1 / sentences)
-    resampled = np.random.default_rng(0).multinomial(sentences, even, RESAMPLES)
-    return np.vstack([np.ones(sentences, np.int64), resampled])
-
-
-def bootstrap_interval(system: Draws) -> tuple[float, float]:
-    """95%, of the mean of these runs, for the choice of sentences alone."""
-    low, high = np.quantile(system.mean(axis=0)[1:], [0.025, 0.975])
-    return float(low), float(high)
 
 
 @dataclass(frozen=True)

@@ -11,6 +11,8 @@ DEV = "dev"  # averaged checkpoints, dev set: the one to tune on
 DEV_LAST = "dev_last"  # last checkpoint, dev set
 # The suffixes of an evaluation's arrays, which have a line for each sentence.
 BLEU_COUNTS, LOSSES = ".bleu.npy", ".loss.npy"
+# The same for its bootstrap: the score on the real set, and then on each resampled one.
+BLEU_DRAWS, LOSS_DRAWS = ".bleu-draws.npy", ".loss-draws.npy"
 
 
 class Evaluation(TypedDict):

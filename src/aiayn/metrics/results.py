@@ -12,13 +12,15 @@ from numpy.typing import NDArray
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json
-from aiayn.base.plan import read_plan
+from aiayn.base.plan import PlannedRun, read_plan
+from aiayn.base.skipping import Setback, setback
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
-from aiayn.metrics.bleu import paper_bleu, sacrebleu_of
+from aiayn.metrics.bleu import paper_bleu
+from aiayn.metrics.bootstrap import Draws
 from aiayn.metrics.flops import recorded_flops
-from aiayn.metrics.noise import Draws, Gap, SeedNoise, draws
-from aiayn.metrics.record import BLEU_COUNTS, DEV_LAST, LOSSES, EvaluationRecord, is_of
+from aiayn.metrics.noise import Gap, SeedNoise
+from aiayn.metrics.record import BLEU_DRAWS, DEV_LAST, LOSS_DRAWS, EvaluationRecord, is_of
 from aiayn.model.settings import ModelSettings
 from aiayn.training.record import TrainingRecord
 from aiayn.training.settings import BOOKKEEPING, TrainingSettings
@@ -55,7 +57,7 @@ class Run:
         paper_kind = paper_bleu(found["scores"], language=self.pair.split("-")[1])
         return {"ppl": found["ppl"], "bleu_paper_kind": paper_kind, **found["scores"]}
 
-    def by_sentence(self, evaluation: str, suffix: str) -> NDArray[Any]:
+    def array(self, evaluation: str, suffix: str) -> NDArray[Any]:
         return np.load(paths.translations(self.name) / f"{evaluation}{suffix}")
 
 
@@ -67,6 +69,7 @@ class Results:
     corpora: dict[str, CorpusRecord]
     encodings: dict[str, EncodingRecord]
     example: str | None
+    setbacks: list[tuple[PlannedRun, Setback]]  # the runs that have no result
 
     @property
     def base(self) -> Run:
@@ -78,17 +81,16 @@ class Results:
         """Table 2's runs."""
         return [run for run in self.runs if run.system]
 
-    @property
+    @cached_property
     def all_rows(self) -> dict[str, list[Run]]:
         """Table 3's and the studies', from base to big, each with one run for each seed."""
         rows: dict[str, list[Run]] = {}
         for run in self.runs:
             if run.row:
                 rows.setdefault(run.row, []).append(run)
-        rows["big"] = rows.pop("big")
-        return rows
+        return dict(sorted(rows.items(), key=lambda item: item[0] == "big"))
 
-    @property
+    @cached_property
     def rows(self) -> dict[str, list[Run]]:
         """Table 3's."""
         return {row: runs for row, runs in self.all_rows.items() if not runs[0].study}
@@ -107,13 +109,12 @@ class Results:
     @cached_property
     def draws(self) -> dict[str, dict[str, Draws]]:
         """By metric and by row."""
-        metrics = {SACREBLEU: (BLEU_COUNTS, sacrebleu_of), LOG_PPL: (LOSSES, _per_piece)}
         return {
             metric: {
-                row: draws((run.by_sentence(DEV_LAST, suffix) for run in runs), score)
+                row: np.vstack([run.array(DEV_LAST, suffix) for run in runs])
                 for row, runs in self.all_rows.items()
             }
-            for metric, (suffix, score) in metrics.items()
+            for metric, suffix in {SACREBLEU: BLEU_DRAWS, LOG_PPL: LOSS_DRAWS}.items()
         }
 
     def seed_noise(self, metric: str = SACREBLEU) -> SeedNoise:
@@ -121,6 +122,7 @@ class Results:
         distinct = {
             frozenset(run.training["id"] for run in runs): self.draws[metric][row]
             for row, runs in self.all_rows.items()
+            if runs[1:]
         }
         return SeedNoise.pooled(distinct.values())
 
@@ -155,14 +157,13 @@ def mean_score(runs: Sequence[Run], score: str) -> float:
     return float(np.mean([run.scores(DEV_LAST)[score] for run in runs]))
 
 
-def _per_piece(sums: Any) -> float:
-    return sums[0] / sums[1]
-
-
 def load_results() -> Results:
-    plan, runs = read_plan(), []
+    plan, runs, setbacks = read_plan(), [], []
     for run in plan["runs"]:
         name = run["name"]
+        if found := setback(paths.result("evaluation", name)):
+            setbacks.append((run, found))
+            continue
         runs.append(
             Run(
                 **run,
@@ -176,7 +177,9 @@ def load_results() -> Results:
         _require_current(runs[-1])
     corpora = {pair: read_json(paths.result("corpus", pair)) for pair in plan["pairs"]}
     encodings = {pair: read_json(paths.result("bpe", pair)) for pair in plan["pairs"]}
-    return Results(plan["label"], plan["pairs"], runs, corpora, encodings, plan["example"])
+    return Results(
+        plan["label"], plan["pairs"], runs, corpora, encodings, plan["example"], setbacks
+    )
 
 
 def _require_current(run: Run) -> None:

@@ -6,8 +6,7 @@ from typing import TypedDict, cast
 from sacrebleu.significance import PairedTest, Result
 
 from aiayn.metrics.bleu import sacrebleu_for
-
-RESAMPLES = 1_000
+from aiayn.metrics.bootstrap import RESAMPLES
 
 
 class Comparison(TypedDict):

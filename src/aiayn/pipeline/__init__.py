@@ -1,1 +1,1 @@
-"""Drives DVC: stages side by side, and the list of experiments."""
+"""Around DVC: stages side by side, experiments, plans, grids and new projects."""

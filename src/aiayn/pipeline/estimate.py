@@ -23,7 +23,8 @@ from aiayn.metrics.flops import training_flops
 from aiayn.model.settings import ModelSettings
 from aiayn.model.transformer import Transformer
 from aiayn.studies.settings import TREES
-from aiayn.training.memory import fitted, free_bytes, training_bytes
+from aiayn.training.footprint import training_bytes
+from aiayn.training.memory import fitted, free_bytes
 from aiayn.training.precision import precision_on
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Tally, tally_of

@@ -7,7 +7,8 @@ import sys
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.settings.params import read_params
+from aiayn.base.origin import origin
+from aiayn.base.params import read_params
 
 BASE_SCORES = {"dev BLEU": "dev.sacrebleu", "dev ppl": "dev.ppl", "test BLEU": "test.sacrebleu"}
 Row = dict[str, str]
@@ -16,6 +17,11 @@ Row = dict[str, str]
 def show_experiments(options: list[str]) -> None:
     """One line for each experiment. Differences are from the current commit."""
     params = read_params(paths.PARAMS)
+    if not origin()["commit"]:
+        raise UserError(
+            "DVC compares experiments with a commit, and this project has none. "
+            "Make one: `git add --all && git commit --message Start`."
+        )
     command = [sys.executable, "-m", "dvc", "exp", "show", *options, "--csv"]
     listing = subprocess.run(command, capture_output=True, encoding="utf-8")
     if listing.returncode:

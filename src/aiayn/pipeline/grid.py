@@ -11,13 +11,13 @@ from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from aiayn.base import paths
-from aiayn.base.errors import SettingError, UserError
+from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.base.files import json_sha256
+from aiayn.base.params import read_params
 from aiayn.presets.apply import rewrite
-from aiayn.settings.params import read_params
 from aiayn.settings.resolve import resolve, resolve_file
 from aiayn.settings.runs import GRID_KEYS, Files
-from aiayn.settings.values import hint, keys_of
+from aiayn.settings.values import keys_of
 
 MAX_CELLS = 100
 

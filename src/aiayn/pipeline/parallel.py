@@ -1,117 +1,106 @@
-"""`dvc repro`, with independent stages side by side. DVC's own locks keep them apart.
+"""Stale stages side by side, going on past a row that fails.
 
 On a CPU, small models train faster as one thread each than as several threads in turn.
 """
 
 import os
-import subprocess
-import sys
-import time
-from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
-from contextlib import suppress
-from pathlib import Path
+from multiprocessing.connection import wait
 
-import psutil
+import networkx as nx
 
 from aiayn.base import paths
-from aiayn.base.errors import UserError
-from aiayn.base.origin import cores
-from aiayn.base.progress import duration, say
-from aiayn.pipeline.schedule import Chain, chains, stale_stages
+from aiayn.base.files import write_json
+from aiayn.base.plan import read_plan
+from aiayn.base.resources import cores, memory_limit
+from aiayn.base.skipping import FAILED, note_of
+from aiayn.pipeline import worker
+from aiayn.pipeline.demands import demands
+from aiayn.pipeline.display import Display
+from aiayn.pipeline.graph import Pipeline
+from aiayn.pipeline.job import Job
+from aiayn.pipeline.names import REPORT, first_result, run_of
+from aiayn.pipeline.schedule import Capacity, Schedule
+from aiayn.pipeline.summary import score_line
 
-MAX_DEFAULT_JOBS = 8  # Past this, jobs mostly wait for DVC's lock.
-BYTES_FOR_A_JOB = 2 << 30
-
-
-def reproduce(jobs: int | None) -> None:
-    """Bring every stage up to date. `jobs` defaults to one for each GPU, or else each core."""
-    started = time.monotonic()
-    # Until the settings are resolved, every stage looks as if it might have to run.
-    say("Checking the settings.")
-    # DVC would stumble over a broken link before `configure` can explain it.
-    for link in paths.WATCHED.glob("*"):
-        if not link.exists():
-            link.unlink()
-    if not _run_dvc(["configure"], {}):
-        raise UserError("Nothing was trained, because the settings could not be resolved.")
-    waiting = chains(stale_stages())
-    if not waiting:
-        say("Everything is up to date.")
-        return
-    gpus = _gpus()
-    # Threads change the weights, so they must not depend on free memory or on what is stale.
-    wanted = jobs or len(gpus) or min(cores(), MAX_DEFAULT_JOBS)
-    threads = os.environ.get("OMP_NUM_THREADS") or str(max(cores() // wanted, 1))
-    affordable = max(psutil.virtual_memory().available // BYTES_FOR_A_JOB, 1)
-    slots = [{"OMP_NUM_THREADS": threads} for _ in range(jobs or min(wanted, affordable))]
-    for number, slot in enumerate(slots):
-        slot["CUDA_VISIBLE_DEVICES"] = gpus[number % len(gpus)] if gpus else ""
-    _run_all(waiting, slots, started)
+MAX_DEFAULT_JOBS = 8  # More cores go to each job's threads.
+TICK_SECONDS = 0.25
 
 
-def _run_all(waiting: list[Chain], free: list[dict[str, str]], started: float) -> None:
-    total = sum(len(chain.stages) for chain in waiting)
-    say(f"{total} stage(s) to bring up to date, at most {len(free)} at a time.")
-    running: dict[Future[bool], tuple[Chain, dict[str, str]]] = {}
-    done: set[Chain] = set()
-    failed: list[str] = []
-    with ThreadPoolExecutor(len(free)) as pool:
-        try:
-            while running or (waiting and not failed):
-                ready = [chain for chain in waiting if chain.after <= done and not failed]
-                for chain in ready[: len(free)]:
-                    waiting.remove(chain)
-                    slot = free.pop()
-                    running[pool.submit(_run_dvc, chain.stages, slot)] = chain, slot
-                for future in wait(running, return_when=FIRST_COMPLETED).done:
-                    chain, slot = running.pop(future)
-                    free.append(slot)
-                    if not future.result():
-                        failed.append(chain.stages[0])
-                        continue
-                    done.add(chain)
-                    count, elapsed = sum(len(c.stages) for c in done), time.monotonic() - started
-                    say(f"[{count}/{total}, {duration(elapsed)}] {', '.join(chain.stages)}")
-        except KeyboardInterrupt:
-            _stop_stages()
-            raise
-    if failed:
-        raise UserError(
-            f"The work that starts at {' and '.join(failed)} failed; the cause is above. "
-            "What is finished is kept, so mend it and run again."
-        )
+def cpu_jobs(jobs: int | None) -> int:
+    return jobs or min(cores(), MAX_DEFAULT_JOBS)
 
 
-def _run_dvc(stages: list[str], slot: dict[str, str]) -> bool:
-    """Pass on what the stages and DVC's errors say, but not DVC's commentary on stdout."""
-    command = [sys.executable, "-m", "dvc", "--wait-for-lock", "repro", "--single-item", *stages]
-    # The stages' `python` is this one, whether or not its environment was activated.
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ.get('PATH', '')}"
-    with subprocess.Popen(
-        command,
-        env=os.environ | slot | {"PATH": path},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.DEVNULL,
-        stderr=subprocess.PIPE,
-        text=True,
-        errors="replace",
-    ) as process:
-        for line in process.stderr or ():
-            say(line.rstrip())
-    return process.returncode == 0
+def threads_a_job(jobs: int | None) -> str:
+    """Threads change the weights, so they must not depend on free memory or on what is stale."""
+    return os.environ.get("OMP_NUM_THREADS") or str(max(cores() // cpu_jobs(jobs), 1))
 
 
-def _stop_stages() -> None:
-    """Ctrl-C reaches the stages by itself, but a signal sent to this process alone does not."""
-    time.sleep(1)  # A stage that is already stopping should not be interrupted again.
-    for child in psutil.Process().children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            child.terminate()
+class Session:
+    """Runs the stages of `graph`: those that are stale, and those that need them."""
 
+    def __init__(self, pipeline: Pipeline, graph: "nx.DiGraph[str]", jobs: int | None) -> None:
+        memory, gpus = memory_limit(), worker.usable_gpus()
+        places = [gpus[n % len(gpus)] for n in range(jobs or len(gpus))] if gpus else []
+        needs, plan = demands(list(graph), with_gpu=bool(gpus)), read_plan()
+        first = first_result(plan)
+        self._pipeline, self._jobs = pipeline, list[Job]()
+        self._schedule = Schedule(graph, needs, Capacity(cpu_jobs(jobs), places, memory), first)
+        self._display = Display({stage: demand.work for stage, demand in needs.items()})
+        # No table can be made without these.
+        corpora = {f"{step}@{pair}" for step in ("download", "bpe") for pair in plan["pairs"]}
+        self._vital = nx.ancestors(pipeline.graph, first) | {first} | corpora
+        self.failed: list[str] = []
+        self.dropped = self._schedule.dropped
 
-def _gpus() -> list[str]:
-    """The usable ones, as `CUDA_VISIBLE_DEVICES` names them."""
-    from aiayn.compute.gpus import usable_gpus  # Slow, and not needed when all is up to date.
+    def run(self) -> None:
+        with self._display:
+            try:
+                self._start_stages()
+                while self._jobs:
+                    wait([job.process.sentinel for job in self._jobs], TICK_SECONDS)
+                    for job in list(self._jobs):
+                        self._attend_to(job)
+                    self._start_stages()
+                    self._display.show({job.stage: job.status() for job in self._jobs})
+            finally:
+                worker.stop([job.process for job in self._jobs])
 
-    visible = os.environ.get("CUDA_VISIBLE_DEVICES")
-    return [visible.split(",")[number] if visible else str(number) for number in usable_gpus()]
+    def _start_stages(self) -> None:
+        while stage := self._schedule.take():
+            if self._pipeline.is_stale(stage) and (command := self._pipeline.begin(stage)):
+                self._jobs.append(Job(stage, command, self._schedule.running[stage] or ""))
+            else:
+                self._schedule.finish(stage)
+                self._display.count(stage, ran=False)
+
+    def _attend_to(self, job: Job) -> None:
+        ended = not job.process.is_alive()
+        for notice in job.new_notices():
+            self._display.say(notice)
+        if not ended:
+            return
+        self._jobs.remove(job)
+        self._display.count(job.stage, ran=True)
+        failure = job.failure()
+        self._pipeline.end(job.stage, succeeded=failure is None)
+        if failure is not None:
+            self._go_on_without(job.stage, failure)
+            return
+        self._schedule.finish(job.stage)
+        if job.stage.startswith("evaluate@"):
+            self._display.say(score_line(run_of(job.stage) or ""))
+
+    def _go_on_without(self, stage: str, cause: str) -> None:
+        self._display.say(f"error: {stage} failed. {cause}")
+        self.failed.append(stage)
+        dropped = self._schedule.fail(stage, spare_tables=stage not in self._vital)
+        for name in dropped:
+            self._display.count(name, ran=False)
+        if stage in self._vital or stage == REPORT:
+            return
+        # The tables find these notes in place of the results. DVC has not recorded them, so the
+        # stages stay stale and are tried again next time.
+        note = note_of(f"The stage {stage} failed. {cause.splitlines()[0]}", FAILED)
+        for path in (path for name in (stage, *dropped) for path in self._pipeline.outputs(name)):
+            if path.is_relative_to(paths.RESULTS) and path.suffix == ".json":
+                write_json(path, note)

@@ -1,7 +1,7 @@
 """A pipeline in a folder of the user's own, run by the installed package.
 
 `src/aiayn` and `stages` there are links into the package. The same dvc.yaml therefore serves as in
-a checkout, and DVC finds the stages stale whose code an upgrade has changed.
+a checkout, and an upgrade makes those stages stale whose code it has changed.
 """
 
 import subprocess
@@ -27,7 +27,7 @@ def set_up(folder: Path) -> None:
                 f"{folder / name} exists, and is not from `aiayn init`. Name a new folder."
             )
     folder.mkdir(parents=True, exist_ok=True)
-    _require_repository(folder)
+    require_repository(folder)
     for name, target in _LINKS.items():
         (link := folder / name).parent.mkdir(exist_ok=True)
         link.unlink(missing_ok=True)
@@ -45,7 +45,9 @@ def set_up(folder: Path) -> None:
     write_bytes(stages, pipeline)
 
 
-def _require_repository(folder: Path) -> None:
+def require_repository(folder: Path) -> None:
+    """DVC needs one, and a copy from a ZIP file comes without."""
+
     def git(*arguments: str) -> "subprocess.CompletedProcess[str]":
         return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
 

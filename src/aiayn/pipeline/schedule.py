@@ -1,55 +1,92 @@
-"""Which stages are stale, and which of them can run side by side."""
+"""Which stage starts next, and on which GPU. Nothing here starts a process or asks DVC."""
 
-from __future__ import annotations
-
+import heapq
 from dataclasses import dataclass
 
 import networkx as nx
-from dvc.exceptions import DvcException
-from dvc.repo import Repo
 
-from aiayn.base.errors import UserError
-
-ALONE = "table1"  # It measures time, so it goes first and nothing runs beside it.
+from aiayn.pipeline.demands import Demand
+from aiayn.pipeline.names import FROM_THE_ROWS, TIMED, kind_of
 
 
-@dataclass(eq=False)
-class Chain:
-    """Stages that one DVC process runs in order, once the chains in `after` are done."""
-
-    stages: list[str]
-    after: set[Chain]
-    depth: int
+@dataclass(frozen=True)
+class Capacity:
+    cpu_jobs: int
+    gpu_jobs: list[str]  # the GPU of each
+    memory_bytes: int
 
 
-def stale_stages() -> nx.DiGraph[str]:
-    """The stages that DVC may have to run. An edge leads from a stage to one that needs it."""
-    try:
-        with Repo() as repo:
-            changed = set(repo.status())
-            graph = nx.relabel_nodes(repo.index.graph.reverse(copy=False), lambda s: s.addressing)
-    except DvcException as error:
-        raise UserError(f"DVC cannot read the pipeline: {error}") from None
-    stale = changed.union(*(nx.descendants(graph, stage) for stage in changed))
-    graph.remove_nodes_from(set(graph) - stale)
-    return graph
+class Schedule:
+    """`graph` has the stages to run. Those that lead to `first` go before all others."""
 
+    def __init__(
+        self, graph: "nx.DiGraph[str]", demands: dict[str, Demand], capacity: Capacity, first: str
+    ) -> None:
+        self._graph, self._demands, self._capacity = graph, demands, capacity
+        self._urgent = nx.ancestors(graph, first) | {first} if first in graph else set()
+        self._unmet = dict(graph.in_degree)
+        self._free_gpus = list(capacity.gpu_jobs)
+        self._ready: dict[bool, list[tuple[tuple[int, float], str]]] = {False: [], True: []}
+        self._timed_is_ready = False
+        self.running: dict[str, str | None] = {}  # with the GPU of each
+        self.dropped: set[str] = set()  # They need a stage that failed.
+        for stage in [stage for stage, count in self._unmet.items() if not count]:
+            self._make_ready(stage)
 
-def chains(graph: nx.DiGraph[str]) -> list[Chain]:
-    """Join stages wherever the graph neither forks nor merges, since starting DVC is slow."""
-    if ALONE in graph:
-        others = set(graph) - {ALONE} - nx.ancestors(graph, ALONE)
-        graph = nx.compose(graph, nx.DiGraph([(ALONE, other) for other in others]))
-    graph = nx.transitive_reduction(graph)
-    chain_of: dict[str, Chain] = {}
-    for stage in nx.lexicographical_topological_sort(graph):
-        parents = list(graph.predecessors(stage))
-        if len(parents) == 1 and graph.out_degree(parents[0]) == 1:
-            chain_of[stage] = chain_of[parents[0]]
-            chain_of[stage].stages.append(stage)
+    def take(self) -> str | None:
+        """A stage that can start now. It counts as running until `finish`."""
+        if TIMED in self.running:
+            return None
+        queues = [queue for queue in self._ready.values() if queue and self._fits(queue[0][1])]
+        if queues:
+            stage = heapq.heappop(min(queues, key=lambda queue: queue[0]))[1]
+        elif self._timed_is_ready and not self.running:
+            stage, self._timed_is_ready = TIMED, False
         else:
-            after = {chain_of[parent] for parent in parents}
-            chain_of[stage] = Chain([stage], after, max((c.depth + 1 for c in after), default=0))
-    # The longest trainings go first, so that none is left to run alone at the end.
-    ordered = dict.fromkeys(chain_of.values())
-    return sorted(ordered, key=lambda chain: (chain.depth, "train-big" not in chain.stages[0]))
+            return None
+        self.running[stage] = self._free_gpus.pop() if self._demands[stage].gpu else None
+        return stage
+
+    def finish(self, stage: str) -> None:
+        self._release(stage)
+        self._pass_on(stage)
+
+    def fail(self, stage: str, spare_tables: bool) -> list[str]:
+        """Drop what needs this stage, and return that. The tables may do without it."""
+        self._release(stage)
+        needing = nx.descendants(self._graph, stage) - self.dropped
+        dropped = sorted(needing - set(FROM_THE_ROWS) if spare_tables else needing)
+        self.dropped.update(dropped)
+        for ended in (stage, *dropped):
+            self._pass_on(ended)
+        return dropped
+
+    def _release(self, stage: str) -> None:
+        if (gpu := self.running.pop(stage)) is not None:
+            self._free_gpus.append(gpu)
+
+    def _pass_on(self, stage: str) -> None:
+        for later in self._graph.successors(stage):
+            self._unmet[later] -= 1
+            if not self._unmet[later] and later not in self.dropped:
+                self._make_ready(later)
+
+    def _make_ready(self, stage: str) -> None:
+        """Short stages go first, since they give results or let others start. Of the trainings,
+        the longest go first, so that none is left to run alone at the end.
+        """
+        if stage == TIMED:
+            self._timed_is_ready = True
+            return
+        rank = 0 if stage in self._urgent else 2 if kind_of(stage) == "train" else 1
+        demand = self._demands[stage]
+        heapq.heappush(self._ready[demand.gpu], ((rank, -demand.work), stage))
+
+    def _fits(self, stage: str) -> bool:
+        """A stage that is too large even alone starts all the same, and says what it lacks."""
+        memory = sum(self._demands[one].memory_bytes for one in (stage, *self.running))
+        if self.running and memory > self._capacity.memory_bytes:
+            return False
+        if self._demands[stage].gpu:
+            return bool(self._free_gpus)
+        return [*self.running.values()].count(None) < self._capacity.cpu_jobs

@@ -11,8 +11,8 @@ from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.tokens import CommentToken
 
 from aiayn.base.errors import UserError
-from aiayn.base.files import back_up, write_text
-from aiayn.settings.params import read_params
+from aiayn.base.files import back_up, visible, write_text
+from aiayn.base.params import read_params
 
 FOLDER = Path(__file__).parent
 ABLATIONS = FOLDER / "ablations.yaml"
@@ -20,7 +20,7 @@ _AFTER = 2  # Of ruamel's four comment slots for an entry, the one that follows 
 
 
 def preset_names() -> list[str]:
-    return sorted(path.stem for path in FOLDER.glob("*.yaml") if path != ABLATIONS)
+    return [path.stem for path in visible(FOLDER.glob("*.yaml")) if path != ABLATIONS]
 
 
 def preset_values(name: str, yaml: YAML | None = None) -> dict[str, Any]:
@@ -30,9 +30,18 @@ def preset_values(name: str, yaml: YAML | None = None) -> dict[str, Any]:
 
 
 def apply_preset(name: str, path: Path) -> Path | None:
-    """Rewrite `path`. If it held values of the user's own, return the path of a copy of it."""
-    values = preset_values(name, _round_trip())
-    own = read_params(path) not in [preset_values(preset) for preset in preset_names()]
+    """Rewrite `path`, keeping the rows and grids that the user has added.
+
+    If other values of the user's own are lost, return the path of a copy of the old file.
+    """
+    values, old = preset_values(name, _round_trip()), read_params(path)
+    as_written = read_params(path, _round_trip())
+    for section in ("ablations", "grids"):
+        if isinstance(old.get(section), dict):
+            for key in [key for key in old[section] if key not in values[section]]:
+                values[section][key] = as_written[section][key]
+                del old[section][key]
+    own = old not in [preset_values(preset) for preset in preset_names()]
     backup = back_up(path) if own else None
     rewrite(path, values)
     return backup

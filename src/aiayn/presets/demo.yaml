@@ -2,7 +2,7 @@ label: demo
 pairs: [en-de, en-fr]
 example: null
 data:
-  dataset: demo
+  dataset: demo-small
   train_limit: null
   eval_limit: null
   accept_sha256: []
@@ -16,13 +16,13 @@ data:
   delimiter: null
   quotes: null
 bpe:
-  vocab_size: 1000
+  vocab_size: 600
   sample_pairs: 1000000
   max_length: 100
 model:
   N: 3
   d_model: 64
-  d_ff: null
+  d_ff: 128
   h: 8
   d_k: null
   d_v: null
@@ -33,11 +33,11 @@ model:
   window: null
 train:
   seed: 1
-  steps: 500
-  batch_tokens: 400
+  steps: 200
+  batch_tokens: 200
   micro_batch_tokens: 5000
-  warmup_steps: 170
-  lr_scale: 0.5
+  warmup_steps: 100
+  lr_scale: 0.28
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -61,7 +61,7 @@ studies:
   cost: true
   table4: true
   margin: 0.5
-  short_length: 12
+  short_length: 8
   bucket_size: 200
   layer_width: 512
   assumed_gflops: 60
@@ -74,7 +74,7 @@ big:
   d_k: x1
   d_v: x1
   dropout: 0.1
-  steps: 500
+  steps: 200
 overrides: {}
 short: {}
-parser: {vocab_size: 500}
+parser: {vocab_size: 500, N: 2, steps: 400, batch_tokens: 400, lr_scale: 0.5}

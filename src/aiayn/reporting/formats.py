@@ -146,10 +146,12 @@ def to_latex(table: Table) -> str:
     return "\n".join([*lines, r"\hline", r"\end{tabular}", r"\end{table}", r"\aiaynend", ""])
 
 
-def to_csv(frame: pd.DataFrame) -> str:
+def to_csv(frame: pd.DataFrame, header: bool = True) -> str:
     def inert(cell: object) -> object:
         """A spreadsheet would run text that starts like a formula."""
         formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
         return f"'{cell}" if formula else cell
 
-    return frame.map(inert).to_csv(index=False, float_format="%.6g", lineterminator="\n")
+    return frame.map(inert).to_csv(
+        index=False, header=header, float_format="%.6g", lineterminator="\n"
+    )

@@ -5,12 +5,13 @@ from typing import Any
 
 import pandas as pd
 
-from aiayn.metrics.bleu import sacrebleu_of
-from aiayn.metrics.noise import Draws, Gap, SeedNoise, bootstrap_interval, draws, holm
-from aiayn.metrics.record import BLEU_COUNTS, DEV_LAST, TEST
+from aiayn.metrics.bootstrap import Draws, bootstrap_interval
+from aiayn.metrics.noise import Gap, SeedNoise, holm
+from aiayn.metrics.record import BLEU_DRAWS, DEV_LAST, TEST
 from aiayn.metrics.results import SACREBLEU, Results, Run
 from aiayn.studies import printed
 
+SCORED = "scored"  # the outcome of a row that neither diverged nor failed
 SCORES = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split", "bleu_paper_kind")
 # The settings that have a column in the paper's Table 3.
 SHOWN_SETTINGS = ("N", "d_model", "d_ff", "h", "d_k", "d_v", "dropout", "label_smoothing", "steps")
@@ -20,17 +21,16 @@ PAPER_COLUMNS = ("paper_ppl", "paper_bleu", "paper_params_millions")
 def table2_frame(results: Results) -> pd.DataFrame:
     """Table 2 has one seed, so its intervals and tests allow for the choice of sentences alone."""
     records = []
-    bleu = {
-        (run.system, run.pair): draws([run.by_sentence(TEST, BLEU_COUNTS)], sacrebleu_of)
-        for run in results.systems
-    }
+    bleu = {(run.system, run.pair): run.array(TEST, BLEU_DRAWS) for run in results.systems}
     for run in results.systems:
         scores, own = run.scores(TEST), bleu[run.system, run.pair]
-        gap = Gap.of([(1, own), (-1, bleu["base", run.pair])], SeedNoise())
+        gap = None
+        if run.system != "base" and ("base", run.pair) in bleu:
+            gap = Gap.of([(1, own), (-1, bleu["base", run.pair])], SeedNoise())
         records.append(
             {"system": run.system, "pair": run.pair}
             | {key: scores[key] for key in SCORES}
-            | _noise(own, None if run.system == "base" else gap)
+            | _noise(own, gap)
             | {"params": run.training["params"], "flops": run.flops}
             | {"checkpoints_averaged": len(run.averaged_steps), "signature": scores["signature"]}
             | {"conditions": results.caveat(run.pair), "label": results.label}
@@ -55,9 +55,20 @@ def table3_frame(results: Results) -> pd.DataFrame:
             | {"seeds": len(runs), "sacrebleu_sd": seeds["sacrebleu"].std()}
             | _noise(results.draws[SACREBLEU][row], gap)
             | {key: paper.get(key, float("nan")) for key in PAPER_COLUMNS}
-            | {"conditions": results.caveat(), "label": results.label}
+            | {"conditions": results.caveat(), "label": results.label, "outcome": SCORED}
         )
     return _corrected(pd.DataFrame(records))
+
+
+def unscored_rows(results: Results) -> list[dict[str, str]]:
+    """The rows of Table 3 of which every seed has diverged or failed."""
+    shared = {"conditions": results.caveat(), "label": results.label}
+    lines = {
+        row: {"row": row, "group": run["group"], "outcome": setback.outcome} | shared
+        for run, setback in results.setbacks
+        if (row := run["row"]) and not run["study"] and row not in results.rows
+    }
+    return list(lines.values())
 
 
 def _noise(system: Draws, from_base: Gap | None) -> dict[str, float]:

@@ -97,7 +97,9 @@ def _notice(results: Results) -> str:
 
 def _headline(results: Results) -> str:
     scores = [f"{run.name} {run.scores(TEST)['sacrebleu']:.1f}" for run in results.systems]
-    return markdown_text(f"Test sacreBLEU ({results.caveat()}): {', '.join(scores)}.")
+    paragraphs = [f"Test sacreBLEU ({results.caveat()}): {', '.join(scores)}."]
+    paragraphs += [f"{run['name']} has no score. {found.reason}" for run, found in results.setbacks]
+    return "\n\n".join(map(markdown_text, paragraphs))
 
 
 def _comparison(rows: pd.DataFrame) -> str:

@@ -5,8 +5,9 @@ from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.files import json_sha256, read_json
-from aiayn.base.origin import cores, origin, processor, versions
+from aiayn.base.origin import origin, processor, versions
 from aiayn.base.plan import read_plan
+from aiayn.base.resources import cores
 from aiayn.base.skipping import read_unless_skipped
 from aiayn.metrics.record import TEST
 from aiayn.metrics.results import Results, Run
@@ -19,6 +20,7 @@ def provenance(results: Results) -> dict[str, Any]:
     """The top level describes the making of the report. A cached run may be older, and says so."""
     return {
         "label": results.label,
+        "params_sha256": read_json(paths.SEEN)["params_sha256"],
         **origin(),
         "versions": versions(),
         "hardware": {"processor": processor(), "cores": cores(), "system": platform.system()},

@@ -2,13 +2,15 @@
 
 from pathlib import Path
 
+import pandas as pd
+
 from aiayn.base import paths
 from aiayn.base.files import write_bytes, write_json, write_text
 from aiayn.metrics.record import TEST
 from aiayn.metrics.results import Results
 from aiayn.reporting.figures import write_figures
 from aiayn.reporting.formats import to_csv, to_latex, to_markdown
-from aiayn.reporting.frames import table2_frame, table3_frame
+from aiayn.reporting.frames import table2_frame, table3_frame, unscored_rows
 from aiayn.reporting.page import page
 from aiayn.reporting.provenance import provenance
 from aiayn.reporting.studies.write import write_studies
@@ -18,8 +20,11 @@ from aiayn.reporting.tables import table2, table3
 def write_report(results: Results, folder: Path) -> None:
     systems, rows = table2_frame(results), table3_frame(results)
     tables = table2(results, systems), table3(results, rows)
-    for name, frame, table in zip(("table2", "table3"), (systems, rows), tables, strict=True):
-        write_text(folder / f"{name}.csv", to_csv(frame))
+    # Written apart, since their blanks would turn whole columns of counts into floats.
+    unscored = pd.DataFrame(unscored_rows(results), columns=rows.columns)
+    write_text(folder / "table2.csv", to_csv(systems))
+    write_text(folder / "table3.csv", to_csv(rows) + to_csv(unscored, header=False))
+    for name, table in zip(("table2", "table3"), tables, strict=True):
         write_text(folder / f"{name}.md", to_markdown(table))
         write_text(folder / f"{name}.tex", to_latex(table))
     write_figures(results, rows, folder)

@@ -1,14 +1,14 @@
 """Tables 2 and 3, laid out as in the paper, and the table of the data."""
 
 from itertools import groupby
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
 from aiayn.base.progress import duration
 from aiayn.metrics.results import Results
 from aiayn.reporting.formats import Column, Table, compact, short_exponent
-from aiayn.reporting.frames import SHOWN_SETTINGS
+from aiayn.reporting.frames import SHOWN_SETTINGS, unscored_rows
 from aiayn.studies import printed
 
 _SETTING_TITLES = {
@@ -59,9 +59,11 @@ def table2(results: Results, frame: pd.DataFrame) -> Table:
         f"({conditions}); all others are the paper's, on newstest2014. BLEU is the paper's kind: "
         "tokenised, with German compounds split. Our training FLOPs are counted; the paper "
         "estimates its own from time, and gives each Transformer one figure for both pairs. "
-        f"In brackets is a 95% bootstrap interval. Big against base, paired: {', '.join(tests)} "
-        "(Holm-corrected). Both allow for the choice of sentences, and not for seeds."
+        "In brackets is a 95% bootstrap interval. Big against base, paired: "
+        f"{', '.join(tests) or 'none'} (Holm-corrected). Both allow for the choice of sentences, "
+        "and not for seeds."
     )
+    caption += _without_score(results, "system")
     return Table(caption, columns, blocks, bold_rows=len(blocks[-1]))
 
 
@@ -75,12 +77,16 @@ def table3(results: Results, frame: pd.DataFrame) -> Table:
     rows = frame.to_dict("records")
     # Rows of one group stand together, wherever the user added them.
     groups: dict[str, list[Any]] = {}
-    for row in rows[1:-1]:
+    big = [row for row in rows if row["row"] == "big"]
+    for row in rows[1 : len(rows) - len(big)]:
         groups.setdefault(row["group"], []).append(row)
     blocks = [
         [_table3_row(row, rows[0], first=row is block[0]) for row in block]
-        for block in [rows[:1], *groups.values(), rows[-1:]]
+        for block in [rows[:1], *groups.values(), big]
+        if block
     ]
+    if unscored := unscored_rows(results):
+        blocks.append([_unscored_row(line, columns) for line in unscored])
     pair = results.pairs[0]
     caption = (
         f"Variations, as in the paper's Table 3 ({results.label}). Our figures are {pair} on the "
@@ -92,7 +98,18 @@ def table3(results: Results, frame: pd.DataFrame) -> Table:
     )
     if (frame["seeds"] > 1).any():
         caption += " Rows with several seeds give the mean ± the standard deviation (seeds)."
+    caption += _without_score(results, "row")
     return Table(caption, columns, blocks)
+
+
+def _unscored_row(line: dict[str, str], columns: list[Column]) -> list[str]:
+    figures = [line["outcome"] if column.title == "sacreBLEU" else "" for column in columns[2:]]
+    return [line["group"] and f"({line['group']})", line["row"], *figures]
+
+
+def _without_score(results: Results, kind: Literal["system", "row"]) -> str:
+    names = [f"{run['name']} ({found.outcome})" for run, found in results.setbacks if run[kind]]
+    return f" No score, and no part in any mean: {', '.join(names)}." if names else ""
 
 
 def _table3_row(row: Any, base: Any, first: bool) -> list[str]:

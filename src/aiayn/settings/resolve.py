@@ -9,16 +9,16 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from aiayn.averaging.average import AveragingSettings
+from aiayn.averaging.settings import AveragingSettings
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256
+from aiayn.base.params import read_params
 from aiayn.base.plan import Plan, PlannedRun
 from aiayn.base.skipping import SKIPPED
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.own import group_files, locate, require_distinct
 from aiayn.corpus.settings import SPLITS, CorpusSettings, languages_of
-from aiayn.settings.params import read_params
 from aiayn.settings.rows import Entry, read_entries
 from aiayn.settings.runs import Files, last_only, mark_twins, run_files
 from aiayn.settings.studies import study_files

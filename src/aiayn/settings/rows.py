@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
-from aiayn.base.errors import SettingError
+from aiayn.base.errors import SettingError, hint
 from aiayn.base.progress import warn
 from aiayn.settings.runs import RUN_KEYS
-from aiayn.settings.values import Values, hint, mapping
+from aiayn.settings.values import Values, mapping
 
 # A row's name goes into commands, file names and DVC's stage names.
 _NAME = re.compile(r"[A-Za-z][A-Za-z0-9_-]{0,63}")

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from aiayn.base import paths
-from aiayn.base.errors import SettingError
+from aiayn.base.errors import SettingError, hint
 from aiayn.base.files import file_sha256
 from aiayn.base.progress import warn
 from aiayn.base.skipping import SKIPPED
@@ -15,7 +15,7 @@ from aiayn.decoding.settings import SearchSettings
 from aiayn.parsing.treebank import PAIR, find_wsj
 from aiayn.settings.rows import check_names, switched_off
 from aiayn.settings.runs import GRID_KEYS, RUN_KEYS, Files, last_only, training_config
-from aiayn.settings.values import Values, hint, keys_of, mapping
+from aiayn.settings.values import Values, keys_of, mapping
 from aiayn.studies.settings import LONGEST, PARSER, SHORT, SHORT_RUNS, TREES, StudySettings
 from aiayn.text.learn import SubwordSettings
 

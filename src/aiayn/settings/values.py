@@ -4,9 +4,8 @@ No key occurs in two sections, so a row can say `h: 4` with no section's name. E
 remembers where it was set, so that an error can name the place to mend.
 """
 
-import difflib
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from dataclasses import dataclass, fields
 from fractions import Fraction
 from functools import cache
@@ -14,8 +13,8 @@ from typing import Any, Self, TypeVar, cast
 
 from pydantic import TypeAdapter, ValidationError
 
-from aiayn.averaging.average import AveragingSettings
-from aiayn.base.errors import SettingError
+from aiayn.averaging.settings import AveragingSettings
+from aiayn.base.errors import SettingError, hint
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.decoding.settings import SearchSettings
 from aiayn.model.settings import ModelSettings
@@ -53,13 +52,6 @@ def mapping(value: object, where: str, allowed: Collection[str] | None = None) -
         if allowed is not None and key not in allowed:
             raise SettingError(f"{where}.{key}".lstrip("."), f"is unknown. {hint(key, allowed)}")
     return value
-
-
-def hint(wrong: object, choices: Iterable[str]) -> str:
-    by_lower = {choice.lower(): choice for choice in choices}
-    if close := difflib.get_close_matches(str(wrong).lower(), by_lower, n=1, cutoff=0.7):
-        return f"Did you mean {by_lower[close[0]]}?"
-    return f"The choices here are {', '.join(by_lower.values())}."
 
 
 @dataclass(frozen=True)

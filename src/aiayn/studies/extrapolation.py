@@ -14,8 +14,8 @@ from aiayn.corpus.prepare import EVALUATED, read_split
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.translator import Translator
 from aiayn.metrics.bleu import sacrebleu_of, sentence_counts
+from aiayn.metrics.bootstrap import bootstrap_interval, draws
 from aiayn.metrics.evaluate import sentence_losses
-from aiayn.metrics.noise import bootstrap_interval, draws
 from aiayn.studies.record import NothingToMeasure, Rows, Study
 from aiayn.studies.settings import LONGEST, SHORT_RUNS
 from aiayn.training.objective import per_token_perplexity

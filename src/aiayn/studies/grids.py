@@ -9,9 +9,13 @@ from aiayn.studies.record import NothingToMeasure, Study
 
 def measure_grids(grids: dict[str, dict[str, Any]]) -> Study:
     """A cell's interaction is what it gains beyond the sum of its two changes made one by one."""
-    if not grids:
-        raise NothingToMeasure("No grid has all its rows. `aiayn grid` adds one.")
     results, lines, metrics = load_results(), [], {}
+    scored = set(results.all_rows)
+    grids = {
+        name: grid for name, grid in grids.items() if all(map(scored.issuperset, grid["rows"]))
+    }
+    if not grids:
+        raise NothingToMeasure("No grid has results for all its rows. `aiayn grid` adds one.")
     for name, grid in grids.items():
         (down, across), cells = grid["cross"], grid["rows"]
         compared = results.compared([row for line in cells for row in line])

@@ -6,7 +6,6 @@ from typing import Any, NotRequired, TypedDict
 
 from aiayn.base import paths
 from aiayn.base.files import read_json, write_json
-from aiayn.base.origin import unchanged_code
 from aiayn.base.plan import remove_leftovers
 from aiayn.base.progress import say, warn
 from aiayn.base.skipping import read_unless_skipped, skip, skip_with
@@ -35,8 +34,7 @@ def run_study(name: str, measure: Callable[..., Study]) -> None:
     """`measure` takes the study's settings."""
     settings, result = read_json(paths.config("studies", name)), paths.result("studies", name)
     try:
-        with unchanged_code():
-            write_json(result, {**measure(**settings), "settings": settings})
+        write_json(result, {**measure(**settings), "settings": settings})
     except NothingToMeasure as reason:
         warn(f"The study {name} is left out. {reason}")
         skip(str(reason), [result])

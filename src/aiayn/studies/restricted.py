@@ -10,8 +10,8 @@ def measure_restricted() -> Study:
     lines: Rows = []
     rows = [row for row, runs in results.all_rows.items() if runs[0].study == "restricted"]
     if not rows:
-        raise NothingToMeasure("No entry of ablations has `study: restricted`.")
-    pieces = results.base.by_sentence(DEV_LAST, LOSSES)[:, 1]
+        raise NothingToMeasure("No entry of ablations with `study: restricted` has a result.")
+    pieces = results.base.array(DEV_LAST, LOSSES)[:, 1]
     for row in ["base", *rows]:
         runs = results.all_rows[row]
         window = runs[0].settings["window"]

@@ -3,7 +3,7 @@
 from typing import Any
 
 from aiayn.base import paths
-from aiayn.base.files import file_sha256, json_sha256, read_json
+from aiayn.base.files import file_sha256, json_sha256, read_json, visible
 from aiayn.base.origin import origin
 from aiayn.base.plan import read_plan
 from aiayn.base.skipping import read_unless_skipped
@@ -49,7 +49,7 @@ def log_everything(store: Store) -> None:
     for study in STUDIES:
         log_study(store, study)
     folder = paths.REPORTS / plan["label"]
-    if files := sorted(path for path in folder.rglob("*") if path.is_file()):
+    if files := [path for path in visible(folder.rglob("*")) if path.is_file()]:
         identity = {"aiayn.report": json_sha256([file_sha256(path) for path in files])}
         if not store.find(identity, finished=True):
             run_id = store.open(f"report {plan['label']}", identity)

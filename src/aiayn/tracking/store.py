@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from filelock import FileLock
 
+from aiayn.base.errors import UserError
 from aiayn.base.paths import project_root
 from aiayn.base.progress import warn
 
@@ -37,7 +38,13 @@ def local_folder() -> Path:
 
 
 def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or f"sqlite:///{local_folder() / 'mlflow.db'}"
+    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(local_folder() / "mlflow.db")
+
+
+def _sqlite_uri(database: Path) -> str:
+    """SQLAlchemy reads % and ? in a path as a URL's, and how depends on its version."""
+    plain = not {"%", "?"} & set(str(database))
+    return f"sqlite:///{database if plain else os.path.relpath(database)}"
 
 
 def is_server(uri: str) -> bool:
@@ -49,6 +56,8 @@ def forgiving() -> Iterator[None]:
     """Warn of any failure, and go on: the results are on disk, and can be logged later."""
     try:
         yield
+    except UserError as error:
+        warn(f"MLflow is not updated, but no result is lost. {error}")
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
         warn(f"MLflow is not updated ({cause}). No result is lost: `aiayn ui` logs it later.")
@@ -69,12 +78,20 @@ class Store:
         # A database whose tables two processes create at once, or one leaves half made, is ruined.
         with FileLock(folder / "lock"):
             database, draft = folder / "mlflow.db", folder / "draft.db"
-            if uri == f"sqlite:///{database}":
+            if uri == _sqlite_uri(database):
                 if not database.exists():
                     draft.unlink(missing_ok=True)
-                    MlflowClient(f"sqlite:///{draft}").search_experiments(max_results=1)
+                    MlflowClient(_sqlite_uri(draft)).search_experiments(max_results=1)
                     draft.rename(database)
-                _follow_move(database, artifacts)
+                try:
+                    _follow_move(database, artifacts)
+                except sqlite3.DatabaseError as error:
+                    if error.sqlite_errorname in ("SQLITE_BUSY", "SQLITE_LOCKED"):
+                        raise UserError(f"Another program holds a lock on {database}.") from None
+                    raise UserError(
+                        f"{database} is damaged or cannot be opened ({error}). Move it aside, and "
+                        "`aiayn ui` rebuilds it from the results on disk."
+                    ) from None
             self.client = MlflowClient(uri)
             self.experiment_id = self._experiment(None if is_server(uri) else artifacts)
 

@@ -19,8 +19,13 @@ def open_ui(port: int) -> None:
     try:
         store = Store()
         log_everything(store)
+    except UserError:
+        raise
     except Exception as error:
-        raise UserError(f"MLflow cannot be updated: {error}. Check MLFLOW_TRACKING_URI.") from None
+        cure = f"If {local_folder() / 'mlflow.db'} is damaged, moving it aside rebuilds it."
+        if os.environ.get("MLFLOW_TRACKING_URI"):
+            cure = "Check MLFLOW_TRACKING_URI."
+        raise UserError(f"MLflow cannot be updated: {error}. {cure}") from None
     page = f"#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
     if is_server(uri):
         say(f"The runs are on the server that MLFLOW_TRACKING_URI names, under {page}")

@@ -9,10 +9,12 @@ from typing import Any, cast
 
 import torch
 
+from aiayn.base.digests import Digests
 from aiayn.base.errors import SettingError, UserError
-from aiayn.base.files import file_sha256, json_sha256, link_or_copy, read_json, write_json
-from aiayn.base.origin import cores, origin, versions
+from aiayn.base.files import file_sha256, json_sha256, link_or_copy, read_json, visible, write_json
+from aiayn.base.origin import origin, versions
 from aiayn.base.progress import duration, say, warn
+from aiayn.base.resources import cores
 from aiayn.compute.hardware import device_name, explained_out_of_memory
 from aiayn.compute.products import route
 from aiayn.data.encoded import EncodedSplit
@@ -27,15 +29,14 @@ from aiayn.training.memory import fitted, require_memory
 from aiayn.training.precision import DTYPES, precision_on
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, TrainingRecord
-from aiayn.training.resume import RECORD, Start, claim_folder
+from aiayn.training.resume import Start, claim_folder
 from aiayn.training.settings import TrainingSettings
 from aiayn.training.trainer import Trainer
-
-CODE_FOLDERS = ("base", "text", "data", "compute", "model", "training")
+from aiayn.training.waiting import RECORD
 
 
 class TrainingJob:
-    """Work waits in `resume_root`, under a hash of the settings, data and code."""
+    """Work waits in `resume_root`, under a hash of the settings, data and `code` digests."""
 
     def __init__(
         self,
@@ -45,13 +46,14 @@ class TrainingJob:
         resume_root: Path,
         device: torch.device,
         ranks: Ranks,
+        code: Digests | None = None,
     ) -> None:
         self.run, self.config, self.data, self.device, self.ranks = run, config, data, device, ranks
         vocabulary = Vocabulary.load(data)
         self.description = Description(config["pair"], ModelSettings(**config["model"]), vocabulary)
         self.settings = self._for_this_device(TrainingSettings(**config["train"]))
-        self._data_sha256 = {path.name: file_sha256(path) for path in sorted(data.iterdir())}
-        self._fingerprint = json_sha256([config, self._data_sha256, _code_sha256()])
+        self._data_sha256 = {path.name: file_sha256(path) for path in visible(data.iterdir())}
+        self._fingerprint = json_sha256([config, self._data_sha256, code])
         self.folder = resume_root / f"{run}-{self._fingerprint[:16]}"
 
     @contextmanager
@@ -175,9 +177,3 @@ class TrainingJob:
             raise SettingError(f"train.precision, as set for {self.run},", error.problem) from None
         shape, vocabulary = self.description.settings, self.description.vocabulary
         return fitted(shape, recipe, len(vocabulary), self.device)
-
-
-def _code_sha256() -> list[str]:
-    package = Path(__file__).parents[1]
-    files = (path for folder in CODE_FOLDERS for path in sorted((package / folder).glob("*.py")))
-    return [file_sha256(path) for path in files]

@@ -13,7 +13,7 @@ from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
 from aiayn.training.checkpoints import restore_checkpoint, save_checkpoint
 from aiayn.training.compiling import uncompiled
-from aiayn.training.objective import per_token_perplexity, perplexity
+from aiayn.training.objective import HIGHEST_PERPLEXITY, per_token_perplexity, perplexity
 from aiayn.training.record import History, Point, add_to_tally
 from aiayn.training.trainer import Batch, Trainer
 
@@ -22,6 +22,18 @@ Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
 CURVE_POINTS = 25
 MAX_STEPS_BETWEEN_POINTS = 100
 MAX_SKIPS_IN_A_ROW = 20
+
+
+class Diverged(UserError):
+    """Unlike other failures, this follows from the settings, and would happen again."""
+
+    def __init__(self, run: str, cause: str) -> None:
+        self.cause = cause
+        super().__init__(f"{run} {self.explained('train')}")
+
+    def explained(self, section: str) -> str:
+        """`section` is the place in params.yaml that sets this run alone."""
+        return f"diverged: {self.cause}. Lower {section}.lr_scale or raise {section}.warmup_steps."
 
 
 def train(
@@ -55,6 +67,8 @@ def train(
                 if leads and validate:
                     with uncompiled():
                         point["dev_ppl"] = perplexity(trainer.model, dev)
+                    if not point["dev_ppl"] < HIGHEST_PERPLEXITY:
+                        raise Diverged(run, f"its dev perplexity at step {step} is not finite")
                 if leads and step in checkpoints:
                     save_checkpoint(folder, trainer, history)
                 if leads:
@@ -98,10 +112,7 @@ class _Meter:
             point["loss"], point["train_ppl"] = loss / tokens, per_token_perplexity(nll, tokens)
         in_a_row = int(self.skips_in_a_row)
         if in_a_row >= min(MAX_SKIPS_IN_A_ROW, self._trainer.settings.steps):
-            raise UserError(
-                f"{run} diverged: the {in_a_row} gradients up to step {step} were not finite. "
-                "Lower train.lr_scale or raise train.warmup_steps."
-            )
+            raise Diverged(run, f"the {in_a_row} gradients up to step {step} were not finite")
         if point["skipped_updates"] and self._trainer.ranks.leads:
             count = point["skipped_updates"]
             warn(f"{run}, step {step}: skipped {count} update(s) whose gradient was not finite.")

@@ -8,9 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from aiayn.compute.products import add_product, lowered, padded, product
+from aiayn.training.settings import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS
 
-# Tokens whose logits exist at one time.
-CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 384, 8192
 LN_2 = math.log(2)
 
 

@@ -19,6 +19,7 @@ from aiayn.training.precision import DTYPES
 from aiayn.training.settings import Precision
 
 PERPLEXITY_BATCH_TOKENS = 2_000
+HIGHEST_PERPLEXITY = math.exp(700)  # A diverged model's would overflow a float.
 
 
 class Pairs(NamedTuple):
@@ -83,4 +84,4 @@ def perplexity(model: Transformer, split: EncodedSplit) -> float:
 
 
 def per_token_perplexity(nll: float, tokens: int) -> float:
-    return math.exp(min(nll / tokens, 700))  # A diverged model's would overflow a float.
+    return math.exp(nll / tokens) if nll / tokens < 700 else HIGHEST_PERPLEXITY

@@ -5,23 +5,19 @@ them would hand one setting's checkpoints to another. Nor can the folder go when
 DVC then takes minutes to hash large checkpoints, and a crash in that time would lose the whole run.
 """
 
-import hashlib
-import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
-from filelock import FileLock, Timeout
-
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, write_json
 from aiayn.base.locks import holding
 from aiayn.model.folder import checkpoint_steps
 from aiayn.training.ranks import Ranks
+from aiayn.training.waiting import lock_of, remove_recorded
 
-RECORD = "record.json"  # of a finished training; the stage's own is a copy of it
 _START = "start.json"
 
 
@@ -41,7 +37,7 @@ def claim_folder(
         if ranks.leads:
             remove_recorded(folder.parent)
             waiting = f"{run}: waiting for another process that has the same settings"
-            held.enter_context(holding(_lock(folder), waiting))
+            held.enter_context(holding(lock_of(folder), waiting))
             start = Start(
                 id=uuid.uuid4().hex, threads=threads, ranks=ranks.count, precision=precision
             )
@@ -56,22 +52,3 @@ def claim_folder(
                 "on a shared file system."
             )
         yield read_json(folder / _START)
-
-
-def remove_recorded(root: Path, dvc_lock: Path = Path("dvc.lock")) -> None:
-    """Remove the finished trainings whose records DVC has taken into its cache."""
-    recorded = dvc_lock.read_bytes() if dvc_lock.exists() else b""
-    for record in root.glob(f"*/{RECORD}"):
-        with suppress(Timeout, FileNotFoundError), FileLock(_lock(record.parent), timeout=0):
-            if (
-                hashlib.md5(record.read_bytes(), usedforsecurity=False).hexdigest().encode()
-                in recorded
-            ):
-                # Renamed first, so that a crash cannot leave half a training to resume from.
-                record.parent.rename(root / f".old-{uuid.uuid4().hex}")
-    for folder in root.glob(".old-*"):
-        shutil.rmtree(folder, ignore_errors=True)
-
-
-def _lock(folder: Path) -> Path:
-    return Path(f"{folder}.lock")

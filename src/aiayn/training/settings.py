@@ -8,6 +8,7 @@ from aiayn.base.errors import SettingError, require_at_least, require_fraction
 Precision = Literal["fp32", "bf16", "fp16", "auto"]
 BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no weight.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
+CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 384, 8192  # whose logits exist at one time
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,28 @@
 """The demo corpus's three splits, which share no English sentence."""
 
-import random
 from collections.abc import Iterator
 from itertools import islice
 
 from aiayn.corpus.demo.grammar import Sentence, sentence
+from aiayn.corpus.demo.words import Chance
 
 SEED = 2017
 SPLITS = {"dev": (0, 500), "test": (500, 1000), "train": (1000, 13_000)}
 
 
-def demo_split(split: str) -> Iterator[Sentence]:
-    return islice(_distinct_sentences(), *SPLITS[split])
+def demo_split(
+    split: str, words: int | None = None, longest: int | None = None
+) -> Iterator[Sentence]:
+    """With only the commonest `words` of each kind, and at most `longest` English words."""
+    return islice(_distinct_sentences(words, longest), *SPLITS[split])
 
 
-def _distinct_sentences() -> Iterator[Sentence]:
-    rng = random.Random(SEED)
-    seen = set()
+def _distinct_sentences(words: int | None, longest: int | None) -> Iterator[Sentence]:
+    rng, seen = Chance(SEED), set()
+    rng.words = words
     while True:
         drawn = sentence(rng)
-        if drawn.text["en"] not in seen:
-            seen.add(drawn.text["en"])
+        english = drawn.text["en"]
+        if english not in seen and (longest is None or len(english.split()) <= longest):
+            seen.add(english)
             yield drawn

@@ -5,11 +5,10 @@ case, and its verb stands second in a main clause and last in any other. French 
 most follow their noun, and articles lose their vowel before another.
 """
 
-import random
 import re
 from dataclasses import dataclass
 
-from aiayn.corpus.demo.words import Word, choose, draw
+from aiayn.corpus.demo.words import Chance, Word, choose, draw
 
 # Endings for masculine, feminine, neuter and plural. The first table serves "dieser", and also
 # adjectives with no article before them.
@@ -63,7 +62,7 @@ class Sentence:
 _NOTHING = Phrase("", "", "")
 
 
-def sentence(rng: random.Random) -> Sentence:
+def sentence(rng: Chance) -> Sentence:
     """S -> clause | clause conjunction clause | subject "says that" clause"""
     kind = rng.random()
     subject = _noun_phrase(rng, "beings", "nominative", may_nest=kind < 0.8)
@@ -90,7 +89,7 @@ def sentence(rng: random.Random) -> Sentence:
     return Sentence({language: _punctuate(words) for language, words in text.items()}, tree)
 
 
-def _subordinate(rng: random.Random, conjunction: Word) -> Phrase:
+def _subordinate(rng: Chance, conjunction: Word) -> Phrase:
     subject = _noun_phrase(rng, "beings", "nominative")
     verb = _predicate(rng, subject.plural)
     return Phrase(
@@ -100,9 +99,7 @@ def _subordinate(rng: random.Random, conjunction: Word) -> Phrase:
     )
 
 
-def _predicate(
-    rng: random.Random, plural: bool, may_nest: bool = False, tail: str = ""
-) -> Predicate:
+def _predicate(rng: Chance, plural: bool, may_nest: bool = False, tail: str = "") -> Predicate:
     """VP -> [modal] verb [object] [preposition phrase] [adverb]"""
     kind = choose(rng, ["transitive"] * 3 + ["intransitive"] * 2 + ["dative"])
     verb = draw(rng, kind)
@@ -133,7 +130,7 @@ def _finite(verb: Word, plural: bool) -> str:
     return f"({'VBP' if plural else 'VBZ'} {verb.en[plural]})"
 
 
-def _preposition_phrase(rng: random.Random) -> Phrase:
+def _preposition_phrase(rng: Chance) -> Phrase:
     word = draw(rng, "prepositions")
     noun = _noun_phrase(rng, choose(rng, ["things", "beings"]), case=word.de[1])
     return Phrase(
@@ -141,7 +138,7 @@ def _preposition_phrase(rng: random.Random) -> Phrase:
     )
 
 
-def _noun_phrase(rng: random.Random, kind: str, case: str, may_nest: bool = False) -> Phrase:
+def _noun_phrase(rng: Chance, kind: str, case: str, may_nest: bool = False) -> Phrase:
     """NP -> name | article [adjective] noun [relative clause]"""
     if kind == "beings" and rng.random() < 0.1:
         name = draw(rng, "names").en[0]

@@ -27,14 +27,20 @@ class Word:
     fr: Forms
 
 
+class Chance(random.Random):
+    """A source of random numbers, which also says how far into each list of words to reach."""
+
+    words: int | None = None
+
+
 def choose(rng: random.Random, options: list[T]) -> T:
     # Only `random()` is promised to give the same numbers in every version of Python.
     return options[int(rng.random() * len(options))]
 
 
-def draw(rng: random.Random, kind: str) -> Word:
+def draw(rng: Chance, kind: str) -> Word:
     """Draw a word by Zipf's law, then one of its right translations into each language."""
-    entries = _lexicon()[kind]
+    entries = _lexicon()[kind][: rng.words]
     point = rng.random() * _cumulative_weights(len(entries))[-1]
     entry = entries[bisect_left(_cumulative_weights(len(entries)), point)]
     return Word(*(choose(rng, alternatives) for alternatives in entry))

@@ -1,5 +1,6 @@
 """Reading params.yaml as DVC does: as YAML 1.2, in which `1e-9` is a number."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -7,6 +8,7 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from aiayn.base.errors import UserError
+from aiayn.base.files import json_sha256
 
 
 def read_params(path: Path, yaml: YAML | None = None) -> dict[str, Any]:
@@ -24,3 +26,8 @@ def read_params(path: Path, yaml: YAML | None = None) -> dict[str, Any]:
     if not isinstance(params, dict):
         raise UserError(f"{path} must hold sections such as `model:`. Restore it from git.")
     return params
+
+
+def params_sha256(params: dict[str, Any]) -> str:
+    """Of the values alone, so that comments and the order of the keys do not count."""
+    return json_sha256(json.loads(json.dumps(params, default=str, skipkeys=True)))

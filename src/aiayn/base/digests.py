@@ -1,0 +1,148 @@
+"""What a stage's code means, as hashes that comments, docstrings and formatting leave alone.
+
+`configure` writes them for each stage script, and the stages depend on those files and not on the
+source. They are also part of the key under which a training resumes.
+"""
+
+import ast
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import yaml
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.files import read_json, visible, write_json
+
+PACKAGE = Path(__file__).parents[1]
+# These cannot change a result. They are left out, with whatever only they import.
+INERT = (
+    "tracking/",
+    "base/digests.py",
+    "base/errors.py",
+    "base/locks.py",
+    "base/origin.py",
+    "base/progress.py",
+    "base/resources.py",
+    "base/stage.py",
+)
+_DATA_SUFFIXES = (".yaml", ".csv", ".html")
+
+Digests = dict[str, str]  # by the file's path in the project
+
+
+class _Module(NamedTuple):
+    digest: str
+    imports: list[str]  # dotted names within the package, of modules or of what they define
+    data: list[str]  # names that it may open beside itself
+
+
+_OWN_SOURCE = Path(__file__).read_bytes()
+_used: dict[str, _Module] = {}  # by the hash of a file's bytes, and of this module's
+
+
+def code_digests(script: Path, package: Path = PACKAGE) -> Digests:
+    """Of a script, all modules of the package that it may import, and their data files."""
+    found, waiting = {}, [(f"stages/{script.name}", script)]
+    followed: set[str] = set()
+    while waiting:
+        name, path = waiting.pop()
+        if name in found or name.removeprefix("src/aiayn/").startswith(INERT):
+            continue
+        module = _read(path)
+        found[name] = module.digest
+        fresh = set(module.imports) - followed
+        followed |= fresh
+        files = [file for dotted in fresh for file in _modules_along(dotted, package)]
+        files += [file for data in module.data for file in _data_files(path.parent, data)]
+        waiting += [(f"src/aiayn/{file.relative_to(package).as_posix()}", file) for file in files]
+    return dict(sorted(found.items()))
+
+
+def _modules_along(dotted: str, package: Path) -> Iterator[Path]:
+    """Importing a.b.c runs the `__init__` of a and of b as well."""
+    path = package
+    for part in dotted.split(".")[1:]:
+        path /= part
+        yield from filter(Path.is_file, (path / "__init__.py", path.with_suffix(".py")))
+
+
+def _data_files(folder: Path, name: str) -> list[Path]:
+    path = folder / name
+    files = visible(path.iterdir()) if path.is_dir() else [path]
+    return [file for file in files if file.suffix in _DATA_SUFFIXES and file.is_file()]
+
+
+def _read(path: Path) -> _Module:
+    content = path.read_bytes()
+    key = hashlib.sha256(_OWN_SOURCE + content).hexdigest()
+    if key not in _earlier():
+        try:
+            _earlier()[key] = _parse(content) if path.suffix == ".py" else _of_data(content, path)
+        except SyntaxError as error:
+            problem = f"line {error.lineno} is not valid Python: {error.msg}"
+            raise UserError(f"{path}, {problem}.") from None
+    _used[key] = _Module(*_earlier()[key])
+    return _used[key]
+
+
+@cache
+def _earlier() -> dict[str, Any]:
+    with suppress(UserError):
+        return read_json(paths.PARSED)
+    return {}
+
+
+def save_parsed() -> None:
+    """Spare later processes the parsing, which would cost every stage a quarter of a second."""
+    write_json(paths.PARSED, _used)
+
+
+def _of_data(content: bytes, path: Path) -> _Module:
+    meaning = yaml.safe_load(content) if path.suffix == ".yaml" else content.splitlines()
+    return _Module(_hash(meaning), [], [])
+
+
+def _parse(source: bytes) -> _Module:
+    tree, imports, strings, finds_itself = ast.parse(source), [], [], False
+    for node in ast.walk(tree):
+        match node:
+            case ast.Import(names):
+                imports += [alias.name for alias in names]
+            case ast.ImportFrom(str(module), names):
+                imports += [f"{module}.{alias.name}" for alias in names]
+            case ast.Constant(str(text)) if text.replace(".", "_", 1).isidentifier():
+                strings.append(text)
+            case ast.Name("__file__"):
+                finds_itself = True
+    ours = [name for name in imports if name.startswith("aiayn.")]
+    return _Module(_hash(_meaning(tree)), ours, strings if finds_itself else [])
+
+
+def _meaning(node: object) -> object:
+    """The syntax tree as plain lists. `ast.dump` would differ between versions of Python."""
+    if isinstance(node, ast.Constant):
+        return ascii(node.value)
+    if isinstance(node, list):
+        return [_meaning(item) for item in node if not _is_docstring(item)]
+    if not isinstance(node, ast.AST):
+        return node
+    fields = dict(ast.iter_fields(node))
+    if isinstance(node, ast.JoinedStr):  # Some versions put empty strings between its parts.
+        fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    # Later versions add fields, which code that runs under all of them leaves empty.
+    meanings = {name: _meaning(value) for name, value in fields.items()}
+    return [type(node).__name__, {k: v for k, v in meanings.items() if v not in (None, [])}]
+
+
+def _is_docstring(node: object) -> bool:
+    return isinstance(node, ast.Expr) and isinstance(getattr(node.value, "value", None), str)
+
+
+def _hash(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:32]

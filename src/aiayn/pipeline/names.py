@@ -1,0 +1,42 @@
+"""Between the names of runs and those of dvc.yaml's stages."""
+
+from collections.abc import Collection
+
+from aiayn.base.errors import UserError, hint
+from aiayn.base.plan import Plan
+
+CONFIGURE, REPORT = "configure", "ablation-table"
+TIMED = "table1"  # It measures time, so nothing runs beside it.
+# These make do with the rows that have results.
+FROM_THE_ROWS = ("claims", "grids", "restricted", "cost", REPORT)
+
+
+def kind_of(stage: str) -> str:
+    """`train` for every training, `evaluate` for every evaluation, or else the stage's group."""
+    group = stage.partition("@")[0]
+    return group.partition("-")[0] if group.startswith(("train-", "evaluate-")) else group
+
+
+def run_of(stage: str) -> str | None:
+    group, _, key = stage.partition("@")
+    if group in ("train-base", "train-big"):
+        return f"{group.removeprefix('train-')}-{key}"
+    own = ("train-ablation", "train-study", "average-checkpoints", "evaluate", "evaluate-ablation")
+    return key if group in own else None
+
+
+def first_result(plan: Plan) -> str:
+    """The stage that scores the base model, on which every table rests."""
+    return f"evaluate@base-{plan['pairs'][0]}"
+
+
+def stages_for(target: str, stages: Collection[str], plan: Plan) -> list[str]:
+    """A target is a stage, a group of stages, a run, or a row with all its seeds."""
+    if named := [stage for stage in stages if target in (stage, stage.partition("@")[0])]:
+        return named
+    runs = {run["name"] for run in plan["runs"] if run["row"] == target} | {target}
+    if named := [stage for stage in stages if run_of(stage) in runs]:
+        return named
+    choices = [*filter(None, map(run_of, stages)), *(stage.partition("@")[0] for stage in stages)]
+    cure = hint(target, stages if "@" in target else choices)
+    raise UserError(f"{target} is neither a run nor a stage. {cure}")

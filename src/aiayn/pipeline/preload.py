@@ -1,0 +1,26 @@
+"""The slow imports of the stages. One process makes them, and each stage is a fork of it.
+
+Nothing here may start CUDA, a thread or a computation, which a fork could not take along.
+"""
+
+import gc
+import os
+from contextlib import suppress
+from importlib import import_module
+
+from aiayn.tracking.store import ENVIRONMENT
+
+LIBRARIES = (
+    *("torch", "torch.nn.parallel", "safetensors.torch", "sentencepiece", "yaml", "ruamel.yaml"),
+    *("sacrebleu", "sacrebleu.significance", "sacremoses", "pandas", "scipy.special"),
+    *("mlflow", "mlflow.store.tracking.sqlalchemy_store"),
+)
+
+gc.disable()
+for name, value in ENVIRONMENT.items():
+    os.environ.setdefault(name, value)
+for library in LIBRARIES:
+    with suppress(Exception):  # The stage that needs it will say what is wrong.
+        import_module(library)
+gc.freeze()
+gc.enable()

@@ -1,0 +1,132 @@
+"""`aiayn repro`: resolve the settings, find what is stale, run it, and say what came of it."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import networkx as nx
+
+from aiayn.base import paths
+from aiayn.base.digests import code_digests
+from aiayn.base.errors import UserError
+from aiayn.base.files import read_json, visible
+from aiayn.base.locks import holding
+from aiayn.base.params import read_params
+from aiayn.base.plan import read_plan
+from aiayn.base.progress import say
+from aiayn.base.stage import make_configure_stale, params_changed
+from aiayn.pipeline import worker
+from aiayn.pipeline.graph import Pipeline, open_pipeline
+from aiayn.pipeline.job import Job
+from aiayn.pipeline.names import CONFIGURE, REPORT, run_of, stages_for
+from aiayn.pipeline.parallel import Session, threads_a_job
+from aiayn.pipeline.scaffold import require_repository
+from aiayn.pipeline.summary import report_summary, score_line
+from aiayn.training.waiting import remove_recorded
+
+_LOCK, _HOLDER = Path(".dvc/tmp/aiayn.lock"), Path(".dvc/tmp/aiayn.pid")
+
+
+def reproduce(targets: Sequence[str], jobs: int | None) -> None:
+    """Bring the targets up to date, or else every stage."""
+    read_params(paths.PARAMS)  # Before anything is written into what may be the wrong folder.
+    require_repository(Path())
+    # DVC would stumble over a broken link before `configure` can explain it.
+    for link in paths.WATCHED.glob("*"):
+        if not link.exists():
+            link.unlink()
+    os.environ["OMP_NUM_THREADS"] = threads_a_job(jobs)
+    with _alone_in_the_project(), worker.ending_all():
+        with _configured() as pipeline:
+            wanted = _wanted(pipeline.graph, targets)
+            failed, unmade = _run_stale(pipeline, wanted, jobs)
+        remove_recorded(paths.resume_root())
+    made = wanted - unmade
+    if REPORT in made:
+        print(report_summary(read_plan()))
+    else:
+        for stage in sorted(stage for stage in made if stage.startswith("evaluate")):
+            print(score_line(run_of(stage) or ""))
+    if failed:
+        raise UserError(
+            f"{', '.join(failed)} failed; the cause is above, and in {paths.LOGS}/. "
+            "What is finished is kept, so mend it and run again."
+        )
+
+
+@contextmanager
+def _alone_in_the_project() -> Iterator[None]:
+    holder = "another process"
+    with suppress(OSError):
+        holder = f"process {_HOLDER.read_text()}"
+    with holding(_LOCK, f"`aiayn repro` is running in this folder, as {holder}. Waiting for it."):
+        _HOLDER.write_text(str(os.getpid()))
+        yield
+
+
+@contextmanager
+def _configured() -> Iterator[Pipeline]:
+    """The pipeline, with DVC and `configure` agreed on what params.yaml holds."""
+    while True:
+        text = paths.PARAMS.read_bytes()
+        with open_pipeline(explain=_check_settings) as pipeline:
+            if not pipeline.is_stale(CONFIGURE) and _missed_an_edit():
+                make_configure_stale()
+            if pipeline.is_stale(CONFIGURE):
+                _configure(pipeline)
+            if paths.PARAMS.read_bytes() == text:
+                yield pipeline
+                return
+
+
+def _check_settings() -> None:
+    from aiayn.settings.resolve import resolve_file
+
+    resolve_file(paths.PARAMS)
+
+
+def _missed_an_edit() -> bool:
+    """One that was saved after `configure` had read the file, and before DVC hashed it."""
+    return params_changed() or any(
+        read_json(path) != code_digests(paths.STAGES / f"{path.stem}.py", paths.SOURCE)
+        for path in visible(paths.CODE.glob("*.json"))
+    )
+
+
+def _configure(pipeline: Pipeline) -> None:
+    say("Checking the settings.")
+    worker.warm_up()
+    if command := pipeline.begin(CONFIGURE):
+        job = Job(CONFIGURE, command, None, preloaded=False)
+        job.process.join()
+        for notice in job.new_notices():
+            say(notice)
+        failure = job.failure()
+        pipeline.end(CONFIGURE, succeeded=failure is None)
+        if failure is not None:
+            raise UserError(failure)
+
+
+def _wanted(graph: "nx.DiGraph[str]", targets: Sequence[str]) -> set[str]:
+    named = {stage for target in targets for stage in stages_for(target, graph, read_plan())}
+    return named.union(*(nx.ancestors(graph, stage) for stage in named)) or set(graph)
+
+
+def _run_stale(
+    pipeline: Pipeline, wanted: set[str], jobs: int | None
+) -> tuple[list[str], set[str]]:
+    """Return the stages that failed, and all that were therefore not made."""
+    graph, stale = pipeline.graph.subgraph(wanted - {CONFIGURE}), list[str]()
+    behind: set[str] = set()
+    for stage in nx.lexicographical_topological_sort(graph):
+        if stage in behind or pipeline.is_stale(stage):
+            stale.append(stage)
+            behind.update(graph.successors(stage))
+    if not stale:
+        say("Everything is up to date.")
+        return [], set()
+    say(f"{len(stale)} stage(s) to bring up to date. Their output goes to {paths.LOGS}/.")
+    session = Session(pipeline, nx.DiGraph(graph.subgraph(stale)), jobs)
+    session.run()
+    return session.failed, {*session.failed, *session.dropped}

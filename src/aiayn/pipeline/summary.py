@@ -1,0 +1,82 @@
+"""What `aiayn repro` says of its results, within 100 columns."""
+
+import csv
+from pathlib import Path
+from textwrap import fill
+
+from aiayn.base import paths
+from aiayn.base.files import read_json
+from aiayn.base.plan import Plan
+from aiayn.base.skipping import SKIPPED, setback
+
+WIDTH = 100
+_SETS = {"test": "test", "dev": "dev", "dev_last": "dev, last checkpoint"}
+
+
+def score_line(run: str) -> str:
+    if note := setback(paths.result("evaluation", run)):
+        return f"{run}: {note.outcome}"
+    if SKIPPED in (scores := read_json(paths.METRICS / f"{run}.json")):
+        return f"{run}: not trained"
+    shown = [name for name in ("test", "dev") if name in scores] or ["dev_last"]
+    figures = ", ".join(f"{scores[name]['sacrebleu']:.1f} ({_SETS[name]})" for name in shown)
+    data = read_json(paths.result("corpus", read_json(paths.config("train", run))["pair"]))
+    marked = " on synthetic data" if data["synthetic"] else ""
+    return _filled(f"{run}: sacreBLEU {figures}{marked}, in {paths.MODELS / run}")
+
+
+def report_summary(plan: Plan) -> str:
+    folder = paths.REPORTS / plan["label"]
+    blocks = [_scores(folder), _verdicts(folder), _setbacks(plan)]
+    blocks += [[f"The report is {folder / 'README.md'}"], _next_steps(plan)]
+    return "".join("\n" + "\n".join(lines) + "\n" for lines in blocks if lines).rstrip()
+
+
+def _scores(folder: Path) -> list[str]:
+    systems = _read(folder / "table2.csv")
+    conditions = " / ".join(dict.fromkeys(line["conditions"] for line in systems))
+    lines = [_filled(f"Test sacreBLEU, with its 95% interval ({conditions})")]
+    width = max(len(f"{line['system']}-{line['pair']}") for line in systems)
+    for line in systems:
+        score, low, high = (float(line[f"sacrebleu{end}"]) for end in ("", "_low", "_high"))
+        name = f"{line['system']}-{line['pair']}"
+        lines.append(f"  {name:{width}}  {score:5.1f}  ({low:.1f} to {high:.1f})")
+    return lines
+
+
+def _verdicts(folder: Path) -> list[str]:
+    if not (path := folder / "claims.csv").exists():
+        return []
+    claims = {line["claim"]: line for line in _read(path)}.values()
+    lines = ["  {verdict:12}  {claim}. {statement}".format(**line) for line in claims]
+    return ["The paper's claims, on this data and at this scale", *lines]
+
+
+def _setbacks(plan: Plan) -> list[str]:
+    notes = {run["name"]: setback(paths.result("evaluation", run["name"])) for run in plan["runs"]}
+    lines = [_filled(f"{run}: {note.reason}", "  ") for run, note in notes.items() if note]
+    return ["Without a score", *lines] if lines else []
+
+
+def _next_steps(plan: Plan) -> list[str]:
+    base = f"base-{plan['pairs'][0]}"
+    commands = {
+        "aiayn tables": "Tables 2 and 3",
+        "aiayn ui": "curves in MLflow",
+        f"aiayn translate {paths.MODELS / base}": "type a sentence",
+        f"dvc exp run -S model.dropout=0.2 evaluate@{base}": "try a change",
+    }
+    width = max(map(len, commands))
+    first = ", after `source .venv/bin/activate`" if Path(".venv/bin/activate").exists() else ""
+    return [f"Next{first}", *(f"  {line:{width}}  # {what}" for line, what in commands.items())]
+
+
+def _read(path: Path) -> list[dict[str, str]]:
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def _filled(text: str, indent: str = "") -> str:
+    return fill(
+        text, WIDTH, initial_indent=indent, subsequent_indent=f"{indent}  ", break_on_hyphens=False
+    )

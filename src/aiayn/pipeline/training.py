@@ -1,0 +1,76 @@
+"""The work of a training stage: train a run or take its twin's weights, and write its outputs."""
+
+import shutil
+from pathlib import Path
+
+from aiayn.base import paths
+from aiayn.base.digests import Digests
+from aiayn.base.errors import UserError
+from aiayn.base.files import read_json, write_json
+from aiayn.base.plan import read_plan
+from aiayn.base.progress import say, warn
+from aiayn.base.skipping import DIVERGED, skip
+from aiayn.compute.hardware import default_device, tune_process
+from aiayn.tracking.training import track_training
+from aiayn.training.job import TrainingJob
+from aiayn.training.loop import Diverged
+from aiayn.training.ranks import join_ranks
+from aiayn.training.record import write_curves
+from aiayn.training.twins import first_twin, take_over
+
+
+def train_run(
+    run: str, data: Path, result: Path, code: Digests, last_only: bool, if_stale: bool
+) -> None:
+    """With `last_only` the output is a model, and otherwise the checkpoints to average."""
+    tune_process()
+    with join_ranks(device := default_device()) as ranks:
+
+        def job_of(name: str) -> TrainingJob:
+            config = read_json(paths.config("train", name))
+            return TrainingJob(name, config, data, paths.resume_root(), device, ranks, code)
+
+        job = job_of(run)
+        if if_stale and job.has_written(result):
+            say(f"{run} is up to date.")
+            return
+        worker = job_of(first) if (first := first_twin(run)) else job
+        if first and (record := take_over(worker, job)):
+            if ranks.leads:
+                write_json(result, job.as_own(record))
+            return
+        try:
+            _train(worker, job, result, last_only)
+        except Diverged as error:
+            explained = error.explained(_section_of(run))
+            if not last_only:
+                raise UserError(f"{run} {explained}") from None
+            # For a row, that is a result: DVC records it, and the table shows it.
+            if ranks.leads:
+                warn(f"{run} {explained}")
+                shutil.rmtree(worker.folder, ignore_errors=True)
+            skip(f"It {explained}", [paths.MODELS / run, result] if ranks.leads else [], DIVERGED)
+
+
+def _train(worker: TrainingJob, job: TrainingJob, result: Path, last_only: bool) -> None:
+    """`worker` is `job` itself, or its twin."""
+    with worker.claim() as identity, track_training(identity, job.ranks.leads) as tracker:
+        record = worker.train(identity, tracker.observe)
+        if not job.ranks.leads:
+            return
+        if last_only:
+            worker.export_model(paths.MODELS / job.run)
+        else:
+            worker.export_checkpoints(paths.CHECKPOINTS / job.run)
+            write_curves(paths.METRICS / "curves" / f"{job.run}.csv", record["curve"])
+        write_json(result, job.as_own(record))
+        tracker.finish(record)
+
+
+def _section_of(run: str) -> str:
+    """The place in params.yaml that sets this run's learning rate, and the fewest others'."""
+    planned = next((one for one in read_plan()["runs"] if one["name"] == run), None)
+    if not planned:
+        return run.partition("-")[0]  # `short` or `parser`
+    row = planned["system"] or planned["row"]
+    return {"base": "train", "big": "big"}.get(row or "", f"ablations.{row}")

@@ -1,0 +1,36 @@
+"""Runs a stage script, and prints the files that it read."""
+
+import json
+import runpy
+import sys
+from pathlib import Path
+
+# What these read cannot change a result: MLflow's logging, the checks for edits, the clearing of
+# leftovers, and the search for a run whose weights would be the same.
+EXEMPT = (
+    "/aiayn/tracking/",
+    "/base/stage.py",
+    "/base/digests.py",
+    "/training/waiting.py",
+    "/training/twins.py",
+)
+read = set()
+
+
+def audit(event, arguments):
+    if event == "open" and isinstance(arguments[0], str | Path) and "r" in (arguments[1] or ""):
+        frame = sys._getframe()
+        while frame:
+            code = frame.f_code
+            if code.co_name == "remove_leftovers" or any(p in code.co_filename for p in EXEMPT):
+                return
+            frame = frame.f_back
+        read.add(str(Path(arguments[0]).absolute()))
+
+
+sys.argv, sys.path[0] = sys.argv[1:], "stages"
+sys.addaudithook(audit)
+try:
+    runpy.run_path(sys.argv[0], run_name="__main__")
+finally:
+    print(json.dumps(sorted(read)))

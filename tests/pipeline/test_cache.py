@@ -1,0 +1,93 @@
+"""What an edit makes stale, through real DVC."""
+
+import json
+import shutil
+
+import pytest
+
+from edits import append, check_edits
+from project import LABEL, ROOT, add_studies, stages_run
+
+STRAYS = (".DS_Store", "._x.yaml", ".ipynb_checkpoints/a-checkpoint.py", ".layers.py.swp", "a.py~")
+
+
+def test_the_cache_follows_meaning(project):
+    check_edits(project, lambda: None, project.root / "src/aiayn")
+
+
+def test_stray_files_change_nothing(project):
+    for cache in list(project.root.rglob("__pycache__")):
+        shutil.rmtree(cache)
+    folders = ("src/aiayn/model", "src/aiayn/corpus/datasets", "stages", "work/data/en-de")
+    for path in (project.root / folder / name for folder in folders for name in STRAYS):
+        path.parent.mkdir(exist_ok=True)
+        path.write_bytes(b"\0\xff")
+    assert project.repro() == set()
+    assert "Everything is up to date" in project.aiayn("repro")
+    assert "up to date" in project.run("python", "stages/train.py", "base-en-de", "--if-stale")
+
+
+def lose_an_edit(project):
+    """As if it had been saved after `configure` read the file, and before DVC hashed it."""
+    project.edit(lambda params: params["decode"].update(beam_size=2))
+    project.dvc("commit", "--force", "configure")
+
+
+def test_an_edit_that_configure_missed_is_an_error_and_then_applies(project):
+    lose_an_edit(project)
+    assert project.stale() == {"ablation-table"}
+    assert "not those of params.yaml as it is now" in project.dvc("repro", status=255)
+    assert stages_run(project.dvc("repro", "configure")) == {"configure"}
+    assert project.read("work/configs/decode/heads_1.json")["beam_size"] == 2
+
+
+def test_aiayn_repro_applies_such_edits_at_once(project):
+    lose_an_edit(project)
+    assert "is stale" in project.command("tables").stderr
+    project.aiayn("repro")
+    assert "beam 2," in (project.root / "reports" / LABEL / "README.md").read_text()
+    assert (project.stale(), project.command("tables").stderr) == (set(), "")
+
+    append(project.root / "src/aiayn/decoding/search.py", "BLOCK = 16\n")
+    project.dvc("commit", "--force", "configure")
+    project.aiayn("repro", "configure")
+    assert "evaluate@base-en-de" in project.stale()
+
+
+def test_code_that_is_edited_after_configure_is_not_filed_under_the_old(project):
+    append(project.root / "src/aiayn/decoding/search.py", "BLOCK = 16\n")
+    output = project.dvc("repro", "--single-item", "--force", "evaluate@base-en-de", status=255)
+    assert "decoding/search.py was edited after `configure`" in output
+
+
+def test_without_dvcs_cache_nothing_retrains(project):
+    shutil.rmtree(project.root / ".dvc/cache")
+    assert "Everything is up to date" in project.aiayn("repro")
+    assert project.stale() == set()
+
+
+@pytest.mark.slow
+def test_plain_dvc_gives_a_hint_before_it_retrains_for_want_of_its_cache(project):
+    shutil.rmtree(project.root / ".dvc/cache")
+    assert "To keep them, press Ctrl-C and run `aiayn repro`" in project.dvc("repro", "configure")
+
+
+@pytest.mark.slow
+def test_a_stage_declares_every_file_that_it_reads(project):
+    from dvc.repo import Repo
+
+    project.edit(add_studies)
+    project.aiayn("repro")
+    with Repo(project.root) as repo:
+        kinds = {stage.name.partition("@")[0]: stage for stage in repo.index.stages}
+        kinds["train-ablation"] = repo.stage.load_one(
+            project.root / "dvc.yaml", "train-ablation@heads_1"
+        )
+    for stage in kinds.values():
+        script = stage.cmd.split()[1:]
+        output = project.run("python", str(ROOT / "tests/pipeline/audited.py"), *script)
+        read = json.loads(output.splitlines()[-1])
+        declared = tuple(item.fs_path for item in (*stage.deps, *stage.outs))
+        own = [path for path in read if path.startswith(str(project.root / "work"))]
+        assert [path for path in own if not path.startswith(declared)] == [], stage.name
+        assert own or stage.name == "configure"
