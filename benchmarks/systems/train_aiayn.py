@@ -7,7 +7,6 @@ from own_model import model, shape
 from torch import Tensor
 from turns import TASK, Turns
 
-import aiayn.training.trainer
 from aiayn.data.encoded import EncodedSplit
 from aiayn.metrics.flops import training_flops
 from aiayn.training.loop import train
@@ -40,7 +39,5 @@ recipe = TrainingSettings(
 )
 data = EncodedSplit(Path(TASK["data"]), "train", TASK["vocab_size"])
 recipe = fitted(shape, recipe, TASK["vocab_size"], model.embedding.device)
-if TASK["setting"] == "no graphs":
-    aiayn.training.trainer.ELEMENTS_FOR_GRAPHS = 0
 trainer = CountingTrainer(model, data, recipe, Ranks())
 train("benchmark", trainer, data, Path(tempfile.mkdtemp(dir=TASK["data"])), lambda curve: None)

@@ -14,18 +14,16 @@ from on_gpu import ERRORS, GPU, SHAPES, distance, gradient
 from small import RECIPE, VOCAB_SIZE, small_model
 
 
-def test_the_gradient_is_the_cpus(small_data, monkeypatch, graphs):
+def test_the_gradient_is_the_cpus(small_data, monkeypatch):
     data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(**SHAPES["wide"])
     cpu, precision = Trainer(model, data, RECIPE, Ranks()), fastest_precision(GPU)
     monkeypatch.setenv("AIAYN_COMPILE", "1")
     gpu = Trainer(deepcopy(model).to(GPU), data, replace(RECIPE, precision=precision), Ranks())
-    for pairs in (np.arange(10), np.arange(10)[::-1], np.arange(30, 90)):
+    for pairs in (np.arange(10), np.arange(30, 90)):
         (losses, found), (expected_losses, expected) = gradient(gpu, pairs), gradient(cpu, pairs)
         assert distance(found, expected) < ERRORS[precision]
         assert distance(losses, expected_losses) < ERRORS[precision] / 10
-    fresh = Trainer(gpu.model, data, gpu.settings, Ranks())  # A replayed graph shows no names.
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
-        gradient(fresh, np.arange(10))
+        gradient(gpu, np.arange(10))
     used = {event.name for event in profile.events()}
     assert any("Compiled" in name for name in used)
-    assert ("aiayn::attend_backward" in used) == (precision == "bf16")

@@ -1,4 +1,4 @@
-"""Training on a GPU, with CUDA graphs and without, against the same on the CPU."""
+"""Training on a GPU, against the same on the CPU."""
 
 from copy import deepcopy
 from dataclasses import replace
@@ -15,18 +15,14 @@ from on_gpu import ERRORS, GPU, PRECISIONS, SHAPES, distance, gradient
 from small import RECIPE, VOCAB_SIZE, run_job, small_job, small_model
 from uneven import uneven_split
 
-pytestmark = pytest.mark.usefixtures("graphs")
-
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_the_gradient_is_the_cpus(small_data, shape, precision, graphs):
+def test_the_gradient_is_the_cpus(small_data, shape, precision):
     data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(**SHAPES[shape])
     gpu = Trainer(deepcopy(model).to(GPU), data, replace(RECIPE, precision=precision), Ranks())
     cpu = Trainer(model, data, RECIPE, Ranks())
-    assert bool(gpu.graphs) == graphs
-    # The second batch reuses the first one's graph, and the third has several parts.
-    for pairs in (np.arange(10), np.arange(10)[::-1], np.arange(30, 90)):
+    for pairs in (np.arange(10), np.arange(30, 90)):  # The second has several parts.
         (losses, found), (expected_losses, expected) = gradient(gpu, pairs), gradient(cpu, pairs)
         assert distance(found, expected) < ERRORS[precision]
         assert distance(losses, expected_losses) < ERRORS[precision] / 10
@@ -78,7 +74,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(small_data, tmp_path, precision):
 def test_a_step_never_waits_for_the_host(tmp_path, precision):
     model, settings = small_model(dropout=0.1).to(GPU), replace(RECIPE, precision=precision)
     trainer = Trainer(model, uneven_split(tmp_path), settings, Ranks())
-    trainer.update(trainer.prepare(np.arange(2)), 1)  # Recording a graph does wait.
+    trainer.update(trainer.prepare(np.arange(2)), 1)  # Libraries set themselves up.
     torch.cuda.set_sync_debug_mode("error")
     try:
         losses, _ = trainer.update(trainer.prepare(np.arange(2)), 2)

@@ -7,17 +7,13 @@ from itertools import count, islice
 import numpy as np
 import pytest
 import torch
-from hypothesis import given
-from hypothesis import strategies as st
 
 from aiayn.compute.lanes import in_lanes
 from aiayn.data.batches import one_ahead
 from aiayn.data.encoded import EncodedSplit
-from aiayn.training.graphs import pack_filled
-from aiayn.training.objective import Objective, pack_pairs
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
-from small import RECIPE, VOCAB_SIZE, side, small_model
+from small import RECIPE, VOCAB_SIZE, small_model
 from uneven import plain_gradients, uneven_split
 
 
@@ -82,22 +78,6 @@ def test_layers_and_loss_compile_whole_and_once_for_all_sizes(small_data, monkey
             error = (found - expected).norm() / expected.norm()
             assert error < 1e-5 if precision == "fp32" else 1e-4 < error < 0.1
     assert len(programs) == 3  # An encoder's layer, a decoder's layer and the loss.
-
-
-@given(
-    lengths=st.lists(st.tuples(st.integers(1, 70), st.integers(1, 70)), min_size=1, max_size=40),
-    window=st.sampled_from([None, 3]),
-)
-def test_filling_a_batch_up_changes_neither_loss_nor_gradient(lengths, window):
-    model = small_model(window=window, N=1)
-    sides = [side(*(range(3, 3 + n) for n in column)) for column in zip(*lengths, strict=True)]
-    filled, results = pack_filled(*sides, model, unpadded=False), []
-    assert len(filled.source.tokens) == len(filled.gold)
-    assert (len(filled.gold) % 256, filled.source.count % 32) == (0, 0)
-    for pairs in (filled, pack_pairs(*sides, model)):
-        loss, nll = Objective(model, 0.1, "fp32")(*pairs)
-        results.append([loss, nll, *torch.autograd.grad(loss, [*model.parameters()])])
-    torch.testing.assert_close(*results, atol=2e-3, rtol=1e-4)
 
 
 def test_the_next_batch_is_made_in_another_thread():

@@ -61,8 +61,7 @@ def products_in(dtype: torch.dtype, device: torch.device, compiled: bool = False
     with ExitStack() as stack:
         stack.callback(_low.reset, _low.set(dtype if low else None))
         if low and (compiled or device.type == "cuda"):
-            # Without a cache of converted weights, which a CUDA graph could not keep up to date.
-            stack.enter_context(torch.autocast(device.type, dtype, cache_enabled=False))
+            stack.enter_context(torch.autocast(device.type, dtype))
         if low and device.type == "cuda":
             stack.enter_context(sdpa_kernel(GPU_ATTENTION))
         yield

@@ -7,7 +7,7 @@ from torch.nn import functional as F
 from aiayn.compute.products import Linear
 from aiayn.model.dropout import dropout
 from aiayn.model.settings import ModelSettings
-from aiayn.model.views import Spans, View
+from aiayn.model.views import View
 
 # Up to this many scores in a head, two plain products beat torch's fused CPU kernel.
 FEW_SCORES = 64 * 64
@@ -43,14 +43,9 @@ class MultiHeadAttention(nn.Module):
         self.W_V = Linear(s.d_model, s.h * s.d_v, bias=False)
         self.W_O = Linear(s.h * s.d_v, s.d_model, bias=False)
 
-    def forward(self, x: Tensor, memory: Tensor, view: View | Spans) -> Tensor:
+    def forward(self, x: Tensor, memory: Tensor, view: View) -> Tensor:
         """`x` (T, d_model) attends over as much of `memory` as `view` lets it see."""
         Q, K, V = self._project(x, memory)
-        if isinstance(view, Spans):
-            from aiayn.compute.sentence_attention import sentence_attention  # It needs Triton.
-
-            starts = view.query_starts, view.key_starts
-            return self.W_O(sentence_attention(Q, K, V, *starts, self.h, view.causal))
         queries, keys, mask = view
         Q = queries.split_heads(Q, self.h)  # (B, h, n, d_k)
         K = keys.split_heads(K, self.h)  # (B, h, m, d_k)

@@ -6,7 +6,7 @@ from aiayn.compute.products import Linear
 from aiayn.model.attention import MultiHeadAttention
 from aiayn.model.dropout import Dropout
 from aiayn.model.settings import ModelSettings
-from aiayn.model.views import Spans, View
+from aiayn.model.views import View
 
 
 class FeedForward(nn.Module):
@@ -39,7 +39,7 @@ class EncoderLayer(nn.Module):
         self.self_attention, self.after_self = MultiHeadAttention(s), AddAndNorm(s)
         self.feed_forward, self.after_feed_forward = FeedForward(s), AddAndNorm(s)
 
-    def forward(self, x: Tensor, own: View | Spans) -> Tensor:
+    def forward(self, x: Tensor, own: View) -> Tensor:
         x = self.after_self(x, self.self_attention(x, x, own))
         return self.after_feed_forward(x, self.feed_forward(x))
 
@@ -51,7 +51,7 @@ class DecoderLayer(nn.Module):
         self.cross_attention, self.after_cross = MultiHeadAttention(s), AddAndNorm(s)
         self.feed_forward, self.after_feed_forward = FeedForward(s), AddAndNorm(s)
 
-    def forward(self, y: Tensor, own: View | Spans, memory: Tensor, across: View | Spans) -> Tensor:
+    def forward(self, y: Tensor, own: View, memory: Tensor, across: View) -> Tensor:
         y = self.after_self(y, self.self_attention(y, y, own))
         y = self.after_cross(y, self.cross_attention(y, memory, across))
         return self.after_feed_forward(y, self.feed_forward(y))

@@ -28,21 +28,13 @@ class _Rows(NamedTuple):
 
 
 class Packed:
-    """B sentences: their `tokens` (T,), and each token's place in its sentence, `positions`.
-
-    If `unpadded`, attention needs no rectangle either, but the sentences' `starts` (B + 1,).
-    """
+    """B sentences: their `tokens` (T,), and each token's place in its sentence, `positions`."""
 
     def __init__(
-        self,
-        tokens: NDArray[np.int64],
-        lengths: NDArray[np.int64],
-        device: torch.device,
-        unpadded: bool = False,
-        width: int | None = None,
+        self, tokens: NDArray[np.int64], lengths: NDArray[np.int64], device: torch.device
     ) -> None:
         multiple = GPU_WIDTH_MULTIPLE if device.type == "cuda" else CPU_WIDTH_MULTIPLE
-        self.count, self.width = len(lengths), width or round_up(int(lengths.max()), multiple)
+        self.count, self.width = len(lengths), round_up(int(lengths.max()), multiple)
         self._real = np.arange(self.width) < lengths[:, None]  # (B, n)
         self._device = device
         self._rows: dict[int, _Rows] = {}
@@ -50,17 +42,11 @@ class Packed:
         self.positions = to_device(self._real.nonzero()[1], device)
         hidden = np.where(self._real, 0, MASKED).astype(np.float32)
         self.padding_mask = to_device(hidden, device)[:, None, None, :]  # (B, 1, 1, n)
-        self.starts = to_device(np.append(0, lengths.cumsum()), device) if unpadded else None
 
     @classmethod
     def of(cls, sentences: Sequence[Sequence[int]], device: torch.device) -> Self:
         tokens = np.fromiter(chain.from_iterable(sentences), np.int64)
         return cls(tokens, np.array([len(sentence) for sentence in sentences]), device)
-
-    def tensors(self) -> list[Tensor]:
-        """All that it holds on the device."""
-        layout = chain(*self._rows.values()) if self.starts is None else [self.starts]
-        return [self.tokens, self.positions, self.padding_mask, *layout]
 
     def causal_mask(self) -> Tensor:
         """(1, 1, n, n), hiding later positions. Padding comes last, so this hides it too."""

@@ -42,29 +42,17 @@ class View(NamedTuple):
     mask: Tensor  # added to the scores
 
 
-class Spans(NamedTuple):
-    """A view without rectangles: the rows where sentences start, for a kernel that takes them."""
-
-    query_starts: Tensor
-    key_starts: Tensor
-    causal: bool
-
-
-def view_of(queries: Packed, keys: Packed) -> View | Spans:
+def view_of(queries: Packed, keys: Packed) -> View:
     """Each query sees all of its sentence's keys."""
-    if queries.starts is not None and keys.starts is not None:
-        return Spans(queries.starts, keys.starts, causal=False)
     return View(queries, keys, keys.padding_mask)
 
 
-def self_view(text: Packed, window: int | None, causal: bool) -> View | Spans:
+def self_view(text: Packed, window: int | None, causal: bool) -> View:
     """Each token sees its own sentence: up to `window` positions away, and if `causal` only back.
 
     With a window, no (n, n) matrix exists. A block of queries meets only the keys near it, so time
     and memory grow with T times the window.
     """
-    if window is None and text.starts is not None:
-        return Spans(text.starts, text.starts, causal)
     if window is None:
         return View(text, text, text.causal_mask() if causal else text.padding_mask)
     reach, device = min(window, text.width), text.tokens.device

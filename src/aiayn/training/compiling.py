@@ -10,12 +10,8 @@ from importlib import import_module
 
 import torch
 
-from aiayn.model.settings import ModelSettings
 from aiayn.training.loss import plain_loss
 from aiayn.training.objective import Objective
-from aiayn.training.settings import Precision
-
-KERNEL_HEAD_SIZES = (16, 32, 64, 128)
 
 
 def compiles() -> bool:
@@ -36,9 +32,3 @@ def compile_objective(objective: Objective) -> None:
 def uncompiled() -> AbstractContextManager[object]:
     """For a few passes of another kind, which would not repay programs of their own."""
     return torch.compiler.set_stance("force_eager") if compiles() else nullcontext()
-
-
-def attends_unpadded(s: ModelSettings, precision: Precision, device: torch.device) -> bool:
-    """Whether `compute.sentence_attention` serves. Like `torch.compile`, it needs a compiler."""
-    suits = s.d_k == s.d_v in KERNEL_HEAD_SIZES and not s.attention_dropout and s.window is None
-    return suits and compiles() and device.type == "cuda" and precision == "bf16"

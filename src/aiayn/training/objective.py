@@ -28,23 +28,15 @@ class Pairs(NamedTuple):
     source: Packed
     shifted_target: Packed
     gold: Tensor
-    counted: Tensor | None = None  # which of the target's tokens count, unless all do
-
-    def tensors(self) -> list[Tensor]:
-        own = [self.gold] if self.counted is None else [self.gold, self.counted]
-        return [*self.source.tensors(), *self.shifted_target.tensors(), *own]
 
 
-def pack_pairs(
-    source: Side, target: Side, model: Transformer, unpadded: bool = False, width: int | None = None
-) -> Pairs:
+def pack_pairs(source: Side, target: Side, model: Transformer) -> Pairs:
     device = model.embedding.device
     shifted = Side(np.roll(target.tokens, 1), target.lengths)
     shifted.tokens[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
-    packed = [Packed(*side, device, unpadded, width) for side in (source, shifted)]
-    if not unpadded:
-        for side in packed:
-            side.rows_for(model.settings.h)
+    packed = [Packed(*side, device) for side in (source, shifted)]
+    for side in packed:
+        side.rows_for(model.settings.h)
     return Pairs(packed[0], packed[1], to_device(target.tokens, device))
 
 
@@ -57,19 +49,11 @@ class Objective(nn.Module):
         self.loss: Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]] = smoothed_loss
         self.compiled = False
 
-    def forward(
-        self, source: Packed, shifted: Packed, gold: Tensor, counted: Tensor | None = None
-    ) -> tuple[Tensor, Tensor]:
+    def forward(self, source: Packed, shifted: Packed, gold: Tensor) -> tuple[Tensor, Tensor]:
         """The smoothed loss and the negative log-likelihood, summed over the target's tokens."""
-        embedding = self.model.embedding
         with products_in(DTYPES[self.precision], gold.device, self.compiled):
             y = self.model(source, shifted)
-            if counted is None:
-                return self.loss(y, embedding, gold, self.smoothing)
-            # A row of zeros gives the weights no gradient, and both losses exactly ln V.
-            loss, nll = self.loss(y * counted[:, None], embedding, gold, self.smoothing)
-            excess = (~counted).sum() * math.log(len(embedding))
-            return loss - excess, nll - excess
+            return self.loss(y, self.model.embedding, gold, self.smoothing)
 
 
 @torch.no_grad()

@@ -12,8 +12,7 @@ from aiayn.compute.lanes import in_lanes, lane_count
 from aiayn.data.encoded import EncodedSplit, Integers
 from aiayn.model.dropout import seeded_dropout
 from aiayn.model.transformer import Transformer
-from aiayn.training.compiling import attends_unpadded, compile_objective, compiles
-from aiayn.training.graphs import ELEMENTS_FOR_GRAPHS, GraphedPasses, pack_filled
+from aiayn.training.compiling import compile_objective, compiles
 from aiayn.training.objective import Objective, Pairs, pack_pairs
 from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
@@ -56,14 +55,10 @@ class Trainer:
             self._objective = DistributedDataParallel(objective)
         if compiles():
             compile_objective(objective)
-        self._unpadded = attends_unpadded(model.settings, settings.precision, self.device)
         self._tokens = settings.tokens_at_once(gpu=self.device.type != "cpu")
         elements, alone = self._tokens * model.settings.d_model, ranks.count == 1
         with_lanes = alone and elements >= ELEMENTS_FOR_LANES and not compiles()
         self.lanes = lane_count(self.device) if with_lanes else 1
-        self.graphs = None
-        if alone and elements <= ELEMENTS_FOR_GRAPHS and self.device.type == "cuda":
-            self.graphs = GraphedPasses(objective, self.optimizer.parameters)
 
     def rate(self, step: int) -> float:
         d_model, s = self.model.settings.d_model, self.settings
@@ -74,10 +69,10 @@ class Trainer:
         lengths, ranks = self.data.lengths[numbers], self.ranks
         rounds = -(-lengths.sum(axis=0).max() // (self._tokens * ranks.count))
         pieces = np.array_split(numbers, min(rounds * self.lanes, len(numbers)) * ranks.count)
-        parts, pack = [], pack_filled if self.graphs else pack_pairs
+        parts = []
         for number, piece in list(enumerate(pieces))[ranks.rank :: ranks.count]:
             sides = self.data.take(piece if len(piece) else numbers[:1])
-            pairs = pack(*sides, self.model, self._unpadded)
+            pairs = pack_pairs(*sides, self.model)
             parts.append(Part(number, pairs, share=float(len(piece) > 0)))
         return Batch(lengths, parts)
 
@@ -90,8 +85,6 @@ class Trainer:
         """Leave the gradient of the batch's mean loss per target token in the parameters."""
         # DistributedDataParallel averages over the ranks, where this needs their sum.
         weight = self.optimizer.loss_scale * (self.ranks.count / batch.target_tokens)
-        if self.graphs:
-            return self._replay(self.graphs, batch, step, weight)
         parameters, losses = self.optimizer.parameters, weight.new_zeros(2)
 
         def learn(part: Part) -> tuple[Tensor, tuple[Tensor, ...]]:
@@ -113,16 +106,6 @@ class Trainer:
                     torch._foreach_add_(self.optimizer.gradients(), gradients)
                 del gradients  # As large as the model, and the next pass makes its own.
         return losses
-
-    def _replay(self, graphs: GraphedPasses, batch: Batch, step: int, weight: Tensor) -> Tensor:
-        graphs.start(weight)
-        for part in batch.parts:
-            graph = graphs.load(part.pairs)
-            with self._seeded(step, part):
-                graph.replay()
-        for parameter, gradient in zip(self.optimizer.parameters, graphs.gradients, strict=True):
-            parameter.grad = gradient
-        return graphs.losses.clone()
 
     def _seeded(self, step: int, part: Part) -> AbstractContextManager[None]:
         """Seeding each part anew spares a checkpoint the generators' states."""
