@@ -73,7 +73,7 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   margin: 0.5                   # claims: sacreBLEU scores this close count as equal
   short_length: 8               # extrapolation: train on pairs of at most so many pieces
   bucket_size: 200              # extrapolation: sentences for each range of lengths
-  layer_width: 512              # table1: d_model
+  layer_width: 256              # table1: d_model
   assumed_gflops: 60            # cost: the rate of one GPU, or of one CPU thread
   treebank: demo                # table4: demo, sample (of the Penn Treebank), or wsj
   treebank_folder: null         # table4: your licensed copy, for wsj

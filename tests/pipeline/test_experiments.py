@@ -1,6 +1,6 @@
 import pytest
 
-from project import stages_run
+from project import Project, stages_run
 
 TARGET = "evaluate@base-en-de"
 BASE_ONLY = {"configure", "train-base@en-de", "average-checkpoints@base-en-de", TARGET}
@@ -46,6 +46,16 @@ def test_a_temporary_experiment_runs_its_own_code_and_logs_to_the_checkout(proje
     refusal = run("third", "abc", status=255)
     assert "train.adam_epsilon is 'abc'" in refusal
     assert stages_run(refusal) == {"configure"}
+
+
+@pytest.mark.slow
+def test_the_docs_way_round_a_path_that_dvc_cannot_encode(project, tmp_path):
+    project = Project(project.root.rename(tmp_path / "josé"))
+    (link := tmp_path / "cache").symlink_to(project.root / ".dvc/cache")
+    project.dvc("cache", "dir", "--local", link)
+    output = project.dvc("exp", "run", "--temp", "-S", "train.lr_scale=2", TARGET)
+    assert stages_run(output) == BASE_ONLY
+    assert len(project.mlflow_runs("base-en-de")) == 2
 
 
 @pytest.mark.slow

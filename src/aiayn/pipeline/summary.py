@@ -16,8 +16,9 @@ _SETS = {"test": "test", "dev": "dev", "dev_last": "dev, last checkpoint"}
 def score_line(run: str) -> str:
     if note := setback(paths.result("evaluation", run)):
         return f"{run}: {note.outcome}"
-    if SKIPPED in (scores := read_json(paths.METRICS / f"{run}.json")):
+    if SKIPPED in (record := read_json(paths.result("evaluation", run))):
         return f"{run}: not trained"
+    scores = {name: found["scores"] for name, found in record["evaluations"].items()}
     shown = [name for name in ("test", "dev") if name in scores] or ["dev_last"]
     figures = ", ".join(f"{scores[name]['sacrebleu']:.1f} ({_SETS[name]})" for name in shown)
     data = read_json(paths.result("corpus", read_json(paths.config("train", run))["pair"]))

@@ -63,7 +63,7 @@ studies:
   margin: 0.5
   short_length: 8
   bucket_size: 200
-  layer_width: 512
+  layer_width: 256
   assumed_gflops: 60
   treebank: demo
   treebank_folder: null
