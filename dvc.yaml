@@ -1,6 +1,9 @@
 # Only `configure` depends on the source. For every other script it writes work/configs/code/, with
 # digests of the code that the script imports, which comments and formatting do not change. A stage
 # depends on those, on its own settings in work/configs/, and on every other file that it reads.
+vars:
+  - seeds: {} # for a params.yaml without this key
+
 stages:
   configure:
     cmd: python stages/configure.py
@@ -76,6 +79,20 @@ stages:
         - work/data/${pairs[0]}
       outs:
         - work/models/${key}
+        - work/checkpoints/${key}
+        - work/results/training/${key}.json
+
+  train-seed:
+    foreach: ${seeds}
+    do:
+      cmd: python stages/train.py ${key} --last-only
+      deps:
+        - work/configs/code/train.json
+        - work/configs/train/${key}.json
+        - work/data/${item.pair}
+      outs:
+        - work/models/${key}
+        - work/checkpoints/${key}
         - work/results/training/${key}.json
 
   average-checkpoints:
@@ -98,6 +115,7 @@ stages:
     cmd: python stages/evaluate.py ${key}
     deps:
       - work/configs/code/evaluate.json
+      - work/configs/train/${key}.json
       - work/configs/decode/${key}.json
       - work/corpus/${item.pair}
       - work/checkpoints/${key}
@@ -114,23 +132,50 @@ stages:
       cmd: python stages/evaluate.py ${key} --last-only
       deps:
         - work/configs/code/evaluate.json
+        - work/configs/train/${key}.json
+        - work/configs/average/${key}.json
         - work/configs/decode/${key}.json
         - work/corpus/${pairs[0]}
         - work/models/${key}
+        - work/checkpoints/${key}
       outs:
+        - work/averaged/${key}
+        - work/results/averaging/${key}.json
         - work/results/evaluation/${key}.json
         - work/results/translations/${key}
       metrics:
         - metrics/${key}.json: {cache: false}
 
-  # The studies. One that is switched off passes a note from stage to stage, and does no work.
+  evaluate-seed:
+    foreach: ${seeds}
+    do:
+      cmd: python stages/evaluate.py ${key} --last-only
+      deps:
+        - work/configs/code/evaluate.json
+        - work/configs/train/${key}.json
+        - work/configs/average/${key}.json
+        - work/configs/decode/${key}.json
+        - work/corpus/${item.pair}
+        - work/models/${key}
+        - work/checkpoints/${key}
+      outs:
+        - work/averaged/${key}
+        - work/results/averaging/${key}.json
+        - work/results/evaluation/${key}.json
+        - work/results/translations/${key}
+      metrics:
+        - metrics/${key}.json: {cache: false}
+
+  # The studies, in the report's order. A stage that runs stages/study.py with its own name makes
+  # src/aiayn/studies/<name>.py one. If it is switched off, it passes on a note and does no work.
   claims:
-    cmd: python stages/claims.py
+    cmd: python stages/study.py claims
     deps:
-      - work/configs/code/claims.json
+      - work/configs/code/study-claims.json
       - work/configs/studies/claims.json
       - work/configs/plan.json
       - work/configs/train
+      - work/configs/average
       - work/configs/decode
       - work/results/corpus
       - work/results/bpe
@@ -142,12 +187,13 @@ stages:
       - work/results/studies/claims.json
 
   grids:
-    cmd: python stages/grids.py
+    cmd: python stages/study.py grids
     deps:
-      - work/configs/code/grids.json
+      - work/configs/code/study-grids.json
       - work/configs/studies/grids.json
       - work/configs/plan.json
       - work/configs/train
+      - work/configs/average
       - work/configs/decode
       - work/results/corpus
       - work/results/bpe
@@ -158,13 +204,28 @@ stages:
     outs:
       - work/results/studies/grids.json
 
-  restricted:
-    cmd: python stages/restricted.py
+  extrapolation:
+    cmd: python stages/study.py extrapolation
     deps:
-      - work/configs/code/restricted.json
+      - work/configs/code/study-extrapolation.json
+      - work/configs/studies/extrapolation.json
+      - work/corpus/${pairs[0]}
+      - work/configs/train/short-sinusoidal.json
+      - work/configs/train/short-learned.json
+      - work/models/short-sinusoidal
+      - work/models/short-learned
+      - work/results/study-training/short-learned.json
+    outs:
+      - work/results/studies/extrapolation.json
+
+  restricted:
+    cmd: python stages/study.py restricted
+    deps:
+      - work/configs/code/study-restricted.json
       - work/configs/studies/restricted.json
       - work/configs/plan.json
       - work/configs/train
+      - work/configs/average
       - work/configs/decode
       - work/results/corpus
       - work/results/bpe
@@ -175,13 +236,22 @@ stages:
     outs:
       - work/results/studies/restricted.json
 
-  cost:
-    cmd: python stages/cost.py
+  table1:
+    cmd: python stages/study.py table1
     deps:
-      - work/configs/code/cost.json
+      - work/configs/code/study-table1.json
+      - work/configs/studies/table1.json
+    outs:
+      - work/results/studies/table1.json
+
+  cost:
+    cmd: python stages/study.py cost
+    deps:
+      - work/configs/code/study-cost.json
       - work/configs/studies/cost.json
       - work/configs/plan.json
       - work/configs/train
+      - work/configs/average
       - work/configs/decode
       - work/results/corpus
       - work/results/bpe
@@ -192,18 +262,24 @@ stages:
     outs:
       - work/results/studies/cost.json
 
-  table1:
-    cmd: python stages/table1.py
+  table4:
+    cmd: python stages/study.py table4 --also work/parses
     deps:
-      - work/configs/code/table1.json
-      - work/configs/studies/table1.json
+      - work/configs/code/study-table4.json
+      - work/configs/studies/table4.json
+      - work/corpus/trees
+      - work/configs/train/parser.json
+      - work/models/parser
+      - work/results/study-training/parser.json
     outs:
-      - work/results/studies/table1.json
+      - work/results/studies/table4.json
+      - work/parses
 
+  # The data and the trainings of two studies.
   short-data:
-    cmd: python stages/short.py
+    cmd: python stages/study.py extrapolation --data short
     deps:
-      - work/configs/code/short.json
+      - work/configs/code/study-extrapolation.json
       - work/configs/studies/short.json
       - work/corpus/${pairs[0]}
       - work/data/${pairs[0]}
@@ -211,9 +287,9 @@ stages:
       - work/data/short
 
   treebank:
-    cmd: python stages/treebank.py
+    cmd: python stages/study.py table4 --data trees --also work/corpus/trees
     deps:
-      - work/configs/code/treebank.json
+      - work/configs/code/study-table4.json
       - work/configs/studies/trees.json
     outs:
       - work/corpus/trees
@@ -229,31 +305,8 @@ stages:
         - work/data/${item}
       outs:
         - work/models/${key}
+        - work/checkpoints/${key}
         - work/results/study-training/${key}.json
-
-  extrapolation:
-    cmd: python stages/extrapolation.py
-    deps:
-      - work/configs/code/extrapolation.json
-      - work/configs/studies/extrapolation.json
-      - work/corpus/${pairs[0]}
-      - work/models/short-sinusoidal
-      - work/models/short-learned
-      - work/results/study-training/short-learned.json
-    outs:
-      - work/results/studies/extrapolation.json
-
-  table4:
-    cmd: python stages/table4.py
-    deps:
-      - work/configs/code/table4.json
-      - work/configs/studies/table4.json
-      - work/corpus/trees
-      - work/models/parser
-      - work/results/study-training/parser.json
-    outs:
-      - work/results/studies/table4.json
-      - work/parses
 
   ablation-table:
     cmd: python stages/report.py

@@ -26,6 +26,7 @@ bpe:
   max_length: 100               # drop training pairs with more pieces on a side
 
 model:                          # the base model
+  architecture: transformer     # or your own, as my_model.py:MyModel (docs/ideas.md)
   N: 3                          # layers in each stack
   d_model: 64
   d_ff: 128                     # null: 4 * d_model
@@ -34,7 +35,10 @@ model:                          # the base model
   d_v: null                     # null: d_model / h
   dropout: 0.1
   attention_dropout: 0.0
-  positions: sinusoidal         # or learned
+  norm: post                    # or pre
+  activation: relu              # or gelu, swiglu
+  attention: scaled_dot         # or dot, additive, linear
+  positions: sinusoidal         # or learned, rotary, none
   max_positions: 128            # rows of the learned table; longer inputs are split
   window: null                  # self-attention reaches so far to either side; null: no limit
 
@@ -100,6 +104,9 @@ parser: {vocab_size: 500, N: 2, steps: 400, batch_tokens: 400, lr_scale: 0.5}
 grids:
   width_dropout: {cross: [d_model, dropout], rows: [[base, dropout_none], [width_half, width_half_dropout_none]]}
   heads_d_k: {cross: [h, d_k], rows: [[base, key_half], [heads_16_key_same, heads_16]]}
+
+# Further seeds of base and big on any pair. `aiayn seeds 3` adds them.
+seeds: {}
 
 # Table 3, besides base and big. Each entry is one run. Add a row, or one more seed for a row:
 #   heads_2: {group: A, h: 2}

@@ -18,10 +18,10 @@ from shapes import SHAPES
 from aiayn.base.errors import UserError, clean_exit
 from aiayn.base.files import write_text
 from aiayn.base.resources import cores
-from aiayn.compute.hardware import default_device, device_name
 from aiayn.corpus.demo.generate import demo_split
 from aiayn.data.encoded import encode_split
-from aiayn.text.vocabulary import Vocabulary
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.kernels.hardware import default_device, device_name
 from aiayn.training.precision import fastest_precision
 
 TURNS = 3

@@ -3,7 +3,7 @@
 import os
 import tempfile
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -11,19 +11,19 @@ from typing import Any
 import yaml
 from sacrebleu import corpus_bleu
 
-from aiayn import Translator, presets
-from aiayn.averaging.average import average_checkpoints
-from aiayn.averaging.settings import AveragingSettings
+from aiayn import Translator
 from aiayn.base import paths
-from aiayn.compute.hardware import default_device
 from aiayn.corpus.prepare import prepare_corpus, read_split
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
-from aiayn.model.settings import ModelSettings
-from aiayn.text.learn import SubwordSettings
-from aiayn.training.job import TrainingJob
+from aiayn.data.subwords import SubwordSettings
+from aiayn.experiment import presets
+from aiayn.kernels.hardware import default_device
+from aiayn.models.settings import ModelSettings
+from aiayn.pipeline.training_job import TrainingJob
+from aiayn.training.averaging import average_checkpoints
 from aiayn.training.ranks import Ranks
-from aiayn.training.settings import TrainingSettings
+from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSettings
 
 PAIR = "en-de"
 PRESET = yaml.safe_load(Path(presets.__file__).with_name("multi30k.yaml").read_text("utf-8"))
@@ -34,25 +34,20 @@ def is_at_hand() -> bool:
     return bool(mirror) and Path(mirror or "", "multi30k").is_dir()
 
 
-def training_config() -> dict[str, Any]:
+def training_config() -> RunSettings:
     """What `configure` would write. That needs pydantic, which a bare host lacks."""
     model, train = PRESET["model"], PRESET["train"]
     head = model["d_model"] // model["h"]
     shape = ModelSettings(**model | {"d_ff": 4 * model["d_model"], "d_k": head, "d_v": head})
     known = {"validate_every": train["steps"] // 10, "adam_epsilon": float(train["adam_epsilon"])}
-    return {
-        "pair": PAIR,
-        "model": asdict(shape),
-        "train": asdict(TrainingSettings(**train | known)),
-    }
+    return RunSettings(PAIR, shape, TrainingSettings(**train | known))
 
 
 def train_and_score(steps: int | None, sentences: int | None) -> dict[str, Any]:
     """`steps` and `sentences` cut the training and the dev and test sets, for a rehearsal."""
     config = training_config()
     if steps:
-        recipe = replace(TrainingSettings(**config["train"]), steps=steps, checkpoint_every=1)
-        config["train"] = asdict(recipe)
+        config = replace(config, train=replace(config.train, steps=steps, checkpoint_every=1))
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         text, data, model = folder / "text", folder / "data", folder / "model"

@@ -14,13 +14,13 @@ from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_text
 from aiayn.base.origin import processor
 from aiayn.base.resources import cores
-from aiayn.compute.products import has_bf16
 from aiayn.corpus.lines import read_lines
 from aiayn.corpus.prepare import prepare_corpus, split_files
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
-from aiayn.text.learn import SubwordSettings
-from aiayn.text.vocabulary import Vocabulary
+from aiayn.data.subwords import SubwordSettings
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.kernels.products import has_bf16
 
 SOCKEYE_LOSSES = ("mxnet", "fairseq", "torch")  # its three ways to smooth labels
 PAIR, PIECES = "en-de", 4_000

@@ -20,11 +20,12 @@ from aiayn.base.origin import processor
 from aiayn.base.progress import say
 from aiayn.base.resources import cores
 from aiayn.corpus.lines import read_pairs
-from aiayn.model.settings import ModelSettings
-from aiayn.presets.apply import preset_values
-from aiayn.settings.resolve import resolve
+from aiayn.experiment.presets.apply import preset_values
+from aiayn.models.build import build_shell
+from aiayn.pipeline.configure import resolve
 from aiayn.training.footprint import training_bytes
-from aiayn.training.settings import TrainingSettings
+from aiayn.training.settings import RunSettings
+from aiayn.training.size import size_of
 
 STAGES = Path(__file__).resolve().parents[1] / "stages"
 PAIR, FILES, BASE, BIG = "en-fr", ["grown.en", "grown.fr"], "base-en-fr", "big-en-fr"
@@ -77,11 +78,9 @@ def run_stage(script: str, name: str) -> dict[str, float]:
 
 def train(run: str, pairs: int) -> dict[str, float]:
     figures, record = run_stage("train.py", run), read_json(paths.result("training", run))
-    shape = ModelSettings(**record["settings"]["model"])
-    recipe = TrainingSettings(**record["settings"]["train"])
-    estimate = training_bytes(
-        shape, recipe, record["vocab_size"], pairs, False, recipe.tokens_at_once(gpu=False)
-    )
+    settings, vocab_size = RunSettings.from_json(record["settings"]), record["vocab_size"]
+    size, recipe = size_of(build_shell(settings.model, vocab_size), vocab_size), settings.train
+    estimate = training_bytes(size, recipe, pairs, False, recipe.tokens_at_once(gpu=False))
     tokens = max(record["tally"]["source"], record["tally"]["target"]) // recipe.steps
     return figures | {
         "estimated_mb": round(estimate / 1e6),

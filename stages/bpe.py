@@ -7,9 +7,9 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say
-from aiayn.base.stage import running_stage
 from aiayn.data.prepare import prepare_data
-from aiayn.text.learn import SubwordSettings
+from aiayn.data.subwords import SubwordSettings
+from aiayn.pipeline.stage import running_stage
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")

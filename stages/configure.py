@@ -5,15 +5,16 @@ from pathlib import Path
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.digests import code_digests, save_parsed
+from aiayn.base.digests import save_parsed
 from aiayn.base.errors import clean_exit
-from aiayn.base.files import visible, write_json
-from aiayn.base.params import params_sha256, read_params
-from aiayn.base.plan import remove_leftovers
+from aiayn.base.files import write_json
 from aiayn.base.progress import warn
 from aiayn.corpus.own import watch
+from aiayn.experiment.params import params_sha256, read_params
+from aiayn.experiment.plan import remove_leftovers
 from aiayn.pipeline.cache import warn_of_a_lost_cache
-from aiayn.settings.resolve import resolve_file
+from aiayn.pipeline.configure import model_sizes, resolve_file, trainings
+from aiayn.pipeline.stage import all_digests
 
 here = Path(__file__).resolve()
 
@@ -22,13 +23,16 @@ with clean_exit():
         warn("dvc.yaml differs from the installed aiayn's. After an upgrade, run `aiayn init .`")
     warn_of_a_lost_cache()
     # Noted first: if an edit comes in between, the note is the older, and the edit is noticed.
-    seen = {"params_sha256": params_sha256(read_params(paths.PARAMS))}
-    files = resolve_file(paths.PARAMS) | {paths.SEEN: seen}
-    for script in visible(here.parent.glob("*.py")):
-        if script.stem not in ("checkout", here.stem):
-            files[paths.config("code", script.stem)] = code_digests(script)
+    sha256 = params_sha256(read_params(paths.PARAMS))
+    files = resolve_file(paths.PARAMS)
+    named = [name for settings in files.values() for name in settings.get("files_sha256", ())]
+    runs = trainings(files).values()
+    own_code = {run.model.own_class[0]: run.code_digest for run in runs if run.model.own_class}
+    files[paths.SIZES] = model_sizes(files)
+    files[paths.SEEN] = {"params_sha256": sha256, "own_code": own_code}
+    files |= all_digests(here.parent)
     save_parsed()
     for path, settings in files.items():
         write_json(path, settings)
     remove_leftovers()
-    watch(name for settings in files.values() for name in settings.get("files_sha256", ()))
+    watch([*named, *own_code])

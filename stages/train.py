@@ -8,11 +8,13 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.files import read_json
 from aiayn.base.skipping import skip_with
-from aiayn.base.stage import running_stage
+from aiayn.pipeline.stage import running_stage
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")
-parser.add_argument("--last-only", action="store_true", help="write a model, not checkpoints")
+parser.add_argument(
+    "--last-only", action="store_true", help="also write its last checkpoint as a model"
+)
 parser.add_argument("--study", action="store_true", help="the same, for a run on a study's data")
 parser.add_argument("--if-stale", action="store_true", help="end at once if it is up to date")
 arguments = parser.parse_args()
@@ -22,7 +24,8 @@ result = paths.result("study-training" if arguments.study else "training", run)
 with running_stage() as code:
     config, leads = read_json(settings), os.environ.get("RANK", "0") == "0"
     data = paths.ENCODED / config.get("data", config.get("pair", ""))
-    skip_with([settings, data], [paths.MODELS / run, result] if leads else [])
+    outputs = [paths.MODELS / run, paths.CHECKPOINTS / run, result]
+    skip_with([settings, data], outputs if leads else [])
     from aiayn.pipeline.training import train_run
 
     train_run(run, data, result, code, arguments.last_only or arguments.study, arguments.if_stale)

@@ -1,6 +1,10 @@
 """Edits to the source, and the stages that each must make stale."""
 
 SEARCHING = {"evaluate", "evaluate-ablation", "extrapolation", "table4", "ablation-table"}
+SEARCHING |= {
+    "short-data",
+    "treebank",
+}  # They share their study's module, and write the same again.
 TRAINING = {"train-base", "train-big", "train-ablation", "train-study"}
 
 
@@ -17,9 +21,9 @@ def check_edits(project, upgrade, source):
         project.aiayn("repro", "configure")
         return {stage.partition("@")[0] for stage in project.stale()}
 
-    for name in ("base/files.py", "model/layers.py", "corpus/datasets/demo.yaml"):
+    for name in ("base/files.py", "models/transformer.py", "corpus/datasets/demo.yaml"):
         append(source / name, "\n\n# A comment.\n")
-    layers = source / "model/layers.py"
+    layers = source / "models/transformer.py"
     layers.write_text(layers.read_text().replace('"""Equation 2', '"""The second equation'))
     layers.write_text(layers.read_text().replace("(x).relu_()", "(\n x\n).relu_( )"))
     append(source / "base/progress.py", "UNUSED = 1\n")

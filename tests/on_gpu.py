@@ -2,7 +2,7 @@
 
 import torch
 
-from aiayn.compute.hardware import default_device
+from aiayn.kernels.hardware import default_device
 from aiayn.training.precision import fastest_precision
 
 GPU = default_device()
@@ -17,6 +17,9 @@ SHAPES = {
     "small keys": {"d_k": 4, "d_v": 16},
     "window": {"window": 3},
     "learned": {"positions": "learned"},
+    "modern": {"norm": "pre", "activation": "swiglu", "positions": "rotary"},
+    "additive": {"attention": "additive"},
+    "linear": {"attention": "linear"},
 }
 
 

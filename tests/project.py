@@ -15,12 +15,13 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from aiayn.presets.apply import preset_values
-from aiayn.studies.settings import STUDIES
+from aiayn.experiment.presets.apply import preset_values
+from aiayn.studies.catalogue import study_names
 
 ROOT = Path(__file__).parents[1]
 LABEL = "=a|b_c 5% $x$ <b>"
 STORED_MODEL = ROOT / "tests/models/v1"
+STUDIES = study_names()
 RUNS = ["base-en-de", "big-en-de", "heads_1"]
 
 

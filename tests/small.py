@@ -1,6 +1,6 @@
 """Small corpora, models and training jobs, for tests that need no pipeline."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,17 +10,22 @@ from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.encoded import Side
 from aiayn.data.prepare import prepare_data
-from aiayn.model.packing import Packed
-from aiayn.model.settings import ModelSettings
-from aiayn.model.transformer import Transformer
-from aiayn.text.learn import SubwordSettings
-from aiayn.training.job import TrainingJob
+from aiayn.data.subwords import SubwordSettings
+from aiayn.kernels.accelerate import accelerate
+from aiayn.models.build import build_shell
+from aiayn.models.packing import Packed
+from aiayn.models.protocol import device_of
+from aiayn.models.settings import ModelSettings
+from aiayn.models.transformer import Transformer
+from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.ranks import Ranks
-from aiayn.training.settings import TrainingSettings
+from aiayn.training.settings import RunSettings, TrainingSettings
+from aiayn.training.size import size_of
 
 CPU = torch.device("cpu")
 VOCAB_SIZE = 400
 SHAPE = ModelSettings(N=2, d_model=16, d_ff=32, h=2, d_k=8, d_v=8, dropout=0.0, max_positions=128)
+BASE = size_of(build_shell(ModelSettings(), 37_000), 37_000)
 RECIPE = TrainingSettings(
     steps=12, batch_tokens=300, warmup_steps=20, lr_scale=0.2, validate_every=6, checkpoint_every=2
 )
@@ -41,9 +46,13 @@ def small_data(small_corpus, tmp_path_factory):
     return folder
 
 
-def small_model(vocab_size=VOCAB_SIZE, seed=0, **changes):
+def plain_model(vocab_size=VOCAB_SIZE, seed=0, **changes):
     torch.manual_seed(seed)
     return Transformer(replace(SHAPE, **changes), vocab_size).eval()
+
+
+def small_model(vocab_size=VOCAB_SIZE, seed=0, **changes):
+    return accelerate(plain_model(vocab_size, seed, **changes))
 
 
 def lively_model(vocab_size, seed=0, **changes):
@@ -56,7 +65,7 @@ def lively_model(vocab_size, seed=0, **changes):
 
 
 def logits(model, sources, targets):
-    device = model.embedding.device
+    device = device_of(model)
     return model.logits(model(Packed.of(sources, device), Packed.of(targets, device)))
 
 
@@ -66,11 +75,7 @@ def side(*sentences):
 
 
 def small_job(data, resume, dropout=0.1, device=CPU, ranks=None, **changes):
-    config = {
-        "pair": "en-de",
-        "model": asdict(replace(SHAPE, dropout=dropout)),
-        "train": asdict(replace(RECIPE, **changes)),
-    }
+    config = RunSettings("en-de", replace(SHAPE, dropout=dropout), replace(RECIPE, **changes))
     return TrainingJob("small", config, data, resume, device, ranks or Ranks())
 
 

@@ -5,8 +5,8 @@ import torch
 from torch.nn import functional as F
 
 from aiayn.data.encoded import EncodedSplit
-from aiayn.text.vocabulary import BOS, EOS
-from small import RECIPE, VOCAB_SIZE, logits, small_model
+from aiayn.data.vocabulary import BOS, EOS
+from small import RECIPE, VOCAB_SIZE, logits, plain_model
 
 SOURCES = [[5, 6, EOS], [*range(10, 30), EOS]]
 TARGETS = [[7, 8, EOS], [*range(40, 69), EOS]]
@@ -20,7 +20,7 @@ def uneven_split(folder):
 
 
 def plain_gradients(pairs=2):
-    model, targets = small_model(), TARGETS[:pairs]
+    model, targets = plain_model(), TARGETS[:pairs]
     scores = logits(model, SOURCES[:pairs], [[BOS, *target[:-1]] for target in targets])
     gold = torch.tensor([token for target in targets for token in target])
     F.cross_entropy(scores, gold, label_smoothing=RECIPE.label_smoothing).backward()

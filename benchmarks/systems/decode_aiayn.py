@@ -5,9 +5,9 @@ from itertools import cycle
 from own_model import model
 from turns import TASK, Turns, source_batches
 
+from aiayn.data.vocabulary import EOS
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import Goal
-from aiayn.text.vocabulary import EOS
 
 model.eval()
 pieces, turns = TASK["output_tokens"] - 1, Turns()  # The last token is EOS.

@@ -2,11 +2,12 @@
 
 from turns import TASK
 
-from aiayn.compute.hardware import default_device, tune_process
-from aiayn.model.settings import ModelSettings
-from aiayn.model.transformer import Transformer
+from aiayn.kernels.accelerate import accelerate
+from aiayn.kernels.hardware import default_device, tune_process
+from aiayn.models.settings import ModelSettings
+from aiayn.models.transformer import Transformer
 
 tune_process()
 head = TASK["d_model"] // TASK["h"]
 shape = ModelSettings(TASK["N"], TASK["d_model"], TASK["d_ff"], TASK["h"], head, head)
-model = Transformer(shape, TASK["vocab_size"]).to(default_device())
+model = accelerate(Transformer(shape, TASK["vocab_size"]).to(default_device()))

@@ -8,15 +8,17 @@ from torch import Tensor
 from turns import TASK, Turns
 
 from aiayn.data.encoded import EncodedSplit
-from aiayn.metrics.flops import training_flops
+from aiayn.training.flops import flop_rates, model_to_count
 from aiayn.training.loop import train
 from aiayn.training.memory import fitted
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import add_to_tally, new_history
 from aiayn.training.settings import TrainingSettings
+from aiayn.training.size import size_of
 from aiayn.training.trainer import Batch, Trainer
 
 NEVER = 10**9
+flops = flop_rates(model_to_count(shape, TASK["vocab_size"]))
 turns = Turns()
 
 
@@ -25,7 +27,7 @@ class CountingTrainer(Trainer):
         losses, skipped = super().update(batch, step)
         seen = new_history()["tally"]
         add_to_tally(seen, batch.lengths)
-        turns.count(seen["target"], training_flops(shape, TASK["vocab_size"], seen))
+        turns.count(seen["target"], flops.of(seen))
         return losses, skipped
 
 
@@ -38,6 +40,6 @@ recipe = TrainingSettings(
     checkpoint_every=NEVER,
 )
 data = EncodedSplit(Path(TASK["data"]), "train", TASK["vocab_size"])
-recipe = fitted(shape, recipe, TASK["vocab_size"], model.embedding.device)
+recipe = fitted(size_of(model, TASK["vocab_size"]), recipe, model.embedding.device)
 trainer = CountingTrainer(model, data, recipe, Ranks())
 train("benchmark", trainer, data, Path(tempfile.mkdtemp(dir=TASK["data"])), lambda curve: None)

@@ -5,8 +5,8 @@ import pytest
 from aiayn.base.errors import UserError
 from aiayn.corpus.prepare import prepare_corpus, read_split
 from aiayn.corpus.settings import SPLITS, CorpusSettings
-from aiayn.presets.apply import preset_values
-from aiayn.settings.resolve import resolve
+from aiayn.experiment.presets.apply import preset_values
+from aiayn.pipeline.configure import resolve
 from project import LABEL, Project, stages_run
 
 PAIRS = [(f"source {number % 400}", f"target {number}") for number in range(500)]

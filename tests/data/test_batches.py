@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from aiayn.corpus.lines import read_pairs
 from aiayn.data.batches import batch_stream, epoch_batches
 from aiayn.data.encoded import EncodedSplit, encode_split
-from aiayn.text.vocabulary import EOS, Vocabulary
+from aiayn.data.vocabulary import EOS, Vocabulary
 from small import VOCAB_SIZE
 
 LENGTHS = st.lists(st.tuples(st.integers(1, 40), st.integers(1, 40)), min_size=1).map(np.array)

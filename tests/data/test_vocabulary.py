@@ -5,8 +5,8 @@ import pytest
 
 from aiayn.base.errors import UserError
 from aiayn.data.prepare import prepare_data
-from aiayn.text.learn import SubwordSettings
-from aiayn.text.vocabulary import Vocabulary
+from aiayn.data.subwords import SubwordSettings
+from aiayn.data.vocabulary import Vocabulary
 from small import VOCAB_SIZE
 
 

@@ -4,15 +4,14 @@ from itertools import product
 import pytest
 import torch
 
-from aiayn.decoding.cache import CachedDecoder
+from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.search import Goal, _best_pieces, beam_search
-from aiayn.text.vocabulary import BOS, EOS, UNK
 from small import CPU, lively_model, logits
 
 
 def search(model, sources, limits, k, alpha=0.6):
     with torch.inference_mode():
-        decoder = CachedDecoder(model, sources, k, max(limits) + 1)
+        decoder = model.start(sources, k, max(limits) + 1)
         return [best for [best] in beam_search(decoder, limits, Goal(k, alpha))]
 
 
@@ -58,7 +57,7 @@ def test_a_wide_beam_finds_what_trying_everything_finds(seed, alpha):
     k = len(candidates)
     assert search(model, [source], [3], k, alpha)[0].pieces == candidates[0]
     with torch.inference_mode():
-        [best] = beam_search(CachedDecoder(model, [source], k, 4), [3], Goal(k, alpha, n=5))
+        [best] = beam_search(model.start([source], k, 4), [3], Goal(k, alpha, n=5))
     assert [one.pieces for one in best] == candidates[:5]
 
 

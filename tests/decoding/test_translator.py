@@ -6,9 +6,9 @@ import torch
 from aiayn import Translator
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import read_lines
+from aiayn.data.vocabulary import BOS, EOS, Vocabulary
 from aiayn.decoding.ensemble import Ensemble
-from aiayn.model.folder import WEIGHTS, Description, write_tensors
-from aiayn.text.vocabulary import BOS, EOS, Vocabulary
+from aiayn.models.folder import WEIGHTS, Description, write_tensors
 from small import SHAPE, VOCAB_SIZE, lively_model, logits, small_model
 
 

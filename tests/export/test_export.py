@@ -11,8 +11,8 @@ from aiayn import Translator
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import read_lines
 from aiayn.export.folder import export_model
-from aiayn.model.folder import WEIGHTS, load_description, write_tensors
-from aiayn.model.transformer import Transformer
+from aiayn.models.folder import WEIGHTS, load_description, write_tensors
+from aiayn.models.transformer import Transformer
 from project import STORED_MODEL, Project
 
 ODD = ["5 m² … ½ ß 猫🙂", "a </s> b <unk> c"]
@@ -110,6 +110,14 @@ def test_a_shape_that_the_target_cannot_hold_is_refused(tmp_path, target):
     with pytest.raises(UserError, match=r"h·d_k = 4 .* both are d_model"):
         export_model(untrained(tmp_path / "model", h=4, d_k=1), target, tmp_path / "out")
     assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    "changes", [{"norm": "pre"}, {"activation": "gelu"}, {"positions": "none"}, {"window": 3}]
+)
+def test_a_setting_that_the_export_does_not_know_is_refused(tmp_path, changes):
+    with pytest.raises(UserError, match="has {}: {}, which".format(*changes, *changes.values())):
+        export_model(untrained(tmp_path / "model", **changes), "ctranslate2", tmp_path / "out")
 
 
 def test_a_missing_library_is_named_and_leaves_the_way_free(tmp_path, monkeypatch):

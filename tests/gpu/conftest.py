@@ -2,7 +2,7 @@
 
 import pytest
 
-from aiayn.compute.gpus import usable_gpus
+from aiayn.kernels.gpus import usable_gpus
 from small import small_corpus, small_data  # noqa: F401
 
 

@@ -11,11 +11,11 @@ from aiayn.training.precision import fastest_precision
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
 from on_gpu import ERRORS, GPU, SHAPES, distance, gradient
-from small import RECIPE, VOCAB_SIZE, small_model
+from small import RECIPE, VOCAB_SIZE, plain_model
 
 
 def test_the_gradient_is_the_cpus(small_data, monkeypatch):
-    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(**SHAPES["wide"])
+    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), plain_model(**SHAPES["wide"])
     cpu, precision = Trainer(model, data, RECIPE, Ranks()), fastest_precision(GPU)
     monkeypatch.setenv("AIAYN_COMPILE", "1")
     gpu = Trainer(deepcopy(model).to(GPU), data, replace(RECIPE, precision=precision), Ranks())

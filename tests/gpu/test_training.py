@@ -12,14 +12,14 @@ from aiayn.data.encoded import EncodedSplit
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
 from on_gpu import ERRORS, GPU, PRECISIONS, SHAPES, distance, gradient
-from small import RECIPE, VOCAB_SIZE, run_job, small_job, small_model
+from small import RECIPE, VOCAB_SIZE, plain_model, run_job, small_job
 from uneven import uneven_split
 
 
 @pytest.mark.parametrize("shape", SHAPES)
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_the_gradient_is_the_cpus(small_data, shape, precision):
-    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(**SHAPES[shape])
+    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), plain_model(**SHAPES[shape])
     gpu = Trainer(deepcopy(model).to(GPU), data, replace(RECIPE, precision=precision), Ranks())
     cpu = Trainer(model, data, RECIPE, Ranks())
     for pairs in (np.arange(10), np.arange(30, 90)):  # The second has several parts.
@@ -29,7 +29,7 @@ def test_the_gradient_is_the_cpus(small_data, shape, precision):
 
 
 def test_dropout_follows_the_seed_and_the_step_alone(small_data):
-    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(dropout=0.3)
+    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), plain_model(dropout=0.3)
     trainer = Trainer(model.to(GPU), data, RECIPE, Ranks())
     first, other, again = (gradient(trainer, np.arange(10), step)[1] for step in (1, 2, 1))
     assert distance(again, first) < 1e-5
@@ -37,7 +37,7 @@ def test_dropout_follows_the_seed_and_the_step_alone(small_data):
 
 
 def test_half_precision_keeps_clear_of_cudnns_attention(small_data):
-    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), small_model(**SHAPES["wide"])
+    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), plain_model(**SHAPES["wide"])
     trainer = Trainer(model.to(GPU), data, replace(RECIPE, precision="fp16"), Ranks())
     with torch.profiler.profile(activities=[torch.profiler.ProfilerActivity.CPU]) as profile:
         gradient(trainer, np.arange(10))
@@ -72,7 +72,7 @@ def test_a_stopped_run_ends_as_an_unbroken_one(small_data, tmp_path, precision):
 
 @pytest.mark.parametrize("precision", PRECISIONS)
 def test_a_step_never_waits_for_the_host(tmp_path, precision):
-    model, settings = small_model(dropout=0.1).to(GPU), replace(RECIPE, precision=precision)
+    model, settings = plain_model(dropout=0.1).to(GPU), replace(RECIPE, precision=precision)
     trainer = Trainer(model, uneven_split(tmp_path), settings, Ranks())
     trainer.update(trainer.prepare(np.arange(2)), 1)  # Libraries set themselves up.
     torch.cuda.set_sync_debug_mode("error")

@@ -9,10 +9,10 @@ from pathlib import Path
 # leftovers, and the search for a run whose weights would be the same.
 EXEMPT = (
     "/aiayn/tracking/",
-    "/base/stage.py",
+    "/pipeline/stage.py",
     "/base/digests.py",
-    "/training/waiting.py",
-    "/training/twins.py",
+    "/pipeline/waiting.py",
+    "/pipeline/twins.py",
 )
 read = set()
 

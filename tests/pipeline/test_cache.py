@@ -18,7 +18,7 @@ def test_the_cache_follows_meaning(project):
 def test_stray_files_change_nothing(project):
     for cache in list(project.root.rglob("__pycache__")):
         shutil.rmtree(cache)
-    folders = ("src/aiayn/model", "src/aiayn/corpus/datasets", "stages", "work/data/en-de")
+    folders = ("src/aiayn/models", "src/aiayn/corpus/datasets", "stages", "work/data/en-de")
     for path in (project.root / folder / name for folder in folders for name in STRAYS):
         path.parent.mkdir(exist_ok=True)
         path.write_bytes(b"\0\xff")

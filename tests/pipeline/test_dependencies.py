@@ -11,9 +11,8 @@ from project import ROOT
 PACKAGE = ROOT / "src/aiayn"
 STAGES = {k: v.get("do", v) for k, v in YAML().load(ROOT / "dvc.yaml")["stages"].items()}
 LAYERS = (
-    *("base", "corpus", "text", "data", "compute", "model", "training", "averaging", "decoding"),
-    *("metrics", "parsing", "studies", "inspection", "export", "settings", "reporting"),
-    *("tracking", "presets", "pipeline", "cli"),
+    *("base", "corpus", "data", "models", "kernels", "training", "decoding", "scoring"),
+    *("experiment", "report", "studies", "export", "tracking", "pipeline", "cli"),
 )
 
 
@@ -36,8 +35,9 @@ def folder(path):
 
 @pytest.mark.parametrize("name", [name for name in STAGES if name != "configure"])
 def test_a_stage_depends_on_its_scripts_digests_and_not_on_the_source(name):
-    script, deps = Path(STAGES[name]["cmd"].split()[1]), STAGES[name]["deps"]
-    assert {f"work/configs/code/{script.stem}.json", "work/configs"} & set(deps)
+    (_, script, *arguments), deps = STAGES[name]["cmd"].split(), STAGES[name]["deps"]
+    digests = f"study-{arguments[0]}" if script == "stages/study.py" else Path(script).stem
+    assert {f"work/configs/code/{digests}.json", "work/configs"} & set(deps)
     assert not [dep for dep in deps if dep.startswith(("src", "stages"))]
 
 
@@ -45,3 +45,9 @@ def test_imports_run_one_way():
     for path in PACKAGE.glob("*/**/*.py"):
         allowed = LAYERS[: LAYERS.index(folder(path)) + 1]
         assert [other for other in imported(path) if folder(other) not in allowed] == [], path
+
+
+def test_nothing_outside_the_models_names_the_transformer_but_the_exporters():
+    for path in PACKAGE.glob("*/**/*.py"):
+        names = {getattr(node, "id", None) for node in ast.walk(ast.parse(path.read_text()))}
+        assert "Transformer" not in names or folder(path) in ("models", "export"), path

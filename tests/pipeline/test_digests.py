@@ -6,9 +6,10 @@ import pytest
 
 from aiayn.base.digests import INERT, PACKAGE, code_digests
 from aiayn.base.errors import UserError
+from aiayn.pipeline.stage import all_digests
 from project import ROOT
 
-SCRIPTS = [p for p in (ROOT / "stages").glob("*.py") if p.stem not in ("checkout", "configure")]
+COVERED = {name for digests in all_digests(ROOT / "stages").values() for name in digests}
 # What the versions of Python parse or print differently.
 SAMPLE = """
 class A(B, key=1):
@@ -68,19 +69,18 @@ def test_data_files_count_but_not_their_comments_or_strays(tmp_path):
 
 
 def test_every_data_file_of_a_stage_is_in_a_digest():
-    covered = {name for script in SCRIPTS for name in code_digests(script)}
     files = (path for path in PACKAGE.rglob("[a-z]*.*") if path.suffix not in (".py", ".pyc"))
     names = {f"src/aiayn/{path.relative_to(PACKAGE)}" for path in files}
-    unused = {name.removeprefix("src/aiayn/") for name in names - covered}
-    assert {name for name in unused if not name.startswith("presets/")} == {
+    unused = {name.removeprefix("src/aiayn/") for name in names - COVERED}
+    assert {name for name in unused if not name.startswith("experiment/presets/")} == {
         "py.typed",
-        "inspection/page.html",  # of `aiayn attention`
+        "report/attention.html",  # of `aiayn attention`
     }
 
 
 def test_training_knows_nothing_of_decoding_and_no_stage_of_tracking():
     training = code_digests(ROOT / "stages/train.py")
-    assert "src/aiayn/model/layers.py" in training
+    assert "src/aiayn/models/transformer.py" in training
     assert not [name for name in training if "/decoding/" in name or "/corpus/" in name]
     assert all((PACKAGE / name).exists() for name in INERT)
-    assert not [name for script in SCRIPTS for name in code_digests(script) if "tracking" in name]
+    assert not [name for name in COVERED if "tracking" in name]

@@ -7,11 +7,13 @@ import torch
 
 from aiayn.base import resources
 from aiayn.base.errors import UserError
+from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.memory import require_memory
-from aiayn.training.settings import TrainingSettings
+from aiayn.training.ranks import Ranks
+from aiayn.training.settings import RunSettings, TrainingSettings
 from aiayn.training.trainer import Trainer
 from project import RUNS, Project
-from small import CPU, SHAPE, run_job, small_job
+from small import BASE, CPU, RECIPE, SHAPE, run_job, small_job
 
 
 def test_the_papers_plan_has_the_known_counts_and_touches_nothing(test_data, tmp_path):
@@ -38,7 +40,7 @@ def test_a_run_that_cannot_fit_is_refused_with_a_size_that_can(monkeypatch):
     monkeypatch.setattr("aiayn.training.memory.memory_limit", lambda: 5 * 10**9)
 
     def check(tokens):
-        require_memory("base", type(SHAPE)(), TrainingSettings(), 37_000, 1_000, CPU, tokens)
+        require_memory("base", BASE, TrainingSettings(), 1_000, CPU, tokens)
 
     with pytest.raises(
         UserError, match=r"5\.0 GB is free\. Lower train\.micro_batch_tokens"
@@ -48,8 +50,8 @@ def test_a_run_that_cannot_fit_is_refused_with_a_size_that_can(monkeypatch):
 
 
 def test_a_huge_model_is_refused_before_it_is_built(small_data, tmp_path):
-    job = small_job(small_data, tmp_path)
-    job.description = replace(job.description, settings=replace(SHAPE, d_ff=10**11))
+    settings = RunSettings("en-de", replace(SHAPE, d_ff=10**11), RECIPE)
+    job = TrainingJob("small", settings, small_data, tmp_path, CPU, Ranks())
     with pytest.raises(UserError, match=r"small needs about .* Lower model\.d_model, model\.d_ff"):
         run_job(job)
 

@@ -112,11 +112,11 @@ def test_an_interrupted_run_goes_on_and_a_changed_one_starts_afresh(project):
 @pytest.mark.slow
 def test_code_that_is_edited_during_a_training_voids_it_but_loses_nothing(project):
     project.edit(lambda params: params["train"].update(steps=100, validate_every=100))
-    source = project.root / "src/aiayn/model/layers.py"
+    source = project.root / "src/aiayn/models/transformer.py"
     text, process = source.read_text(), project.start("dvc", "repro", "train-base")
     wait_for(lambda: any(project.root.glob(".resume/*/step-*")), process)
     source.write_text(f"{text}EDITED = True\n")
-    assert "layers.py was edited while this stage ran" in process.communicate()[0]
+    assert "transformer.py was edited while this stage ran" in process.communicate()[0]
     source.write_text(text)
     assert "taking the finished training" in project.dvc("repro", "train-base")
 

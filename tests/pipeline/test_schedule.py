@@ -17,7 +17,13 @@ GRAPH.add_edges_from((last, "ablation-table") for last in (*ROWS.values(), "trai
 
 def schedule(cpu_jobs, gpus=(), memory=100 * GB):
     needs = {
-        stage: Demand(9 if "big" in stage else 1, GB, bool(gpus) and "bpe" not in stage)
+        stage: Demand(
+            9 if "big" in stage else 1,
+            GB,
+            bool(gpus) and "bpe" not in stage,
+            stage == "table1",
+            stage == "ablation-table",
+        )
         for stage in GRAPH
     }
     return Schedule(GRAPH, needs, Capacity(cpu_jobs, list(gpus), memory), "evaluate@base")
@@ -88,7 +94,8 @@ def test_a_containers_cpu_limit_counts(tmp_path, monkeypatch, files, expected):
 STAGES = ["bpe@en-de", "bpe@en-fr", "train-base@en-de", "evaluate@base-en-de", "claims"]
 STAGES += ["evaluate-ablation@heads_1", "evaluate-ablation@again", "train-study@parser"]
 ROW_OF = {"base-en-de": "base", "heads_1": "heads_1", "again": "base"}
-PLAN = {"runs": [{"name": name, "row": row} for name, row in ROW_OF.items()]}
+RUNS = [{"name": n, "row": r, "pair": "en-de", "system": "-" in n} for n, r in ROW_OF.items()]
+PLAN = {"pairs": ["en-de"], "runs": RUNS}
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,7 @@ import pandas as pd
 import pytest
 
 from aiayn.base.files import file_sha256
-from aiayn.studies.settings import STUDIES
-from project import LABEL, add_studies
+from project import LABEL, STUDIES, add_studies
 
 
 def trainings(project):

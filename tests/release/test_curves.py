@@ -5,7 +5,7 @@ record curves.json anew: a change that moves it changes what users' settings tra
 """
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -13,10 +13,11 @@ import torch
 
 from aiayn import Translator
 from aiayn.data.encoded import encode_split
-from aiayn.model.folder import WEIGHTS, load_description, read_tensors, write_tensors
-from aiayn.text.vocabulary import Vocabulary
-from aiayn.training.job import TrainingJob
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.models.folder import WEIGHTS, load_description, read_tensors, write_tensors
+from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.ranks import Ranks
+from aiayn.training.settings import RunSettings
 from small import CPU, RECIPE, SHAPE, run_job
 
 HERE = Path(__file__).parent
@@ -41,7 +42,7 @@ def trained(case, folder):
     model, train = CASES[case]
     shape = replace(SHAPE, d_model=32, d_ff=64, dropout=0.1, attention_dropout=0.1, **model)
     recipe = replace(RECIPE, steps=25, validate_every=5, checkpoint_every=25, **train)
-    config = {"pair": "en-de", "model": asdict(shape), "train": asdict(recipe)}
+    config = RunSettings("en-de", shape, recipe)
     curve = run_job(TrainingJob(case, config, data, folder / "resume", CPU, Ranks()))["curve"]
     return {
         "loss": [point["loss"] for point in curve],

@@ -6,15 +6,15 @@ import numpy as np
 import pytest
 
 from aiayn.base import paths
-from aiayn.metrics.bleu import sacrebleu_of
-from aiayn.metrics.bootstrap import draws
-from aiayn.metrics.record import BLEU_DRAWS, LOSS_DRAWS
-from aiayn.metrics.results import Results, Run
-from aiayn.presets.apply import preset_values
-from aiayn.reporting.frames import table3_frame
-from aiayn.settings.resolve import resolve
-from aiayn.studies import printed
-from aiayn.studies.claims import judge_claims
+from aiayn.experiment.presets.apply import preset_values
+from aiayn.experiment.record import BLEU_DRAWS, LOSS_DRAWS
+from aiayn.experiment.results import Results, Run
+from aiayn.pipeline.configure import resolve
+from aiayn.report import printed
+from aiayn.report.frames import table3_frame
+from aiayn.scoring.bleu import sacrebleu_of
+from aiayn.scoring.bootstrap import draws
+from aiayn.studies.claims import Settings, measure
 
 SENTENCES = 50
 
@@ -22,7 +22,7 @@ SENTENCES = 50
 def made_up(monkeypatch, bleu_of, ppl_of):
     """The demo's runs, each scoring what these give for its row, and a little by its seed."""
     files, runs, arrays = resolve(preset_values("demo")), [], {}
-    for planned in (run for run in files[paths.PLAN]["runs"] if run["row"]):
+    for planned in (run for run in files[paths.PLAN]["runs"] if run["pair"] == "en-de"):
         name, config = planned["name"], files[paths.config("train", planned["name"])]
         luck = {102: 0.03, 103: -0.03}.get(config["train"]["seed"], 0)
         ppl = ppl_of(planned["row"]) + luck / 10
@@ -62,7 +62,7 @@ def verdicts(study):
 
 def test_the_papers_own_figures_with_little_noise_support_all_its_claims(monkeypatch):
     results = made_up(monkeypatch, papers("bleu_dev"), papers("ppl_dev"))
-    study = judge_claims(margin=0.5)
+    study = measure(Settings())
     assert verdicts(study) == ["supported"] * 6
     assert study["tables"]["claims"][0]["gap"] == pytest.approx(0.9)
     assert study["metrics"]["seed_sd"] == pytest.approx(0.03)
@@ -75,14 +75,14 @@ def test_the_papers_own_figures_with_little_noise_support_all_its_claims(monkeyp
 
 def test_their_mirror_image_contradicts_them(monkeypatch):
     made_up(monkeypatch, papers("bleu_dev", lambda bleu: 300 - 10 * bleu), papers("ppl_dev"))
-    study = judge_claims(margin=0.5)
+    study = measure(Settings())
     assert verdicts(study) == ["contradicted"] * 6
     assert study["metrics"]["spearman_bleu"] < -0.99
 
 
 def test_models_that_learnt_nothing_decide_nothing(monkeypatch):
     made_up(monkeypatch, lambda row: 0.5, lambda row: 900)
-    assert verdicts(judge_claims(margin=0.5)) == ["undecided"] * 6
+    assert verdicts(measure(Settings())) == ["undecided"] * 6
 
 
 def test_a_row_that_shares_the_bases_training_has_no_seed_noise(monkeypatch):

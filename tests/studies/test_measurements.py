@@ -8,14 +8,16 @@ from hypothesis import strategies as st
 
 from aiayn.base import paths
 from aiayn.corpus.prepare import read_split
-from aiayn.model.settings import ModelSettings
-from aiayn.presets.apply import preset_names, preset_values
-from aiayn.settings.resolve import resolve
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.experiment.presets.apply import preset_names, preset_values
+from aiayn.models.build import build_shell
+from aiayn.models.settings import ModelSettings
+from aiayn.pipeline.configure import resolve
 from aiayn.studies.cost import torch_over_counted
 from aiayn.studies.extrapolation import buckets
-from aiayn.studies.layers import LENGTHS
-from aiayn.studies.table1 import crossing, exponent, peak_bytes
-from aiayn.text.vocabulary import Vocabulary
+from aiayn.studies.table1 import LENGTHS, crossing, exponent, peak_bytes
+from aiayn.training.flops import model_to_count, training_flops
+from aiayn.training.record import tally_of
 from small import CPU, SHAPE
 
 N = np.array(LENGTHS, float)
@@ -76,4 +78,12 @@ def test_peak_memory_counts_what_is_held_at_once():
     "shape", [ModelSettings(), replace(SHAPE, h=3, d_k=2, positions="learned")]
 )
 def test_counted_flops_equal_torchs_count_of_the_plain_computation(shape):
-    assert torch_over_counted(shape, 37_000) == 1
+    assert torch_over_counted(build_shell(shape, 37_000)) == 1
+
+
+def test_counted_flops_are_those_that_follow_from_the_papers_shapes():
+    d, d_ff, V, s, t = 512, 2048, 37_000, 25, 31
+    encoder = s * (4 * d * d + 2 * d * d_ff) + 2 * s * s * d
+    decoder = t * (6 * d * d + 2 * d * d_ff) + s * 2 * d * d + 2 * (t * t + s * t) * d
+    counted = training_flops(model_to_count(ModelSettings(), V), tally_of(1_000, s, t))
+    assert counted == 1_000 * 6 * (6 * (encoder + decoder) + t * d * V)

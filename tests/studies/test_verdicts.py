@@ -7,10 +7,10 @@ import pytest
 from scipy import stats
 
 from aiayn.corpus.lines import read_lines
-from aiayn.metrics.bleu import sacrebleu_of, sentence_counts
-from aiayn.metrics.bootstrap import _weights, bootstrap_interval, draws
-from aiayn.metrics.noise import Gap, SeedNoise, holm
-from aiayn.metrics.significance import paired_bootstrap
+from aiayn.scoring.bleu import sacrebleu_of, sentence_counts
+from aiayn.scoring.bootstrap import _weights, bootstrap_interval, draws
+from aiayn.scoring.noise import Gap, SeedNoise, holm
+from aiayn.scoring.significance import paired_bootstrap
 from aiayn.studies.claims import CONTRADICTED, SUPPORTED, UNDECIDED, still_falling, verdict
 
 SENTENCES = 100

@@ -13,6 +13,7 @@ from project import LABEL, RUNS, Project, browser_page, free_port, is_listening,
 TRAIN = ("python", "stages/train.py")
 EXPECTED = Counter([*RUNS, *(f"{run} dev_last" for run in RUNS), f"report {LABEL}"])
 EXPECTED += Counter(f"{run} {name}" for run in RUNS[:2] for name in ("dev", "test"))
+EXPECTED["heads_1 test"] = 1
 
 
 def names(runs):

@@ -8,12 +8,12 @@ import numpy as np
 import pytest
 import torch
 
-from aiayn.compute.lanes import in_lanes
 from aiayn.data.batches import one_ahead
 from aiayn.data.encoded import EncodedSplit
+from aiayn.kernels.lanes import in_lanes
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
-from small import RECIPE, VOCAB_SIZE, small_model
+from small import RECIPE, VOCAB_SIZE, plain_model, small_model
 from uneven import plain_gradients, uneven_split
 
 
@@ -88,7 +88,7 @@ def test_the_next_batch_is_made_in_another_thread():
 
 def test_a_step_reads_no_value_back_from_the_device(tmp_path):
     """Torch's meta device holds no values, so reading one raises."""
-    trainer = Trainer(small_model(dropout=0.1).to("meta"), uneven_split(tmp_path), RECIPE, Ranks())
+    trainer = Trainer(plain_model(dropout=0.1).to("meta"), uneven_split(tmp_path), RECIPE, Ranks())
     losses = trainer.accumulate(trainer.prepare(np.arange(2)), 1)
     assert losses.is_meta
     assert len(trainer.optimizer.gradients()) == len(trainer.optimizer.parameters)

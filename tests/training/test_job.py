@@ -14,11 +14,11 @@ from aiayn.base.errors import UserError
 from aiayn.base.resources import cores
 from aiayn.data.batches import epoch_batches
 from aiayn.data.encoded import EncodedSplit
-from aiayn.model.folder import checkpoint_path, checkpoint_steps, read_tensors
+from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors
+from aiayn.pipeline.waiting import RECORD, remove_recorded
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import track_training
 from aiayn.training.optimizer import Adam
-from aiayn.training.waiting import RECORD, remove_recorded
 from small import RECIPE, VOCAB_SIZE, run_job, small_job
 
 EVERY_STEP = {"steps": 24, "checkpoint_every": 1, "keep_checkpoints": 3}
@@ -177,6 +177,6 @@ def test_fp16_is_refused_on_a_cpu(small_data, tmp_path):
 def test_training_and_decoding_import_without_the_heavy_libraries():
     program = (
         "import sys; sys.modules.update(dict.fromkeys(['dvc', 'mlflow', 'pydantic', 'pandas']));"
-        "import aiayn.training.job, aiayn.tracking.training; from aiayn import Translator"
+        "import aiayn.pipeline.training_job, aiayn.tracking.training; from aiayn import Translator"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

@@ -7,10 +7,11 @@ import pytest
 import torch
 from torch.nn import functional as F
 
-from aiayn.compute.products import products_in
 from aiayn.data.encoded import EncodedSplit
-from aiayn.text.vocabulary import BOS
-from aiayn.training.loss import CPU_CHUNK_TOKENS, smoothed_loss
+from aiayn.data.vocabulary import BOS
+from aiayn.kernels.loss import CPU_CHUNK_TOKENS, fused_loss
+from aiayn.kernels.products import products_in
+from aiayn.training.loss import smoothed_loss
 from aiayn.training.objective import Objective, pack_pairs, per_token_perplexity, perplexity
 from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
@@ -27,7 +28,7 @@ def test_the_chunked_loss_equals_torchs(smoothing, low, tolerance):
     y, embedding = torch.randn(count, 16), torch.randn(50, 16) / 2 + 0.1
     inputs, gold = (y.requires_grad_(), embedding.requires_grad_()), torch.randint(50, (count,))
     with products_in(torch.bfloat16 if low else torch.float32, CPU):
-        loss, nll = smoothed_loss(y, embedding, gold, smoothing)
+        loss, nll = fused_loss(y, embedding, gold, smoothing)
     expected = F.cross_entropy(y @ embedding.T, gold, label_smoothing=smoothing, reduction="sum")
     plain = F.cross_entropy(y @ embedding.T, gold, reduction="sum")
     torch.testing.assert_close((loss, nll), (expected, plain), rtol=tolerance, atol=0)
@@ -40,8 +41,8 @@ def test_the_chunked_loss_equals_torchs(smoothing, low, tolerance):
 def test_perplexity_leaves_smoothing_out(smoothing):
     gold = torch.tensor([0, 1, 2, 2])
     y = F.one_hot(gold).float() * math.log(2)  # The three pieces have odds 2 : 1 : 1.
-    _, nll = smoothed_loss(y, torch.eye(3), gold, smoothing)
-    assert per_token_perplexity(float(nll), 4) == pytest.approx(2.0)
+    for _, nll in (smoothed_loss(y, gold, smoothing), fused_loss(y, torch.eye(3), gold, smoothing)):
+        assert per_token_perplexity(float(nll), 4) == pytest.approx(2.0)
 
 
 def test_perplexity_equals_that_of_single_sentences_without_dropout(small_data):

@@ -7,7 +7,7 @@ source. They are also part of the key under which a training resumes.
 import ast
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -18,8 +18,8 @@ import yaml
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, visible, write_json
+from aiayn.base.origin import PACKAGE
 
-PACKAGE = Path(__file__).parents[1]
 # These cannot change a result. They are left out, with whatever only they import.
 INERT = (
     "tracking/",
@@ -29,7 +29,7 @@ INERT = (
     "base/origin.py",
     "base/progress.py",
     "base/resources.py",
-    "base/stage.py",
+    "pipeline/stage.py",
 )
 _DATA_SUFFIXES = (".yaml", ".csv", ".html")
 
@@ -46,21 +46,29 @@ _OWN_SOURCE = Path(__file__).read_bytes()
 _used: dict[str, _Module] = {}  # by the hash of a file's bytes, and of this module's
 
 
-def code_digests(script: Path, package: Path = PACKAGE) -> Digests:
-    """Of a script, all modules of the package that it may import, and their data files."""
+def code_digests(script: Path, package: Path = PACKAGE, more: Sequence[str] = ()) -> Digests:
+    """Of a script, all modules of the package that it may import, and their data files.
+
+    `more` has the modules that it imports by a computed name.
+    """
+
+    def named(files: Iterable[Path]) -> list[tuple[str, Path]]:
+        return [(f"src/aiayn/{file.relative_to(package).as_posix()}", file) for file in files]
+
     found, waiting = {}, [(f"stages/{script.name}", script)]
+    waiting += named(file for dotted in more for file in _modules_along(dotted, package))
     followed: set[str] = set()
     while waiting:
         name, path = waiting.pop()
         if name in found or name.removeprefix("src/aiayn/").startswith(INERT):
             continue
-        module = _read(path)
+        module = _read(path.read_bytes(), path)
         found[name] = module.digest
         fresh = set(module.imports) - followed
         followed |= fresh
         files = [file for dotted in fresh for file in _modules_along(dotted, package)]
         files += [file for data in module.data for file in _data_files(path.parent, data)]
-        waiting += [(f"src/aiayn/{file.relative_to(package).as_posix()}", file) for file in files]
+        waiting += named(files)
     return dict(sorted(found.items()))
 
 
@@ -78,14 +86,23 @@ def _data_files(folder: Path, name: str) -> list[Path]:
     return [file for file in files if file.suffix in _DATA_SUFFIXES and file.is_file()]
 
 
-def _read(path: Path) -> _Module:
-    content = path.read_bytes()
+def source_digest(content: bytes, path: Path) -> str:
+    """Of one file, without what it imports."""
+    return _read(content, path).digest
+
+
+def make_configure_stale() -> None:
+    """DVC runs a stage again if one of its outputs has changed."""
+    paths.SEEN.unlink(missing_ok=True)
+
+
+def _read(content: bytes, path: Path) -> _Module:
     key = hashlib.sha256(_OWN_SOURCE + content).hexdigest()
     if key not in _earlier():
         try:
             _earlier()[key] = _parse(content) if path.suffix == ".py" else _of_data(content, path)
         except SyntaxError as error:
-            problem = f"line {error.lineno} is not valid Python: {error.msg}"
+            problem = f"line {error.lineno or 1} is not valid Python: {error.msg}"
             raise UserError(f"{path}, {problem}.") from None
     _used[key] = _Module(*_earlier()[key])
     return _used[key]

@@ -19,12 +19,19 @@ class UserError(Exception):
 
 
 class SettingError(UserError):
-    """A bad value. `key` is bare, since only the caller knows which section it came from."""
+    """A bad value. `key` is bare at first, since only a caller knows where it was set."""
 
-    def __init__(self, key: str, problem: str) -> None:
-        super().__init__(f"{key} {problem}")
-        self.key = key
-        self.problem = problem
+    def __init__(self, key: str, problem: str, owner: str = "", file: str = "") -> None:
+        super().__init__(key, problem, owner, file)
+        self.key, self.problem = key, problem
+        self.owner, self.file = owner, file  # the run or pair that it is set for, and where
+
+    def __str__(self) -> str:
+        place, owner = self.file and f"{self.file}: ", self.owner and f", as set for {self.owner},"
+        return f"{place}{self.key}{owner} {self.problem}"
+
+    def under(self, section: str, owner: str = "") -> "SettingError":
+        return SettingError(f"{section}.{self.key}", self.problem, owner)
 
 
 class Terminated(KeyboardInterrupt):

@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from aiayn.base import paths
 from aiayn.base.errors import UserError
 
 
@@ -89,3 +90,13 @@ def file_sha256(path: Path) -> str:
 def json_sha256(value: object) -> str:
     """A hash of a JSON value that does not depend on the order of its keys."""
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
+
+
+def locate(name: str) -> Path:
+    """`dvc exp run --temp` works in a copy, which lacks what neither git nor DVC tracks."""
+    path = Path(os.path.expanduser(name))  # noqa: PTH111, since pathlib's raises for "~draft.csv"
+    for place in (path, paths.project_root() / path):
+        if os.path.isfile(place):  # noqa: PTH113, since pathlib's raises for an overlong name
+            return place
+    cause = "is not a regular file" if os.path.lexists(path) else "does not exist"
+    raise UserError(f"{name} {cause}. Name a file, by its full path or from {Path.cwd()}.")

@@ -9,6 +9,9 @@ from typing import TypedDict
 
 LIBRARIES = ("aiayn", "torch", "numpy", "sentencepiece", "sacrebleu", "sacremoses", "dvc", "mlflow")
 CODE = ("src", "stages", "dvc.yaml")
+PACKAGE = Path(__file__).resolve().parents[1]
+# pyproject.toml puts a checkout's own files into the wheel.
+TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 
 
 class Origin(TypedDict):

@@ -9,6 +9,7 @@ CORPORA = Path("work/corpus")
 ENCODED = Path("work/data")
 CHECKPOINTS = Path("work/checkpoints")
 MODELS = Path("work/models")
+AVERAGED = Path("work/averaged")  # of the runs whose model is their last checkpoint
 PARSES = Path("work/parses")
 RESULTS = Path("work/results")
 METRICS = Path("metrics")
@@ -18,7 +19,7 @@ LOGS = Path("work/logs")
 PARSED = Path("work/.parsed.json")  # saves time, and may be deleted
 STAGES, SOURCE = Path("stages"), Path("src/aiayn")
 PLAN = CONFIGS / "plan.json"
-CODE = CONFIGS / "code"  # the digests of each stage script
+SIZES = CONFIGS / "sizes.json"  # of the runs' models
 SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
 
 

@@ -29,7 +29,12 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("model", type=Path, help="a folder such as work/models/base-en-de")
         return parser
 
-    parser, paper = with_model(add(commands, translate)), SearchSettings()
+    def with_code(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+        text = "run the model folder's architecture.py, if it has one"
+        parser.add_argument("--trust-code", action="store_true", help=text)
+        return with_model(parser)
+
+    parser, paper = with_code(add(commands, translate)), SearchSettings()
     parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="default: stdin")
     parser.add_argument(
         "--beam-size", type=int, default=paper.beam_size, help="default: %(default)s"
@@ -48,13 +53,13 @@ def add_commands(commands: Commands) -> None:
     )
     _add_text_options(parser)
 
-    parser = with_model(add(commands, likelihood))
+    parser = with_code(add(commands, likelihood))
     parser.add_argument("source", help="a file, or - for stdin")
     parser.add_argument("target", help="a file with as many lines")
     parser.add_argument("--json", action="store_true", help="print JSON Lines, with piece counts")
     _add_text_options(parser)
 
-    parser = with_model(add(commands, attention))
+    parser = with_code(add(commands, attention))
     parser.add_argument("sentence")
     parser.add_argument("-o", "--output", type=Path, required=True, help=".html, .svg or .png")
     parser.add_argument("--translation", help="default: the model's own")
@@ -80,12 +85,12 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _load(arguments: Arguments) -> tuple["Ensemble", "Decoding"]:
-    from aiayn.compute.hardware import tune_process
     from aiayn.corpus.lines import Decoding
     from aiayn.decoding.ensemble import Ensemble
+    from aiayn.kernels.hardware import tune_process
 
     tune_process()
-    ensemble = Ensemble.load([arguments.model, *arguments.ensemble])
+    ensemble = Ensemble.load([arguments.model, *arguments.ensemble], None, arguments.trust_code)
     with as_options():
         return ensemble, Decoding(tuple(ensemble.pair.split("-")), arguments.encoding)
 
@@ -145,13 +150,12 @@ def attention(arguments: Arguments) -> None:
 
     from aiayn.base.files import write_bytes
     from aiayn.decoding.ensemble import Ensemble
-    from aiayn.inspection.image import attention_image
-    from aiayn.inspection.maps import attention_maps
-    from aiayn.inspection.page import attention_page
+    from aiayn.report.attention_image import attention_image
+    from aiayn.report.attention_maps import attention_maps
+    from aiayn.report.attention_page import attention_page
 
-    maps = attention_maps(
-        Ensemble.load([arguments.model]), arguments.sentence, arguments.translation
-    )
+    ensemble = Ensemble.load([arguments.model], trust_code=arguments.trust_code)
+    maps = attention_maps(ensemble, arguments.sentence, arguments.translation)
     with as_options():
         content = attention_page(maps) if kind == "html" else attention_image(maps, kind, *chosen)
     write_bytes(output, content)

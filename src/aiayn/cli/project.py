@@ -17,6 +17,16 @@ def add_commands(commands: Commands) -> None:
     parser = add(commands, grid)
     parser.add_argument("more", nargs="+", metavar="KEY=VALUES", help="such as N=2,4 dropout=0,x2")
     parser.add_argument("--name", help="default: the two keys")
+    parser = add(commands, seeds)
+    parser.add_argument("count", type=positive, metavar="N")
+    parser.add_argument(
+        "more", nargs="*", metavar="ROW", help="such as heads_1 or big-en-fr (default: Table 2's)"
+    )
+    parser = add(commands, compare)
+    parser.add_argument("row")
+    parser.add_argument("more", nargs="*", metavar="OTHER", help="default: the base")
+    parser.add_argument("--set", choices=["dev", "test"], default="dev", help="default: dev")
+    parser.add_argument("--json", action="store_true", help="print an object for each metric")
     parser = add(commands, plan)
     parser.add_argument("--preset", metavar="NAME", help="in place of params.yaml")
     parser.add_argument("--json", action="store_true", help="print a list, with an object a run")
@@ -40,7 +50,7 @@ def init(arguments: Arguments) -> None:
 
 def preset(arguments: Arguments) -> None:
     """Rewrite params.yaml with a preset's values, keeping its comments and your own rows."""
-    from aiayn.presets.apply import apply_preset
+    from aiayn.experiment.presets.apply import apply_preset
 
     backup = apply_preset(arguments.name, paths.PARAMS)
     kept = f" Your other values are kept in {backup}." if backup else ""
@@ -52,7 +62,7 @@ def grid(arguments: Arguments) -> None:
 
     A further setting, with one value, holds for every cell.
     """
-    from aiayn.base.params import read_params
+    from aiayn.experiment.params import read_params
     from aiayn.pipeline.grid import add_grid
 
     name, rows = add_grid(paths.PARAMS, arguments.more, arguments.name)
@@ -62,12 +72,38 @@ def grid(arguments: Arguments) -> None:
         warn("studies.grids is false. Set it to true first.")
 
 
+def seeds(arguments: Arguments) -> None:
+    """Give rows, or Table 2's systems, N seeds in params.yaml. No seed is removed."""
+    from aiayn.pipeline.seeds import add_seeds
+
+    if added := add_seeds(paths.PARAMS, arguments.count, arguments.more):
+        say(f"{paths.PARAMS} has new runs: {', '.join(added)}. `aiayn repro` trains them.")
+    else:
+        say(f"Each has at least {arguments.count} seed(s) already.")
+
+
+def compare(arguments: Arguments) -> None:
+    """Show a row minus another, by default the base, with intervals and verdicts."""
+    if len(arguments.more) > 1:
+        raise UserError("Name one row, or two.")
+
+    from aiayn.pipeline.comparison import columns, compare_rows, in_words
+
+    found = compare_rows(arguments.row, next(iter(arguments.more), None), arguments.set)
+    if arguments.json:
+        print_json({key: asdict(one) for key, one in found.differences.items()}, indent=2)
+        return
+    print(f"{' minus '.join(found.names)} ({found.conditions})\n")
+    print_columns(columns(found))
+    print(f"\n{in_words(found)}")
+
+
 def plan(arguments: Arguments) -> None:
     """Show each run's size and cost on this machine, without downloading or training."""
-    from aiayn.compute.hardware import tune_process
+    from aiayn.experiment.presets.apply import preset_values
+    from aiayn.kernels.hardware import tune_process
+    from aiayn.pipeline.configure import resolve, resolve_file
     from aiayn.pipeline.estimate import estimate
-    from aiayn.presets.apply import preset_values
-    from aiayn.settings.resolve import resolve, resolve_file
 
     tune_process()
     name = arguments.preset
@@ -96,7 +132,7 @@ def repro(arguments: Arguments) -> None:
 
 def tables(arguments: Arguments) -> None:
     """Print tables from the current label's report: by default, Tables 2 and 3."""
-    from aiayn.base.params import params_sha256, read_params
+    from aiayn.experiment.params import params_sha256, read_params
 
     params = read_params(paths.PARAMS)
     folder = paths.REPORTS / str(params.get("label"))

@@ -88,9 +88,9 @@ def score(arguments: Arguments) -> None:
     """
     from aiayn.corpus.lines import Decoding, read_lines
     from aiayn.corpus.streams import named
-    from aiayn.metrics import bleu
-    from aiayn.metrics.bootstrap import RESAMPLES
-    from aiayn.metrics.significance import paired_bootstrap
+    from aiayn.scoring import bleu
+    from aiayn.scoring.bootstrap import RESAMPLES
+    from aiayn.scoring.significance import paired_bootstrap
 
     with as_options():
         decoding = Decoding((arguments.language,), arguments.encoding)
@@ -134,7 +134,7 @@ def score_trees(arguments: Arguments) -> None:
     """Score parse trees as EVALB does: labelled recall, precision and F1."""
     from aiayn.corpus.lines import Decoding
     from aiayn.corpus.streams import named
-    from aiayn.parsing import evalb
+    from aiayn.scoring import evalb
 
     with as_options():
         decoding = Decoding(encoding=arguments.encoding)

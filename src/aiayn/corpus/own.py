@@ -1,6 +1,5 @@
 """Users' own files: finding them, telling their formats, and making DVC watch them."""
 
-import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -9,9 +8,9 @@ from itertools import islice
 from pathlib import Path
 
 from aiayn.base import paths
+from aiayn.base.digests import make_configure_stale
 from aiayn.base.errors import UserError
-from aiayn.base.files import file_sha256, write_text
-from aiayn.base.stage import make_configure_stale
+from aiayn.base.files import file_sha256, locate, write_text
 from aiayn.corpus.formats.delimited import read_table
 from aiayn.corpus.formats.records import json_records, parquet_records, record_pairs, tmx_records
 from aiayn.corpus.languages import is_known, language_of
@@ -27,16 +26,6 @@ _FORMATS = {
 }
 _STARTS = {"parquet": rb"PAR1", "json": rb'\{\s*"', "tmx": rb"<\?xml|<tmx|<!DOCTYPE tmx"}
 _WATCH_NOTE = "# Links to the files that params.yaml names, so that DVC notices when they change.\n"
-
-
-def locate(name: str) -> Path:
-    """`dvc exp run --temp` works in a copy, which lacks what neither git nor DVC tracks."""
-    path = Path(os.path.expanduser(name))  # noqa: PTH111, since pathlib's raises for "~draft.csv"
-    for place in (path, paths.project_root() / path):
-        if os.path.isfile(place):  # noqa: PTH113, since pathlib's raises for an overlong name
-            return place
-    cause = "is not a regular file" if os.path.lexists(path) else "does not exist"
-    raise UserError(f"{name} {cause}. Name a file, by its full path or from {Path.cwd()}.")
 
 
 def read_files(

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from aiayn.base.files import atomic_file
 from aiayn.base.progress import Progress
-from aiayn.text.vocabulary import EOS, Vocabulary
+from aiayn.data.vocabulary import EOS, Vocabulary
 
 Integers = NDArray[np.int64]
 PAIRS_AT_ONCE = 10_000
@@ -31,6 +31,7 @@ class Side(NamedTuple):
 
 class EncodedSplit:
     def __init__(self, folder: Path, split: str, vocab_size: int) -> None:
+        self.vocab_size = vocab_size
         self.lengths = np.load(folder / f"{split}.lengths.npy").astype(np.int64)
         self._starts = (self.lengths.cumsum() - self.lengths.ravel()).reshape(-1, 2)
         self._tokens = np.memmap(folder / f"{split}.tokens", _token_type(vocab_size), mode="r")

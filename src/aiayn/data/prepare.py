@@ -8,7 +8,7 @@ from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import warn
 from aiayn.corpus.prepare import read_split
 from aiayn.data.encoded import MAX_SCORED_PIECES, encode_split
-from aiayn.text.learn import SubwordSettings, learn_vocabulary
+from aiayn.data.subwords import SubwordSettings, learn_vocabulary
 
 
 class EncodingRecord(TypedDict):
@@ -27,12 +27,12 @@ def prepare_data(
         text = read_split(corpus, pair, "train")
         vocabulary = learn_vocabulary(text, count, settings, whole_words)
     except SettingError as error:
-        raise SettingError(f"bpe.{error.key}, as set for {pair},", error.problem) from None
+        raise error.under("bpe", pair) from None
     limit, train = settings.max_length, read_split(corpus, pair, "train")
     lengths, too_long = encode_split(train, vocabulary, out, "train", limit)
     if not len(lengths):
         problem = f"is {limit}, which drops all {too_long:,} training pairs. Raise it."
-        raise SettingError(f"bpe.max_length, as set for {pair},", problem)
+        raise SettingError("bpe.max_length", problem, pair)
     dev = read_split(corpus, pair, "dev")
     dev_lengths, left_out = encode_split(dev, vocabulary, out, "dev", MAX_SCORED_PIECES)
     if left_out:

@@ -4,17 +4,16 @@ from collections.abc import Sequence
 
 import torch
 
-from aiayn.compute.lanes import in_lanes, lane_count
-from aiayn.decoding.cache import CachedDecoder
-from aiayn.decoding.ensemble import JointDecoder
+from aiayn.decoding.joint import JointDecoder
 from aiayn.decoding.search import Goal, Hypothesis, beam_search
-from aiayn.model.transformer import Transformer
+from aiayn.kernels.lanes import in_lanes, lane_count
+from aiayn.models.protocol import Seq2Seq, device_of
 
 ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model
 
 
 def search_batch(
-    models: Sequence[Transformer],
+    models: Sequence[Seq2Seq],
     sources: Sequence[Sequence[int]],
     max_pieces: Sequence[int],
     goal: Goal,
@@ -24,10 +23,10 @@ def search_batch(
     @torch.inference_mode()
     def search(rows: slice) -> list[list[Hypothesis]]:
         steps = max(max_pieces[rows]) + 1
-        each = [CachedDecoder(model, sources[rows], goal.k, steps) for model in models]
+        each = [model.start(sources[rows], goal.k, steps) for model in models]
         return beam_search(JointDecoder(each) if each[1:] else each[0], max_pieces[rows], goal)
 
     large = len(sources) * goal.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES
-    lanes = min(lane_count(models[0].embedding.device), len(sources)) if large else 1
+    lanes = min(lane_count(device_of(models[0])), len(sources)) if large else 1
     found = in_lanes(search, [slice(lane, None, lanes) for lane in range(lanes)])
     return [found[number % lanes][number // lanes] for number in range(len(sources))]

@@ -5,8 +5,6 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from torch import Tensor
-from torch.nn import functional as F
 
 from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress
@@ -14,10 +12,9 @@ from aiayn.corpus.chunks import chunks
 from aiayn.corpus.lines import Pair, normalize
 from aiayn.data.batches import sorted_batches
 from aiayn.data.encoded import MAX_SCORED_PIECES
-from aiayn.decoding.ensemble import Ensemble, log_mean
-from aiayn.model.packing import Packed
-from aiayn.model.transformer import Transformer
-from aiayn.text.vocabulary import BOS, EOS
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.forced import forced_scores
+from aiayn.decoding.joint import log_mean
 
 BATCH_TOKENS = 1_000
 
@@ -42,19 +39,9 @@ def likelihoods(ensemble: Ensemble, pairs: Iterable[Pair]) -> Iterator[Likelihoo
             totals = np.zeros(len(chunk))
             for batch in sorted_batches(lengths + 1, BATCH_TOKENS):
                 chosen = [sources[n] for n in batch], [targets[n] for n in batch]
-                by_piece = log_mean([_of_pieces(model, *chosen) for model in ensemble.models])
+                by_piece = log_mean([forced_scores(model, *chosen) for model in ensemble.models])
                 by_pair = by_piece.split([len(target) + 1 for target in chosen[1]])
                 totals[batch] = torch.stack([one.sum() for one in by_pair]).tolist()
                 progress.advance(len(batch))
             progress.clear()
             yield from map(Likelihood, totals.tolist(), (lengths[:, 1] + 1).tolist())
-
-
-@torch.inference_mode()
-def _of_pieces(model: Transformer, sources: list[list[int]], targets: list[list[int]]) -> Tensor:
-    """Each target piece's log-probability. The trainer's fused loss gives only their sum."""
-    device = model.embedding.device
-    source = Packed.of([[*pieces, EOS] for pieces in sources], device)
-    shifted = Packed.of([[BOS, *pieces] for pieces in targets], device)
-    gold = torch.tensor([piece for pieces in targets for piece in (*pieces, EOS)], device=device)
-    return -F.cross_entropy(model.logits(model(source, shifted)), gold, reduction="none")

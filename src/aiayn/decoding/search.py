@@ -7,24 +7,14 @@ greedy search. A sentence is done when no open hypothesis could still beat its n
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol
 
 import torch
 from torch import Tensor
 
-from aiayn.text.vocabulary import BOS, EOS, UNK
+from aiayn.data.vocabulary import BOS, EOS, UNK
+from aiayn.models.protocol import Decoder
 
 BLOCK = 32  # pieces in a block of `_best_pieces`
-
-
-class Decoder(Protocol):
-    """All that search needs from a model that has encoded its input. See `CachedDecoder`."""
-
-    device: torch.device
-
-    def step(self, tokens: Tensor) -> Tensor: ...
-    def follow(self, parents: Tensor) -> None: ...
-    def keep(self, sentences: Tensor) -> None: ...
 
 
 @dataclass(frozen=True)

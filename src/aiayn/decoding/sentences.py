@@ -4,14 +4,15 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from aiayn.base.progress import Progress, warn
-from aiayn.compute.gpus import gpu_memory
-from aiayn.compute.hardware import explained_out_of_memory
 from aiayn.corpus.lines import normalize
+from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.search import Goal, Hypothesis, length_penalty
 from aiayn.decoding.settings import SearchSettings
-from aiayn.text.vocabulary import EOS, Vocabulary
+from aiayn.kernels.gpus import gpu_memory
+from aiayn.kernels.hardware import explained_out_of_memory
+from aiayn.models.protocol import device_of
 
 # Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.
 MAX_BEAMS = 512
@@ -87,7 +88,7 @@ def _search(
 
 
 def _batch_multiple(ensemble: Ensemble) -> int:
-    if (device := ensemble.models[0].embedding.device).type != "cuda":
+    if (device := device_of(ensemble.models[0])).type != "cuda":
         return 1
     fitting = gpu_memory(device) // (GPU_BYTES_A_BATCH * len(ensemble.models))
     return min(max(fitting, 1), MAX_GPU_MULTIPLE)

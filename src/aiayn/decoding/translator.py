@@ -18,9 +18,15 @@ class Translator:
         self._ensemble = ensemble
 
     @classmethod
-    def load(cls, folder: str | PathLike[str], *more: str | PathLike[str]) -> Self:
-        """Open a model folder, on the GPU if there is one. Several make an ensemble."""
-        return cls(Ensemble.load([Path(path) for path in (folder, *more)]))
+    def load(
+        cls, folder: str | PathLike[str], *more: str | PathLike[str], trust_code: bool = False
+    ) -> Self:
+        """Open a model folder, on the GPU if there is one. Several make an ensemble.
+
+        A model with an architecture of a user's own opens only with `trust_code`, which runs the
+        folder's architecture.py.
+        """
+        return cls(Ensemble.load([Path(path) for path in (folder, *more)], trust_code=trust_code))
 
     def translate(
         self,

@@ -7,9 +7,9 @@ import torch
 from torch import Tensor
 
 from aiayn.base.errors import UserError
-from aiayn.model.folder import Description
-from aiayn.model.transformer import Transformer
-from aiayn.text.vocabulary import BOS, EOS, UNK
+from aiayn.data.vocabulary import BOS, EOS, UNK, Vocabulary
+from aiayn.models.folder import Description
+from aiayn.models.transformer import Transformer
 
 
 def write_ctranslate2(
@@ -38,6 +38,15 @@ def write_ctranslate2(
     spec.optimize("int8" if int8 else None)
     spec.save(str(out))
     description.vocabulary.save(out)
+
+
+def ctranslate2_scores(folder: Path, source: list[int], target: list[int]) -> list[float]:
+    from ctranslate2 import Translator
+
+    pieces = Vocabulary.load(folder).pieces()
+    sides = ([[pieces[token] for token in side]] for side in (source, target))
+    [result] = Translator(str(folder), compute_type="float32", intra_threads=1).score_batch(*sides)
+    return list(result.log_probs)
 
 
 def _fill_layer(theirs: Any, ours: Any) -> None:

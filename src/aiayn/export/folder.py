@@ -1,42 +1,87 @@
 """What both exports share: the checks, the table of positions, and a folder that is whole."""
 
+import re
 import tempfile
+from collections.abc import Callable
+from dataclasses import asdict
+from functools import partial
 from pathlib import Path
 
 import torch
+from numpy.random import default_rng
 
 from aiayn.base.errors import UserError
+from aiayn.data.vocabulary import EOS
+from aiayn.decoding.forced import forced_scores
+from aiayn.export.ctranslate import ctranslate2_scores, write_ctranslate2
 from aiayn.export.marian import write_marian
-from aiayn.model.folder import load_model
+from aiayn.export.marian_check import marian_scores
+from aiayn.models.folder import load_description, load_model
+from aiayn.models.settings import ModelSettings
+from aiayn.models.transformer import Transformer
 
 # An output may be longer than the model's longest input, and these formats hold a finite table.
 EXTRA_POSITIONS = 1_024
+CHECKED_TOKENS = 40
+_SIZES = ("N", "d_model", "d_ff", "h", "d_k", "d_v", "max_positions")
+_ANY_VALUE = (*_SIZES, "dropout", "attention_dropout")
+_KNOWN_WEIGHT = re.compile(
+    r"embedding|positions\.table|(en|de)coder\.\d+\.((self|cross)_attention\.W_[QKVO]\.weight"
+    r"|(feed_forward\.W_[12]|after_(self|cross|feed_forward)\.norm)\.(weight|bias))"
+)
+_CURE = "Use `aiayn translate` for it."
 
 
 @torch.no_grad()
 def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> None:
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise UserError(f"{out} exists and is not an empty folder. Remove it, or name another.")
+    _require_known(folder, load_description(folder).settings, target)
     model, description = load_model(folder)
+    assert isinstance(model, Transformer)
     s = model.settings
-    if not s.h * s.d_k == s.h * s.d_v == s.d_model:
-        raise UserError(
-            f"{folder} has h·d_k = {s.h * s.d_k} and h·d_v = {s.h * s.d_v}, but in {target}'s "
-            f"Transformer both are d_model, which is {s.d_model}. Use `aiayn translate` for it."
-        )
-    if s.window is not None:
-        raise UserError(
-            f"{folder} attends within a window of {s.window}, which {target}'s Transformer "
-            "cannot do. Use `aiayn translate` for it."
-        )
+    if unknown := [name for name in model.state_dict() if not _KNOWN_WEIGHT.fullmatch(name)]:
+        raise UserError(f"{folder} has {unknown[0]}, which {target}'s Transformer lacks. {_CURE}")
     positions = model.positions(torch.arange(s.max_positions + EXTRA_POSITIONS))
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
         if target == "transformers":
             write_marian(model, description, positions, Path(scratch))
+            _require_same(folder, model, partial(marian_scores, Path(scratch)))
         else:
-            from aiayn.export.ctranslate import write_ctranslate2
-
-            write_ctranslate2(model, description, positions, Path(scratch), int8)
+            write_ctranslate2(model, description, positions, Path(scratch), int8=False)
+            _require_same(folder, model, partial(ctranslate2_scores, Path(scratch)))
+            if int8:  # Its rounding would hide a small fault, so the check is of fp32.
+                write_ctranslate2(model, description, positions, Path(scratch), int8=True)
         for path in Path(scratch).iterdir():
             path.rename(out / path.name)
+
+
+def _require_known(folder: Path, s: ModelSettings, target: str) -> None:
+    """Any setting that is not listed here must have the paper's value."""
+    for key, value in asdict(s).items():
+        known = key in _ANY_VALUE or (key, value) == ("positions", "learned")
+        if not known and value != getattr(ModelSettings, key):
+            raise UserError(
+                f"{folder} has {key}: {value}, which the export to {target} cannot hold. {_CURE}"
+            )
+    if not s.h * s.d_k == s.h * s.d_v == s.d_model:
+        raise UserError(
+            f"{folder} has h·d_k = {s.h * s.d_k} and h·d_v = {s.h * s.d_v}, but in {target}'s "
+            f"Transformer both are d_model, which is {s.d_model}. {_CURE}"
+        )
+
+
+def _require_same(
+    folder: Path, model: Transformer, scores: Callable[[list[int], list[int]], list[float]]
+) -> None:
+    """`scores` gives each target token's log-probability from the files that were written."""
+    shape = 2, min(CHECKED_TOKENS, model.settings.max_positions - 1)
+    source, target = default_rng(0).integers(EOS + 1, len(model.embedding), shape).tolist()
+    ours, theirs = forced_scores(model, [source], [target]), torch.tensor(scores(source, target))
+    if not torch.allclose(ours, theirs, rtol=1e-3, atol=2e-3):
+        raise UserError(
+            f"{folder} is not exported, since the export scores a token up to "
+            f"{(ours - theirs).abs().max():.2g} away from the model. Its code is no longer the "
+            f"paper's Transformer. {_CURE}"
+        )

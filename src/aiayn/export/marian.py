@@ -8,10 +8,10 @@ import torch
 from torch import Tensor
 
 from aiayn.base.files import write_bytes, write_json
+from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.settings import SearchSettings
-from aiayn.model.folder import Description
-from aiayn.model.transformer import Transformer
-from aiayn.text.vocabulary import BOS, EOS, UNK
+from aiayn.models.folder import Description
+from aiayn.models.transformer import Transformer
 
 _NAMES = {
     "self_attention": "self_attn",

@@ -5,18 +5,14 @@ from functools import cache
 from statistics import mean
 
 from aiayn.base import paths
-from aiayn.base.files import read_json
-from aiayn.base.plan import read_plan
-from aiayn.base.skipping import read_unless_skipped
+from aiayn.base.files import locate, read_json
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.own import locate
 from aiayn.corpus.settings import CorpusSettings
-from aiayn.model.settings import ModelSettings
-from aiayn.pipeline.names import kind_of, run_of
-from aiayn.training.footprint import PROCESS_BYTES, training_bytes
-from aiayn.training.settings import TrainingSettings
+from aiayn.experiment.plan import read_plan, run_settings
+from aiayn.pipeline.names import REPORT, kind_of, run_of
+from aiayn.training.footprint import PROCESS_BYTES, Size, training_bytes
 
-_ON_A_GPU = ("train", "evaluate", "extrapolation", "table1", "table4", "ablation-table")
+_ON_A_GPU = ("train", "evaluate", REPORT)
 BPE_BYTES = 2_000_000_000  # at most, since the vocabulary is learnt from a sample
 STEP_WORK = 5e7  # what a step of any size costs, in parameters × tokens
 OTHER_WORK = 1e10  # what any other stage costs, in the same unit
@@ -28,12 +24,15 @@ class Demand:
     work: float
     memory_bytes: int  # of the host
     gpu: bool  # whether it uses one, if there is one
+    alone: bool = False  # It measures time.
+    tolerant: bool = False  # It makes do with the rows that have results.
 
 
 def demands(stages: list[str], with_gpu: bool) -> dict[str, Demand]:
-    twins = {run["name"] for run in read_plan()["runs"] if run["same_as"]}
+    plan, sizes = read_plan(), read_json(paths.SIZES)
+    twins = {run["name"] for run in plan["runs"] if run["same_as"]}
     runs = {run for stage in stages if (run := run_of(stage))}
-    trainings = {run: _training(run) for run in runs}
+    trainings = {run: _training(run, sizes.get(run)) for run in runs}
     usual = mean([work for work, _ in trainings.values()] or [0])
     found = {}
     for stage in stages:
@@ -46,23 +45,21 @@ def demands(stages: list[str], with_gpu: bool) -> dict[str, Demand]:
             work += min(EVALUATION_SHARE * usual, 20 * OTHER_WORK)
         elif kind == "bpe":
             memory += min(BPE_BYTES, 2 * _corpus_size(stage.partition("@")[2])[1])
-        found[stage] = Demand(work, memory, with_gpu and kind in _ON_A_GPU)
+        works_on = plan["studies"].get(stage)
+        gpu = with_gpu and (kind in _ON_A_GPU or works_on in ("models", "time"))
+        tolerant = works_on == "results" or stage == REPORT
+        found[stage] = Demand(work, memory, gpu, works_on == "time", tolerant)
     return found
 
 
-def _training(run: str) -> tuple[float, int]:
-    """Its work, and its memory on a CPU."""
-    if not (config := read_unless_skipped(paths.config("train", run))):
+def _training(run: str, size: dict[str, int] | None) -> tuple[float, int]:
+    """Its work, and its memory on a CPU. A run that is not trained has no `size`."""
+    if not size:
         return 0, PROCESS_BYTES
-    shape, recipe = ModelSettings(**config["model"]), TrainingSettings(**config["train"])
-    subwords, pairs = paths.config("bpe", config["pair"]), 0
-    if subwords.exists():
-        vocab_size, pairs = read_json(subwords)["vocab_size"], _corpus_size(config["pair"])[0]
-    else:
-        vocab_size = read_json(paths.config("studies", config["data"]))["subwords"]["vocab_size"]
-    work = recipe.steps * (STEP_WORK + shape.parameter_count(vocab_size) * recipe.batch_tokens)
-    tokens = recipe.tokens_at_once(gpu=False)
-    return work, training_bytes(shape, recipe, vocab_size, pairs, False, tokens)
+    settings = run_settings(run)
+    recipe, pairs = settings.train, 0 if settings.data else _corpus_size(settings.pair)[0]
+    work = recipe.steps * (STEP_WORK + size["params"] * recipe.batch_tokens)
+    return work, training_bytes(Size(**size), recipe, pairs, False, recipe.tokens_at_once(False))
 
 
 @cache

@@ -12,17 +12,18 @@ import torch
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError
+from aiayn.base.files import locate
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
-from aiayn.compute.hardware import default_device, device_name
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.own import locate
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.data.encoded import EncodedSplit
-from aiayn.metrics.flops import training_flops
-from aiayn.model.settings import ModelSettings
-from aiayn.model.transformer import Transformer
-from aiayn.studies.settings import TREES
+from aiayn.experiment.own_code import read_own_code
+from aiayn.kernels.hardware import default_device, device_name
+from aiayn.models.build import build_model
+from aiayn.models.settings import ModelSettings
+from aiayn.pipeline.configure import model_size, trainings
+from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.footprint import training_bytes
 from aiayn.training.memory import fitted, free_bytes
 from aiayn.training.precision import precision_on
@@ -85,33 +86,35 @@ class Estimate:
 
 @dataclass(frozen=True)
 class _Corpus:
-    vocab_size: int
     length: int  # of a usual sentence, in pieces
     pairs: int
     text_bytes: int  # plain and encoded
     downloads: dict[str, int]
 
 
+_TREES = _Corpus(length=60, pairs=40_000, text_bytes=0, downloads={})
+
+
 def estimate(configs: dict[Path, Any]) -> Estimate:
     """`configs` is what `resolve` returns."""
     plan, device, rate, runs = configs[paths.PLAN], default_device(), 0.0, []
     corpora = {pair: _corpus(pair, configs) for pair in plan["pairs"]}
-    for run in [*plan["runs"], *({"name": name} for name in plan["study_runs"])]:
-        config = configs[paths.config("train", run["name"])]
-        corpus = corpora.get(config["pair"]) or _trees(configs)
-        shape, recipe = ModelSettings(**config["model"]), TrainingSettings(**config["train"])
-        recipe = fitted(shape, _runnable(recipe, device), corpus.vocab_size, device)
-        rate = rate or _measure(shape, recipe, corpus, device)
-        params = shape.parameter_count(corpus.vocab_size)
+    planned: dict[str, Any] = {run["name"]: run for run in plan["runs"]}
+    for name, settings in trainings(configs).items():
+        size, shape, run = model_size(settings, configs), settings.model, planned.get(name, {})
+        corpus = corpora.get(settings.pair, _TREES)
+        recipe = fitted(size, _runnable(settings.train, device), device)
+        rate = rate or _measure(shape, recipe, size.vocab_size, corpus.length, device)
+        counted = model_to_count(shape, size.vocab_size, read_own_code(settings))
         seen = _tally(recipe.steps * recipe.batch_tokens, corpus.length, shape)
-        flops = training_flops(shape, corpus.vocab_size, seen)
+        flops = training_flops(counted, seen)
         tokens = recipe.tokens_at_once(gpu := device.type == "cuda")
-        memory = training_bytes(shape, recipe, corpus.vocab_size, corpus.pairs, gpu, tokens)
-        # Table 2's runs also keep their checkpoints, and MLflow has a copy of their model.
-        disk = 4 * params * (len(recipe.kept_steps()) + 2 if run.get("system") else 1)
-        row = None if run.get("study") else run.get("row")
-        seconds = 0 if run.get("same_as") else flops / rate
-        runs.append(RunEstimate(run["name"], row, params, flops, memory, disk, seconds))
+        memory = training_bytes(size, recipe, corpus.pairs, gpu, tokens)
+        # Its checkpoints, their average, and for Table 2's runs MLflow's copy of that.
+        disk = 4 * size.params * (len(recipe.kept_steps()) + bool(run) + bool(run.get("system")))
+        in_table3 = run and settings.pair == plan["pairs"][0] and not run["study"]
+        row, seconds = run["row"] if in_table3 else None, 0 if run.get("same_as") else flops / rate
+        runs.append(RunEstimate(name, row, size.params, flops, memory, disk, seconds))
     downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}
     text = sum(corpus.text_bytes for corpus in corpora.values())
     return Estimate(runs, sum(downloads.values()), text, rate, device)
@@ -128,17 +131,11 @@ def _runnable(recipe: TrainingSettings, device: torch.device) -> TrainingSetting
 def _corpus(pair: str, configs: dict[Path, Any]) -> _Corpus:
     settings = CorpusSettings(**configs[paths.config("download", pair)]["settings"])
     dataset = find_dataset(settings.dataset)
-    vocab_size = configs[paths.config("bpe", pair)]["vocab_size"]
     own = sum(locate(name).stat().st_size for split in SPLITS for name in settings.files(split))
     pairs = dataset.lines(pair, settings.train_limit) + own // dataset.bytes_a_pair
     text = pairs * (dataset.bytes_a_pair + 4 * dataset.pieces_a_sentence)
     downloads = dataset.missing(pair, paths.downloads())
-    return _Corpus(vocab_size, dataset.pieces_a_sentence, pairs, text, downloads)
-
-
-def _trees(configs: dict[Path, Any]) -> _Corpus:
-    vocab_size = configs[paths.config("studies", TREES)]["subwords"]["vocab_size"]
-    return _Corpus(vocab_size, length=60, pairs=40_000, text_bytes=0, downloads={})
+    return _Corpus(dataset.pieces_a_sentence, pairs, text, downloads)
 
 
 def _tally(tokens: int, length: int, shape: ModelSettings) -> Tally:
@@ -146,26 +143,30 @@ def _tally(tokens: int, length: int, shape: ModelSettings) -> Tally:
 
 
 def _measure(
-    shape: ModelSettings, recipe: TrainingSettings, corpus: _Corpus, device: torch.device
+    shape: ModelSettings,
+    recipe: TrainingSettings,
+    vocab_size: int,
+    length: int,
+    device: torch.device,
 ) -> float:
-    """FLOPs a second in a few updates of the base model, on made-up pieces."""
+    """FLOPs a second in a few updates of a Transformer of the base's size, on made-up pieces."""
     sizes = ("N", "d_model", "d_ff", "h", "d_k", "d_v")
     capped: dict[str, Any] = {k: min(getattr(shape, k), getattr(_TIMED_SHAPE, k)) for k in sizes}
-    shape = replace(shape, **capped, positions="sinusoidal")
-    vocab_size = min(corpus.vocab_size, 37_000)
+    shape = replace(_TIMED_SHAPE, **capped, dropout=shape.dropout)
+    vocab_size = min(vocab_size, 37_000)
     tokens = min(recipe.tokens_at_once(device.type == "cuda"), _TIMED_TOKENS[device.type])
-    count = max(tokens // corpus.length, 1)
+    count = max(tokens // length, 1)
     seconds: list[float] = []
     with tempfile.TemporaryDirectory() as folder:
-        data = _made_up_pairs(Path(folder), count, corpus.length, vocab_size)
-        model = Transformer(shape, vocab_size).to(device)
+        data = _made_up_pairs(Path(folder), count, length, vocab_size)
+        model = build_model(shape, vocab_size).to(device)
         trainer = Trainer(model, data, replace(recipe, batch_tokens=tokens), Ranks())
         while len(seconds) < 3 or sum(seconds[1:]) < 0.5:
             started = time.perf_counter()
             losses, _ = trainer.update(trainer.prepare(np.arange(count)), len(seconds) + 1)
             losses.tolist()  # Waits for a GPU.
             seconds.append(time.perf_counter() - started)
-    flops = training_flops(shape, vocab_size, _tally(tokens, corpus.length, shape))
+    flops = training_flops(model_to_count(shape, vocab_size), _tally(tokens, length, shape))
     return flops / float(np.median(seconds[1:]))
 
 

@@ -8,7 +8,7 @@ import sys
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.origin import origin
-from aiayn.base.params import read_params
+from aiayn.experiment.params import read_params
 
 BASE_SCORES = {"dev BLEU": "dev.sacrebleu", "dev ppl": "dev.ppl", "test BLEU": "test.sacrebleu"}
 Row = dict[str, str]

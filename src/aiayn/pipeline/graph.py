@@ -21,6 +21,7 @@ from dvc.repo.reproduce import get_active_graph
 from dvc.rwlock import rwlock
 from dvc.stage.cache import RunCacheNotFoundError
 from dvc.stage.run import prepare_kwargs
+from dvc.utils.serialize import YAMLFileCorruptedError
 
 from aiayn.base.errors import UserError
 from aiayn.pipeline.worker import Command
@@ -42,6 +43,9 @@ def open_pipeline(explain: Callable[[], None]) -> Iterator["Pipeline"]:
                 raise
             with closing(pipeline):
                 yield pipeline
+    except YAMLFileCorruptedError as error:
+        cure = "If a value in {} or [] holds a colon, put it in quotes."
+        raise UserError(f"DVC cannot go on: {error}. {cure}") from None
     except DvcException as error:
         raise UserError(f"DVC cannot go on: {error}") from None
 

@@ -1,23 +1,21 @@
 """Adding a grid to params.yaml, with a new row for each cell that no row covers yet."""
 
-import re
-from collections.abc import Collection, Sequence
-from itertools import chain, count
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
 from ruamel.yaml.error import YAMLError
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.base.files import json_sha256
-from aiayn.base.params import read_params
-from aiayn.presets.apply import rewrite
-from aiayn.settings.resolve import resolve, resolve_file
-from aiayn.settings.runs import GRID_KEYS, Files
-from aiayn.settings.values import keys_of
+from aiayn.experiment.params import read_params
+from aiayn.experiment.presets.apply import on_one_line, rewrite
+from aiayn.experiment.rows import free_name
+from aiayn.experiment.runs import GRID_KEYS, Files
+from aiayn.experiment.values import keys_of
+from aiayn.pipeline.configure import resolve, resolve_file
 
 MAX_CELLS = 100
 
@@ -33,7 +31,7 @@ def add_grid(path: Path, words: Sequence[str], name: str | None) -> tuple[str, l
             f"and has at most {MAX_CELLS} cells. Any further setting takes one value."
         )
     (down, across), grids = crossed, params.setdefault("grids", {})
-    if (name := name or _free_name(f"{down}_{across}", grids)) in grids:
+    if (name := name or free_name(f"{down}_{across}", grids)) in grids:
         raise UserError(f"{path} already has a grid {name}. Give another --name.")
     fixed = {key: values[0] for key, values in settings.items() if key not in crossed}
     entries, before = params["ablations"], set(params["ablations"])
@@ -41,10 +39,10 @@ def add_grid(path: Path, words: Sequence[str], name: str | None) -> tuple[str, l
     for a in settings[down]:
         lines.append([])
         for b in settings[across]:
-            row = _free_name(f"{down}_{a}_{across}_{b}", entries)
-            entries[row] = _on_one_line({"study": "grids", down: a, across: b, **fixed})
+            row = free_name(f"{down}_{a}_{across}_{b}", entries)
+            entries[row] = on_one_line({"study": "grids", down: a, across: b, **fixed})
             lines[-1].append(row)
-    grids[name] = _on_one_line({"cross": crossed, "rows": lines})
+    grids[name] = on_one_line({"cross": crossed, "rows": lines})
     try:
         files = resolve(params | {"studies": params.get("studies", {}) | {"grids": True}})
     except SettingError as error:
@@ -67,7 +65,7 @@ def _settings(words: Sequence[str]) -> dict[str, list[Any]]:
         if key not in GRID_KEYS:
             cure = hint(key, GRID_KEYS)
             if key in keys_of("data", "bpe", "average"):
-                cure = "Rows share their data and are not averaged, so use `dvc exp run --queue`."
+                cure = "Rows share their data and their averaging, so use `dvc exp run --queue`."
             raise UserError(f"{name} is not a setting that a grid can cross. {cure}")
         try:
             values = YAML(typ="safe", pure=True).load(f"[{text}]")
@@ -79,24 +77,12 @@ def _settings(words: Sequence[str]) -> dict[str, list[Any]]:
     return settings
 
 
-def _free_name(wanted: str, taken: Collection[str]) -> str:
-    stem, used = re.sub(r"[^A-Za-z0-9_-]", "-", wanted)[:60], {name.lower() for name in taken}
-    names = chain([stem], (f"{stem}_{number}" for number in count(2)))
-    return next(name for name in names if name.lower() not in used)
-
-
-def _on_one_line(entry: dict[str, Any]) -> CommentedMap:
-    flow = CommentedMap(entry)
-    flow.fa.set_flow_style()
-    return flow
-
-
 def _first_with_same_settings(files: Files) -> dict[str, str]:
     """For each row, the earliest one that trains and searches as it does."""
     first: dict[str, str] = {}
     same: dict[str, str] = {}
     for run in files[paths.PLAN]["runs"]:
-        if run["row"] and run["row"] not in same:
+        if run["pair"] == files[paths.PLAN]["pairs"][0] and run["row"] not in same:
             search = files[paths.config("decode", run["name"])]
             key = json_sha256([run["same_as"] or run["name"], search])
             same[run["row"]] = first.setdefault(key, run["row"])

@@ -14,9 +14,7 @@ SHOWN_LINES = 30  # of the log of a stage that crashed
 
 
 class Job:
-    def __init__(
-        self, stage: str, command: worker.Command, gpu: str | None, preloaded: bool = True
-    ) -> None:
+    def __init__(self, stage: str, command: worker.Command, gpu: str | None) -> None:
         self.stage, self.log = stage, paths.LOGS / f"{quote(stage, safe='@')}.log"
         self._status_file, self._read = self.log.with_suffix(".status").absolute(), 0
         self._status_file.unlink(missing_ok=True)
@@ -24,7 +22,7 @@ class Job:
         if gpu is not None:
             own["CUDA_VISIBLE_DEVICES"] = gpu
         command = replace(command, environment=command.environment | own)
-        self.process = worker.start(command, self.log, preloaded)
+        self.process = worker.start(command, self.log)
 
     def status(self) -> Status | None:
         with suppress(OSError, ValueError):

@@ -3,12 +3,9 @@
 from collections.abc import Collection
 
 from aiayn.base.errors import UserError, hint
-from aiayn.base.plan import Plan
+from aiayn.experiment.plan import Plan, runs_of_row
 
 CONFIGURE, REPORT = "configure", "ablation-table"
-TIMED = "table1"  # It measures time, so nothing runs beside it.
-# These make do with the rows that have results.
-FROM_THE_ROWS = ("claims", "grids", "restricted", "cost", REPORT)
 
 
 def kind_of(stage: str) -> str:
@@ -21,8 +18,7 @@ def run_of(stage: str) -> str | None:
     group, _, key = stage.partition("@")
     if group in ("train-base", "train-big"):
         return f"{group.removeprefix('train-')}-{key}"
-    own = ("train-ablation", "train-study", "average-checkpoints", "evaluate", "evaluate-ablation")
-    return key if group in own else None
+    return key if kind_of(stage) in ("train", "evaluate", "average-checkpoints") else None
 
 
 def first_result(plan: Plan) -> str:
@@ -34,7 +30,8 @@ def stages_for(target: str, stages: Collection[str], plan: Plan) -> list[str]:
     """A target is a stage, a group of stages, a run, or a row with all its seeds."""
     if named := [stage for stage in stages if target in (stage, stage.partition("@")[0])]:
         return named
-    runs = {run["name"] for run in plan["runs"] if run["row"] == target} | {target}
+    is_run = any(run["name"] == target and run["system"] for run in plan["runs"])
+    runs = {target, *(run["name"] for run in runs_of_row(target, plan) if not is_run)}
     if named := [stage for stage in stages if run_of(stage) in runs]:
         return named
     choices = [*filter(None, map(run_of, stages)), *(stage.partition("@")[0] for stage in stages)]

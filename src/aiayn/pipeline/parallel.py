@@ -10,9 +10,9 @@ import networkx as nx
 
 from aiayn.base import paths
 from aiayn.base.files import write_json
-from aiayn.base.plan import read_plan
 from aiayn.base.resources import cores, memory_limit
 from aiayn.base.skipping import FAILED, note_of
+from aiayn.experiment.plan import read_plan
 from aiayn.pipeline import worker
 from aiayn.pipeline.demands import demands
 from aiayn.pipeline.display import Display

@@ -11,9 +11,10 @@ from importlib import import_module
 from aiayn.tracking.store import ENVIRONMENT
 
 LIBRARIES = (
-    *("torch", "torch.nn.parallel", "safetensors.torch", "sentencepiece", "yaml", "ruamel.yaml"),
+    *("torch", "torch.nn.parallel", "torch.utils.flop_counter"),
+    *("safetensors.torch", "sentencepiece", "yaml", "ruamel.yaml"),
     *("sacrebleu", "sacrebleu.significance", "sacremoses", "pandas", "scipy.special"),
-    *("mlflow", "mlflow.store.tracking.sqlalchemy_store"),
+    *("mlflow", "mlflow.store.tracking.sqlalchemy_store", "matplotlib.figure", "pydantic"),
 )
 
 gc.disable()

@@ -8,22 +8,22 @@ from pathlib import Path
 import networkx as nx
 
 from aiayn.base import paths
-from aiayn.base.digests import code_digests
+from aiayn.base.digests import make_configure_stale
 from aiayn.base.errors import UserError
-from aiayn.base.files import read_json, visible
+from aiayn.base.files import read_json
 from aiayn.base.locks import holding
-from aiayn.base.params import read_params
-from aiayn.base.plan import read_plan
 from aiayn.base.progress import say
-from aiayn.base.stage import make_configure_stale, params_changed
+from aiayn.experiment.params import read_params
+from aiayn.experiment.plan import read_plan
 from aiayn.pipeline import worker
 from aiayn.pipeline.graph import Pipeline, open_pipeline
 from aiayn.pipeline.job import Job
 from aiayn.pipeline.names import CONFIGURE, REPORT, run_of, stages_for
 from aiayn.pipeline.parallel import Session, threads_a_job
 from aiayn.pipeline.scaffold import require_repository
+from aiayn.pipeline.stage import all_digests, params_changed
 from aiayn.pipeline.summary import report_summary, score_line
-from aiayn.training.waiting import remove_recorded
+from aiayn.pipeline.waiting import remove_recorded
 
 _LOCK, _HOLDER = Path(".dvc/tmp/aiayn.lock"), Path(".dvc/tmp/aiayn.pid")
 
@@ -81,24 +81,22 @@ def _configured() -> Iterator[Pipeline]:
 
 
 def _check_settings() -> None:
-    from aiayn.settings.resolve import resolve_file
+    from aiayn.pipeline.configure import resolve_file
 
     resolve_file(paths.PARAMS)
 
 
 def _missed_an_edit() -> bool:
     """One that was saved after `configure` had read the file, and before DVC hashed it."""
-    return params_changed() or any(
-        read_json(path) != code_digests(paths.STAGES / f"{path.stem}.py", paths.SOURCE)
-        for path in visible(paths.CODE.glob("*.json"))
-    )
+    digests = all_digests(paths.STAGES, paths.SOURCE).items()
+    return params_changed() or any(not p.exists() or read_json(p) != now for p, now in digests)
 
 
 def _configure(pipeline: Pipeline) -> None:
     say("Checking the settings.")
     worker.warm_up()
     if command := pipeline.begin(CONFIGURE):
-        job = Job(CONFIGURE, command, None, preloaded=False)
+        job = Job(CONFIGURE, command, None)
         job.process.join()
         for notice in job.new_notices():
             say(notice)

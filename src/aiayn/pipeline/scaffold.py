@@ -9,11 +9,9 @@ from pathlib import Path
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import back_up, write_bytes
+from aiayn.base.origin import PACKAGE, TEMPLATE
 from aiayn.base.progress import say
 
-PACKAGE = Path(__file__).resolve().parents[1]
-# pyproject.toml puts a checkout's own files into the wheel.
-TEMPLATE = PACKAGE / "template" if (PACKAGE / "template").is_dir() else PACKAGE.parents[1]
 _LINKS = {"src/aiayn": PACKAGE, "stages": TEMPLATE / "stages"}
 _KEPT_IF_THERE = ("params.yaml", ".dvc/config", "cluster/train.sbatch")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import networkx as nx
 
 from aiayn.pipeline.demands import Demand
-from aiayn.pipeline.names import FROM_THE_ROWS, TIMED, kind_of
+from aiayn.pipeline.names import kind_of
 
 
 @dataclass(frozen=True)
@@ -27,7 +27,7 @@ class Schedule:
         self._unmet = dict(graph.in_degree)
         self._free_gpus = list(capacity.gpu_jobs)
         self._ready: dict[bool, list[tuple[tuple[int, float], str]]] = {False: [], True: []}
-        self._timed_is_ready = False
+        self._ready_alone: list[str] = []
         self.running: dict[str, str | None] = {}  # with the GPU of each
         self.dropped: set[str] = set()  # They need a stage that failed.
         for stage in [stage for stage, count in self._unmet.items() if not count]:
@@ -35,13 +35,13 @@ class Schedule:
 
     def take(self) -> str | None:
         """A stage that can start now. It counts as running until `finish`."""
-        if TIMED in self.running:
+        if any(self._demands[stage].alone for stage in self.running):
             return None
         queues = [queue for queue in self._ready.values() if queue and self._fits(queue[0][1])]
         if queues:
             stage = heapq.heappop(min(queues, key=lambda queue: queue[0]))[1]
-        elif self._timed_is_ready and not self.running:
-            stage, self._timed_is_ready = TIMED, False
+        elif self._ready_alone and not self.running:
+            stage = self._ready_alone.pop()
         else:
             return None
         self.running[stage] = self._free_gpus.pop() if self._demands[stage].gpu else None
@@ -55,7 +55,7 @@ class Schedule:
         """Drop what needs this stage, and return that. The tables may do without it."""
         self._release(stage)
         needing = nx.descendants(self._graph, stage) - self.dropped
-        dropped = sorted(needing - set(FROM_THE_ROWS) if spare_tables else needing)
+        dropped = sorted(n for n in needing if not (spare_tables and self._demands[n].tolerant))
         self.dropped.update(dropped)
         for ended in (stage, *dropped):
             self._pass_on(ended)
@@ -75,8 +75,8 @@ class Schedule:
         """Short stages go first, since they give results or let others start. Of the trainings,
         the longest go first, so that none is left to run alone at the end.
         """
-        if stage == TIMED:
-            self._timed_is_ready = True
+        if self._demands[stage].alone:
+            self._ready_alone.append(stage)
             return
         rank = 0 if stage in self._urgent else 2 if kind_of(stage) == "train" else 1
         demand = self._demands[stage]

@@ -6,8 +6,8 @@ from textwrap import fill
 
 from aiayn.base import paths
 from aiayn.base.files import read_json
-from aiayn.base.plan import Plan
 from aiayn.base.skipping import SKIPPED, setback
+from aiayn.experiment.plan import Plan
 
 WIDTH = 100
 _SETS = {"test": "test", "dev": "dev", "dev_last": "dev, last checkpoint"}
@@ -19,7 +19,7 @@ def score_line(run: str) -> str:
     if SKIPPED in (record := read_json(paths.result("evaluation", run))):
         return f"{run}: not trained"
     scores = {name: found["scores"] for name, found in record["evaluations"].items()}
-    shown = [name for name in ("test", "dev") if name in scores] or ["dev_last"]
+    shown = ["test", "dev"] if "dev" in scores else ["dev_last"]
     figures = ", ".join(f"{scores[name]['sacrebleu']:.1f} ({_SETS[name]})" for name in shown)
     data = read_json(paths.result("corpus", read_json(paths.config("train", run))["pair"]))
     marked = " on synthetic data" if data["synthetic"] else ""

@@ -6,29 +6,31 @@ from pathlib import Path
 from aiayn.base import paths
 from aiayn.base.digests import Digests
 from aiayn.base.errors import UserError
-from aiayn.base.files import read_json, write_json
-from aiayn.base.plan import read_plan
+from aiayn.base.files import write_json
 from aiayn.base.progress import say, warn
 from aiayn.base.skipping import DIVERGED, skip
-from aiayn.compute.hardware import default_device, tune_process
+from aiayn.experiment.own_code import read_own_code
+from aiayn.experiment.plan import read_plan, run_settings
+from aiayn.kernels.hardware import default_device, tune_process
+from aiayn.pipeline.training_job import TrainingJob
+from aiayn.pipeline.twins import first_twin, take_over
 from aiayn.tracking.training import track_training
-from aiayn.training.job import TrainingJob
 from aiayn.training.loop import Diverged
 from aiayn.training.ranks import join_ranks
 from aiayn.training.record import write_curves
-from aiayn.training.twins import first_twin, take_over
 
 
 def train_run(
     run: str, data: Path, result: Path, code: Digests, last_only: bool, if_stale: bool
 ) -> None:
-    """With `last_only` the output is a model, and otherwise the checkpoints to average."""
+    """The output is the checkpoints to average, and with `last_only` a model of the last."""
     tune_process()
     with join_ranks(device := default_device()) as ranks:
 
         def job_of(name: str) -> TrainingJob:
-            config = read_json(paths.config("train", name))
-            return TrainingJob(name, config, data, paths.resume_root(), device, ranks, code)
+            config = run_settings(name)
+            own = read_own_code(config)
+            return TrainingJob(name, config, data, paths.resume_root(), device, ranks, code, own)
 
         job = job_of(run)
         if if_stale and job.has_written(result):
@@ -49,7 +51,8 @@ def train_run(
             if ranks.leads:
                 warn(f"{run} {explained}")
                 shutil.rmtree(worker.folder, ignore_errors=True)
-            skip(f"It {explained}", [paths.MODELS / run, result] if ranks.leads else [], DIVERGED)
+            outputs = [paths.MODELS / run, paths.CHECKPOINTS / run, result]
+            skip(f"It {explained}", outputs if ranks.leads else [], DIVERGED)
 
 
 def _train(worker: TrainingJob, job: TrainingJob, result: Path, last_only: bool) -> None:
@@ -58,10 +61,10 @@ def _train(worker: TrainingJob, job: TrainingJob, result: Path, last_only: bool)
         record = worker.train(identity, tracker.observe)
         if not job.ranks.leads:
             return
+        worker.export_checkpoints(paths.CHECKPOINTS / job.run)
         if last_only:
             worker.export_model(paths.MODELS / job.run)
         else:
-            worker.export_checkpoints(paths.CHECKPOINTS / job.run)
             write_curves(paths.METRICS / "curves" / f"{job.run}.csv", record["curve"])
         write_json(result, job.as_own(record))
         tracker.finish(record)
@@ -72,5 +75,4 @@ def _section_of(run: str) -> str:
     planned = next((one for one in read_plan()["runs"] if one["name"] == run), None)
     if not planned:
         return run.partition("-")[0]  # `short` or `parser`
-    row = planned["system"] or planned["row"]
-    return {"base": "train", "big": "big"}.get(row or "", f"ablations.{row}")
+    return {"base": "train", "big": "big"}.get(planned["row"], f"ablations.{planned['row']}")

@@ -21,7 +21,7 @@ import psutil
 
 from aiayn.base.errors import UserError
 
-_SCRIPT = re.compile(r"python (stages/\w+\.py(?: [\w.-]+)*)")
+_SCRIPT = re.compile(r"python (stages/\w+\.py(?: [\w./-]+)*)")
 _FORKS = multiprocessing.get_context("forkserver")
 GRACE_SECONDS = 10  # for a stage that is told to stop
 
@@ -61,12 +61,11 @@ def ending_all() -> Iterator[None]:
                 child.kill()
 
 
-def start(command: Command, log: Path, preloaded: bool = True) -> BaseProcess:
+def start(command: Command, log: Path) -> BaseProcess:
     """Everything that the command prints goes to `log`."""
     log.parent.mkdir(parents=True, exist_ok=True)
     log.write_bytes(b"")
-    context = _FORKS if preloaded else multiprocessing.get_context("spawn")
-    process = context.Process(target=_run, args=(command, log.absolute()))
+    process = _FORKS.Process(target=_run, args=(command, log.absolute()))
     with _deaf_to_ctrl_c():
         process.start()
     return process
@@ -144,6 +143,6 @@ def usable_gpus() -> list[str]:
 
 
 def _probe(parent: Connection) -> None:
-    from aiayn.compute import gpus
+    from aiayn.kernels import gpus
 
     parent.send(gpus.usable_gpus())

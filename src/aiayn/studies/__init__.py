@@ -1,1 +1,1 @@
-"""The measurements beyond Tables 2 and 3. Each has a stage and a section of the report."""
+"""The measurements beyond Tables 2 and 3: one module each. study.py says what one holds."""

@@ -1,19 +1,25 @@
 """Counted FLOPs beside the paper's way of estimating them: time × devices × an assumed rate."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 from typing import Any
 
-import torch
-from torch.nn.attention import SDPBackend, sdpa_kernel
+import pandas as pd
+from matplotlib.figure import Figure
 from torch.utils.flop_counter import FlopCounterMode
 
-from aiayn.metrics.flops import training_flops
-from aiayn.metrics.results import Run, load_results
-from aiayn.model.packing import Packed
-from aiayn.model.settings import ModelSettings
-from aiayn.model.transformer import Transformer
-from aiayn.studies import printed
-from aiayn.studies.record import Rows, Study
+from aiayn.base.errors import SettingError
+from aiayn.experiment.measured import Measured, Rows
+from aiayn.experiment.own_code import read_own_code
+from aiayn.experiment.results import Results, Run, load_results
+from aiayn.models.build import build_shell
+from aiayn.models.protocol import Seq2Seq
+from aiayn.models.settings import ModelSettings
+from aiayn.report import printed
+from aiayn.report.formats import tabulate
+from aiayn.report.section import Section, titled_figure
+from aiayn.report.style import FAINT, OURS, PAPER
+from aiayn.studies.study import Study
+from aiayn.training.flops import countable, model_to_count, one_pass, training_flops
 from aiayn.training.record import tally_of
 
 CHECKED_LENGTHS = 24, 28  # They need no padding, which torch would count.
@@ -23,10 +29,19 @@ _P100_GFLOPS, _GPUS, _TOKENS, _PIECES, _ASSUMED_LENGTH = 9_500, 8, 25_000, 37_00
 _PAPER_SECONDS = {"base": 12 * 3_600, "big": 3.5 * 86_400}
 
 
-def measure_cost(assumed_gflops: float) -> Study:
+@dataclass(frozen=True)
+class Settings:
+    assumed_gflops: float = 9_500.0  # of one GPU, or of one CPU thread
+
+    def __post_init__(self) -> None:
+        if self.assumed_gflops <= 0:
+            raise SettingError("assumed_gflops", f"is {self.assumed_gflops}, but must be above 0")
+
+
+def measure(settings: Settings) -> Measured:
     results = load_results()
     ours: Rows = [
-        _ours(run, assumed_gflops) | {"ours": True, "conditions": results.caveat(run.pair)}
+        _ours(run, settings.assumed_gflops) | {"ours": True, "conditions": results.caveat(run.pair)}
         for run in results.systems
     ]
     papers = [
@@ -39,25 +54,19 @@ def measure_cost(assumed_gflops: float) -> Study:
     return {"tables": tables, "metrics": metrics, "facts": {"length": _ASSUMED_LENGTH}}
 
 
-def torch_over_counted(shape: ModelSettings, vocab_size: int) -> float:
-    """For one pair's forward and backward pass, on tensors that have shapes and no contents.
-
-    Torch's counter takes fused attention for nothing, so this uses the plain kind.
-    """
-    shape, meta = replace(shape, window=None), torch.device("meta")
-    with meta:
-        model = Transformer(shape, vocab_size)
-    sides = [Packed.of([[0] * length], meta) for length in CHECKED_LENGTHS]
-    with sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        model.logits(model(*sides)).sum().backward()
-    counted = training_flops(shape, vocab_size, tally_of(1, *CHECKED_LENGTHS))
-    return counter.get_total_flops() / counted
+def torch_over_counted(model: Seq2Seq) -> float:
+    """For one pair's forward and backward pass. Ours is scaled from shorter forward passes."""
+    with countable(), FlopCounterMode(display=False) as counter:
+        one_pass(model, *CHECKED_LENGTHS).sum().backward()
+    return counter.get_total_flops() / training_flops(model, tally_of(1, *CHECKED_LENGTHS))
 
 
 def _ours(run: Run, gflops: float) -> dict[str, Any]:
     record, runtime = run.training, run.training["runtime"]
     devices = runtime["ranks"] * (1 if runtime["products"] == "cuda" else runtime["threads"])
-    check = torch_over_counted(ModelSettings(**record["settings"]["model"]), record["vocab_size"])
+    settings = run.trained_with
+    model = model_to_count(settings.model, record["vocab_size"], read_own_code(settings))
+    check = torch_over_counted(model)
     return _line(run.name, run.flops, check, record["seconds"], devices, gflops)
 
 
@@ -65,8 +74,9 @@ def _papers(row: str) -> dict[str, Any]:
     theirs = printed.table3().to_dict("index")[row]
     shape = ModelSettings(**{key: theirs[key] for key in ("N", "d_model", "d_ff", "h")})
     pairs = theirs["train_steps"] * _TOKENS // _ASSUMED_LENGTH
-    counted = training_flops(shape, _PIECES, tally_of(pairs, _ASSUMED_LENGTH, _ASSUMED_LENGTH))
-    check, seconds = torch_over_counted(shape, _PIECES), _PAPER_SECONDS[row]
+    model = build_shell(shape, _PIECES)
+    counted = training_flops(model, tally_of(pairs, _ASSUMED_LENGTH, _ASSUMED_LENGTH))
+    check, seconds = torch_over_counted(model), _PAPER_SECONDS[row]
     return _line(f"the paper's {row}", counted, check, seconds, _GPUS, _P100_GFLOPS)
 
 
@@ -93,3 +103,90 @@ def _ratios() -> Rows:
                     line |= {f"{off}_low": ratio / factor, f"{off}_high": ratio * factor}
                 lines.append(line | {"conditions": "from the paper's figures: WMT14"})
     return lines
+
+
+_RUN_CELLS = {
+    "Run": "{run}",
+    "Counted": "{counted:.1e}",
+    "Torch's counter ÷ our count": "{torch_over_counted:.4f}",
+    "Seconds": "{seconds:,.0f}",
+    "Devices": "{devices:d}",
+    "Assumed GFLOP/s": "{assumed_gflops:,g}",
+    "Estimated": "{estimated:.1e}",
+    "Estimated ÷ counted": "{estimated_over_counted:.1f}",
+}
+_RATIO_CELLS = {
+    "Pair": "{pair}",
+    "Earlier system": "{system}",
+    "÷ base": "{to_base:.1f}",
+    "÷ big": "{ratio:.2f}",
+    "One rate off": "{one_low:.2f} to {one_high:.2f}",
+    "Both rates off": "{both_low:.2f} to {both_high:.2f}",
+}
+_RATIO_CAPTION = (
+    "The paper's figures: each earlier system's estimated cost over the Transformer's. The last "
+    "two columns show where the ratio to big could lie if one system's assumed rate, or both, were "
+    "off by a factor of two. Above 1, the Transformer is cheaper."
+)
+
+
+def section(_: Settings, measured: Measured, results: Results) -> Section:
+    lines, caveat = measured["tables"]["cost"], results.caveat()
+    ratios = pd.DataFrame(measured["tables"]["cost-ratios"])
+    caption = (
+        f"Training FLOPs of Table 2's runs ({caveat}) and of the paper's. Counted are the matrix "
+        "products; torch's counter checks that on one pair, with plain attention and no window. "
+        "Estimated is the paper's way: time × devices × an assumed rate. A device is a GPU or a "
+        "CPU thread. The paper's two rows have its printed times, and our count for its shapes, "
+        "with 37,000 pieces and full batches of sentences that we assume to be "
+        f"{measured['facts']['length']} pieces long."
+    )
+    big = ratios[ratios["transformer"] == "big"]
+    both = big.assign(to_base=ratios["ratio"][ratios["transformer"] == "base"].to_numpy())
+    tables = [
+        tabulate(caption, lines, _RUN_CELLS),
+        tabulate(_RATIO_CAPTION, both.to_dict("records"), _RATIO_CELLS),
+    ]
+    return Section(_findings(lines, ratios), tables, lambda: _figure(lines, big, caveat), caveat)
+
+
+def _findings(lines: Rows, ratios: pd.DataFrame) -> list[str]:
+    findings = []
+    for ours, whose in ((True, "our runs"), (False, "the paper's own two")):
+        factors = [line["estimated_over_counted"] for line in lines if line["ours"] == ours]
+        findings.append(
+            f"For {whose}, time × rate gives {min(factors):.1f} to {max(factors):.1f} times the "
+            "counted FLOPs."
+        )
+    for name, own in ratios.groupby("transformer", sort=False):
+        printed, one, both = ((own[key] > 1).sum() for key in ("ratio", "one_low", "both_low"))
+        findings.append(
+            f"As printed, the {name} Transformer is cheaper in {printed} of {len(own)} comparisons;"
+            f" {one} survive one rate being off by a factor of two, and {both} survive both."
+        )
+    return findings
+
+
+def _figure(lines: Rows, big: pd.DataFrame, caveat: str) -> Figure:
+    figure = titled_figure(caveat, height=4)
+    left, right = figure.subplots(1, 2, width_ratios=(2, 3))
+    runs = pd.DataFrame(lines)
+    colours = [OURS if ours else PAPER for ours in runs["ours"]]
+    bars = left.barh(runs["run"], runs["estimated_over_counted"], color=colours)
+    left.bar_label(bars, fmt="{:.1f}", padding=2)
+    left.set(xlabel="FLOPs: time × rate ÷ counted", xmargin=0.15)
+    names = big["system"] + ", " + big["pair"]
+    for off, colour in (("both", FAINT), ("one", PAPER)):
+        label = f"{off} rate{'s' * (off == 'both')} off by 2"
+        right.hlines(names, big[f"{off}_low"], big[f"{off}_high"], colour, linewidth=5, label=label)
+    right.plot(big["ratio"], names, "o", color="black", markersize=4, label="as printed")
+    right.set(title="The paper's figures", xlabel="cost ÷ the big Transformer's", xscale="log")
+    right.xaxis.set_major_formatter("{x:g}")
+    right.legend(loc="upper right", fontsize=8)
+    for axes in (left, right):
+        axes.axvline(1, color="black", linewidth=0.8)
+        axes.invert_yaxis()
+    return figure
+
+
+STUDY = Study("How far the training costs can be trusted", measure, section, Settings)

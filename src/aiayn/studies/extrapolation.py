@@ -5,23 +5,90 @@ A pair's length is that of its longer side, in pieces.
 
 import random
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
 from aiayn.base import paths
+from aiayn.base.errors import require_at_least, require_at_most
 from aiayn.base.files import read_json
+from aiayn.base.progress import say
 from aiayn.corpus.lines import Pair
 from aiayn.corpus.prepare import EVALUATED, read_split
+from aiayn.data.encoded import encode_split
+from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.translator import Translator
-from aiayn.metrics.bleu import sacrebleu_of, sentence_counts
-from aiayn.metrics.bootstrap import bootstrap_interval, draws
-from aiayn.metrics.evaluate import sentence_losses
-from aiayn.studies.record import NothingToMeasure, Rows, Study
-from aiayn.studies.settings import LONGEST, SHORT_RUNS
+from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.evaluate import checked_translations, sentence_losses
+from aiayn.experiment.loading import load_run_model
+from aiayn.experiment.measured import Measured, Rows
+from aiayn.experiment.results import Results
+from aiayn.experiment.runs import RUN_KEYS, last_only, training_settings
+from aiayn.report.formats import tabulate
+from aiayn.report.section import Section, titled_figure
+from aiayn.report.style import COLOURS
+from aiayn.scoring.bleu import sacrebleu_of, sentence_counts
+from aiayn.scoring.bootstrap import bootstrap_interval, draws
+from aiayn.scoring.verdict import LEAST_BLEU
+from aiayn.studies.study import Context, NothingToMeasure, Setup, Study
 from aiayn.training.objective import per_token_perplexity
 
+SHORT = "short"  # its data, and its section of params.yaml
+SHORT_RUNS = {"sinusoidal": "short-sinusoidal", "learned": "short-learned"}
+_SHORT_KEYS = [key for key in RUN_KEYS if key not in ("positions", "max_positions", "extra_length")]
+LONGEST = 3
 EDGES = (0.75, 1, 1.25, 1.5, 2, LONGEST)  # of the buckets, in trained lengths
 TRIES_A_SENTENCE = 200
+
+
+@dataclass(frozen=True)
+class Settings:
+    short_length: int = 30  # the most pieces on a side, in training
+    bucket_size: int = 200
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "short_length", "bucket_size")
+        require_at_most(300, self, "short_length")
+        require_at_most(10_000, self, "bucket_size")
+
+
+@dataclass(frozen=True)
+class Task:
+    pair: str
+    short_length: int
+    bucket_size: int
+    search: SearchSettings
+
+
+def configure(s: Settings, context: Context) -> Setup:
+    values = last_only(context.base.changed(context.own, SHORT, _SHORT_KEYS))
+    longest, pair = LONGEST * s.short_length, context.pair
+    # An output may outgrow its input by the longest reference, and the table has room for that.
+    values = values.fixed(max_length=s.short_length, extra_length=longest)
+    values = values.fixed(max_positions=2 * longest + 2)
+    files = {paths.config("studies", SHORT): {"pair": pair, "short_length": s.short_length}}
+    for positions, run in SHORT_RUNS.items():
+        settings = training_settings(pair, values.fixed(positions=positions), SHORT)
+        files[paths.config("train", run)] = settings.to_json()
+    return Setup(Task(pair, s.short_length, s.bucket_size, values.build(SearchSettings)), files)
+
+
+def prepare(saved: dict[str, Any]) -> None:
+    """Encode the short training and dev pairs, with the pair's own vocabulary."""
+    pair, short_length, out = saved["pair"], saved["short_length"], paths.ENCODED / SHORT
+    vocabulary = Vocabulary.load(paths.ENCODED / pair)
+    for split in ("dev", "train"):
+        text = read_split(paths.CORPORA / pair, pair, split)
+        lengths, longer = encode_split(text, vocabulary, out, split, short_length)
+        if not len(lengths):
+            raise NothingToMeasure(
+                f"No {split} pair has at most {short_length} pieces. Raise studies.short_length."
+            )
+    vocabulary.save(out)
+    say(f"{pair}: {len(lengths):,} short training pairs, without {longer:,} longer ones")
 
 
 class Bucket(NamedTuple):
@@ -60,10 +127,9 @@ def _fill(
     return list(items)[:size]
 
 
-def measure_extrapolation(
-    pair: str, short_length: int, bucket_size: int, search: dict[str, Any]
-) -> Study:
-    models = {kind: Ensemble.load([paths.MODELS / run]) for kind, run in SHORT_RUNS.items()}
+def measure(task: Task) -> Measured:
+    pair, short_length, bucket_size = task.pair, task.short_length, task.bucket_size
+    models = {kind: load_run_model(run) for kind, run in SHORT_RUNS.items()}
     text = [one for split in EVALUATED for one in read_split(paths.CORPORA / pair, pair, split)]
     pieces = map(models["learned"].vocabulary.encode, text)
     found = list(buckets([(len(s), len(t)) for s, t in pieces], short_length, bucket_size))
@@ -78,7 +144,9 @@ def measure_extrapolation(
         bucket = {"shortest": shortest, "longest": longest, "trained": longest <= short_length}
         bucket |= {"sentences": len(items), "joined": sum(len(item) > 1 for item in items)}
         for kind, model in models.items():
-            lines.append({"positions": kind} | bucket | _scores(model, pairs, search))
+            lines.append(
+                {"positions": kind} | bucket | _scores(SHORT_RUNS[kind], model, pairs, task.search)
+            )
     metrics = {
         f"{line['positions']}/up_to_{line['longest']}/{key}": line[key]
         for line in lines
@@ -94,9 +162,9 @@ def _joined(pairs: list[Pair]) -> Pair:
     return " ".join(source for source, _ in pairs), " ".join(target for _, target in pairs)
 
 
-def _scores(model: Ensemble, pairs: list[Pair], search: dict[str, Any]) -> dict[str, Any]:
+def _scores(run: str, model: Ensemble, pairs: list[Pair], search: SearchSettings) -> dict[str, Any]:
     sources, references = zip(*pairs, strict=True)
-    outputs = Translator(model).translate(sources, **search)
+    outputs = checked_translations(run, model, sources, search)
     counts = sentence_counts(outputs, references, model.pair.split("-")[1])
     bleu = draws([counts], sacrebleu_of)
     low, high = bootstrap_interval(bleu)
@@ -107,3 +175,97 @@ def _scores(model: Ensemble, pairs: list[Pair], search: dict[str, Any]) -> dict[
         "ppl": per_token_perplexity(*sentence_losses(model, pairs).sum(axis=0)),
         "length_ratio": counts[:, 0].sum() / counts[:, 1].sum(),
     }
+
+
+_MEASURES = {
+    "sacrebleu": ("sacreBLEU", ".1f"),
+    "ppl": ("PPL", ".2f"),
+    "length_ratio": ("Length ratio", ".2f"),
+}
+
+
+def section(task: Task, measured: Measured, results: Results) -> Section:
+    lines, caveat = pd.DataFrame(measured["tables"]["extrapolation"]), results.caveat()
+    trained, facts = task.short_length, measured["facts"]
+    kinds = {str(kind): own.reset_index() for kind, own in lines.groupby("positions", sort=False)}
+    wide = kinds["learned"].assign(
+        **{f"{kind}_{key}": own[key] for kind, own in kinds.items() for key in _MEASURES},
+        place=kinds["learned"]["trained"].map({True: "inside", False: "beyond"}),
+    )
+    cells = {"Pieces": "{shortest:d} to {longest:d}", "Trained range": "{place}"}
+    cells |= {"Sentences": "{sentences:d}", "Joined": "{joined:d}"}
+    for key, (title, style) in _MEASURES.items():
+        cells |= {f"{title}, {kind}": f"{{{kind}_{key}:{style}}}" for kind in kinds}
+    caption = (
+        f"Dev and test pairs by the length of their longer side ({caveat}). Both models trained "
+        f"for {facts['steps']:,} steps ({facts['epochs']:.1f} epochs), with one seed, on pairs of "
+        f"at most {trained} pieces. The learned table has {facts['positions']} rows, so nothing is "
+        "cut; those past the trained range keep their random start. The length ratio is of output "
+        "to reference. Joined items are several sentences, which is itself new to the models."
+    )
+    findings, table = _findings(kinds, caveat), tabulate(caption, wide.to_dict("records"), cells)
+    return Section(findings, [table], lambda: _figure(kinds, trained, caveat), caveat)
+
+
+def _findings(kinds: dict[str, pd.DataFrame], caveat: str) -> list[str]:
+    findings, sines, learned = [], kinds["sinusoidal"], kinds["learned"]
+    # Joined sentences are new in more than their length, so they decide only if nothing else can.
+    whole = sines.index[~sines["trained"] & (2 * sines["joined"] <= sines["sentences"])]
+    far = (whole if len(whole) else sines.index)[-1]
+    for kind, own in kinds.items():
+        inside, last = own[own["trained"]].iloc[-1], own.loc[far]
+        findings.append(
+            f"With {kind} positions, sacreBLEU goes from {inside['sacrebleu']:.1f} at the end of "
+            f"the trained range to {last['sacrebleu']:.1f} at {last['shortest']} to "
+            f"{last['longest']} pieces, where the output has {last['length_ratio']:.0%} of the "
+            "reference's length."
+        )
+    findings.append(
+        "That is the last bucket of mostly whole sentences."
+        if len(whole)
+        else "That bucket is mostly joined sentences, so length is not its only difficulty."
+    )
+    beyond = ~sines["trained"]
+    ahead = (sines["low"] > learned["high"])[beyond].sum()
+    behind = (sines["high"] < learned["low"])[beyond].sum()
+    findings.append(
+        f"Of the {beyond.sum()} buckets beyond the range, sinusoids are ahead in {ahead} and "
+        f"behind in {behind}, counting those whose bootstrap intervals do not overlap."
+    )
+    if max(2 * sines["high"][far], LEAST_BLEU) < sines["low"][~beyond].iloc[-1]:
+        findings.append(
+            "The paper hopes that sinusoids carry over to longer sentences. This run "
+            f"({caveat}) disagrees: they lose over half their score. At another scale they may not."
+        )
+    return findings
+
+
+def _figure(kinds: dict[str, pd.DataFrame], trained: int, caveat: str) -> Figure:
+    figure = titled_figure(caveat)
+    bleu, ppl, _ = panels = figure.subplots(1, 3)
+    for axes, (key, (title, _)) in zip(panels, _MEASURES.items(), strict=True):
+        axes.axvspan(0, trained, color="#eeeeee", label="trained range")
+        for (kind, own), colour in zip(kinds.items(), COLOURS, strict=False):
+            axes.plot(own["longest"], own[key], marker="o", color=colour, label=kind)
+            if axes is bleu:
+                axes.fill_between(own["longest"], own["low"], own["high"], color=colour, alpha=0.2)
+        axes.set(xlabel="pieces, at most", ylabel=title, xlim=(0, None))
+    ppl.set_yscale("log")
+    ppl.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ppl.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    bleu.legend()
+    return figure
+
+
+STUDY = Study(
+    "Longer sentences than were trained on",
+    measure,
+    section,
+    Settings,
+    works_on="models",
+    top_key=SHORT,
+    configure=configure,
+    task=Task,
+    prepare=prepare,
+    runs=tuple(SHORT_RUNS.values()),
+)

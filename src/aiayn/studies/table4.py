@@ -2,36 +2,107 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
+from matplotlib.figure import Figure
 
 from aiayn.base import paths
-from aiayn.base.files import read_json, write_text
+from aiayn.base.errors import SettingError
+from aiayn.base.files import file_sha256, locate, read_json, write_text
+from aiayn.corpus.own import require_unchanged
 from aiayn.corpus.prepare import EVALUATED
-from aiayn.decoding.translator import Translator
-from aiayn.parsing.baseline import right_branching
-from aiayn.parsing.evalb import score_trees
-from aiayn.parsing.sequences import REPAIRS, from_sequence
-from aiayn.parsing.treebank import stored_trees
-from aiayn.parsing.trees import Tree
-from aiayn.studies.record import Rows, Study
-from aiayn.studies.settings import PARSER, TREES
+from aiayn.corpus.settings import CorpusSettings
+from aiayn.corpus.trees import Tree
+from aiayn.data.subwords import SubwordSettings
+from aiayn.data.tree_sequences import REPAIRS, from_sequence
+from aiayn.data.treebank import PAIR, Name, Treebank, find_wsj, prepare_treebank, stored_trees
+from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.evaluate import checked_translations
+from aiayn.experiment.loading import load_run_model
+from aiayn.experiment.measured import Measured, Rows
+from aiayn.experiment.results import Results
+from aiayn.experiment.runs import RUN_KEYS, last_only, training_settings
+from aiayn.experiment.values import keys_of
+from aiayn.report import printed
+from aiayn.report.formats import tabulate
+from aiayn.report.section import Section, titled_figure
+from aiayn.report.style import OURS, PAPER
+from aiayn.scoring.evalb import score_trees
+from aiayn.scoring.right_branching import right_branching
+from aiayn.studies.study import Context, Setup, Study
 
-OURS, BASELINE = "Our Transformer", "Right-branching baseline"
+PARSER, TREES = "parser", "trees"  # its run, and its data
+_PARSER_KEYS = ["train_limit", "eval_limit", *keys_of("bpe"), *RUN_KEYS]
+NO_TREEBANK = (
+    "It needs the Wall Street Journal part of the Penn Treebank, which is licensed by the LDC and "
+    "cannot be downloaded. Set studies.treebank_folder to your copy, or studies.treebank to sample."
+)
+MODEL, BASELINE = "Our Transformer", "Right-branching baseline"
 LENGTH_BANDS = 4
 
 
-def measure_table4(treebank: str, search: dict[str, Any]) -> Study:
-    corpus, parser = paths.CORPORA / TREES, Translator.load(paths.MODELS / PARSER)
+@dataclass(frozen=True)
+class Settings:
+    treebank: Name = "wsj"
+    treebank_folder: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.treebank_folder and self.treebank != "wsj":
+            problem = f"is {self.treebank}, so the folder named is not read. Set it to wsj."
+            raise SettingError("treebank", problem)
+
+
+@dataclass(frozen=True)
+class Task:
+    treebank: Name
+    search: SearchSettings
+
+
+def configure(s: Settings, context: Context) -> Setup:
+    values = last_only(context.base.changed(context.own, PARSER, _PARSER_KEYS))
+    try:
+        own = find_wsj(s.treebank_folder) if context.on and s.treebank_folder else {}
+    except SettingError as error:
+        raise error.under("studies") from None
+    for key in ("train_limit", "eval_limit"):
+        if (limit := values.get(key)) is not None and limit < 1:
+            raise SettingError(values.origins[key], f"is {limit}, but must be at least 1")
+    trees = {
+        "treebank": asdict(Treebank(s.treebank, own)),
+        "limits": {key: values.get(key) for key in ("train_limit", "eval_limit", "accept_sha256")},
+        "subwords": asdict(values.build(SubwordSettings)),
+        "files_sha256": {name: file_sha256(locate(name)) for ns in own.values() for name in ns},
+    }
+    files = {
+        paths.config("studies", TREES): trees,
+        paths.config("train", PARSER): training_settings(PAIR, values, TREES).to_json(),
+    }
+    missing = NO_TREEBANK if s.treebank == "wsj" and not own else None
+    return Setup(Task(s.treebank, values.build(SearchSettings)), files, missing)
+
+
+def prepare(saved: dict[str, Any]) -> None:
+    limits, subwords = CorpusSettings(**saved["limits"]), SubwordSettings(**saved["subwords"])
+    outputs = paths.CORPORA / TREES, paths.ENCODED / TREES
+    prepare_treebank(Treebank(**saved["treebank"]), limits, subwords, *outputs)
+    require_unchanged(saved["files_sha256"])
+
+
+def measure(task: Task) -> Measured:
+    corpus, parser = paths.CORPORA / TREES, load_run_model(PARSER)
     training, by_length = stored_trees(corpus, "train"), []
     lines: Rows = []
     for split in EVALUATED:
         gold = stored_trees(corpus, split)
-        outputs = parser.translate([" ".join(tree.words) for tree in gold], **search)
+        outputs = checked_translations(
+            PARSER, parser, [" ".join(t.words) for t in gold], task.search
+        )
         parses, repairs = zip(*map(from_sequence, outputs, gold), strict=True)
         write_text(paths.PARSES / f"{split}.mrg", "".join(f"{tree}\n" for tree in parses))
-        systems = {OURS: (parses, repairs), BASELINE: (list(right_branching(training, gold)), ())}
+        systems = {MODEL: (parses, repairs), BASELINE: (list(right_branching(training, gold)), ())}
         for system, (trees, mended) in systems.items():
             scores, kinds = score_trees(gold, trees), Counter(k for one in mended for k in one)
             line = {"parser": system, "split": split, "sentences": len(gold)}
@@ -39,7 +110,7 @@ def measure_table4(treebank: str, search: dict[str, Any]) -> Study:
             line |= {"repaired": sum(map(bool, mended))}
             lines.append(line | {kind.replace(" ", "_"): kinds[kind] for kind in REPAIRS})
             by_length += _by_length(system, gold, trees) if split == "test" else []
-    metrics = {f"{'baseline/' * (n['parser'] != OURS)}{n['split']}/f1": n["f1"] for n in lines}
+    metrics = {f"{'baseline/' * (n['parser'] != MODEL)}{n['split']}/f1": n["f1"] for n in lines}
     record = read_json(paths.result("study-training", PARSER))
     facts = {key: record["settings"]["model"][key] for key in ("N", "d_model")}
     facts |= {"steps": record["step"], "epochs": record["epochs"]}
@@ -57,3 +128,80 @@ def _by_length(system: str, gold: Sequence[Tree], trees: Sequence[Tree]) -> Rows
             f1 = score_trees([gold[n] for n in chosen], [trees[n] for n in chosen])["f1"]
             lines.append({"parser": system, "sentences": len(chosen), "words": words, "f1": f1})
     return lines
+
+
+_CREDIT = "The Penn Treebank is by Marcus, Santorini and Marcinkiewicz (1993)."
+_TREEBANKS = {  # its name, and what else a reader must know
+    "demo": ("synthetic data", "The trees are the demo grammar's, which are easy to parse."),
+    "sample": (
+        "Penn Treebank sample",
+        f"{_CREDIT} Its free sample is a tenth of the paper's training set and has no section 23, "
+        "so this F1 is not comparable with the paper's. Files 1 to 159 train, 160 to 179 are the "
+        "dev set, and 180 to 199 the test set.",
+    ),
+    "wsj": ("Penn Treebank", f"{_CREDIT} Sections 2 to 21 train, 22 is dev, and 23 is test."),
+}
+_CELLS = {
+    "Parser": "{parser}",
+    "Training": "{training}",
+    "Figures from": "{source}",
+    "Recall": "{recall:.1f}",
+    "Precision": "{precision:.1f}",
+    "F1": "{f1:.1f}",
+}
+
+
+def section(task: Task, measured: Measured, results: Results) -> Section:
+    facts, search = measured["facts"], task.search
+    name, note = _TREEBANKS[task.treebank]
+    conditions = name + ", scaled down" * (facts["N"] < 4 or facts["d_model"] < 1_024)
+    ours, baseline = (line for line in measured["tables"]["table4"] if line["split"] == "test")
+    source = {"training": f"{facts['trees']:,} trees", "source": f"this run: {conditions}"}
+    papers = printed.table(4).rename(columns={"wsj23_f1": "f1"}).assign(source="the paper: WSJ 23")
+    caption = (
+        f"Constituency parsing, as in the paper's Table 4. Ours has N {facts['N']} and d_model "
+        f"{facts['d_model']}, trained for {facts['steps']:,} steps ({facts['epochs']:.1f} epochs), "
+        f"with beam {search.beam_size} and α {search.alpha}, on {ours['sentences']:,} test "
+        "sentences. Scores are labelled, by EVALB's Collins rules, with punctuation told by the "
+        "gold tags."
+    )
+    lines = [{**line, **source} for line in (baseline, ours)]
+    table = tabulate(caption, [*papers.to_dict("records"), *lines], _CELLS)
+    kinds = ", ".join(f"{ours[kind.replace(' ', '_')]} with {kind}" for kind in REPAIRS)
+    findings = [
+        f"Our parser's test F1 is {ours['f1']:.1f} ({conditions}), which "
+        f"{'beats' if ours['f1'] > baseline['f1'] else 'does not beat'} the right-branching "
+        f"baseline's {baseline['f1']:.1f}.",
+        f"Of its {ours['sentences']:,} outputs, {ours['repaired']:,} needed repair ({kinds}). "
+        "All are scored.",
+        note,
+    ]
+    if 2 * ours["repaired"] > ours["sentences"]:
+        findings.insert(2, "So it has not learnt whole trees, and its F1 owes much to the repair.")
+    bands = pd.DataFrame(measured["tables"]["table4-lengths"])
+    tables = [replace(table, bold_rows=2)]
+    return Section(findings, tables, lambda: _figure(bands, conditions), conditions)
+
+
+def _figure(bands: pd.DataFrame, conditions: str) -> Figure:
+    figure = titled_figure(conditions, 7, 3.2)
+    axes = figure.subplots()
+    for (parser, own), colour in zip(bands.groupby("parser"), (OURS, PAPER), strict=True):
+        axes.plot(own["words"], own["f1"], marker="o", color=colour, label=parser)
+    axes.set(xlabel="mean words, in each quarter of the test set", ylabel="F1", ylim=(0, 102))
+    axes.legend()
+    return figure
+
+
+STUDY = Study(
+    "Table 4: constituency parsing",
+    measure,
+    section,
+    Settings,
+    works_on="models",
+    top_key=PARSER,
+    configure=configure,
+    task=Task,
+    prepare=prepare,
+    runs=(PARSER,),
+)

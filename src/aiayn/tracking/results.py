@@ -5,10 +5,9 @@ from typing import Any
 from aiayn.base import paths
 from aiayn.base.files import file_sha256, json_sha256, read_json, visible
 from aiayn.base.origin import origin
-from aiayn.base.plan import read_plan
 from aiayn.base.skipping import read_unless_skipped
-from aiayn.metrics.record import DEV_LAST, TEST, Evaluation, EvaluationRecord, is_of
-from aiayn.studies.settings import STUDIES
+from aiayn.experiment.plan import read_plan
+from aiayn.experiment.record import DEV, DEV_LAST, Evaluation, EvaluationRecord, is_of
 from aiayn.tracking.serving import log_model
 from aiayn.tracking.store import Metric, Store
 from aiayn.tracking.studies import log_study
@@ -30,8 +29,8 @@ def log_run(store: Store, run: str) -> None:
         changed += [score for score in scores if shown.get(score[0]) != score[1]]
     if logged.info.run_name == run:  # Not a twin, which may search with other settings.
         store.log(parent, changed)
-    if test := record["evaluations"].get(TEST):
-        log_model(store, parent, run, paths.MODELS / run, test["weights_sha256"])
+    if averaged := record["evaluations"].get(DEV):  # Only Table 2's runs have this.
+        log_model(store, parent, run, paths.MODELS / run, averaged["weights_sha256"])
 
 
 def _record(step: str, name: str) -> Any:
@@ -46,7 +45,7 @@ def log_everything(store: Store) -> None:
     plan = read_plan()
     for run in [*(run["name"] for run in plan["runs"]), *plan["study_runs"]]:
         log_run(store, run)
-    for study in STUDIES:
+    for study in plan.get("studies", ()):
         log_study(store, study)
     folder = paths.REPORTS / plan["label"]
     if files := [path for path in visible(folder.rglob("*")) if path.is_file()]:

@@ -12,7 +12,7 @@ from typing import Any
 from aiayn.base.files import file_sha256
 from aiayn.base.origin import versions
 from aiayn.decoding.settings import SearchSettings
-from aiayn.model import folder as model_folder
+from aiayn.models import folder as model_folder
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import WEIGHTS
 

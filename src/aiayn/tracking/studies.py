@@ -3,8 +3,8 @@
 from aiayn.base import paths
 from aiayn.base.files import json_sha256
 from aiayn.base.origin import origin
-from aiayn.base.plan import read_plan
-from aiayn.studies.record import read_study
+from aiayn.experiment.measured import read_study
+from aiayn.experiment.plan import read_plan
 from aiayn.tracking.store import Store, forgiving
 
 

@@ -7,8 +7,7 @@ from typing import Any, cast
 
 from aiayn.base import paths
 from aiayn.base.files import read_json
-from aiayn.metrics.flops import recorded_flops
-from aiayn.tracking.store import Store, forgiving
+from aiayn.tracking.store import Metric, Store, forgiving
 from aiayn.training.record import Identity, Point, TrainingRecord
 
 WEIGHTS = "aiayn.weights_sha256"
@@ -49,13 +48,9 @@ class TrainingRun:
 
     def finish(self, record: TrainingRecord) -> None:
         self.extend(record["curve"])
-        totals = {
-            "params": record["params"],
-            "flops": recorded_flops(record),
-            "epochs": record["epochs"],
-            "seconds": record["seconds"],
-        }
-        metrics = [(name, value, record["step"]) for name, value in totals.items()]
+        totals = dict[str, Any](record)  # One from the first release lacks the FLOPs.
+        names = [name for name in ("params", "flops", "epochs", "seconds") if name in totals]
+        metrics: list[Metric] = [(name, totals[name], record["step"]) for name in names]
         self._store.log(self.id, metrics, tags={WEIGHTS: record["weights_sha256"]})
         self.end("FINISHED")
 

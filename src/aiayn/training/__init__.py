@@ -1,1 +1,1 @@
-"""Training (section 5 of the paper)."""
+"""Training (section 5 of the paper) and checkpoint averaging. Nothing here knows of DVC."""

@@ -9,7 +9,7 @@ from pathlib import Path
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say, warn
-from aiayn.model.folder import checkpoint_path, checkpoint_steps, read_tensors, write_tensors
+from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors, write_tensors
 from aiayn.training.record import History, new_history
 from aiayn.training.settings import TrainingSettings
 from aiayn.training.trainer import Trainer

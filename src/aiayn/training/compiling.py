@@ -9,8 +9,9 @@ from contextlib import AbstractContextManager, nullcontext
 from importlib import import_module
 
 import torch
+from torch import nn
 
-from aiayn.training.loss import plain_loss
+from aiayn.kernels.loss import compilable_loss
 from aiayn.training.objective import Objective
 
 
@@ -24,9 +25,11 @@ def compile_objective(objective: Objective) -> None:
     config = import_module("torch._dynamo").config
     config.specialize_float = True  # Dropout and smoothing rates are constants.
     config.optimize_ddp = False  # Ranks already exchange gradients between the layers.
-    for layer in (*objective.model.encoder, *objective.model.decoder):
-        layer.compile(dynamic=True)
-    objective.loss, objective.compiled = torch.compile(plain_loss, dynamic=True), True
+    for stack in objective.model.children():
+        for layer in stack if isinstance(stack, nn.ModuleList) else ():
+            layer.compile(dynamic=True)
+    objective.fused = objective.fused and torch.compile(compilable_loss, dynamic=True)
+    objective.compiled = True
 
 
 def uncompiled() -> AbstractContextManager[object]:

@@ -7,28 +7,22 @@ import torch
 
 from aiayn.base.errors import UserError
 from aiayn.base.resources import memory_limit, size_text
-from aiayn.compute.gpus import gpu_memory
-from aiayn.model.settings import ModelSettings
-from aiayn.training.footprint import BYTES_A_PAIR, PROCESS_BYTES, training_bytes
+from aiayn.kernels.gpus import gpu_memory
+from aiayn.training.footprint import BYTES_A_PAIR, PROCESS_BYTES, Size, training_bytes
 from aiayn.training.settings import TrainingSettings
 
 FEWEST_TOKENS = 100  # in a part that is worth suggesting
 CARD_SHARE = 0.8  # of a GPU's memory that a pass is fitted into; the allocator leaves gaps
 
 
-def fitted(
-    s: ModelSettings, recipe: TrainingSettings, vocab_size: int, device: torch.device
-) -> TrainingSettings:
+def fitted(size: Size, recipe: TrainingSettings, device: torch.device) -> TrainingSettings:
     """If `micro_batch_tokens` is unset, a GPU takes a batch in the fewest parts that fit it."""
     if recipe.micro_batch_tokens or device.type != "cuda":
         return recipe
     room = CARD_SHARE * gpu_memory(device)
     sizes = (-(-recipe.batch_tokens // parts) for parts in range(1, recipe.batch_tokens + 1))
     for tokens in sizes:
-        if (
-            tokens <= FEWEST_TOKENS
-            or training_bytes(s, recipe, vocab_size, 0, True, tokens) <= room
-        ):
+        if tokens <= FEWEST_TOKENS or training_bytes(size, recipe, 0, True, tokens) <= room:
             break
     return replace(recipe, micro_batch_tokens=tokens)
 
@@ -40,18 +34,12 @@ def free_bytes(device: torch.device) -> int:
 
 
 def require_memory(
-    run: str,
-    shape: ModelSettings,
-    recipe: TrainingSettings,
-    vocab_size: int,
-    pairs: int,
-    device: torch.device,
-    tokens: int,
+    run: str, size: Size, recipe: TrainingSettings, pairs: int, device: torch.device, tokens: int
 ) -> None:
     free, gpu = free_bytes(device), device.type == "cuda"
 
     def need(tokens: int) -> int:
-        return training_bytes(shape, recipe, vocab_size, pairs, gpu, tokens)
+        return training_bytes(size, recipe, pairs, gpu, tokens)
 
     on_host = PROCESS_BYTES + BYTES_A_PAIR * pairs
     if gpu and on_host > (host := free_bytes(torch.device("cpu"))):

@@ -8,18 +8,22 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from aiayn.compute.products import products_in
 from aiayn.data.batches import sorted_batches
 from aiayn.data.encoded import EncodedSplit, Side
-from aiayn.model.packing import Packed, to_device
-from aiayn.model.transformer import Transformer
-from aiayn.text.vocabulary import BOS
+from aiayn.data.vocabulary import BOS
+from aiayn.kernels.accelerate import OutputProjection
+from aiayn.kernels.loss import fused_loss
+from aiayn.kernels.products import products_in
+from aiayn.models.packing import Packed, to_device
+from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.training.loss import smoothed_loss
 from aiayn.training.precision import DTYPES
 from aiayn.training.settings import Precision
 
 PERPLEXITY_BATCH_TOKENS = 2_000
 HIGHEST_PERPLEXITY = math.exp(700)  # A diverged model's would overflow a float.
+
+FusedLoss = Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]]
 
 
 class Pairs(NamedTuple):
@@ -30,8 +34,8 @@ class Pairs(NamedTuple):
     gold: Tensor
 
 
-def pack_pairs(source: Side, target: Side, model: Transformer) -> Pairs:
-    device = model.embedding.device
+def pack_pairs(source: Side, target: Side, model: Seq2Seq) -> Pairs:
+    device = device_of(model)
     shifted = Side(np.roll(target.tokens, 1), target.lengths)
     shifted.tokens[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
     packed = [Packed(*side, device) for side in (source, shifted)]
@@ -43,21 +47,31 @@ def pack_pairs(source: Side, target: Side, model: Transformer) -> Pairs:
 class Objective(nn.Module):
     """The model with its loss, as one module, so that DistributedDataParallel can wrap both."""
 
-    def __init__(self, model: Transformer, smoothing: float, precision: Precision) -> None:
+    def __init__(self, model: Seq2Seq, smoothing: float, precision: Precision) -> None:
         super().__init__()
         self.model, self.smoothing, self.precision = model, smoothing, precision
-        self.loss: Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]] = smoothed_loss
+        self.fused: FusedLoss | None = fused_loss if _fused_agrees(smoothing) else None
         self.compiled = False
 
     def forward(self, source: Packed, shifted: Packed, gold: Tensor) -> tuple[Tensor, Tensor]:
         """The smoothed loss and the negative log-likelihood, summed over the target's tokens."""
         with products_in(DTYPES[self.precision], gold.device, self.compiled):
             y = self.model(source, shifted)
-            return self.loss(y, self.model.embedding, gold, self.smoothing)
+            if self.fused and isinstance(self.model.logits, OutputProjection):
+                return self.fused(y, self.model.logits.weight, gold, self.smoothing)
+            return smoothed_loss(self.model.logits(y).float(), gold, self.smoothing)
+
+
+def _fused_agrees(smoothing: float) -> bool:
+    """It does, unless someone has edited `smoothed_loss`."""
+    y, weight = torch.randn(2, 8, 8, generator=torch.Generator().manual_seed(0))
+    gold = torch.arange(8)
+    both = fused_loss(y, weight, gold, smoothing), smoothed_loss(y @ weight.T, gold, smoothing)
+    return all(torch.allclose(a, b, rtol=1e-5) for a, b in zip(*both, strict=True))
 
 
 @torch.no_grad()
-def perplexity(model: Transformer, split: EncodedSplit) -> float:
+def perplexity(model: Seq2Seq, split: EncodedSplit) -> float:
     """Per target piece, EOS included: in fp32, without smoothing and without dropout."""
     was_training = model.training
     objective = Objective(model, 0.0, "fp32").eval()

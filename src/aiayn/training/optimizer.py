@@ -1,5 +1,8 @@
 """Adam with the warm-up schedule (section 5.3)."""
 
+from collections.abc import Sequence
+from itertools import compress
+
 import torch
 from torch import Tensor, nn
 from torch.optim.adam import adam
@@ -24,7 +27,7 @@ class Adam:
 
     def __init__(self, model: nn.Module, settings: TrainingSettings) -> None:
         self.settings = settings
-        self.parameters: list[Tensor] = list(model.parameters())
+        self.parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
         device = self.parameters[0].device
         self.means = [torch.zeros_like(p) for p in self.parameters]
         self.squares = [torch.zeros_like(p) for p in self.parameters]
@@ -36,17 +39,34 @@ class Adam:
     def gradients(self) -> list[Tensor]:
         return [p.grad for p in self.parameters if p.grad is not None]
 
+    def add(self, gradients: Sequence[Tensor | None]) -> None:
+        """One for each parameter, or None where it took no part."""
+        totals, more = [], []
+        for parameter, gradient in zip(self.parameters, gradients, strict=True):
+            if parameter.grad is None:
+                parameter.grad = (
+                    None
+                    if gradient is None
+                    else gradient.clone(memory_format=torch.contiguous_format)
+                )
+            elif gradient is not None:
+                totals.append(parameter.grad)
+                more.append(gradient)
+        if totals:
+            torch._foreach_add_(totals, more)
+
     def step(self, rate: float) -> Tensor:
         """Apply and clear the gradients. Return 1.0 if the update was skipped, else 0.0."""
         gradients = self.gradients()
         skipped = (~nn.utils.get_total_norm(gradients, foreach=True).isfinite()).float()
+        used = [parameter.grad is not None for parameter in self.parameters]
         adam(
-            self.parameters,
+            list(compress(self.parameters, used)),
             gradients,
-            self.means,
-            self.squares,
+            list(compress(self.means, used)),
+            list(compress(self.squares, used)),
             [],
-            self.counts,
+            list(compress(self.counts, used)),
             fused=True,
             grad_scale=self.loss_scale if self.scaled else None,
             found_inf=skipped,

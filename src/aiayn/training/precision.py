@@ -3,7 +3,7 @@
 import torch
 
 from aiayn.base.errors import SettingError
-from aiayn.compute.products import has_bf16
+from aiayn.kernels.products import has_bf16
 from aiayn.training.settings import Precision
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

@@ -49,8 +49,8 @@ class Runtime(TypedDict):
     device: str
     threads: int
     ranks: int
-    precision: str
-    products: str  # see `compute.products.route`
+    precision: str  # with any layers that it did not reach
+    products: str  # see `kernels.products.route`
     compiled: bool
 
 
@@ -70,6 +70,7 @@ class Identity(TypedDict):
 
 class TrainingRecord(Identity, History):
     params: int
+    flops: int
     epochs: float
     weights_sha256: str  # of the last checkpoint
 

@@ -1,14 +1,14 @@
-"""The training recipe."""
+"""The training recipe, and all the settings that one training depends on."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import asdict, dataclass
+from typing import Any, Literal, Self
 
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
+from aiayn.models.settings import ModelSettings
 
 Precision = Literal["fp32", "bf16", "fp16", "auto"]
 BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no weight.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
-CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 384, 8192  # whose logits exist at one time
 
 
 @dataclass(frozen=True)
@@ -50,3 +50,28 @@ class TrainingSettings:
 
     def kept_steps(self) -> range:
         return self.checkpoint_steps()[-self.keep_checkpoints :]
+
+
+@dataclass(frozen=True)
+class AveragingSettings:
+    last_checkpoints: int = 5
+
+    def __post_init__(self) -> None:
+        require_at_least(1, self, "last_checkpoints")
+
+
+@dataclass(frozen=True)
+class RunSettings:
+    pair: str
+    model: ModelSettings
+    train: TrainingSettings
+    data: str | None = None  # the name of a study's data, in place of the pair's
+    code_digest: str | None = None  # of the file with a user's own architecture
+
+    @classmethod
+    def from_json(cls, found: dict[str, Any]) -> Self:
+        model, train = ModelSettings(**found["model"]), TrainingSettings(**found["train"])
+        return cls(found["pair"], model, train, found.get("data"), found.get("code_digest"))
+
+    def to_json(self) -> dict[str, Any]:
+        return {key: value for key, value in asdict(self).items() if value is not None}

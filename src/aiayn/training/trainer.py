@@ -8,13 +8,15 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from aiayn.compute.lanes import in_lanes, lane_count
 from aiayn.data.encoded import EncodedSplit, Integers
-from aiayn.model.dropout import seeded_dropout
-from aiayn.model.transformer import Transformer
+from aiayn.kernels.accelerate import accelerate
+from aiayn.kernels.dropout import seeded_dropout
+from aiayn.kernels.lanes import in_lanes, lane_count
+from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.training.compiling import compile_objective, compiles
 from aiayn.training.objective import Objective, Pairs, pack_pairs
 from aiayn.training.optimizer import Adam, learning_rate
+from aiayn.training.probe import probe
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import TrainingSettings
 
@@ -41,23 +43,27 @@ class Batch:
 
 
 class Trainer:
-    """`settings` has the precision that the device runs, and never `auto`."""
+    """It accelerates `model`. `settings` has the device's precision, and never `auto`."""
 
     def __init__(
-        self, model: Transformer, data: EncodedSplit, settings: TrainingSettings, ranks: Ranks
+        self, model: Seq2Seq, data: EncodedSplit, settings: TrainingSettings, ranks: Ranks
     ) -> None:
         self.model, self.data, self.settings, self.ranks = model.train(), data, settings, ranks
-        self.device = model.embedding.device
+        self.device = device_of(model)
+        habits = probe(accelerate(model), data.vocab_size)
         self.optimizer = Adam(model, settings)
         objective = Objective(model, settings.label_smoothing, settings.precision)
         self._objective: Objective | DistributedDataParallel = objective
         if ranks.count > 1:
-            self._objective = DistributedDataParallel(objective)
+            self._objective = DistributedDataParallel(
+                objective, find_unused_parameters=habits.idle_parameters
+            )
         if compiles():
             compile_objective(objective)
         self._tokens = settings.tokens_at_once(gpu=self.device.type != "cpu")
         elements, alone = self._tokens * model.settings.d_model, ranks.count == 1
-        with_lanes = alone and elements >= ELEMENTS_FOR_LANES and not compiles()
+        with_lanes = alone and elements >= ELEMENTS_FOR_LANES
+        with_lanes &= not (compiles() or habits.shares_state)
         self.lanes = lane_count(self.device) if with_lanes else 1
 
     def rate(self, step: int) -> float:
@@ -94,7 +100,7 @@ class Trainer:
                 scaled = loss * (weight * part.share)
                 apart: tuple[Tensor, ...] = ()
                 if part.number % self.lanes:  # Added afterwards, so that the order is fixed.
-                    apart = torch.autograd.grad(scaled, parameters)
+                    apart = torch.autograd.grad(scaled, parameters, allow_unused=True)
                 else:
                     scaled.backward()
             return torch.stack([loss.detach(), nll]) * part.share, apart
@@ -103,7 +109,7 @@ class Trainer:
             for sums, gradients in in_lanes(learn, batch.parts[start : start + self.lanes]):
                 losses += sums
                 if gradients:
-                    torch._foreach_add_(self.optimizer.gradients(), gradients)
+                    self.optimizer.add(gradients)
                 del gradients  # As large as the model, and the next pass makes its own.
         return losses
 

@@ -1,1 +1,0 @@
-"""Checkpoint averaging (section 6.1 of the paper)."""

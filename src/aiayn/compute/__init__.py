@@ -1,1 +1,0 @@
-"""Making good use of the machine. Nothing here knows of the Transformer."""

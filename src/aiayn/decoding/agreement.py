@@ -1,0 +1,65 @@
+"""Checking that beam search scores its output as the model's `forward` does."""
+
+import math
+from collections.abc import Sequence
+from contextlib import suppress
+from functools import partial
+
+from aiayn.base.errors import UserError
+from aiayn.base.progress import warn
+from aiayn.data.vocabulary import EOS
+from aiayn.decoding.batch import search_batch
+from aiayn.decoding.forced import forced_scores
+from aiayn.decoding.search import Goal
+from aiayn.models.protocol import Seq2Seq
+
+ABSOLUTE, RELATIVE = 5e-3, 1e-3  # in a sentence's log-probability; rounding is far below these
+SENTENCES, EXTRA_LENGTH = 4, 4
+_MADE_UP = [[*range(260, 260 + length), EOS] for length in (7, 2, 12)]
+_MADE_UP_LENGTH = 24
+
+
+def disagreement(
+    model: Seq2Seq, sources: Sequence[Sequence[int]], limits: Sequence[int], least: int = 1
+) -> tuple[float, float] | None:
+    """The log-probability of a translation by search, and by `forward`, if those differ."""
+    found = [best for [best] in search_batch([model], sources, limits, Goal(2, 0.6, 1, least))]
+    by_token = forced_scores(model, [one[:-1] for one in sources], [one.pieces for one in found])
+    for best, tokens in zip(found, by_token.split([len(h.pieces) + 1 for h in found]), strict=True):
+        forced = float(tokens.sum())
+        if not math.isclose(best.log_probability, forced, rel_tol=RELATIVE, abs_tol=ABSOLUTE):
+            return best.log_probability, forced
+    return None
+
+
+def require_agreement(name: str, model: Seq2Seq, sentences: Sequence[Sequence[int]]) -> None:
+    """On a few of these sentences, spread over their lengths."""
+    most = model.settings.max_positions - 1
+    ordered = sorted((one[:most] for one in sentences if one), key=len, reverse=True)
+    chosen = ordered[:: len(ordered) // SENTENCES or 1][:SENTENCES]
+    limits = [min(len(one) + EXTRA_LENGTH, most) for one in chosen]
+    if chosen and (scores := disagreement(model, [[*one, EOS] for one in chosen], limits)):
+        raise UserError(
+            f"{name} is not scored, since beam search disagrees with its `forward`: the same "
+            f"translation has the log-probability {scores[0]:.3f} by one, and {scores[1]:.3f} by "
+            "the other. Either its `start` computes something else, or a position sees later "
+            "ones or other sentences. Without `start`, search reruns `forward`."
+        )
+
+
+def drop_unfit_start(model: Seq2Seq, vocab_size: int) -> None:
+    """A user's subclass inherits a `start` that knows only our own ways to mix positions."""
+    inherited = getattr(model.start, "__module__", "").startswith("aiayn.")
+    if not (model.settings.own_class and inherited):
+        return
+    sources = [[token % vocab_size for token in one] for one in _MADE_UP]
+    longest = min(_MADE_UP_LENGTH, model.settings.max_positions - 1)
+    least = longest // 2 or 1
+    with suppress(Exception):  # If `forward` itself is at fault, it will raise again.
+        if not disagreement(model, sources, [longest, least, longest], least):
+            return
+    vars(model)["start"] = partial(Seq2Seq.start, model)
+    warn(
+        f"{model.settings.architecture} cannot use the cache of keys and values, so beam search "
+        "reruns its `forward` at each step. That is exact, and slower."
+    )

@@ -1,0 +1,81 @@
+"""The list of runs, as `configure` leaves it for the later stages and for MLflow."""
+
+import shutil
+from typing import Literal, TypedDict
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError, hint
+from aiayn.base.files import read_json
+from aiayn.training.settings import RunSettings
+
+_BY_RUN_OR_PAIR = ("corpus", "bpe", "training", "averaging", "evaluation", "translations")
+
+SYSTEMS = ("base", "big")  # the rows of Table 2
+WorksOn = Literal["results", "models", "time"]  # the runs' scores, a device, or one all to itself
+
+
+class PlannedRun(TypedDict):
+    """One row, trained on one pair with one seed."""
+
+    name: str
+    row: str
+    pair: str
+    seed: int
+    system: str | None  # "base" or "big", for the first seed of a system of Table 2
+    group: str
+    study: str | None  # the row is this study's, and not in Table 3
+    same_as: str | None  # an earlier run, which trains the same weights
+
+
+class Plan(TypedDict):
+    label: str
+    pairs: list[str]
+    example: str | None
+    runs: list[PlannedRun]  # those that translate a pair's own dev set
+    study_runs: list[str]  # those that train on a study's data
+    skipped: list[str]  # entries of `ablations` that are not trained
+    studies: dict[str, WorksOn]  # in the report's order
+
+
+def read_plan() -> Plan:
+    return read_json(paths.PLAN)
+
+
+def run_settings(run: str) -> RunSettings:
+    return RunSettings.from_json(read_json(paths.config("train", run)))
+
+
+def runs_of_row(name: str, plan: Plan) -> list[PlannedRun]:
+    """All seeds of a row on the first pair, or of a system on any pair, as in `big-en-fr`."""
+    return [run for run in plan["runs"] if name in _row_names(run, plan)]
+
+
+def runs_named(name: str, plan: Plan) -> list[PlannedRun]:
+    """As `runs_of_row`, but a name without runs is refused."""
+    if runs := runs_of_row(name, plan):
+        return runs
+    if name in plan["skipped"]:
+        raise UserError(f"{name} is not trained, since its study is off.")
+    if rows := [_row_names(run, plan)[0] for run in plan["runs"] if run["name"] == name]:
+        raise UserError(f"{name} is one seed of a row. Name the row, which is {rows[0]}.")
+    choices = (row for run in plan["runs"] for row in _row_names(run, plan))
+    raise UserError(f"{name} is not a row. {hint(name, choices)}")
+
+
+def _row_names(run: PlannedRun, plan: Plan) -> list[str]:
+    row, pair = run["row"], run["pair"]
+    names = [row] if pair == plan["pairs"][0] else []
+    return [*names, f"{row}-{pair}"] if row in SYSTEMS else names
+
+
+def remove_leftovers() -> None:
+    """Remove the records of runs and pairs that are no longer configured; DVC's cache has them.
+
+    No stage owns them, so a clone could not pull them, and would find the report stale.
+    """
+    plan = read_plan()
+    names = {*plan["pairs"], *plan["skipped"], *(run["name"] for run in plan["runs"])}
+    for path in [path for step in _BY_RUN_OR_PAIR for path in paths.RESULTS.glob(f"{step}/*")]:
+        if path.stem not in names and not path.name.startswith("."):  # Those are being written.
+            shutil.rmtree(path, ignore_errors=True)
+            path.unlink(missing_ok=True)

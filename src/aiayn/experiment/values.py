@@ -1,0 +1,162 @@
+"""A run's settings as one flat table, which sections, overrides and rows change in turn.
+
+No key occurs in two sections, so a row can say `h: 4` with no section's name. Each value
+remembers where it was set, so that an error can name the place to mend.
+"""
+
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, fields
+from fractions import Fraction
+from functools import cache
+from typing import Any, Self, TypeVar
+
+from pydantic import TypeAdapter, ValidationError
+
+from aiayn.base.errors import SettingError, hint
+from aiayn.corpus.settings import CorpusSettings
+from aiayn.data.subwords import SubwordSettings
+from aiayn.decoding.settings import SearchSettings
+from aiayn.models.settings import ModelSettings
+from aiayn.training.settings import AveragingSettings, TrainingSettings
+
+T = TypeVar("T")
+
+SECTIONS: dict[str, Any] = {
+    "data": CorpusSettings,
+    "bpe": SubwordSettings,
+    "model": ModelSettings,
+    "train": TrainingSettings,
+    "average": AveragingSettings,
+    "decode": SearchSettings,
+}
+_FIELDS = {field.name: field for section in SECTIONS.values() for field in fields(section)}
+# These follow other settings when unset; see `Values.get`.
+_FOLLOWERS = ("d_ff", "d_k", "d_v", "validate_every", "checkpoint_every")
+_VALIDATIONS, _CHECKPOINTS = 10, 25
+_FACTOR = re.compile(r"x(\d+\.\d+|\d+(/[1-9]\d*)?)")
+
+
+def keys_of(*sections: str) -> list[str]:
+    return [field.name for section in sections for field in fields(SECTIONS[section])]
+
+
+def mapping(value: object, where: str, allowed: Collection[str] | None = None) -> dict[str, Any]:
+    """`value` as a mapping whose keys are all `allowed`."""
+    if not isinstance(value, dict):
+        raise SettingError(where, f"is {value!r}, but must be a mapping such as {{key: value}}")
+    for key in value:
+        if allowed is not None and key not in allowed:
+            raise SettingError(f"{where}.{key}".lstrip("."), f"is unknown. {hint(key, allowed)}")
+    return value
+
+
+@dataclass(frozen=True)
+class Values:
+    values: dict[str, Any]
+    origins: dict[str, str]
+
+    @classmethod
+    def from_sections(cls, params: dict[str, Any]) -> Self:
+        """The base model's settings. A key that is left out takes the paper's value."""
+        values, origins = {}, {}
+        for section in SECTIONS:
+            given = mapping(params.get(section, {}), section, keys_of(section))
+            for key in keys_of(section):
+                origins[key] = f"{section}.{key}"
+                default = None if key in _FOLLOWERS else _FIELDS[key].default
+                values[key] = _typed(key, given.get(key, default), origins[key])
+        return cls(values, origins)
+
+    def changed(self, changes: object, where: str, allowed: Collection[str]) -> Self:
+        """These values with some replaced: by a plain value, or by a factor such as `x1/3`."""
+        values, origins = dict(self.values), dict(self.origins)
+        for key, value in mapping(changes, where, allowed).items():
+            origins[key] = f"{where}.{key}"
+            if isinstance(value, str) and _FACTOR.fullmatch(value):
+                value = self._scaled(key, value, origins[key])
+            values[key] = _typed(key, value, origins[key])
+        return type(self)(values, origins)
+
+    def fixed(self, **values: Any) -> Self:
+        """With values that the pipeline decides, and not the user."""
+        return type(self)(self.values | values, self.origins)
+
+    def get(self, key: str) -> Any:
+        values = self.values
+        if values[key] is not None or key not in _FOLLOWERS:
+            return values[key]
+        if key == "d_ff":
+            return 4 * values["d_model"]
+        if key in ("validate_every", "checkpoint_every"):
+            count = _VALIDATIONS if key == "validate_every" else _CHECKPOINTS
+            return max(values["steps"] // count, 1)
+        if values["h"] < 1 or values["d_model"] % values["h"]:
+            raise SettingError(
+                self.origins["d_model"],
+                f"is {values['d_model']}, which {self.origins['h']} ({values['h']}) does not "
+                "divide. Change one of them, or set d_k and d_v.",
+            )
+        return values["d_model"] // values["h"]
+
+    def build(self, section: type[T]) -> T:
+        """One section's dataclass, which checks its own ranges."""
+        arguments = {field.name: self.get(field.name) for field in fields(section)}  # type: ignore[arg-type]
+        try:
+            return section(**arguments)
+        except SettingError as error:
+            raise SettingError(self.origins[error.key], error.problem) from None
+
+    def _scaled(self, key: str, factor: str, where: str) -> int | float:
+        base = self.get(key)
+        if type(base) not in (int, float):
+            raise SettingError(where, f"is {factor}, but {self.origins[key]} is not a number")
+        product = Fraction(str(base)) * Fraction(factor[1:])
+        if isinstance(base, float):
+            return float(product)
+        if product.denominator != 1:
+            raise SettingError(
+                where,
+                f"is {factor} of {base}, which is not a whole number. "
+                f"Change {self.origins[key]} or the factor.",
+            )
+        return int(product)
+
+
+def built_from(kind: type[T], given: dict[str, Any], section: str) -> T:
+    """A dataclass, from those of a section's keys that are its fields."""
+    own = [field for field in fields(kind) if field.name in given]  # type: ignore[arg-type]
+    values = {f.name: typed(f.type, given[f.name], f"{section}.{f.name}") for f in own}
+    try:
+        return kind(**values)
+    except SettingError as error:
+        raise error.under(section) from None
+
+
+@cache
+def _adapter(kind: Any) -> TypeAdapter[Any]:
+    return TypeAdapter(kind)
+
+
+def _typed(key: str, value: object, where: str) -> Any:
+    if value is None and key in _FOLLOWERS:
+        return None
+    if _FIELDS[key].default == () and not isinstance(value, list | tuple):
+        value = [] if value is None else [value]  # A list of one needs no brackets.
+    return typed(_FIELDS[key].type, value, where)
+
+
+def typed(kind: Any, value: object, where: str) -> Any:
+    # Pydantic would read these as 0 and 1.
+    if isinstance(value, bool) and kind is not bool:
+        raise SettingError(where, f"is {str(value).lower()}, but is not a switch")
+    try:
+        checked = _adapter(kind).validate_python(value)
+    except ValidationError as error:
+        expected = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
+        raise SettingError(
+            where, f"is {'unset' if value is None else repr(value)}, but {expected}"
+        ) from None
+    if isinstance(checked, int | float) and not abs(checked) < 2**63:
+        raise SettingError(where, f"is {value!r}, but must be finite and below 2^63")
+    return checked

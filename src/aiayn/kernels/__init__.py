@@ -1,0 +1,1 @@
+"""Making good use of the machine. The fast paths wrap a built model; see accelerate.py."""

@@ -1,0 +1,117 @@
+"""Swapping a built model's parts for their faster twins, which have the same weights.
+
+Someone may have edited a part, or replaced it. So only the very classes below are swapped, and one
+of ours only after it has given its twin's result.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+from torch.overrides import TorchFunctionMode
+
+from aiayn.kernels.attention import (
+    FusedAttention,
+    JoinedProjections,
+    fused_attention,
+    joined_projections,
+)
+from aiayn.kernels.dropout import Dropout
+from aiayn.kernels.products import Linear, linear
+from aiayn.models.transformer import MultiHeadAttention, ScaledDotProductAttention
+
+M = TypeVar("M", bound=nn.Module)
+
+_PROJECTIONS = {f"W_{name}.weight" for name in "QKVO"}
+_OTHER_PRODUCTS = (nn.Conv1d, nn.Conv2d, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
+
+
+class OutputProjection:
+    """A model's `logits`, if that is one matrix without a bias. The fused loss takes `weight`."""
+
+    def __init__(self, weight: nn.Parameter) -> None:
+        self.weight = weight
+
+    def __call__(self, y: Tensor) -> Tensor:
+        return linear(y, self.weight)
+
+
+@torch.no_grad()
+def accelerate(model: M) -> M:
+    """In place, and once the model is on its device."""
+    if hasattr(model, "logits") and (weight := _output_weight(model)) is not None:
+        vars(model)["logits"] = OutputProjection(weight)
+    for module in model.modules():
+        if type(module) is nn.Linear:
+            module.__class__ = Linear
+        elif type(module) is nn.Dropout:
+            module.__class__ = Dropout
+        elif type(module) is ScaledDotProductAttention and _is_equation_1(module):
+            module.__class__ = FusedAttention
+        elif type(module) is MultiHeadAttention and _projects_plainly_on_a_gpu(module):
+            module.__class__ = JoinedProjections
+    return model
+
+
+def fp32_layers(model: nn.Module) -> list[str]:
+    """The kinds of layer whose matrix multiplications a CPU's low precision does not reach."""
+    return sorted({type(m).__name__ for m in model.modules() if isinstance(m, _OTHER_PRODUCTS)})
+
+
+def _is_equation_1(heads: ScaledDotProductAttention) -> bool:
+    if list(heads.parameters()):
+        return False
+    Q, K, V, mask = 3 * _random(4, 2, heads.h, 8, 8)
+    training = heads.training
+    found = heads.eval().attend(Q, K, V, mask)
+    heads.train(training)
+    return torch.allclose(found, fused_attention(Q, K, V, mask), atol=1e-3)
+
+
+def _projects_plainly_on_a_gpu(block: MultiHeadAttention) -> bool:
+    if {name for name, _ in block.named_parameters()} != _PROJECTIONS:
+        return False
+    if not block.W_Q.weight.is_cuda:
+        return False
+    x, memory = _random(2, 4, block.W_Q.weight.shape[1]).to(block.W_Q.weight.device)
+    both = zip(block.project(x, memory), joined_projections(block, x, memory), strict=True)
+    return all(torch.allclose(plain, joined, atol=1e-3) for plain, joined in both)
+
+
+def _random(*shape: int) -> Tensor:
+    return torch.randn(shape, generator=torch.Generator().manual_seed(0))
+
+
+def _output_weight(model: Any) -> nn.Parameter | None:
+    """W, if `model.logits(y)` calls `F.linear(y, W)`, returns that, and does nothing else."""
+    y, trace = torch.empty(0), _OneLinear()
+    with suppress(Exception), trace:
+        result = model.logits(y)
+        if result is trace.result and trace.input is y and isinstance(trace.weight, nn.Parameter):
+            return trace.weight
+    return None
+
+
+class _OneLinear(TorchFunctionMode):
+    """Notes the arguments of one `F.linear` without a bias, and refuses any other operation."""
+
+    def __init__(self) -> None:
+        self.input: object = None
+        self.weight: object = None
+        self.result = object()
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if (
+            func is not F.linear
+            or kwargs
+            or args[2:] not in ((), (None,))
+            or self.input is not None
+        ):
+            raise LookupError
+        self.input, self.weight = args[:2]
+        return self.result

@@ -1,0 +1,142 @@
+"""The large matrix products, by the fastest route that the processor offers.
+
+The route follows from the processor's flags and never from timing, so it is the same in every run.
+Low precision covers these products alone on a CPU. On a GPU, and in compiled code, it is torch's
+autocast.
+"""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.attention import SDPBackend, sdpa_kernel
+
+from aiayn.base.origin import cpu_fact
+
+# oneDNN prepares a kernel for each new shape, which a product smaller than this would not repay.
+ONEDNN_MULTIPLY_ADDS = 1 << 23
+# Even without AVX-512, MKL on AMD is slow at results this wide, such as logits.
+WIDE_COLUMNS = 16_000
+# Each of those kernels also keeps about a megabyte, and batches come in hundreds of sizes.
+ROW_MULTIPLE = 32
+# Not cuDNN's, which builds a plan for each new shape: batches come in thousands of shapes.
+GPU_ATTENTION = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
+
+_low: ContextVar[torch.dtype | None] = ContextVar("low", default=None)
+
+
+@cache
+def has_bf16() -> bool:
+    return bool({"avx512_bf16", "amx_bf16"} & set(cpu_fact("flags").split()))
+
+
+@cache
+def _mkl_lags() -> bool:
+    """MKL, torch's default, is not tuned for AMD's processors."""
+    return cpu_fact("vendor_id") == "AuthenticAMD" and torch.backends.mkldnn.is_available()
+
+
+@cache
+def prefers_onednn() -> bool:
+    """For products of every shape: where MKL would leave AVX-512 unused."""
+    return _mkl_lags() and "avx512f" in cpu_fact("flags").split()
+
+
+def route(device: torch.device, dtype: torch.dtype, compiled: bool = False) -> str:
+    """A name for how products are made, to record with a result."""
+    if device.type != "cpu":
+        return device.type
+    if dtype == torch.bfloat16:
+        return "native bf16" if has_bf16() else "emulated bf16"
+    return "onednn" if prefers_onednn() and not compiled else "default"
+
+
+@contextmanager
+def products_in(dtype: torch.dtype, device: torch.device, compiled: bool = False) -> Iterator[None]:
+    low = dtype != torch.float32
+    with ExitStack() as stack:
+        stack.callback(_low.reset, _low.set(dtype if low else None))
+        if low and (compiled or device.type == "cuda"):
+            stack.enter_context(torch.autocast(device.type, dtype))
+        if low and device.type == "cuda":
+            stack.enter_context(sdpa_kernel(GPU_ATTENTION))
+        yield
+
+
+def lowered(x: Tensor) -> Tensor:
+    """`x` in the precision that `products_in` has set."""
+    return x.to(_low.get() or x.dtype)
+
+
+def padded(x: Tensor) -> Tensor:
+    """`lowered(x)` for (T, features). Where oneDNN is used, rows of zeros make T a round number."""
+    dtype, spare = _low.get() or x.dtype, -len(x) % ROW_MULTIPLE
+    onednn = has_bf16() if dtype == torch.bfloat16 else prefers_onednn()
+    return _with_rows(x, len(x) + spare * (x.is_cpu and onednn and len(x) > ROW_MULTIPLE), dtype)
+
+
+def _with_rows(x: Tensor, rows: int, dtype: torch.dtype) -> Tensor:
+    if rows == len(x):
+        return x.to(dtype)
+    out = x.new_empty((rows, x.shape[1]), dtype=dtype)
+    out[: len(x)], out[len(x) :] = x, 0
+    return out
+
+
+def product(a: Tensor, b: Tensor) -> Tensor:
+    """`a @ b`, for two matrices of one type."""
+    if a.is_cpu and a.dtype == torch.bfloat16 and not has_bf16():
+        # What bf16 hardware does: sums in fp32, rounded once. Torch's own stand-in crawls.
+        return product(a.float(), b.float()).bfloat16()
+    if _for_onednn(a, b):
+        return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
+    return a @ b
+
+
+def add_product(total: Tensor, a: Tensor, b: Tensor) -> None:
+    """`total += a @ b`, where `total` may have the higher precision."""
+    if a.dtype == total.dtype and not _for_onednn(a, b):
+        total.addmm_(a, b)
+    else:
+        total += product(a, b)
+
+
+def _for_onednn(a: Tensor, b: Tensor) -> bool:
+    suits = prefers_onednn() or (b.shape[1] >= WIDE_COLUMNS and _mkl_lags())
+    fp32 = a.is_cpu and a.dtype == torch.float32
+    return suits and fp32 and a.shape[0] * b.numel() >= ONEDNN_MULTIPLY_ADDS
+
+
+def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """As `F.linear`."""
+    if not x.is_cpu or torch.compiler.is_compiling():
+        return nn.functional.linear(x, weight, bias)
+    if x.ndim != 2:
+        return linear(x.reshape(-1, x.shape[-1]), weight, bias).view(*x.shape[:-1], len(weight))
+    if not (_low.get() or _for_onednn(x, weight.T)):
+        return nn.functional.linear(x, weight, bias)
+    y = _Linear.apply(x, weight)
+    return y if bias is None else y.add_(bias)
+
+
+class Linear(nn.Linear):
+    def forward(self, input: Tensor) -> Tensor:
+        return linear(input, self.weight, self.bias)
+
+
+class _Linear(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
+        ctx.save_for_backward(left := padded(x), right := lowered(weight))
+        # Detached, since autograd forbids changing in place a view that was made here.
+        return product(left, right.T)[: len(x)].to(x.dtype).detach()
+
+    @staticmethod
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
+        x, weight = ctx.saved_tensors
+        d_y = _with_rows(gradient, len(x), x.dtype)
+        return product(d_y, weight)[: len(gradient)], product(d_y.T, x)

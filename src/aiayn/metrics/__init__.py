@@ -1,1 +1,0 @@
-"""Scores and costs of trained models."""

@@ -1,1 +1,0 @@
-"""The Transformer (section 3 of the paper), and the folder that stores one."""

@@ -1,0 +1,94 @@
+"""From settings to a model: one of ours, or the class in a user's own file."""
+
+import hashlib
+import linecache
+import sys
+import traceback
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from importlib.util import decode_source
+from types import ModuleType
+from typing import Any, cast
+
+import torch
+from torch import nn
+from torch.overrides import TorchFunctionMode
+
+from aiayn.base.errors import SettingError, hint
+from aiayn.models.protocol import Seq2Seq
+from aiayn.models.settings import ModelSettings
+from aiayn.models.transformer import Transformer
+
+
+def build_model(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
+    """`code` is the content of a user's file, and is run. The model is plain: see `accelerate`."""
+    if not settings.own_class:
+        return Transformer(settings, vocab_size)
+    file, name = settings.own_class
+    with explained_errors(settings):
+        defined = vars(_run(code or b"", file))
+        classes = [key for key, value in defined.items() if _is_module_class(value)]
+        if name not in classes:
+            cure = hint(name, classes) if classes else "It has none at all."
+            problem = f"names {name}, but {file} has no such subclass of nn.Module. {cure}"
+            raise SettingError("architecture", problem)
+        model = defined[name](settings, vocab_size)
+    model.settings = settings
+    for optional in ("logits", "start"):
+        if not hasattr(model, optional):
+            setattr(model, optional, partial(getattr(Seq2Seq, optional), model))
+    return cast(Seq2Seq, model)
+
+
+def build_shell(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
+    """A model on the meta device, whose tensors have shapes and take no memory."""
+    # A user's constructor may read a tensor's values, which only a real one has.
+    with suppress(*[SettingError] * bool(settings.own_class)), torch.device("meta"), _Unfilled():
+        return build_model(settings, vocab_size, code)
+    with torch.random.fork_rng(devices=[]):
+        return build_model(settings, vocab_size, code)
+
+
+class _Unfilled(TorchFunctionMode):
+    """Skips random starting values: on the meta device, torch imports its compiler for them."""
+
+    def __torch_function__(
+        self, func: Callable[..., Any], types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        if getattr(func, "__module__", None) == "torch.nn.init":
+            return args[0] if args else kwargs["tensor"]
+        return func(*args, **kwargs or {})
+
+
+@contextmanager
+def explained_errors(settings: ModelSettings) -> Iterator[None]:
+    """An error in a user's own model becomes one message, with the line in that file."""
+    try:
+        yield
+    except Exception as error:
+        if not settings.own_class or isinstance(error, SettingError):
+            raise
+        file, frames = settings.own_class[0], traceback.extract_tb(error.__traceback__)
+        lines = [frame.lineno for frame in frames if frame.filename == file]
+        where = f" at line {lines[-1]}" if lines else ""
+        problem = f"is {settings.architecture}, which fails{where}: {type(error).__name__}: {error}"
+        raise SettingError("architecture", problem) from error
+
+
+def _run(code: bytes, file: str) -> ModuleType:
+    """Once for each content. Nothing is read from `file`, and no bytecode is left beside it."""
+    name = f"aiayn_own_model_{hashlib.sha256(code).hexdigest()[:16]}"
+    if name not in sys.modules:
+        module = sys.modules[name] = ModuleType(name)
+        try:
+            linecache.cache[file] = len(code), None, decode_source(code).splitlines(True), file
+            exec(compile(code, file, "exec"), vars(module))
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]
+
+
+def _is_module_class(value: object) -> bool:
+    return isinstance(value, type) and issubclass(value, nn.Module)

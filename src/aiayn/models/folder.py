@@ -1,0 +1,156 @@
+"""A model that stands alone: config.json, model.safetensors and sentencepiece.model.
+
+A folder of checkpoints has the same form, with `step-<number>.safetensors` files as its weights.
+A user's own architecture adds its code, as architecture.py, which runs only if it is trusted.
+"""
+
+import json
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import get_args
+
+import safetensors.torch
+import torch
+from safetensors import SafetensorError
+from torch import Tensor
+
+from aiayn.base.errors import SettingError, UserError
+from aiayn.base.files import atomic_file, read_json, write_bytes, write_json
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.models.build import build_model, build_shell
+from aiayn.models.protocol import Seq2Seq
+from aiayn.models.settings import ModelSettings
+
+FORMAT_VERSION = 2
+# A model that format 1 can describe is written in it, so that earlier releases open it too.
+_ADDED_IN_2 = ("architecture", "norm", "activation", "attention")
+_POSITIONS_IN_1 = ("sinusoidal", "learned")
+CONFIG = "config.json"
+WEIGHTS = "model.safetensors"
+CODE = "architecture.py"
+
+
+@dataclass(frozen=True)
+class Description:
+    """All of a model but its weights."""
+
+    pair: str
+    settings: ModelSettings
+    vocabulary: Vocabulary
+    code: bytes | None = None  # of a user's own architecture
+
+    def save(self, folder: Path) -> None:
+        self.vocabulary.save(folder)
+        if self.code is not None:
+            write_bytes(folder / CODE, self.code)
+        model, version = asdict(self.settings), FORMAT_VERSION
+        papers = all(model[key] == getattr(ModelSettings, key) for key in _ADDED_IN_2)
+        if papers and self.settings.positions in _POSITIONS_IN_1:
+            model, version = {k: v for k, v in model.items() if k not in _ADDED_IN_2}, 1
+        write_json(folder / CONFIG, {"format_version": version, "pair": self.pair, "model": model})
+
+
+def load_description(folder: Path) -> Description:
+    path = folder / CONFIG
+    if not path.is_file():
+        raise UserError(f"{folder} has no {CONFIG}. Name a model such as work/models/base-en-de.")
+    config = read_json(path)
+    try:
+        if config["format_version"] > FORMAT_VERSION:
+            raise UserError(
+                f"{path} has format version {config['format_version']}, and this aiayn reads "
+                f"up to {FORMAT_VERSION}. Upgrade aiayn."
+            )
+        pair, settings = config["pair"], ModelSettings(**config["model"])
+        _check_types(pair, settings)
+    except (KeyError, TypeError, SettingError) as error:
+        raise UserError(
+            f"{path} does not describe an aiayn model ({error!r}). Restore it."
+        ) from None
+    code = (folder / CODE).read_bytes() if settings.own_class and (folder / CODE).exists() else None
+    return Description(pair, settings, Vocabulary.load(folder), code)
+
+
+def _check_types(pair: object, settings: ModelSettings) -> None:
+    if not (isinstance(pair, str) and pair.count("-") == 1):
+        raise TypeError(f"pair is {pair!r}")
+    for field in fields(settings):
+        value = getattr(settings, field.name)
+        # Types, or literal values.
+        kinds = (field.type,) if field.type in (int, str) else get_args(field.type)
+        if kinds and type(value) not in kinds and value not in kinds:
+            raise TypeError(f"{field.name} is {value!r}")
+
+
+def load_model(
+    folder: Path, weights: Path | None = None, trust_code: bool = False
+) -> tuple[Seq2Seq, Description]:
+    """The folder's model, ready for inference, with `weights` in place of its own if given."""
+    description = load_description(folder)
+    if not weights and not (folder / WEIGHTS).exists() and checkpoint_steps(folder):
+        raise UserError(
+            f"{folder} holds a run's checkpoints, and is not a model. Their average is "
+            f"work/models/{folder.name}, or for a row work/averaged/{folder.name}."
+        )
+    if description.settings.own_class:
+        _require_trusted(folder, description, trust_code)
+    recipe = description.settings, len(description.vocabulary), description.code
+    tensors = read_tensors(weights := weights or folder / WEIGHTS)
+    # Compared first, since a wrong config could ask for any amount of memory.
+    if _shapes(tensors) != _shapes(build_shell(*recipe).state_dict()):
+        raise UserError(
+            f"{weights} does not fit the {CONFIG} and vocabulary in {folder}. "
+            "Take all three from one model, and the code that trained it."
+        )
+    with torch.random.fork_rng(devices=[]):  # Loading leaves the caller's random numbers alone.
+        model = build_model(*recipe)
+    model.load_state_dict(tensors)
+    if not all(parameter.isfinite().all() for parameter in model.parameters()):
+        raise UserError(f"{weights} is damaged: some weights are not finite. Restore it.")
+    return model.eval(), description
+
+
+def _require_trusted(folder: Path, description: Description, trust_code: bool) -> None:
+    if description.code is None:
+        raise UserError(f"{folder / CODE} is missing. Restore it: it defines this model.")
+    if not trust_code:
+        raise UserError(
+            f"{folder} is a model with code of its own, which loading it would run. Read "
+            f"{folder / CODE}, and if you trust it, pass --trust-code or trust_code=True."
+        )
+
+
+def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
+    return {name: tensor.shape for name, tensor in tensors.items()}
+
+
+def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
+    """As `safetensors.torch.save` in fp32, but without its two copies of the file in memory."""
+    header, end = {}, 0
+    for name in sorted(tensors):
+        start, end = end, end + 4 * tensors[name].numel()
+        header[name] = {"dtype": "F32", "shape": tensors[name].shape, "data_offsets": [start, end]}
+    text = json.dumps(header, separators=(",", ":")).encode()
+    text += b" " * (-len(text) % 8)
+    with atomic_file(path) as file:
+        file.write(len(text).to_bytes(8, "little") + text)
+        for name in header:
+            file.write(tensors[name].numpy(force=True).astype("<f4", order="C", copy=False).data)
+
+
+def read_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        return safetensors.torch.load_file(path)
+    except (OSError, SafetensorError) as error:
+        raise UserError(f"{path} is missing or damaged ({error}). Restore it.") from None
+
+
+def checkpoint_path(folder: Path, step: int) -> Path:
+    return folder / f"step-{step}.safetensors"
+
+
+def checkpoint_steps(folder: Path) -> list[int]:
+    """The steps of a folder's checkpoints, in the order of their numbers and not their names."""
+    return sorted(
+        int(path.stem.removeprefix("step-")) for path in folder.glob("step-*.safetensors")
+    )

@@ -1,0 +1,162 @@
+"""A decoder run one position at a time, by the same `forward` methods as in training.
+
+Only the views differ: their keys are caches. Each sub-layer that attends gets a state of its own
+there, by the order of its calls, so a layer may also be applied twice.
+
+B is the number of sentences still being searched, and k the number of beams for each.
+
+Beams change places at every step, yet keys and values never move with them. A sentence keeps those
+of all its beams in one row, k slots a step, and each beam sees its own ancestors' slots through a
+mask. Only that small mask is reordered. With a window, the row is a ring: each step takes the slots
+of the one that has just gone out of sight.
+"""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+import torch
+from torch import Tensor
+
+from aiayn.models.packing import MASKED, Packed
+from aiayn.models.settings import ModelSettings
+from aiayn.models.views import View
+
+
+class Step(NamedTuple):
+    """Each beam's latest token. As queries, a sentence's beams stand where its positions would."""
+
+    tokens: Tensor  # (B * beams,)
+    positions: Tensor  # the same
+    beams: int
+
+    def split_heads(self, x: Tensor, h: int) -> Tensor:
+        """(B * beams, h * d) -> (B, h, beams, d)"""
+        return x.view(-1, self.beams, h, x.shape[1] // h).transpose(1, 2)
+
+    def join_heads(self, x: Tensor) -> Tensor:
+        return x.transpose(1, 2).reshape(len(self.tokens), -1)
+
+
+class _States:
+    """One tensor for each call within a step. The first step's calls make them."""
+
+    def __init__(self) -> None:
+        self.tensors: list[Tensor] = []
+        self.calls = 0
+
+    def next(self, make: Callable[[], Tensor]) -> Tensor:
+        if self.calls == len(self.tensors):
+            self.tensors.append(make())
+        self.calls += 1
+        return self.tensors[self.calls - 1]
+
+
+class SourceCache:
+    """The source as keys, kept once a sentence and not once a beam."""
+
+    def __init__(self, source: Packed) -> None:
+        self.source, self.mask, self._states = source, source.padding_mask, _States()
+
+    def begin(self) -> None:
+        self._states.calls = 0
+
+    def once(self, make: Callable[[], Tensor]) -> Tensor:
+        """What `make` gave at the first step, with a row for each sentence."""
+        return self._states.next(make)[: len(self.mask)]
+
+    def split_heads(self, x: Tensor, h: int) -> Tensor:
+        return self.once(lambda: self.source.split_heads(x, h))
+
+    def keep(self, sentences: Tensor, to: Tensor) -> None:
+        self.mask = self.mask[sentences]
+        _move_rows(self._states.tensors, sentences[to], to)
+
+
+class OwnCache:
+    """The tokens so far as keys. `ring` steps fit in it."""
+
+    def __init__(self, count: int, k: int, ring: int, device: torch.device) -> None:
+        self._k, self._ring, self._slots, self._sums = k, ring, _States(), _States()
+        self._ancestors = torch.zeros(count, 1, 0, device=device)  # (B, beams, slots in use)
+        self._own_slot = (1 - torch.eye(k, device=device)) * MASKED
+
+    def begin(self, step: Step, position: int) -> Tensor:
+        """Take slots for a step. Return the mask, (B, 1, beams, slots in use)."""
+        self._step, self._first = step, position % self._ring * self._k
+        self._slots.calls = self._sums.calls = 0
+        if self._slots.tensors or not position:  # Running sums alone need no growing mask.
+            before, own = self._ancestors, self._own_slot[: step.beams]
+            parts = before[:, :, : self._first], own.expand(len(before), -1, -1)
+            self._ancestors = torch.cat([*parts, before[:, :, self._first + self._k :]], dim=2)
+        return self._ancestors[:, None]
+
+    def split_heads(self, x: Tensor, h: int) -> Tensor:
+        """Store this step's (B * beams, h * d), and return all so far: (B, h, slots in use, d)."""
+        new, first = self._step.split_heads(x, h), self._first
+        (B, _, beams, d), used = new.shape, self._ancestors.shape[2]
+        slots = self._slots.next(lambda: x.new_empty(B, h, self._ring * self._k, d))[:B, :, :used]
+        slots[:, :, first : first + beams] = new
+        if beams < self._k:  # Masked, but fresh memory may hold NaN.
+            slots[:, :, first + beams : first + self._k] = 0
+        return slots
+
+    def running_sum(self, x: Tensor) -> Tensor:
+        """The sum of each beam's `x` (B, beams, ...) over this step and its ancestors'."""
+        return self._sums.next(lambda: torch.zeros_like(x)).add_(x)
+
+    def follow(self, parents: Tensor) -> None:
+        rows = torch.arange(len(parents), device=parents.device)[:, None]
+        self._ancestors = self._ancestors[rows, parents]
+        self._sums.tensors = [total[rows, parents] for total in self._sums.tensors]
+
+    def keep(self, sentences: Tensor, to: Tensor) -> None:
+        self._ancestors, used = self._ancestors[sentences], self._ancestors.shape[2]
+        self._sums.tensors = [total[sentences] for total in self._sums.tensors]
+        _move_rows([slots[:, :, :used] for slots in self._slots.tensors], sentences[to], to)
+
+
+def _move_rows(tensors: Sequence[Tensor], origin: Tensor, to: Tensor) -> None:
+    for tensor in tensors:
+        tensor.index_copy_(0, to, tensor.index_select(0, origin))
+
+
+class _Model(Protocol):
+    settings: ModelSettings
+
+    def encode(self, source: Packed) -> Tensor: ...
+    def decode(self, target: Step, own: View, memory: Tensor, across: View) -> Tensor: ...
+    def logits(self, y: Tensor) -> Tensor: ...
+    @property
+    def embedding(self) -> Tensor: ...
+
+
+class IncrementalDecoder:
+    """A `protocol.Decoder`. It encodes `sources` when it is made."""
+
+    def __init__(self, model: _Model, sources: Sequence[Sequence[int]], k: int, steps: int) -> None:
+        self._model, self._position, self.device = model, 0, model.embedding.device
+        source, window = Packed.of(sources, self.device), model.settings.window
+        self._memory = model.encode(source)
+        self._source = SourceCache(source)
+        ring = steps if window is None else min(steps, window + 1)
+        self._own = OwnCache(source.count, k, ring, self.device)
+
+    def step(self, tokens: Tensor) -> Tensor:
+        latest = tokens.flatten()
+        step = Step(latest, torch.full_like(latest, self._position), tokens.shape[1])
+        mask = self._own.begin(step, self._position)
+        self._source.begin()
+        own = View(step, self._own, mask, step.positions, causal=True)
+        y = self._model.decode(step, own, self._memory, View(step, self._source, self._source.mask))
+        # The source's keys are stored now, so later steps have none to project.
+        self._memory, self._position = self._memory[:0], self._position + 1
+        return self._model.logits(y).view(*tokens.shape, -1)
+
+    def follow(self, parents: Tensor) -> None:
+        self._own.follow(parents)
+
+    def keep(self, sentences: Tensor) -> None:
+        """Sentences that keep their place cost nothing."""
+        to = (sentences != torch.arange(len(sentences), device=self.device)).nonzero()[:, 0]
+        self._source.keep(sentences, to)
+        self._own.keep(sentences, to)

@@ -1,1 +1,0 @@
-"""Constituency parsing (section 6.3): treebanks, trees as sequences, and bracket scores."""

@@ -1,0 +1,75 @@
+"""Checking params.yaml, and working out what each stage is to do.
+
+Each stage depends on its own small file of settings, so an edit reruns only what it changes.
+"""
+
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from aiayn.base import paths
+from aiayn.base.errors import SettingError
+from aiayn.base.skipping import SKIPPED
+from aiayn.experiment.own_code import read_own_code
+from aiayn.experiment.params import read_params
+from aiayn.experiment.plan import Plan
+from aiayn.experiment.resolve import TOP_KEYS, resolve_runs
+from aiayn.experiment.runs import Files
+from aiayn.experiment.values import mapping
+from aiayn.models.build import build_shell
+from aiayn.models.settings import ModelSettings
+from aiayn.studies.catalogue import study_names
+from aiayn.studies.setup import StudiesSection
+from aiayn.training.footprint import Size
+from aiayn.training.settings import RunSettings
+from aiayn.training.size import size_of
+
+
+def resolve_file(path: Path) -> Files:
+    try:
+        return resolve(read_params(path))
+    except SettingError as error:
+        raise SettingError(error.key, error.problem, error.owner, str(path)) from None
+
+
+def resolve(params: dict[str, Any]) -> Files:
+    """The contents of the settings files in work/configs, by path."""
+    studies = StudiesSection.read(params.get("studies", {}), study_names())
+    mapping(params, "", [*TOP_KEYS, "studies", *studies.top_keys])
+    runs = resolve_runs(params, studies.switches, taken=studies.runs)
+    files = runs.files | studies.files(params, runs)
+    plan = Plan(
+        label=runs.label,
+        pairs=runs.pairs,
+        example=runs.example,
+        runs=runs.planned,
+        study_runs=[
+            run for run in studies.runs if SKIPPED not in files[paths.config("train", run)]
+        ],
+        skipped=runs.skipped,
+        studies={name: study.works_on for name, study in studies.all.items()},
+    )
+    return files | {paths.PLAN: plan}
+
+
+def trainings(files: Files) -> dict[str, RunSettings]:
+    plan: Plan = files[paths.PLAN]
+    names = [*(run["name"] for run in plan["runs"]), *plan["study_runs"]]
+    return {name: RunSettings.from_json(files[paths.config("train", name)]) for name in names}
+
+
+def model_size(run: RunSettings, files: Files) -> Size:
+    subwords = files.get(paths.config("bpe", run.pair))
+    subwords = subwords or files[paths.config("studies", run.data or "")]["subwords"]
+    return _size(run.model, subwords["vocab_size"], read_own_code(run))
+
+
+def model_sizes(files: Files) -> dict[str, dict[str, int]]:
+    """For the scheduler, which builds no model."""
+    return {name: asdict(model_size(run, files)) for name, run in trainings(files).items()}
+
+
+@cache
+def _size(model: ModelSettings, vocab_size: int, code: bytes | None) -> Size:
+    return size_of(build_shell(model, vocab_size, code), vocab_size)

@@ -1,0 +1,198 @@
+"""A whole training run, from its resolved settings and encoded data to weights and a record."""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import cast
+
+import torch
+
+from aiayn.base.digests import Digests
+from aiayn.base.errors import SettingError, UserError
+from aiayn.base.files import file_sha256, link_or_copy, read_json, visible, write_json
+from aiayn.base.origin import origin, versions
+from aiayn.base.progress import duration, say, warn
+from aiayn.base.resources import cores
+from aiayn.data.encoded import EncodedSplit
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.kernels.accelerate import fp32_layers
+from aiayn.kernels.hardware import device_name, explained_out_of_memory
+from aiayn.kernels.products import route
+from aiayn.models.build import build_model, build_shell
+from aiayn.models.folder import WEIGHTS, Description, checkpoint_path, checkpoint_steps
+from aiayn.pipeline.resume import Start, claim_folder, fingerprint
+from aiayn.pipeline.waiting import RECORD
+from aiayn.training.checkpoints import check_kept, drop_resume_state
+from aiayn.training.compiling import compiles
+from aiayn.training.flops import model_to_count, training_flops
+from aiayn.training.loop import Observer, train
+from aiayn.training.memory import fitted, require_memory
+from aiayn.training.precision import DTYPES, precision_on
+from aiayn.training.ranks import Ranks
+from aiayn.training.record import Identity, TrainingRecord
+from aiayn.training.settings import RunSettings, TrainingSettings
+from aiayn.training.size import size_of
+from aiayn.training.trainer import Trainer
+
+
+class TrainingJob:
+    """Work waits in `resume_root`, under a hash of the settings, data and `code` digests.
+
+    `own_code` is the content of the file that defines a user's own architecture.
+    """
+
+    def __init__(
+        self,
+        run: str,
+        config: RunSettings,
+        data: Path,
+        resume_root: Path,
+        device: torch.device,
+        ranks: Ranks,
+        code: Digests | None = None,
+        own_code: bytes | None = None,
+    ) -> None:
+        self.run, self.config, self.data, self.device, self.ranks = run, config, data, device, ranks
+        vocabulary = Vocabulary.load(data)
+        self.description = Description(config.pair, config.model, vocabulary, own_code)
+        self._blueprint = config.model, len(vocabulary), own_code
+        shell = build_shell(*self._blueprint)
+        self._size, self._fp32_layers = size_of(shell, len(vocabulary)), fp32_layers(shell)
+        self.settings = self._for_this_device(config.train)
+        self._data_sha256 = {path.name: file_sha256(path) for path in visible(data.iterdir())}
+        self._fingerprint = fingerprint(config.to_json(), self._data_sha256, code)
+        self.folder = resume_root / f"{run}-{self._fingerprint[:16]}"
+
+    @contextmanager
+    def claim(self) -> Iterator[Identity]:
+        threads, precision = torch.get_num_threads(), self.settings.precision
+        with claim_folder(self.run, self.folder, threads, self.ranks, precision) as start:
+            if not (self.folder / RECORD).exists():
+                self._take_up(start)
+            yield self._identity(start["id"])
+
+    def train(self, identity: Identity, observe: Observer) -> TrainingRecord:
+        """Go on from where an earlier process came to, which may be the end."""
+        if record := self._finished_record():
+            if self.ranks.leads:
+                say(f"{self.run}: taking the finished training in {self.folder}")
+            return record
+        vocab_size = len(self.description.vocabulary)
+        data, dev = (EncodedSplit(self.data, split, vocab_size) for split in ("train", "dev"))
+        s, pairs = self.settings, len(data.lengths)
+        batch = min(s.batch_tokens, int(data.lengths.sum(axis=0).max()))
+        tokens = min(s.tokens_at_once(self.device.type == "cuda"), -(-batch // self.ranks.count))
+        require_memory(self.run, self._size, s, pairs, self.device, tokens)
+        with explained_out_of_memory(self.run, "Lower train.micro_batch_tokens and start afresh"):
+            torch.manual_seed(s.seed)
+            history = train(self.run, self._trainer(data), dev, self.folder, observe)
+        self.ranks.wait()
+        last = checkpoint_path(self.folder, s.steps)
+        record = {
+            **identity,
+            **history,
+            "params": self._size.params,
+            "flops": training_flops(model_to_count(*self._blueprint), history["tally"]),
+            "epochs": history["tally"]["pairs"] / pairs,
+            "weights_sha256": file_sha256(last) if self.ranks.leads else "",
+        }
+        if self.ranks.leads:
+            write_json(self.folder / RECORD, record)
+            drop_resume_state(self.folder, s)
+            summary = f"{history['step']:,} steps in {duration(history['seconds'])}"
+            say(f"{self.run}: {summary}, dev ppl {history['curve'][-1]['dev_ppl']:.2f}")
+        return record
+
+    def has_written(self, record: Path) -> bool:
+        """Whether `record` is from a training with these very settings, data and code."""
+        return record.exists() and read_json(record).get("fingerprint") == self._fingerprint
+
+    def as_own(self, record: TrainingRecord) -> TrainingRecord:
+        """The record may be that of another run with the same settings."""
+        own = {"run": self.run, "fingerprint": self._fingerprint, "settings": self.config.to_json()}
+        return cast(TrainingRecord, record | own)
+
+    def export_checkpoints(self, out: Path, saved: Path | None = None) -> None:
+        """Write the checkpoints that were kept for averaging, or else those in `saved`."""
+        self._start_folder(out)
+        for step in checkpoint_steps(saved) if saved else self.settings.kept_steps():
+            link_or_copy(checkpoint_path(saved or self.folder, step), checkpoint_path(out, step))
+
+    def export_model(self, out: Path, saved: Path | None = None) -> None:
+        """Write a model folder of the last checkpoint."""
+        self._start_folder(out)
+        link_or_copy(checkpoint_path(saved or self.folder, self.settings.steps), out / WEIGHTS)
+
+    def _trainer(self, data: EncodedSplit) -> Trainer:
+        try:
+            model = build_model(*self._blueprint).to(self.device)
+            return Trainer(model, data, self.settings, self.ranks)
+        except SettingError as error:
+            raise error.under("model", self.run) from None
+
+    def _finished_record(self) -> TrainingRecord | None:
+        if not (self.folder / RECORD).exists():
+            return None
+        try:
+            check_kept(self.folder, self.settings, self.settings.steps)
+            return read_json(self.folder / RECORD)
+        except UserError as error:
+            warn(f"{self.run} is trained again: {error}")
+            return None
+
+    def _start_folder(self, out: Path) -> None:
+        # A stage that is run by hand finds old files here, which are links into DVC's cache.
+        shutil.rmtree(out, ignore_errors=True)
+        self.description.save(out)
+
+    def _identity(self, training_id: str) -> Identity:
+        return {
+            "run": self.run,
+            "id": training_id,
+            "fingerprint": self._fingerprint,
+            "settings": self.config.to_json(),
+            "vocab_size": len(self.description.vocabulary),
+            "data_sha256": self._data_sha256,
+            "origin": origin(),
+            "runtime": {
+                "device": device_name(self.device),
+                "threads": torch.get_num_threads(),
+                "ranks": self.ranks.count,
+                "precision": self._true_precision(),
+                "products": route(self.device, DTYPES[self.settings.precision], compiles()),
+                "compiled": compiles(),
+            },
+            "versions": versions(),
+        }
+
+    def _take_up(self, start: Start) -> None:
+        """Threads and ranks change rounding and dropout, so a run keeps those it began with."""
+        if start["threads"] != torch.get_num_threads() and start["threads"] <= cores():
+            torch.set_num_threads(start["threads"])
+            say(f"{self.run}: keeping the {start['threads']} thread(s) that it began on")
+        precision = self.settings.precision
+        for began, now in (
+            (f"on {start['threads']} threads", f"on {torch.get_num_threads()} threads"),
+            (f"on {start['ranks']} ranks", f"on {self.ranks.count} ranks"),
+            (f"in {start.get('precision', precision)}", f"in {precision}"),
+        ):
+            if began != now and self.ranks.leads:
+                warn(
+                    f"{self.run} began {began} and goes on {now}, so its weights will differ from "
+                    "an unbroken run's."
+                )
+
+    def _for_this_device(self, recipe: TrainingSettings) -> TrainingSettings:
+        try:
+            recipe = replace(recipe, precision=precision_on(self.device, recipe.precision))
+        except SettingError as error:
+            raise error.under("train", self.run) from None
+        return fitted(self._size, recipe, self.device)
+
+    def _true_precision(self) -> str:
+        precision, autocast = self.settings.precision, self.device.type != "cpu" or compiles()
+        if precision == "fp32" or autocast or not self._fp32_layers:
+            return precision
+        return f"{precision}, but fp32 in {' and '.join(self._fp32_layers)}"

@@ -1,0 +1,147 @@
+"""The report's figures. Ours and the paper's never share a pair of axes."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+
+from aiayn.base.files import write_bytes
+from aiayn.corpus.languages import language_of
+from aiayn.corpus.lines import normalize
+from aiayn.experiment.loading import load_run_model
+from aiayn.experiment.results import Results, Run
+from aiayn.report import printed
+from aiayn.report.attention_image import attention_image
+from aiayn.report.attention_maps import MAX_PIECES, NoAttention, attention_maps
+from aiayn.report.formats import short_exponent
+from aiayn.report.style import COLOURS, FAINT, OURS, PAPER, render
+
+# Written for this project, from words that the demo grammar has.
+EXAMPLES = {
+    "en": "The woman says that the dog sees a small child.",
+    "de": "Die Frau sagt, dass der Hund ein kleines Kind sieht.",
+    "fr": "La femme dit que le chien voit un petit enfant.",
+}
+
+
+def write_figures(results: Results, table3: pd.DataFrame, folder: Path) -> None:
+    images = {
+        "learning-curves": render(lambda: learning_curves(results)),
+        "variations": render(lambda: variations(results, table3)),
+        "quality-and-cost": render(lambda: cost(results, table3)),
+        "attention": _attention(results),
+    }
+    for name, image in images.items():
+        write_bytes(folder / f"{name}.svg", image)
+
+
+def _attention(results: Results) -> bytes:
+    """The base model's last layer."""
+    base, ensemble = results.base, load_run_model(results.base.name)
+    sentence = results.example or EXAMPLES.get(language_of(base.pair.split("-")[0]), EXAMPLES["en"])
+    # An example that the model cannot take whole must not cost the user the tables.
+    pieces = ensemble.vocabulary.encode([normalize(sentence)])[0]
+    sentence = ensemble.vocabulary.decode(pieces[: min(MAX_PIECES, ensemble.max_pieces)])
+    try:
+        maps = attention_maps(ensemble, sentence or "a", None)
+    except NoAttention:
+        return render(lambda: _notice(f"{base.name} has no attention that can be shown."))
+    last = len(maps.uses[0].weights)
+    return attention_image(maps, "svg", last, None, f"({base.name}: {results.caveat()})")
+
+
+def _notice(text: str) -> Figure:
+    figure = Figure(figsize=(10, 0.5))
+    figure.text(0, 0.5, text)
+    return figure
+
+
+def learning_curves(results: Results) -> Figure:
+    figure = Figure(figsize=(10, 3.8), layout="constrained")
+    figure.suptitle(f"This run: {results.caveat()}")
+    loss, ppl = figure.subplots(1, 2)
+    others = [run for run in results.runs if not run.system]
+    for run in others:
+        label = "the other rows and seeds" if run is others[0] else None
+        ppl.plot(*_curve(run, "dev_ppl"), color=FAINT, linewidth=0.7, label=label)
+    for run in results.systems:
+        colour = COLOURS[results.pairs.index(run.pair) % len(COLOURS)]
+        line = "-" if run.system == "base" else "--"
+        loss.plot(*_curve(run, "loss"), color=colour, linestyle=line)
+        ppl.plot(*_curve(run, "dev_ppl"), color=colour, linestyle=line, label=run.name)
+    loss.set(xlabel="step", ylabel="training loss, with label smoothing")
+    ppl.set(xlabel="step", ylabel="dev perplexity", yscale="log")
+    ppl.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
+    ppl.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    ppl.legend()
+    return figure
+
+
+def variations(results: Results, table3: pd.DataFrame) -> Figure:
+    rows = table3.iloc[1:]
+    figure = Figure(figsize=(10, 1.3 + 0.23 * len(rows)), layout="constrained")
+    ours, paper = figure.subplots(1, 2, sharey=True)
+    bases = table3["bleu_paper_kind"].iloc[0], printed.table3()["bleu_dev"]["base"]
+    panels = [
+        (ours, "bleu_paper_kind", bases[0], OURS, f"This run: {results.caveat()}"),
+        (paper, "paper_bleu", bases[1], PAPER, "The paper: WMT14 en-de, full size"),
+    ]
+    for axes, column, base, colour, title in panels:
+        bars = axes.barh(range(len(rows)), rows[column] - base, color=colour)
+        axes.bar_label(bars, fmt="{:+.1f}", padding=2, fontsize=8)
+        axes.axvline(0, color="black", linewidth=0.8)
+        axes.set(title=title, xlabel=f"dev BLEU minus the base's {base:.1f}")
+        axes.use_sticky_edges = False
+        axes.margins(x=0.12, y=0.01)
+    names = [
+        f"({g}) {row}" if g else row for g, row in zip(rows["group"], rows["row"], strict=True)
+    ]
+    ours.set_yticks(range(len(rows)), names)
+    ours.invert_yaxis()
+    return figure
+
+
+def cost(results: Results, table3: pd.DataFrame) -> Figure:
+    figure = Figure(figsize=(10, max(4.6, 0.2 * len(table3))), layout="constrained")
+    ours, paper = figure.subplots(1, 2)
+    _labelled_points(ours, table3["flops"], table3["bleu_paper_kind"], table3["row"], OURS)
+    title = f"This run's Table 3: {results.caveat()}"
+    ours.set(title=title, xlabel="training FLOPs, counted", ylabel=f"dev BLEU, {results.pairs[0]}")
+    systems = printed.table2().dropna(subset=["flops_en_de", "bleu_en_de"])
+    bleu = systems["bleu_en_de"].astype(float)
+    _labelled_points(paper, systems["flops_en_de"], bleu, systems["model"], PAPER)
+    title = "The paper's Table 2: WMT14"
+    paper.set(title=title, xlabel="training FLOPs, estimated", ylabel="test BLEU, en-de")
+    return figure
+
+
+def _curve(run: Run, key: str) -> tuple[pd.Series, pd.Series]:
+    points = pd.DataFrame(run.training["curve"]).dropna(subset=[key])
+    return points["step"], points[key]
+
+
+def _labelled_points(axes: Axes, x: pd.Series, y: pd.Series, names: pd.Series, colour: str) -> None:
+    """Many points coincide, so the names stand in a column on the right, in the points' order."""
+    axes.scatter(x, y, color=colour, s=18, zorder=4)
+    axes.set_xscale("log")
+    axes.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if x.max() < 15 * x.min() else (1,)))
+    axes.xaxis.set_major_formatter(lambda value, _: short_exponent(f"{value:.0e}"))
+    axes.xaxis.set_minor_formatter(NullFormatter())
+    axes.set_xlim(x.min() / 1.6, x.max() * 1.6)
+    heights = np.linspace(0.03, 0.97, len(x))
+    line = {"arrowstyle": "-", "color": FAINT, "linewidth": 0.6, "relpos": (0, 0.5)}
+    for height, (point_y, point_x, name) in zip(
+        heights, sorted(zip(y, x, names, strict=True)), strict=True
+    ):
+        axes.annotate(
+            name,
+            (point_x, point_y),
+            (1.02, height),
+            textcoords="axes fraction",
+            va="center",
+            fontsize=8,
+            arrowprops=line,
+        )

@@ -1,0 +1,35 @@
+"""Whether one system is better than another, and if that is open, what would settle it."""
+
+from dataclasses import replace
+from typing import Literal
+
+from aiayn.scoring.noise import Gap
+
+Verdict = Literal["equal", "better", "worse", "undecided"]
+MOST_SEEDS = 100
+LEAST_BLEU = 5  # Models that have learnt next to nothing are all alike, which shows nothing.
+
+
+def verdict_on(gap: Gap, margin: tuple[float, float]) -> Verdict:
+    """Higher is better. Without a second seed the noise is unknown, unless the seeds cancel."""
+    if gap.runs_factor and not gap.seeds.degrees:
+        return "undecided"
+    low, high = gap.interval()
+    if margin[0] <= low and high <= margin[1]:
+        return "equal"
+    return "better" if low > 0 else "worse" if high < 0 else "undecided"
+
+
+def seeds_to_decide(gap: Gap, margin: tuple[float, float], fewest: int) -> int | None:
+    """For each of two systems, if the gap and the seeds' spread stay as they were measured.
+
+    None if no number would do, since the choice of sentences alone leaves it open.
+    """
+    by_sentence = gap.seeds.by_sentence
+    sentences = max(gap.bootstrap_variance - gap.runs_factor * by_sentence, 0)
+    for count in range(max(fewest, 2), MOST_SEEDS + 1) if gap.runs_factor else ():
+        factor, seeds = 2 / count, replace(gap.seeds, degrees=2 * (count - 1))
+        expected = Gap(gap.value, sentences + factor * by_sentence, seeds, factor)
+        if verdict_on(expected, margin) != "undecided":
+            return count
+    return None

@@ -1,1 +1,0 @@
-"""From params.yaml to the checked, explicit settings of every run."""

@@ -1,1 +1,0 @@
-"""The subword vocabulary."""

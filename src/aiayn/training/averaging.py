@@ -1,0 +1,31 @@
+"""The mean of a run's last checkpoints."""
+
+from pathlib import Path
+
+import torch
+
+from aiayn.base.errors import SettingError
+from aiayn.models.folder import (
+    WEIGHTS,
+    checkpoint_path,
+    checkpoint_steps,
+    load_description,
+    read_tensors,
+    write_tensors,
+)
+from aiayn.training.settings import AveragingSettings
+
+
+def average_checkpoints(checkpoints: Path, settings: AveragingSettings, out: Path) -> list[int]:
+    """Write the averaged model folder, reading one checkpoint at a time. Return their steps."""
+    steps = checkpoint_steps(checkpoints)[-settings.last_checkpoints :]
+    if len(steps) < settings.last_checkpoints:
+        problem = f"is {settings.last_checkpoints}, but {checkpoints} holds only {len(steps)}"
+        raise SettingError("average.last_checkpoints", problem)
+    sums: dict[str, torch.Tensor] = {}
+    for step in steps:
+        for name, tensor in read_tensors(checkpoint_path(checkpoints, step)).items():
+            sums[name] = sums[name].add_(tensor) if name in sums else tensor.double()
+    load_description(checkpoints).save(out)
+    write_tensors(out / WEIGHTS, {name: (sums.pop(name) / len(steps)).float() for name in [*sums]})
+    return steps

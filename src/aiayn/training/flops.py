@@ -1,0 +1,101 @@
+"""Training cost: what is counted in the built model, scaled to the sentences that it saw."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils.flop_counter import flop_registry
+
+from aiayn.models.build import build_model, build_shell
+from aiayn.models.packing import Packed
+from aiayn.models.protocol import Seq2Seq, device_of
+from aiayn.models.settings import ModelSettings
+from aiayn.training.record import Tally
+
+# Of a source and a target. They need no padding, which would be counted.
+_LENGTHS = [(4, 4), (8, 4), (12, 4), (4, 8), (4, 12), (8, 8)]
+_SUMS = ("pairs", "source", "target", "source_source", "target_target", "source_target")
+_BY_A_WEIGHT = (torch.ops.aten.mm.default, torch.ops.aten.addmm.default)
+PASSES = 3  # The backward pass costs two forward ones.
+LARGEST_ON_A_CPU = 10**10  # parameters; passes on the meta device are slower
+
+
+class FlopRates(NamedTuple):
+    """A forward pass's FLOPs for each unit of the sums in a `Tally`."""
+
+    factors: list[float]
+
+    def of(self, seen: Tally) -> int:
+        sums = dict[str, Any](seen)
+        return round(PASSES * sum(f * sums[n] for f, n in zip(self.factors, _SUMS, strict=True)))
+
+
+def training_flops(model: Seq2Seq, seen: Tally) -> int:
+    return flop_rates(model).of(seen)
+
+
+def flop_rates(model: Seq2Seq) -> FlopRates:
+    """The matrix multiplications of every forward and backward pass, without padding.
+
+    A multiply-add is two operations. The count for one pair is quadratic in its two lengths, so
+    six pairs give its terms. Masked self-attention counts in full, since it is computed in full.
+    """
+    counts = []
+    for lengths in _LENGTHS:
+        with torch.no_grad(), countable(), _Counter() as counter:
+            one_pass(model, *lengths)
+        counts.append(counter.flops)
+    terms = [(1, s, t, s * s, t * t, s * t) for s, t in _LENGTHS]
+    return FlopRates(np.linalg.solve(terms, counts).round(3).tolist())
+
+
+def model_to_count(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
+    """Plain, and without a window: a `Tally` allows for that."""
+    recipe = replace(settings, window=None), vocab_size, code
+    if code is not None:  # What a user's model computes may depend on its weights.
+        with torch.random.fork_rng(devices=[]):
+            return build_model(*recipe).eval()
+    shell = build_shell(*recipe).eval()
+    small = sum(parameter.numel() for parameter in shell.parameters()) <= LARGEST_ON_A_CPU
+    if small:  # One row of zeros stands for each weight.
+        zeros = {k: torch.zeros(v.shape[-1]).expand(v.shape) for k, v in shell.state_dict().items()}
+        shell.load_state_dict(zeros, assign=True)
+    return shell
+
+
+def one_pass(model: Seq2Seq, source: int, target: int) -> Tensor:
+    """The logits of one pair with these lengths."""
+    sides = (Packed.of([[0] * length], device_of(model)) for length in (source, target))
+    return model.logits(model(*sides))
+
+
+@contextmanager
+def countable() -> Iterator[None]:
+    """Torch's formulas take its fused attention and recurrent layers for nothing."""
+    with sdpa_kernel(SDPBackend.MATH), torch.backends.mkldnn.flags(False, allow_tf32=None):
+        yield
+
+
+class _Counter(TorchDispatchMode):
+    """Torch's `FlopCounterMode`, less the import of its compiler, which takes two seconds."""
+
+    flops = 0
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        return False
+
+    def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        if func in _BY_A_WEIGHT and 0 in args[-1].stride():  # from `model_to_count`, and all zeros
+            result = torch.zeros(len(args[-2]), args[-1].shape[1])
+        else:
+            result = func(*args, **kwargs or {})
+        if formula := flop_registry.get(func.overloadpacket):
+            self.flops += formula(*args, **kwargs or {}, out_val=result)
+        return result

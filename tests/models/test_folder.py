@@ -1,0 +1,132 @@
+import json
+
+import pytest
+import safetensors.torch
+import torch
+
+from aiayn import Translator
+from aiayn.base.errors import UserError
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.models.folder import (
+    WEIGHTS,
+    Description,
+    checkpoint_path,
+    load_description,
+    load_model,
+    write_tensors,
+)
+from aiayn.training.averaging import AveragingSettings, average_checkpoints
+from project import STORED_MODEL
+from small import SHAPE, small_model
+
+
+@pytest.fixture
+def averaged(small_data, tmp_path):
+    """Average the last of some checkpoints, each filled with one value."""
+
+    def average(values_by_step, last):
+        Description("en-de", SHAPE, Vocabulary.load(small_data)).save(tmp_path / "steps")
+        for step, value in values_by_step.items():
+            weights = {k: torch.full_like(v, value) for k, v in small_model().state_dict().items()}
+            write_tensors(checkpoint_path(tmp_path / "steps", step), weights)
+        average_checkpoints(tmp_path / "steps", AveragingSettings(last), tmp_path / "model")
+        return tmp_path / "model"
+
+    return average
+
+
+def test_checkpoints_are_ordered_by_number(averaged):
+    model, _ = load_model(averaged({step: step for step in (800, 900, 1000, 1100)}, last=3))
+    assert all((parameter == 1000).all() for parameter in model.parameters())
+
+
+def test_the_tied_embedding_is_averaged_once_and_stays_tied(averaged):
+    model, _ = load_model(averaged({1: 1, 2: 2, 3: 6}, last=3))
+    assert (model.embedding == 3).all()
+    model.embedding.data[7, 0] = 5
+    assert model.logits(torch.eye(SHAPE.d_model))[0, 7] == 5
+
+
+def test_weights_are_written_byte_for_byte_as_the_library_writes_them(tmp_path):
+    tensors = small_model().state_dict() | {"count": torch.tensor(3.0), "t": torch.rand(2, 3).T}
+    write_tensors(tmp_path / WEIGHTS, tensors)
+    expected = safetensors.torch.save({name: t.contiguous() for name, t in tensors.items()})
+    assert (tmp_path / WEIGHTS).read_bytes() == expected
+
+
+def test_too_few_checkpoints_are_refused(averaged):
+    with pytest.raises(UserError, match=r"average\.last_checkpoints is 3, but .* holds only 2"):
+        averaged({1: 1, 2: 2}, last=3)
+
+
+@pytest.mark.parametrize("name", ["config.json", WEIGHTS, "sentencepiece.model"])
+def test_a_damaged_file_is_named(averaged, name):
+    path = averaged({1: 1}, last=1) / name
+    path.write_bytes(path.read_bytes()[:50])
+    with pytest.raises(UserError, match=f"{name} is .*damaged"):
+        load_model(path.parent)
+
+
+def test_a_newer_format_is_refused(averaged):
+    path = averaged({1: 1}, last=1) / "config.json"
+    path.write_text(json.dumps({"format_version": 3}))
+    with pytest.raises(UserError, match=r"format version 3.*Upgrade"):
+        load_model(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        ({"d_ff": 10**12}, "does not fit"),
+        ({"N": 10**9}, "does not describe an aiayn model"),
+        ({"architecture": "os:system"}, "does not describe an aiayn model"),
+        ({"N": 2.0}, "does not describe an aiayn model"),
+        ({"positions": "os.system"}, "does not describe an aiayn model"),
+        ({"loader": "x"}, "does not describe an aiayn model"),
+    ],
+)
+def test_a_config_that_is_not_the_models_is_refused(averaged, change, message):
+    path = averaged({1: 1}, last=1) / "config.json"
+    config = json.loads(path.read_text())
+    path.write_text(json.dumps(config | {"model": config["model"] | change}))
+    with pytest.raises(UserError, match=message):
+        load_model(path.parent)
+
+
+def test_a_pickle_in_place_of_the_weights_is_never_run(averaged, tmp_path):
+    class Payload:
+        def __reduce__(self):
+            return (tmp_path / "ran").touch, ()
+
+    folder = averaged({1: 1}, last=1)
+    torch.save(Payload(), folder / WEIGHTS)
+    with pytest.raises(UserError, match="damaged"):
+        load_model(folder)
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("version", ["v1", "v2"])
+def test_the_stored_model_of_each_format_gives_its_recorded_output(version):
+    recorded = json.loads((STORED_MODEL.parent / f"{version}.json").read_text("utf-8"))
+    sources, targets, scores = ([row[key] for row in recorded] for key in recorded[0])
+    translator = Translator.load(STORED_MODEL.with_name(version))
+    assert translator.translate(sources) == targets
+    assert translator.log_probabilities(sources, targets) == pytest.approx(scores, abs=1e-3)
+
+
+def test_an_ensemble_needs_one_vocabulary(averaged):
+    with pytest.raises(UserError, match="has another vocabulary"):
+        Translator.load(STORED_MODEL, averaged({1: 1}, last=1))
+
+
+def test_the_papers_model_is_written_as_the_first_release_wrote_it(tmp_path):
+    load_description(STORED_MODEL).save(tmp_path)
+    written, stored = (
+        json.loads((f / "config.json").read_text()) for f in (tmp_path, STORED_MODEL)
+    )
+    assert written == stored | {"model": {"window": None} | stored["model"]}
+
+
+def test_a_folder_of_checkpoints_is_said_to_be_one(averaged):
+    with pytest.raises(UserError, match="holds a run's checkpoints"):
+        Translator.load(averaged({1: 1}, last=1).with_name("steps"))

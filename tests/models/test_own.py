@@ -1,0 +1,175 @@
+"""A user's own architecture: training, loading, decoding and trust."""
+
+import json
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional as F
+
+from aiayn import Translator, UserError
+from aiayn.data.encoded import EncodedSplit
+from aiayn.data.vocabulary import BOS, EOS, Vocabulary
+from aiayn.decoding.agreement import disagreement, require_agreement
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.export.folder import export_model
+from aiayn.models.build import build_model
+from aiayn.models.folder import CODE, WEIGHTS, Description, write_tensors
+from aiayn.models.protocol import Rerunning
+from aiayn.pipeline.training_job import TrainingJob
+from aiayn.report.attention_maps import NoAttention, attention_maps
+from aiayn.training.flops import training_flops
+from aiayn.training.ranks import Ranks
+from aiayn.training.record import tally_of
+from aiayn.training.settings import RunSettings
+from aiayn.training.trainer import Trainer
+from project import Project
+from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, logits, run_job
+from uneven import SOURCES, TARGETS, uneven_split
+
+OWN = (Path(__file__).parents[1] / "own_models.py").read_bytes()
+SENTENCES = [[5, 9, 30, 7], [8], [*range(40, 52)]]
+
+
+def shape_of(name, **changes):
+    return replace(SHAPE, architecture=f"own.py:{name}", **changes)
+
+
+def own_model(name, **changes):
+    torch.manual_seed(0)
+    return build_model(shape_of(name, **changes), VOCAB_SIZE, OWN)
+
+
+@pytest.fixture
+def saved(small_data, tmp_path):
+    def save(name, code=OWN):
+        Description("en-de", shape_of(name), Vocabulary.load(small_data), code).save(
+            tmp_path / name
+        )
+        write_tensors(tmp_path / name / WEIGHTS, own_model(name).state_dict())
+        return tmp_path / name
+
+    return save
+
+
+@pytest.fixture
+def job(small_data, tmp_path):
+    def make(name, **changes):
+        settings = RunSettings("en-de", shape_of(name, dropout=0.1), replace(RECIPE, **changes))
+        return TrainingJob("mine", settings, small_data, tmp_path, CPU, Ranks(), None, OWN)
+
+    return make
+
+
+@pytest.mark.parametrize("name", ["OnlyForward", "OneMoreNorm", "OneLayerTwice"])
+def test_it_trains_and_loads(job, tmp_path, name):
+    record = run_job(training := job(name))
+    assert record["curve"][-1]["loss"] < record["curve"][0]["loss"] - 0.1
+    assert record["params"] == sum(p.numel() for p in own_model(name).parameters())
+    training.export_model(tmp_path / "model")
+    assert all(Translator.load(tmp_path / "model", trust_code=True).translate(["A dog."]))
+
+
+@pytest.mark.parametrize(
+    ("name", "reruns"),
+    [
+        ("OnlyForward", True),
+        ("LooksBack", True),
+        ("OneLayerTwice", False),
+        ("CosineAttention", False),
+    ],
+)
+def test_search_follows_the_model(saved, capsys, name, reruns):
+    [model] = Ensemble.load([saved(name)], trust_code=True).models
+    assert disagreement(model, [[*one, EOS] for one in SENTENCES], [9, 4, 15], least=4) is None
+    assert isinstance(model.start([[EOS]], 1, 1), Rerunning) == reruns
+    assert ("reruns its `forward`" in capsys.readouterr().err) == (name == "LooksBack")
+
+
+@pytest.mark.parametrize("name", ["WrongStart", "SeesTheFuture"])
+def test_a_model_that_search_disagrees_with_is_not_scored(saved, name):
+    [model] = Ensemble.load([saved(name)], trust_code=True).models
+    with pytest.raises(UserError, match="beam search disagrees with its `forward`"):
+        require_agreement("mine", model, SENTENCES)
+
+
+@pytest.mark.parametrize("name", ["Cooler", "OneMoreNorm", "OnlyForward"])
+def test_the_gradient_is_that_of_the_plain_model(two_lanes, tmp_path, name):
+    plain, trainer = (
+        own_model(name),
+        Trainer(own_model(name), uneven_split(tmp_path), RECIPE, Ranks()),
+    )
+    trainer.accumulate(trainer.prepare(np.arange(2)), 1)
+    scores = logits(plain, SOURCES, [[BOS, *target[:-1]] for target in TARGETS])
+    gold = torch.tensor([token for target in TARGETS for token in target])
+    F.cross_entropy(scores, gold, label_smoothing=RECIPE.label_smoothing).backward()
+    found, expected = ([p.grad for p in model.parameters()] for model in (trainer.model, plain))
+    torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
+
+
+@pytest.mark.parametrize(("name", "lanes"), [("OnlyForward", 1), ("OneMoreNorm", 2)])
+def test_dropout_stays_seeded_with_two_threads(two_lanes, small_data, name, lanes):
+    data = EncodedSplit(small_data, "train", VOCAB_SIZE)
+    trainer = Trainer(own_model(name, dropout=0.3), data, RECIPE, Ranks())
+
+    def gradient(step):
+        trainer.model.zero_grad()
+        trainer.accumulate(trainer.prepare(np.arange(40)), step)
+        return torch.cat([part.flatten() for part in trainer.optimizer.gradients()])
+
+    assert trainer.lanes == lanes
+    assert torch.equal(gradient(1), gradient(1))
+    assert not torch.equal(gradient(1), gradient(2))
+
+
+def test_layers_that_stay_in_fp32_are_recorded(job):
+    runtime = run_job(job("OnlyForward", precision="bf16", steps=2))["runtime"]
+    assert runtime["precision"] == "bf16, but fp32 in Conv1d and LSTM and MultiheadAttention"
+
+
+def test_flops_are_counted_in_torchs_recurrent_and_convolutional_layers():
+    d, s, t = SHAPE.d_model, 20, 12
+    convolution, lstm = s * 3 * d * d, t * 8 * d * d
+    attention = 2 * (s + t) * d * d + 2 * s * t * d
+    expected = 6 * (convolution + lstm + attention + t * d * VOCAB_SIZE)
+    assert training_flops(own_model("OnlyForward").eval(), tally_of(7, s, t)) == 7 * expected
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("ForgetsItsLogits", r"logits have the shape \(3, 16\)"),
+        ("Crashes", r"fails at line \d+: AttributeError: 'Packed' object has no attribute 'words'"),
+        ("OneMoreNorms", r"no such subclass of nn\.Module\. Did you mean OneMoreNorm\?"),
+    ],
+)
+def test_a_mistake_gets_one_message(job, name, message):
+    with pytest.raises(UserError, match=message):
+        run_job(job(name))
+
+
+def test_a_folders_code_runs_only_if_it_is_trusted(saved, tmp_path):
+    sign, here = tmp_path / "ran", Project(tmp_path)
+    folder = saved("Cooler", OWN + f"\nopen({str(sign)!r}, 'w').close()\n".encode())
+    assert json.loads((folder / "config.json").read_text())["format_version"] == 2
+    with pytest.raises(UserError, match="trust_code=True"):
+        Translator.load(folder)
+    with pytest.raises(UserError, match=r"architecture: own\.py:Cooler, which the export"):
+        export_model(folder, "transformers", tmp_path / "out")
+    assert not sign.exists()
+    assert here.command("translate", folder, "--trust-code", stdin="A dog.\n").stdout.strip()
+    assert sign.exists()
+    (folder / CODE).unlink()
+    with pytest.raises(UserError, match=r"architecture\.py is missing"):
+        Translator.load(folder, trust_code=True)
+
+
+def test_its_attention_is_shown_if_it_uses_our_heads(saved):
+    def maps(name):
+        return attention_maps(Ensemble.load([saved(name)], trust_code=True), "A dog.", "Ein Hund.")
+
+    assert len(maps("CosineAttention").uses) == 3
+    with pytest.raises(NoAttention):
+        maps("OnlyForward")

@@ -1,0 +1,116 @@
+"""docs/ideas.md through real DVC: a user's own model, seeds and a comparison."""
+
+import json
+import re
+import shutil
+
+import pytest
+
+from edits import append
+from project import LABEL, ROOT, stages_run
+
+PAGE = (ROOT / "docs/ideas.md").read_text()
+
+
+def block(language):
+    return re.search(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+
+
+def add_the_row(project):
+    from ruamel.yaml import YAML
+
+    (project.root / "my_model.py").write_text(block("python"))
+    project.edit(lambda params: params["ablations"].update(YAML().load(block("yaml"))))
+
+
+def trained(project):
+    logs = project.root / "work/logs"
+    found = {log.stem.partition("@")[2] for log in logs.glob("train-*.log")}
+    shutil.rmtree(logs)
+    return found
+
+
+def test_the_example_is_the_shipped_one_and_is_short():
+    assert block("python") == (ROOT / "examples/my_model.py").read_text()
+    assert len(block("python").splitlines()) < 50
+
+
+def test_the_page_leads_to_a_verdict_and_an_edit_retrains_that_row_alone(project):
+    trained(project)
+    add_the_row(project)
+    output = project.run("bash", "-ec", block("sh"))
+    assert trained(project) == {"mine", *(f"{r}_seed{n}" for r in ("mine", "base") for n in (2, 3))}
+    assert "mine minus base (en-de, dev set, last checkpoint, synthetic data)" in output
+    assert re.search(r"By perplexity, (it is undecided|mine is|mine equals)", output)
+    assert max(map(len, output.splitlines())) <= 100
+
+    append(project.root / "my_model.py", "# A comment.\n")
+    assert "Everything is up to date" in project.aiayn("repro", "mine", "base")
+    append(project.root / "my_model.py", "CHANGED = True\n")
+    assert "Run `aiayn repro mine base`" in project.command("compare", "mine", status=2).stderr
+    project.aiayn("repro", "configure")
+    stale = {stage for stage in project.stale() if stage.startswith("train")}
+    assert stale == {f"train-ablation@mine{seed}" for seed in ("", "_seed2", "_seed3")}
+
+
+def test_a_comparison_is_of_sacrebleus_own_scores(finished):
+    found = json.loads(finished.command("compare", "heads_1", "big", "--set=test", "--json").stdout)
+    command = ["work/corpus/en-de/test.de", "-m", "bleu", "chrf", "-b", "-w", "6", "-i"]
+    ours, theirs = (
+        json.loads(finished.run("sacrebleu", *command, f"work/results/translations/{run}/test.txt"))
+        for run in ("heads_1", "big-en-de")
+    )
+    for metric, a, b in zip(("sacrebleu", "chrf"), ours, theirs, strict=True):
+        assert found[metric]["gap"] == pytest.approx(a - b, abs=1e-5)
+    assert {"gap", "low", "high", "verdict"} < set(found["ppl"])
+
+
+@pytest.mark.slow
+def test_seeds_on_another_pair_and_an_own_base_model_under_plain_dvc(project):
+    (project.root / "own.py").write_bytes((ROOT / "tests/own_models.py").read_bytes())
+    project.edit(lambda params: params["model"].update(architecture="own.py:OnlyForward"))
+    project.edit(lambda params: params.update(pairs=["en-de", "en-fr"]))
+    project.edit(lambda params: params["studies"].update(cost=True))
+    project.aiayn("repro")
+    assert "no attention" in (project.root / "reports" / LABEL / "attention.svg").read_text()
+    project.aiayn("seeds", "2", "big-en-fr")
+    assert "has not been trained" in project.aiayn("compare", "big-en-fr", status=2)
+    ran = {stage for stage in project.repro() if "@" in stage}
+    assert ran == {"train-seed@big-en-fr_seed2", "evaluate-seed@big-en-fr_seed2"}
+    assert re.search(r"seeds +2 +1", project.aiayn("compare", "big-en-fr"))
+
+    append(project.root / "work/checkpoints/heads_1/architecture.py", "raise SystemExit(9)\n")
+    refusal = project.run("python", "stages/evaluate.py", "heads_1", "--last-only", status=2)
+    assert "so it is not run" in refusal
+
+
+@pytest.mark.slow
+def test_a_temporary_experiment_takes_an_own_model(project):
+    add_the_row(project)
+    output = project.dvc("exp", "run", "--temp", "evaluate-ablation@mine")
+    assert stages_run(output) == {"configure", "train-ablation@mine", "evaluate-ablation@mine"}
+
+
+@pytest.mark.slow
+def test_a_new_study_is_one_module_and_its_stage(project):
+    text = (ROOT / "docs/contributing.md").read_text()
+    module, stage = re.findall(r"^```(?:python|yaml)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
+    (project.root / "src/aiayn/studies/sizes.py").write_text(module)
+    pipeline = project.root / "dvc.yaml"
+    pipeline.write_text(pipeline.read_text().replace("  table4:\n", f"{stage}\n  table4:\n"))
+    project.edit(lambda params: params["studies"].update(sizes=True, least_params=20_000))
+    project.aiayn("repro", PYTHONPATH=str(project.root / "src"))
+    shown = project.aiayn("tables", "sizes")
+    assert ("| big " in shown, "| base " in shown) == (True, False)
+    assert len(project.mlflow_runs("study sizes")) == 1
+
+
+@pytest.mark.slow
+def test_the_first_releases_params_run(project):
+    old = (ROOT / "tests/release/params.yaml").read_bytes()
+    (project.root / "params.yaml").write_bytes(old)
+    project.repro("configure")
+    config = project.read("work/configs/train/heads_1.json")
+    assert (config["train"]["steps"], config["model"]["d_ff"]) == (500, 256)
+    assert project.read("work/configs/download/en-de.json")["settings"]["dataset"] == "demo"
+    assert "train-ablation@heads_1" in project.stale()

@@ -1,0 +1,50 @@
+import pytest
+from torch.utils.flop_counter import FlopCounterMode
+
+from aiayn.base.errors import UserError
+from aiayn.corpus.lines import read_lines
+from aiayn.scoring.bleu import paper_bleu, score
+from aiayn.training.flops import training_flops
+from small import logits, plain_model
+
+KINDS = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split")
+
+
+@pytest.mark.parametrize(
+    ("output", "known", "papers_kind"),
+    [
+        ("uedin.de", (20.10, 53.38, 20.16, 20.76), 20.76),
+        ("eubridge.de", (20.58, 53.68, 20.68, 21.22), 21.22),
+        ("uedin.fr", (35.80, 62.57, 37.03, 37.65), 37.03),
+    ],
+)
+def test_wmt14_submissions_get_their_known_scores(test_data, output, known, papers_kind):
+    language = output[-2:]
+    files = (test_data / "scoring" / name for name in (output, f"reference.{language}"))
+    scores = score(*(list(read_lines(path)) for path in files), language)
+    assert tuple(round(scores[kind], 2) for kind in KINDS) == known
+    assert round(paper_bleu(scores, language), 2) == papers_kind
+    assert scores["signature"].startswith("nrefs:1|case:mixed|eff:no|tok:13a|smooth:exp|version:")
+
+
+def test_only_the_last_kind_of_bleu_gives_credit_for_half_a_compound():
+    scores = score(["Das ist ein alter Mini-Bus hier."], ["Das ist ein alter Mini-Zug hier."], "de")
+    assert scores["bleu_tokenized"] == pytest.approx(100 * (6 / 7 * 4 / 6 * 2 / 5 * 1 / 4) ** 0.25)
+    expected = 100 * (8 / 9 * 6 / 8 * 4 / 7 * 3 / 6) ** 0.25
+    assert scores["bleu_compound_split"] == pytest.approx(expected)
+
+
+def test_unequal_line_counts_are_refused():
+    with pytest.raises(UserError, match="1 lines but the reference has 2"):
+        score(["a"], ["a", "b"], "de")
+
+
+def test_counted_flops_equal_torchs_counter():
+    shape = {"h": 3, "d_k": 2, "d_v": 5}
+    s, t = 8, 12  # Lengths that need no padding.
+    model = plain_model(**shape)
+    with FlopCounterMode(display=False) as counter:
+        logits(model, [[5] * s] * 2, [[6] * t] * 2).sum().backward()
+    seen = {"source": s, "target": t, "source_source": s * s, "target_target": t * t}
+    seen = {key: 2 * value for key, value in (seen | {"source_target": s * t}).items()}
+    assert training_flops(model, seen | {"pairs": 2}) == counter.get_total_flops()
