@@ -26,7 +26,7 @@ class Step(NamedTuple):
     """Each beam's latest token. As queries, a sentence's beams stand where its positions would."""
 
     tokens: Tensor  # (B * beams,)
-    positions: Tensor  # the same
+    positions: Tensor  # (1,), since all have the same
     beams: int
 
     def split_heads(self, x: Tensor, h: int) -> Tensor:
@@ -142,8 +142,7 @@ class IncrementalDecoder:
         self._own = OwnCache(source.count, k, ring, self.device)
 
     def step(self, tokens: Tensor) -> Tensor:
-        latest = tokens.flatten()
-        step = Step(latest, torch.full_like(latest, self._position), tokens.shape[1])
+        step = Step(tokens.flatten(), tokens.new_full((1,), self._position), tokens.shape[1])
         mask = self._own.begin(step, self._position)
         self._source.begin()
         own = View(step, self._own, mask, step.positions, causal=True)
