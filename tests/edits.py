@@ -1,5 +1,7 @@
 """Edits to the source, and the stages that each must make stale."""
 
+from ruamel.yaml import YAML
+
 SEARCHING = {"evaluate", "evaluate-ablation", "extrapolation", "table4", "ablation-table"}
 SEARCHING |= {
     "short-data",
@@ -29,8 +31,10 @@ def check_edits(project, upgrade, source):
     append(source / "base/progress.py", "UNUSED = 1\n")
     assert stale_groups() == set()
     append(source / "decoding/search.py", "BLOCK = 16\n")
-    assert stale_groups() == SEARCHING
+    rows = YAML().load(project.root / "params.yaml")["ablations"]
+    absent = set() if rows else {"train-ablation", "evaluate-ablation"}
+    assert stale_groups() == SEARCHING - absent
     append(source / "training/optimizer.py", "FIRST_LOSS_SCALE = 2.0**13\n")
     stale = stale_groups()
-    assert stale > TRAINING
+    assert stale > TRAINING - absent
     assert not {"download", "bpe"} & stale

@@ -29,7 +29,7 @@ def reports(tmp_path_factory):
 @pytest.fixture
 def corpus(request, tmp_path, monkeypatch):
     def prepare(dataset, pair):
-        if dataset != "demo":
+        if not dataset.startswith("demo"):
             monkeypatch.setenv("AIAYN_MIRROR", str(request.getfixturevalue("test_data") / "mirror"))
             monkeypatch.setattr("urllib.request.urlopen", lambda url, **_: pytest.fail(str(url)))
         prepare_corpus(pair, CorpusSettings(dataset), tmp_path / pair, tmp_path)
@@ -100,7 +100,8 @@ def test_the_real_runs_are_of_the_commit_that_the_docs_name(reports):
 @pytest.mark.parametrize("pair", PAIRS)
 @pytest.mark.parametrize("label", ["demo"])  # Multi30k's translations are not committed.
 def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus, label, pair):
-    references = corpus(label, pair) / f"test.{pair[3:]}"
+    data = json.loads((reports / label / "provenance.json").read_text())["data"][pair]
+    references = corpus(data["settings"]["dataset"], pair) / f"test.{pair[3:]}"
     scores = table2(reports / label)["sacrebleu"]
     for system in SYSTEMS:
         output = reports / label / f"translations/{system}.{pair}.txt"
