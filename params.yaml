@@ -54,7 +54,7 @@ train:
   adam_epsilon: 1e-09
   label_smoothing: 0.1
   precision: fp32               # fp32, bf16, fp16 on a GPU, or auto: the device's fastest
-  validate_every: null          # steps between dev perplexities; null: steps / 10
+  validate_every: 40            # steps between dev perplexities; null: steps / 10
   checkpoint_every: null        # null: steps / 25
   keep_checkpoints: 5
 

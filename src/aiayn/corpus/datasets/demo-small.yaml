@@ -6,4 +6,4 @@ dev_name: dev
 test_name: test
 pieces_a_sentence: 9
 bytes_a_pair: 80
-grammar: {words: 4, longest: 9}
+grammar: {words: 4, longest: 9, evaluated: 300}

@@ -11,10 +11,14 @@ SPLITS = {"dev": (0, 500), "test": (500, 1000), "train": (1000, 13_000)}
 
 
 def demo_split(
-    split: str, words: int | None = None, longest: int | None = None
+    split: str, words: int | None = None, longest: int | None = None, evaluated: int | None = None
 ) -> Iterator[Sentence]:
-    """With only the commonest `words` of each kind, and at most `longest` English words."""
-    return islice(_distinct_sentences(words, longest), *SPLITS[split])
+    """With only the commonest `words` of each kind, and at most `longest` English words.
+
+    The dev and test sets have at most `evaluated` sentences.
+    """
+    sentences = islice(_distinct_sentences(words, longest), *SPLITS[split])
+    return islice(sentences, None if split == "train" else evaluated)
 
 
 def _distinct_sentences(words: int | None, longest: int | None) -> Iterator[Sentence]:

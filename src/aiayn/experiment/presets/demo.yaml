@@ -47,7 +47,7 @@ train:
   adam_epsilon: 1e-09
   label_smoothing: 0.1
   precision: fp32
-  validate_every: null
+  validate_every: 40
   checkpoint_every: null
   keep_checkpoints: 5
 average:
