@@ -2,7 +2,7 @@
 # digests of the code that the script imports, which comments and formatting do not change. A stage
 # depends on those, on its own settings in work/configs/, and on every other file that it reads.
 vars:
-  - seeds: {} # for a params.yaml without this key
+  - {baselines: {}, seeds: {}} # for a params.yaml without these keys
 
 stages:
   configure:
@@ -69,6 +69,21 @@ stages:
       plots:
         - metrics/curves/big-${item}.csv: {cache: false, x: step, y: dev_ppl}
 
+  train-baseline:
+    matrix:
+      system: ${baselines}
+      pair: ${pairs}
+    cmd: python stages/train.py ${key}
+    deps:
+      - work/configs/code/train.json
+      - work/configs/train/${key}.json
+      - work/data/${item.pair}
+    outs:
+      - work/checkpoints/${key}
+      - work/results/training/${key}.json
+    plots:
+      - metrics/curves/${key}.csv: {cache: false, x: step, y: dev_ppl}
+
   train-ablation:
     foreach: ${ablations}
     do:
@@ -108,6 +123,19 @@ stages:
       - work/models/${key}
       - work/results/averaging/${key}.json
 
+  average-baseline:
+    matrix:
+      system: ${baselines}
+      pair: ${pairs}
+    cmd: python stages/average.py ${key}
+    deps:
+      - work/configs/code/average.json
+      - work/configs/average/${key}.json
+      - work/checkpoints/${key}
+    outs:
+      - work/models/${key}
+      - work/results/averaging/${key}.json
+
   evaluate:
     matrix:
       system: [base, big]
@@ -121,6 +149,26 @@ stages:
       - work/checkpoints/${key}
       - work/models/${key}
     outs:
+      - work/averaged/${key}
+      - work/results/evaluation/${key}.json
+      - work/results/translations/${key}
+    metrics:
+      - metrics/${key}.json: {cache: false}
+
+  evaluate-baseline:
+    matrix:
+      system: ${baselines}
+      pair: ${pairs}
+    cmd: python stages/evaluate.py ${key}
+    deps:
+      - work/configs/code/evaluate.json
+      - work/configs/train/${key}.json
+      - work/configs/decode/${key}.json
+      - work/corpus/${item.pair}
+      - work/checkpoints/${key}
+      - work/models/${key}
+    outs:
+      - work/averaged/${key}
       - work/results/evaluation/${key}.json
       - work/results/translations/${key}
     metrics:
@@ -166,8 +214,50 @@ stages:
       metrics:
         - metrics/${key}.json: {cache: false}
 
+  ensembles:
+    foreach: ${pairs}
+    do:
+      cmd: python stages/ensembles.py ${item}
+      deps:
+        - work/configs/code/ensembles.json
+        - work/configs/plan.json
+        - work/configs/train
+        - work/configs/decode
+        - work/corpus/${item}
+        - work/averaged
+      outs:
+        - work/results/ensembles/${item}
+
+  attention:
+    cmd: python stages/attention.py
+    deps:
+      - work/configs/code/attention.json
+      - work/configs/plan.json
+      - work/configs/train/base-${pairs[0]}.json
+      - work/models/base-${pairs[0]}
+    outs:
+      - work/results/attention.json
+
   # The studies, in the report's order. A stage that runs stages/study.py with its own name makes
   # src/aiayn/studies/<name>.py one. If it is switched off, it passes on a note and does no work.
+  headline:
+    cmd: python stages/study.py headline
+    deps:
+      - work/configs/code/study-headline.json
+      - work/configs/studies/headline.json
+      - work/configs/plan.json
+      - work/configs/train
+      - work/configs/average
+      - work/configs/decode
+      - work/results/corpus
+      - work/results/bpe
+      - work/results/averaging
+      - work/results/training
+      - work/results/evaluation
+      - work/results/translations
+    outs:
+      - work/results/studies/headline.json
+
   claims:
     cmd: python stages/study.py claims
     deps:
@@ -212,8 +302,12 @@ stages:
       - work/corpus/${pairs[0]}
       - work/configs/train/short-sinusoidal.json
       - work/configs/train/short-learned.json
+      - work/configs/train/short-rotary.json
+      - work/configs/train/base-${pairs[0]}.json
       - work/models/short-sinusoidal
       - work/models/short-learned
+      - work/models/short-rotary
+      - work/models/base-${pairs[0]}
       - work/results/study-training/short-learned.json
     outs:
       - work/results/studies/extrapolation.json
@@ -296,7 +390,7 @@ stages:
       - work/data/trees
 
   train-study:
-    foreach: {short-sinusoidal: short, short-learned: short, parser: trees}
+    foreach: {short-sinusoidal: short, short-learned: short, short-rotary: short, parser: trees}
     do:
       cmd: python stages/train.py ${key} --study
       deps:
@@ -314,10 +408,10 @@ stages:
       # With this, an edit that `configure` has missed still leaves the report stale.
       - params.yaml
       - work/configs
-      - work/models/base-${pairs[0]}
       - work/results
     outs:
-      - reports/${label}: {cache: false}
+      # It persists, since `aiayn repro --skip-recorded` keeps other machines' records in runs/.
+      - reports/${label}: {cache: false, persist: true}
 
 plots:
   - Training loss:

@@ -13,6 +13,7 @@ data:
   train_files: []               # your own text (docs/corpora.md): tables, or aligned files two by two
   dev_files: []                 # none: held out of the training text
   test_files: []
+  test_sets: null               # further ones by name, as {news: [news.en, news.de]}
   held_out: 1000                # pairs in a held-out set, and at most a tenth of the text
   split_seed: 1
   encoding: null                # these four are detected; an error says when one is needed
@@ -30,6 +31,7 @@ model:                          # the base model
   N: 3                          # layers in each stack
   d_model: 64
   d_ff: 128                     # null: 4 * d_model
+  d_hidden: null                # of the recurrent baseline; null: d_model
   h: 8                          # attention heads
   d_k: null                     # null: d_model / h
   d_v: null                     # null: d_model / h
@@ -49,6 +51,8 @@ train:
   micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits
   warmup_steps: 100
   lr_scale: 0.28                # multiplies the paper's learning rate
+  cooldown_steps: 0             # the last so many take the rate linearly to zero
+  clip_norm: null               # of the gradient; null: no clipping
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -67,6 +71,7 @@ decode:
   extra_length: 50              # an output has at most its input's pieces plus these
 
 studies:                        # beyond Tables 2 and 3 (docs/studies.md); false switches one off
+  headline: true                # the Transformer against the baselines
   claims: true                  # verdicts on the paper's six claims
   grids: true                   # two settings crossed
   extrapolation: true           # to longer sentences than were trained on
@@ -77,6 +82,7 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   margin: 0.5                   # claims: sacreBLEU scores this close count as equal
   short_length: 8               # extrapolation: train on pairs of at most so many pieces
   bucket_size: 200              # extrapolation: sentences for each range of lengths
+  short_rotary: true            # extrapolation: also train a model with rotary positions
   layer_width: 256              # table1: d_model
   assumed_gflops: 60            # cost: the rate of one GPU, or of one CPU thread
   treebank: demo                # table4: demo, sample (of the Penn Treebank), or wsj
@@ -93,10 +99,15 @@ big:                            # how the big model differs from the base
   dropout: 0.1
   steps: 200
 
-# Exceptions for one pair or one big run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
+# Further systems of Table 2, and how they differ from the base. These match its size and cost.
+baselines:
+  recurrent: {architecture: recurrent, d_hidden: 72, clip_norm: 1.0, lr_scale: x2}
+  convolutional: {architecture: convolutional, N: 4, clip_norm: 1.0, lr_scale: x2}
+
+# Exceptions for one pair or one system's run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 overrides: {}
 
-# How the two models of the study of extrapolation, and the parser of Table 4, differ from the base
+# How the models of the study of extrapolation, and the parser of Table 4, differ from the base
 short: {}
 parser: {vocab_size: 500, N: 2, steps: 400, batch_tokens: 400, lr_scale: 0.5}
 
@@ -105,7 +116,7 @@ grids:
   width_dropout: {cross: [d_model, dropout], rows: [[base, dropout_none], [width_half, width_half_dropout_none]]}
   heads_d_k: {cross: [h, d_k], rows: [[base, key_half], [heads_16_key_same, heads_16]]}
 
-# Further seeds of base and big on any pair. `aiayn seeds 3` adds them.
+# Further seeds of Table 2's systems, on any pair. `aiayn seeds 3` adds them.
 seeds: {}
 
 # Table 3, besides base and big. Each entry is one run. Add a row, or one more seed for a row:

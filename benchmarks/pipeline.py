@@ -27,7 +27,7 @@ TINY = {
     "train": {"steps": 12, "batch_tokens": 400, "checkpoint_every": 4, "validate_every": 4},
     "average": {"last_checkpoints": 2},
     "decode": {"extra_length": 3},
-    "studies": dict.fromkeys(STUDIES, False),
+    "studies": dict.fromkeys(STUDIES, False),  # `headline` has nothing to do without baselines.
     "big": {"d_model": "x2"},
 }
 COMMANDS = {

@@ -4,7 +4,7 @@
 # `dvc repro bpe short-data treebank`:
 #
 #   sbatch --nodes 2 --gpus-per-node 4 cluster/train.sbatch big-en-de   # one run
-#   sbatch --array 0-30 --gpus-per-node 8 cluster/train.sbatch          # by their place in `aiayn plan`
+#   sbatch --array 0-35 --gpus-per-node 8 cluster/train.sbatch          # by their place in `aiayn plan`
 #
 #SBATCH --job-name=aiayn
 #SBATCH --ntasks-per-node=1

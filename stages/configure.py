@@ -27,7 +27,7 @@ with clean_exit():
     files = resolve_file(paths.PARAMS)
     named = [name for settings in files.values() for name in settings.get("files_sha256", ())]
     runs = trainings(files).values()
-    own_code = {run.model.own_class[0]: run.code_digest for run in runs if run.model.own_class}
+    own_code = {run.model.architecture: run.code_digest for run in runs if run.code_digest}
     files[paths.SIZES] = model_sizes(files)
     files[paths.SEEN] = {"params_sha256": sha256, "own_code": own_code}
     files |= all_digests(here.parent)
@@ -35,4 +35,4 @@ with clean_exit():
     for path, settings in files.items():
         write_json(path, settings)
     remove_leftovers()
-    watch([*named, *own_code])
+    watch([*named, *(run.model.own_class[0] for run in runs if run.model.own_class)])

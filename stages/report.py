@@ -6,20 +6,13 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.progress import say
 from aiayn.experiment.plan import remove_leftovers
-from aiayn.experiment.results import load_results
+from aiayn.pipeline.reporting import report_on_work
 from aiayn.pipeline.stage import params_changed, running_stage
-from aiayn.report.write import write_report
-from aiayn.studies.sections import write_studies
-from aiayn.tracking.results import log_everything
-from aiayn.tracking.store import Store, forgiving
+from aiayn.tracking.afterwards import logging_afterwards
 
-with running_stage():
+with running_stage(), logging_afterwards():
     if params_changed():
         raise UserError(f"The results are not those of {paths.PARAMS} as it is now. Run again.")
     remove_leftovers()
-    results = load_results()
-    folder = paths.REPORTS / results.label
-    write_report(results, folder, write_studies(results, folder))
+    folder = report_on_work()
     say(f"The report is {folder / 'README.md'}")
-    with forgiving():
-        log_everything(Store())

@@ -3,6 +3,7 @@
 from ruamel.yaml import YAML
 
 SEARCHING = {"evaluate", "evaluate-ablation", "extrapolation", "table4", "ablation-table"}
+SEARCHING |= {"ensembles", "attention"}
 SEARCHING |= {
     "short-data",
     "treebank",

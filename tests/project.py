@@ -39,7 +39,7 @@ def tiny_params():
     params["studies"].update(dict.fromkeys(STUDIES, False), bucket_size=2, layer_width=16)
     params["studies"].update(short_length=25)
     params["parser"] = {"vocab_size": 400}
-    params.update(grids={}, ablations={"heads_1": params["ablations"]["heads_1"]})
+    params.update(grids={}, baselines={}, ablations={"heads_1": params["ablations"]["heads_1"]})
     return params
 
 

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from project import ROOT
+from project import LABEL, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -40,6 +40,7 @@ def test_the_map_of_the_paper_names_code_that_exists():
 
 @pytest.mark.slow
 def test_the_examples_run(project):
+    (project.root / "reports/demo").symlink_to(LABEL)
     for script in examples("corpora.md", "sh") + examples("commands.md", "sh"):
         assert "error" not in project.run("bash", "-ec", script)
     for program in examples("python.md", "python"):

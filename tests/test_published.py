@@ -103,11 +103,15 @@ def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus,
     data = json.loads((reports / label / "provenance.json").read_text())["data"][pair]
     references = corpus(data["settings"]["dataset"], pair) / f"test.{pair[3:]}"
     scores = table2(reports / label)["sacrebleu"]
-    for system in SYSTEMS:
+    for system in (*SYSTEMS, "recurrent", "convolutional"):
+        record = json.loads((reports / label / f"runs/{system}-{pair}.json").read_text())
+        score = record["evaluation"]["evaluations"]["test"]["scores"]["sacrebleu"]
         output = reports / label / f"translations/{system}.{pair}.txt"
         command = [sys.executable, "-m", "sacrebleu", references, "-i", output]
         printed = subprocess.check_output([*command, "--score-only", "--width", "4"])
-        assert float(printed) == pytest.approx(scores[system, pair], abs=1e-3)
+        assert float(printed) == pytest.approx(score, abs=1e-3)
+        if (system, pair) != ("base", "en-de"):  # That cell is the mean of three seeds.
+            assert scores[system, pair] == pytest.approx(score, abs=1e-3)
 
 
 @pytest.mark.parametrize("pair", PAIRS)

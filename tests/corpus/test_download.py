@@ -97,4 +97,5 @@ def test_multi30k_from_its_mirror(test_data, tmp_path, monkeypatch, pair):
     monkeypatch.setenv("AIAYN_MIRROR", str(test_data / "mirror"))
     monkeypatch.setattr("urllib.request.urlopen", lambda url, **_: pytest.fail(f"asked for {url}"))
     record = prepare_corpus(pair, CorpusSettings("multi30k"), tmp_path, tmp_path)
-    assert record["pairs"] == {"train": 29_000, "dev": 1_014, "test": 1_000}
+    tests = {"test": 1_000, "test2017": 1_000, "test2018": 1_071}
+    assert record["pairs"] == {"train": 29_000, "dev": 1_014, **tests}

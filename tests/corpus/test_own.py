@@ -1,9 +1,11 @@
 """Users' own files: aligned text, held-out sets, `aiayn corpus`, and DVC watching them."""
 
+from pathlib import Path
+
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.prepare import prepare_corpus, read_split
+from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.experiment.presets.apply import preset_values
 from aiayn.pipeline.configure import resolve
@@ -108,3 +110,17 @@ def test_own_text_reaches_the_report_also_in_a_temporary_experiment(own):
     assert stages_run(output) == {"configure", "download@nb_NO-xx", "bpe@nb_NO-xx"}
     own.dvc("checkout", "--force")
     assert (own.root / "my text.tsv").read_text() == text
+
+
+def test_named_test_sets_are_kept_apart(tmp_path):
+    files = {}
+    for name, count in {"train": 30, "news": 2, "talks": 3}.items():
+        files[name] = (str(tmp_path / f"{name}.tsv"),)
+        Path(*files[name]).write_text(
+            "en\tde\n" + "".join(f"{name} {n}\tZahl {n}\n" for n in range(count))
+        )
+    settings = CorpusSettings("files", train_files=files.pop("train"), test_sets=files)
+    record = prepare_corpus("en-de", settings, tmp_path / "out", tmp_path)
+    splits = splits_to_test(tmp_path / "out", "en-de")
+    found = {record["names"][split]: record["pairs"][split] for split in splits}
+    assert found == {"held-out test": 3, "news": 2, "talks": 3}

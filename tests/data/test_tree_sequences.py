@@ -10,63 +10,75 @@ from aiayn.base.errors import UserError
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.corpus.trees import parse_tree
 from aiayn.data.subwords import SubwordSettings
-from aiayn.data.tree_sequences import from_sequence, to_sequence
+from aiayn.data.tree_sequences import Symbols, TreesOver, symbols_of, to_sequence
 from aiayn.data.treebank import Treebank, prepare_treebank, stored_trees
-from aiayn.data.vocabulary import Vocabulary
+from aiayn.data.vocabulary import EOS, Vocabulary
+from aiayn.decoding.batch import search_batch
+from aiayn.decoding.search import Goal
 from aiayn.experiment.presets.apply import preset_values
 from aiayn.pipeline.configure import resolve
-from aiayn.scoring.evalb import score_trees
-from aiayn.scoring.right_branching import right_branching
+from small import lively_model
 
 TEXT = "(S (NP (DT The) (NN dog)) (VP (VBZ sees) (NP (PRP it))) (. .))"
-TREE, SEQUENCE = parse_tree(TEXT), "(S (NP @DT @NN )NP (VP @VBZ (NP @PRP )NP )VP @. )S"
+TREE = parse_tree(TEXT)
 
 
-def test_a_tree_comes_back_from_its_sequence_and_from_its_text():
-    assert to_sequence(TREE) == SEQUENCE
-    assert from_sequence(SEQUENCE, TREE) == (TREE, set())
-    assert str(TREE) == f"(TOP {TEXT})"
-
-
-@pytest.mark.parametrize(
-    ("old", "new", "repair", "f1"),
-    [
-        (" )S", "", "unbalanced brackets", 100),
-        (")S", ")S )S", "unbalanced brackets", 100),
-        (")VP", ")PP", "unbalanced brackets", 100),
-        ("@DT", "@DT dog", "stray tokens", 100),
-        ("@DT", "@DT (PP )PP", "stray tokens", 100),
-        ("@PRP", "@PRP @NN @NN", "too many words", 100),
-        ("(NP @PRP )NP ", "", "too few words", 600 / 7),
-    ],
-)
-def test_malformed_output_is_repaired_and_counted(old, new, repair, f1):
-    tree, repairs = from_sequence(SEQUENCE.replace(old, new), TREE)
-    assert (repairs, score_trees([TREE], [tree])["f1"]) == ({repair}, pytest.approx(f1))
-
-
-@given(st.lists(st.sampled_from([*SEQUENCE.split(), "(", ")", "@", "(a)", "dog"]), max_size=30))
-def test_any_output_becomes_a_tree_that_is_scored(tokens):
-    tree, _ = from_sequence(" ".join(tokens), TREE)
-    assert parse_tree(str(tree)).without(["TOP"]) == tree
-    scores = score_trees([TREE], [tree])
-    assert scores["skipped"] == scores["errors"] == []
-
-
-def test_the_baseline_branches_right_with_the_commonest_labels():
-    training = [parse_tree("(S (NP (PRP It)) (VP (VBZ sees) (NP (DT a) (NN dog))))")]
-    [tree] = right_branching(training, [TREE])
-    assert str(tree) == "(TOP (S (DT The) (VP (NN dog) (NP (VBZ sees) (PRP it)))))"
-
-
-def test_each_bracket_and_tag_is_one_piece(tmp_path):
-    limits = CorpusSettings(train_limit=200, eval_limit=5)
-    prepare_treebank(Treebank("demo", {}), limits, SubwordSettings(400), tmp_path, tmp_path)
-    vocabulary, trees = Vocabulary.load(tmp_path), stored_trees(tmp_path, "train")
+@pytest.fixture(scope="module")
+def prepared(tmp_path_factory):
+    folder, limits = tmp_path_factory.mktemp("trees"), CorpusSettings(train_limit=200, eval_limit=5)
+    prepare_treebank(Treebank("demo", {}), limits, SubwordSettings(400), folder, folder)
+    trees = stored_trees(folder, "train")
     assert trees == list(islice(Treebank("demo", {}).read("train", ()), 200))
-    for sequence in map(to_sequence, trees):
-        [pieces] = vocabulary.encode([sequence])
-        assert (len(pieces), vocabulary.decode(pieces)) == (len(sequence.split()), sequence)
+    return trees, Symbols(symbols_of(trees), Vocabulary.load(folder))
+
+
+def replayed(tree, symbols):
+    allowed = TreesOver(tree.words, symbols)
+    state, [tokens] = allowed.start(), symbols.vocabulary.encode([to_sequence(tree)])
+    for token in tokens:
+        assert token in allowed.allowed(state)
+        state = allowed.advance(state, token)
+    assert allowed.allowed(state) == [EOS]
+    return allowed.tree_of(tokens)
+
+
+def require_well_formed(tree, words):
+    assert parse_tree(str(tree)).without(["TOP"]) == tree
+    assert (tree.words, tree.brackets[0][1:]) == (words, (0, len(words)))
+
+
+def test_each_word_comes_before_the_brackets_that_precede_its_tag():
+    expected = "The (S (NP @DT dog @NN sees )NP (VP @VBZ it (NP @PRP . )NP )VP @. </> )S"
+    assert (to_sequence(TREE), str(TREE)) == (expected, f"(TOP {TEXT})")
+
+
+def test_every_training_tree_is_allowed_and_comes_back(prepared):
+    trees, symbols = prepared
+    assert [replayed(tree, symbols) for tree in trees] == trees
+
+
+@given(
+    words=st.lists(st.sampled_from(["dog", "@NN", "</>", "猫"]), min_size=1), chance=st.randoms()
+)
+def test_whatever_is_allowed_is_a_tree_over_the_words(prepared, words, chance):
+    allowed, tokens = TreesOver(words, prepared[1]), []
+    state = allowed.start()
+    while (token := chance.choice(allowed.allowed(state))) != EOS:
+        state = allowed.advance(state, token)
+        tokens.append(token)
+    assert len(tokens) <= allowed.limit
+    require_well_formed(allowed.tree_of(tokens), words)
+
+
+@pytest.mark.parametrize("beams", [1, 3])
+def test_even_an_untrained_model_writes_trees(prepared, beams):
+    trees, symbols = prepared[0][:4], prepared[1]
+    allowed = [TreesOver(tree.words, symbols) for tree in trees]
+    sources = [[*one, EOS] for one in symbols.vocabulary.encode([" ".join(t.words) for t in trees])]
+    limits = [one.limit for one in allowed]
+    found = search_batch([lively_model(400)], sources, limits, Goal(beams, 0.6), allowed)
+    for tree, one, [best] in zip(trees, allowed, found, strict=True):
+        require_well_formed(one.tree_of(best.pieces), tree.words)
 
 
 @pytest.mark.slow
@@ -76,7 +88,9 @@ def test_the_samples_splits_hold_all_its_trees_without_traces(test_data, monkeyp
     assert len(trees) == 3_914
     assert not any("-" in bracket.label for tree in trees for bracket in tree.brackets)
     assert not any("-NONE-" in tree.tags for tree in trees)
-    assert all(from_sequence(to_sequence(tree), tree) == (tree, set()) for tree in trees)
+    vocabulary = Vocabulary.learn(map(to_sequence, trees), 1_000, symbols_of(trees))
+    symbols = Symbols(symbols_of(trees), vocabulary)
+    assert [replayed(tree, symbols) for tree in trees] == trees
 
 
 def licensed(folder):

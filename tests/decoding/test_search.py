@@ -1,10 +1,11 @@
 import math
-from itertools import product
+from itertools import permutations, product
 
 import pytest
 import torch
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
+from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import Goal, _best_pieces, beam_search
 from small import CPU, lively_model, logits
 
@@ -88,3 +89,33 @@ def test_the_blockwise_top_k_equals_torchs(size):
     scores[1, 0, :5] += 9
     scores[2, 0, :: size // 32] += 9  # All in one block.
     torch.testing.assert_close(_best_pieces(scores, 4), tuple(scores.topk(4)), atol=0, rtol=0)
+
+
+class NoRepeats:
+    """Exactly three different tokens."""
+
+    limit = 3
+
+    def start(self):
+        return ()
+
+    def allowed(self, state):
+        return [token for token in range(3, 7) if token not in state] if len(state) < 3 else [EOS]
+
+    def advance(self, state, token):
+        return (*state, token)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_wide_beam_finds_the_best_that_a_constraint_allows(seed):
+    model, source, rule = lively_model(8, seed), [3, 5, EOS], NoRepeats()
+
+    def among_the_allowed(pieces):
+        scores = logits(model, [source], [[BOS, *pieces]])
+        totals = [scores[n, rule.allowed(pieces[:n])].logsumexp(0) for n in range(3)]
+        return (scores[range(3), pieces] - torch.stack(totals)).sum().item()
+
+    expected = max(map(list, permutations(range(3, 7), 3)), key=among_the_allowed)
+    [[best]] = search_batch([model], [source], [3], Goal(24, 0.6), [rule])
+    assert best.pieces == expected
+    assert best.log_probability == pytest.approx(among_the_allowed(expected), abs=1e-4)

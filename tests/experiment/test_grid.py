@@ -89,7 +89,14 @@ def test_with_the_studies_off_only_tables_2_and_3_are_trained():
     values = preset_values("demo")
     values["studies"].update(dict.fromkeys(STUDIES, False))
     plan = resolve(values)[paths.PLAN]
-    assert (len(plan["runs"]), plan["study_runs"]) == (22, [])
+    assert (len(plan["runs"]), plan["study_runs"]) == (26, [])
+
+
+def test_the_first_releases_params_train_what_they_trained_then():
+    plan = resolve(read_params(ROOT / "tests/release/params.yaml"))[paths.PLAN]
+    assert {run["system"] for run in plan["runs"]} == {"base", "big", None}
+    assert len(plan["runs"]) == 29
+    assert plan["study_runs"] == ["short-sinusoidal", "short-learned", "parser"]
 
 
 def test_the_studies_seeds_stand_in_no_ones_way(capsys):

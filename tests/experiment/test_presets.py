@@ -50,7 +50,7 @@ def test_switching_keeps_the_comments_and_switching_back_restores_the_file(param
 
 def test_a_users_own_values_are_backed_up_and_their_comments_stay(params):
     text = params.read_text().replace("label: demo", "# My note.\nlabel: mine")
-    text = text.replace("\n\n# Exceptions", "\n  seed: 7\n\n# Exceptions")
+    text = text.replace("\n\n# Further systems", "\n  seed: 7\n\n# Further systems")
     text = text.replace("overrides: {}", "overrides:\n  en-fr:\n    vocab_size: 700")
     params.write_text(text + "  mine: {h: 2}\n")
     with_row = preset_values("demo")

@@ -28,6 +28,7 @@ def changed(changes, preset="demo"):
 def rows(params):
     files = resolve(params)
     runs = [run for run in files[paths.PLAN]["runs"] if run["pair"] == "en-de" and not run["study"]]
+    runs = [run for run in runs if run["row"] not in files[paths.PLAN]["baselines"]]
     return {run["row"]: files[paths.config("train", run["name"])] for run in reversed(runs)}
 
 

@@ -36,7 +36,11 @@ def test_only_missing_seeds_are_added_and_no_other_run_changes(params):
 
 
 def test_without_rows_table_2s_systems_get_them_in_every_pair(params):
-    assert add_seeds(params, 2, []) == ["big_seed2", "base-en-fr_seed2", "big-en-fr_seed2"]
+    assert add_seeds(params, 2, []) == [
+        "big_seed2",
+        *(f"{name}-en-de_seed2" for name in ("recurrent", "convolutional")),
+        *(f"{name}-en-fr_seed2" for name in ("base", "big", "recurrent", "convolutional")),
+    ]
     files = resolve_file(params)
     first, second = (files[paths.config("train", n)] for n in ("big-en-fr", "big-en-fr_seed2"))
     assert second == first | {"train": first["train"] | {"seed": 2}}

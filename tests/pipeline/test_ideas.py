@@ -40,7 +40,7 @@ def test_the_page_leads_to_a_verdict_and_an_edit_retrains_that_row_alone(project
     add_the_row(project)
     output = project.run("bash", "-ec", block("sh"))
     assert trained(project) == {"mine", *(f"{r}_seed{n}" for r in ("mine", "base") for n in (2, 3))}
-    assert "mine minus base (en-de, dev set, last checkpoint, synthetic data)" in output
+    assert "mine minus base\n(en-de, dev set, last checkpoint, synthetic data)" in output
     assert re.search(r"By perplexity, (it is undecided|mine is|mine equals)", output)
     assert max(map(len, output.splitlines())) <= 100
 
@@ -75,7 +75,7 @@ def test_seeds_on_another_pair_and_an_own_base_model_under_plain_dvc(project):
     assert "no attention" in (project.root / "reports" / LABEL / "attention.svg").read_text()
     project.aiayn("seeds", "2", "big-en-fr")
     assert "has not been trained" in project.aiayn("compare", "big-en-fr", status=2)
-    ran = {stage for stage in project.repro() if "@" in stage}
+    ran = {stage for stage in project.repro() if "-seed@" in stage or "train" in stage}
     assert ran == {"train-seed@big-en-fr_seed2", "evaluate-seed@big-en-fr_seed2"}
     assert re.search(r"seeds +2 +1", project.aiayn("compare", "big-en-fr"))
 
@@ -113,4 +113,5 @@ def test_the_first_releases_params_run(project):
     config = project.read("work/configs/train/heads_1.json")
     assert (config["train"]["steps"], config["model"]["d_ff"]) == (500, 256)
     assert project.read("work/configs/download/en-de.json")["settings"]["dataset"] == "demo"
-    assert "train-ablation@heads_1" in project.stale()
+    assert "train-ablation@heads_1" in (stale := project.stale())
+    assert not [stage for stage in stale if "baseline" in stage]

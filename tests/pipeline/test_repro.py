@@ -12,7 +12,7 @@ from aiayn.corpus.lines import read_lines
 from project import LABEL, Project, kill, stages_run, wait_for
 
 REPORT = f"reports/{LABEL}"
-FROM_THE_ROWS = {"claims", "grids", "restricted", "cost", "ablation-table"}
+FROM_THE_ROWS = {"ensembles", "headline", "claims", "grids", "restricted", "cost", "ablation-table"}
 
 
 def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp_path):
@@ -59,7 +59,8 @@ def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
 
     project.edit(change)
     expected = {f"{s}-ablation@{r}" for s in ("train", "evaluate") for r in ("heads_1", "again")}
-    assert project.repro() == expected | {"configure", *FROM_THE_ROWS}
+    ran = {stage.removesuffix("@en-de") for stage in project.repro()}
+    assert ran == expected | {"configure", "attention", *FROM_THE_ROWS}
     table = pd.read_csv(project.root / REPORT / "table3.csv", index_col="row")
     assert table["seeds"].to_dict() == {"base": 2, "heads_1": 1, "big": 1}
     both = [

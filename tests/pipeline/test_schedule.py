@@ -95,7 +95,7 @@ STAGES = ["bpe@en-de", "bpe@en-fr", "train-base@en-de", "evaluate@base-en-de", "
 STAGES += ["evaluate-ablation@heads_1", "evaluate-ablation@again", "train-study@parser"]
 ROW_OF = {"base-en-de": "base", "heads_1": "heads_1", "again": "base"}
 RUNS = [{"name": n, "row": r, "pair": "en-de", "system": "-" in n} for n, r in ROW_OF.items()]
-PLAN = {"pairs": ["en-de"], "runs": RUNS}
+PLAN = {"pairs": ["en-de"], "runs": RUNS, "baselines": []}
 
 
 @pytest.mark.parametrize(

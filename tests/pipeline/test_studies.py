@@ -23,6 +23,7 @@ def test_a_study_that_is_off_trains_nothing_and_the_report_says_so(finished):
 def test_all_studies(project):
     report = project.root / "reports" / LABEL
     project.edit(add_studies)
+    project.edit(lambda params: params["baselines"].update(lstm={"architecture": "recurrent"}))
     shutil.rmtree(project.root / "work/logs")
     assert "undecided     6. Learned and" in project.aiayn("repro", "--jobs", "2")
     assert project.repro() == set()
@@ -31,7 +32,7 @@ def test_all_studies(project):
         weights = file_sha256(project.root / f"work/models/{twin}/model.safetensors")
         assert weights == project.read(f"work/results/training/{first}.json")["weights_sha256"]
         assert len(project.mlflow_runs(first)) == 1
-    assert trainings(project) == 5  # again, window_2, and the three on other data
+    assert trainings(project) == 7  # again, window_2, lstm, and the four on other data
 
     page = (report / "README.md").read_text()
     for study in STUDIES:
@@ -47,7 +48,7 @@ def test_all_studies(project):
     assert cells["ppl"]["both"] == cells["ppl"]["heads_1"] == rows["ppl"]["heads_1"]
     assert cells["ppl"]["greedy"] == cells["ppl"]["base"] != rows["ppl"]["base"]  # the shared seed
     assert set(pd.read_csv(report / "extrapolation.csv")["trained"]) == {True, False}
-    assert "Claims undecided: 1, 2, 3, 4, 5, 6." in project.aiayn("tables", "claims")
+    assert "claims 1, 2, 3, 4, 5 and 6 are undecided" in project.aiayn("tables", "claims")
 
     project.edit(lambda params: params["studies"].update(dict.fromkeys(STUDIES, False)))
     shutil.rmtree(project.root / "work/logs")

@@ -8,10 +8,12 @@ import pytest
 from markdown_it import MarkdownIt
 
 from aiayn.base.errors import UserError
-from aiayn.experiment.results import load_results
+from aiayn.experiment.reading import load_results
+from aiayn.experiment.records import read_records
 from aiayn.report.formats import Column, Table, to_markdown
 from aiayn.report.printed import counterpart
 from aiayn.report.write import write_report
+from project import LABEL
 from small import RECIPE, SHAPE
 
 AWKWARD = r"=a|b _c_ 5% $x$ <b> &amp; *d* [e](f) \g `h` {#~^} é猫"
@@ -21,11 +23,13 @@ AWKWARD = r"=a|b _c_ 5% $x$ <b> &amp; *d* [e](f) \g `h` {#~^} é猫"
 def report(finished, tmp_path_factory):
     """The tiny project's report, with awkward text as its label and as a row's group."""
     folder = tmp_path_factory.mktemp("report")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(finished.root)
-        results = load_results()
-        runs = [run if run.system else replace(run, group=AWKWARD) for run in results.runs]
-        write_report(replace(results, label=AWKWARD, runs=runs), folder, studies="")
+    records = read_records(
+        shutil.copytree(finished.root / "reports" / LABEL / "runs", folder / "runs")
+    )
+    results = records.results
+    runs = [run if run.system else replace(run, group=AWKWARD) for run in results.runs]
+    results = replace(results, plan=results.plan | {"label": AWKWARD}, runs=runs)
+    write_report(replace(records, results=results), folder, studies="")
     return folder
 
 

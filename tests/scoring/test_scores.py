@@ -1,8 +1,11 @@
 import pytest
 from torch.utils.flop_counter import FlopCounterMode
 
+from aiayn import Translator
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import read_lines
+from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
+from aiayn.corpus.settings import CorpusSettings
 from aiayn.scoring.bleu import paper_bleu, score
 from aiayn.training.flops import training_flops
 from small import logits, plain_model
@@ -48,3 +51,20 @@ def test_counted_flops_equal_torchs_counter():
     seen = {"source": s, "target": t, "source_source": s * s, "target_target": t * t}
     seen = {key: 2 * value for key, value in (seen | {"source_target": s * t}).items()}
     assert training_flops(model, seen | {"pairs": 2}) == counter.get_total_flops()
+
+
+@pytest.mark.slow
+def test_the_released_multi30k_model_has_its_known_scores_on_each_test_set(
+    test_data, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("AIAYN_MIRROR", str(test_data / "mirror"))
+    record = prepare_corpus("en-de", CorpusSettings("multi30k", train_limit=9), tmp_path, tmp_path)
+    model, found = Translator.load(test_data / "models/multi30k-base-en-de"), {}
+    for split in splits_to_test(tmp_path, "en-de"):
+        sources, references = zip(*read_split(tmp_path, "en-de", split), strict=True)
+        found[record["names"][split]] = score(model.translate(sources), references, "de")
+    assert list(found) == ["test 2016", "test 2017", "test 2018"]
+    assert [one["sacrebleu"] for one in found.values()] == pytest.approx(
+        [34.83, 26.0, 23.4], abs=0.06
+    )
+    assert found["test 2016"]["bleu_lowercased"] == pytest.approx(35.14, abs=0.02)

@@ -7,13 +7,13 @@ import pytest
 
 from aiayn.base import paths
 from aiayn.experiment.presets.apply import preset_values
-from aiayn.experiment.record import BLEU_DRAWS, LOSS_DRAWS
+from aiayn.experiment.record import BLEU_COUNTS, LOSSES
 from aiayn.experiment.results import Results, Run
 from aiayn.pipeline.configure import resolve
 from aiayn.report import printed
 from aiayn.report.frames import table3_frame
 from aiayn.scoring.bleu import sacrebleu_of
-from aiayn.scoring.bootstrap import draws
+from aiayn.studies import headline
 from aiayn.studies.claims import Settings, measure
 
 SENTENCES = 50
@@ -30,10 +30,10 @@ def made_up(monkeypatch, bleu_of, ppl_of):
             [10**4] * 2 + [round(100 * (bleu_of(planned["row"]) + luck))] * 4 + [10**4] * 4
         )
         arrays[name] = {
-            BLEU_DRAWS: draws([np.tile(counts, (SENTENCES, 1))], sacrebleu_of),
-            LOSS_DRAWS: draws([np.tile([np.log(ppl), 1], (SENTENCES, 1))], lambda s: s[0] / s[1]),
+            BLEU_COUNTS: np.tile(counts, (SENTENCES, 1)),
+            LOSSES: np.tile([np.log(ppl), 1], (SENTENCES, 1)),
         }
-        kinds = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split")
+        kinds = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split", "bleu_lowercased")
         scored = {"ppl": ppl, "scores": dict.fromkeys(kinds, sacrebleu_of(counts))}
         evaluation = {"search": {}, "evaluations": {"dev_last": scored}}
         training = {
@@ -44,26 +44,34 @@ def made_up(monkeypatch, bleu_of, ppl_of):
             "curve": [],
             "params": 1,
         }
-        runs.append(Run(**planned, training=training, evaluation=evaluation, averaged_steps=[]))
+        runs.append(
+            Run(
+                **planned,
+                training=training,
+                evaluation=evaluation,
+                averaged_steps=[],
+                sentences=None,
+            )
+        )
     monkeypatch.setattr(Run, "array", lambda run, _, suffix: arrays[run.name][suffix])
     monkeypatch.setattr(Run, "flops", 1)
-    results = Results("", ["en-de"], runs, {"en-de": {"synthetic": True}}, {}, None, [])
-    monkeypatch.setattr("aiayn.studies.claims.load_results", lambda: results)
-    return results
+    return Results(files[paths.PLAN], runs, {"en-de": {"synthetic": True}}, {}, [])
 
 
 def papers(column, change=lambda value: value):
     return lambda row: change(printed.table3()[column].get(row, 20))
 
 
-def verdicts(study):
-    return list({line["claim"]: line["verdict"] for line in study["tables"]["claims"]}.values())
+def verdicts(study, metric="sacreBLEU"):
+    lines = [line for line in study["tables"]["claims"] if line["metric"] == metric]
+    return list({line["claim"]: line["verdict"] for line in lines}.values())
 
 
 def test_the_papers_own_figures_with_little_noise_support_all_its_claims(monkeypatch):
     results = made_up(monkeypatch, papers("bleu_dev"), papers("ppl_dev"))
-    study = measure(Settings())
-    assert verdicts(study) == ["supported"] * 6
+    study = measure(Settings(margin=0.25), results)
+    assert verdicts(study) == verdicts(study, "ln PPL") == ["supported"] * 6
+    assert verdicts(measure(Settings(margin=5), results)) == [*["negligible"] * 5, "supported"]
     assert study["tables"]["claims"][0]["gap"] == pytest.approx(0.9)
     assert study["metrics"]["seed_sd"] == pytest.approx(0.03)
     assert study["metrics"]["spearman_ppl"] > 0.99 < study["metrics"]["spearman_bleu"]
@@ -74,15 +82,17 @@ def test_the_papers_own_figures_with_little_noise_support_all_its_claims(monkeyp
 
 
 def test_their_mirror_image_contradicts_them(monkeypatch):
-    made_up(monkeypatch, papers("bleu_dev", lambda bleu: 300 - 10 * bleu), papers("ppl_dev"))
-    study = measure(Settings())
-    assert verdicts(study) == ["contradicted"] * 6
+    results = made_up(
+        monkeypatch, papers("bleu_dev", lambda bleu: 300 - 10 * bleu), papers("ppl_dev")
+    )
+    study = measure(Settings(), results)
+    assert (verdicts(study), verdicts(study, "ln PPL")) == (["contradicted"] * 6, ["supported"] * 6)
     assert study["metrics"]["spearman_bleu"] < -0.99
 
 
 def test_models_that_learnt_nothing_decide_nothing(monkeypatch):
-    made_up(monkeypatch, lambda row: 0.5, lambda row: 900)
-    assert verdicts(measure(Settings())) == ["undecided"] * 6
+    results = made_up(monkeypatch, lambda row: 0.5, lambda row: 900)
+    assert verdicts(measure(Settings(), results)) == ["undecided"] * 6
 
 
 def test_a_row_that_shares_the_bases_training_has_no_seed_noise(monkeypatch):
@@ -90,3 +100,22 @@ def test_a_row_that_shares_the_bases_training_has_no_seed_noise(monkeypatch):
     [lucky] = (run for run in results.runs if run.name == "base_seed102")
     results.runs.append(replace(lucky, row="twin"))
     assert results.gap({"twin": 1, "base": -1}).interval() == (0, 0)
+
+
+@pytest.mark.parametrize(
+    ("behind", "verdict"), [(3, "supported"), (-3, "contradicted"), (0, "negligible")]
+)
+def test_the_headline_is_judged_against_each_baseline(monkeypatch, behind, verdict):
+    results = made_up(monkeypatch, lambda row: 30 - behind * (row == "recurrent"), lambda row: 5)
+    for run in results.runs:
+        slow = 2 if run.row == "convolutional" else 1
+        curve = [{"step": step, "dev_ppl": 4 + 8 * slow / step} for step in (2, 4, 8)]
+        run.training.update(curve=curve, step=8, flops=8, seconds=8)
+    lines = headline.measure(None, results)["tables"]["headline"]
+    found = {(line["baseline"], line["metric"]): line for line in lines}
+    assert found["recurrent", "sacreBLEU"]["verdict"] == verdict
+    cost = found["convolutional", "ln FLOPs"]
+    assert (cost["verdict"], cost["base"], cost["other"]) == (
+        "supported",
+        *map(pytest.approx, (4, 8)),
+    )

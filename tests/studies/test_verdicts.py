@@ -4,14 +4,17 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
 
 from aiayn.corpus.lines import read_lines
-from aiayn.scoring.bleu import sacrebleu_of, sentence_counts
+from aiayn.scoring.bleu import sacrebleu_of, sacrebleu_of_each, sentence_counts
 from aiayn.scoring.bootstrap import _weights, bootstrap_interval, draws
 from aiayn.scoring.noise import Gap, SeedNoise, holm
 from aiayn.scoring.significance import paired_bootstrap
-from aiayn.studies.claims import CONTRADICTED, SUPPORTED, UNDECIDED, still_falling, verdict
+from aiayn.scoring.verdict import CONTRADICTED, NEGLIGIBLE, SUPPORTED, UNDECIDED, claim_verdict
+from aiayn.studies.claims import still_falling
 
 SENTENCES = 100
 # Standard deviations in a run's score: of its seed on every sentence alike, of its seed sentence by
@@ -21,7 +24,7 @@ NOISES = {"mostly seeds": (3, 1, 0), "mixed": (1, 1, 1), "only sentences": (0, 1
 PRESETS, BASE_ALONE = (3, 1, 3), (3, 1)
 
 
-def simulate(noise, seeds, deviations, trials=500, margin=None):
+def simulate(noise, seeds, deviations, trials=500, margin=0, equal=True):
     """The share of each verdict, and the mean detectable gap. Gaps are in their own deviations."""
     rng, verdicts, detectable = np.random.default_rng(1), Counter(), []
     of_seed, of_run, of_system = NOISES[noise]
@@ -38,7 +41,7 @@ def simulate(noise, seeds, deviations, trials=500, margin=None):
         gap = Gap.of(
             [(1, systems[0] + deviations * sd), (-1, systems[1])], SeedNoise.pooled(systems)
         )
-        verdicts[verdict([gap], margin and margin * sd)] += 1 / trials
+        verdicts[claim_verdict([gap], margin * sd, equal and margin > 0)] += 1 / trials
         detectable.append(gap.detectable() / sd)
     return verdicts, np.mean(detectable)
 
@@ -66,6 +69,17 @@ def test_a_gap_at_the_margin_is_rarely_taken_for_equality():
     assert simulate("mixed", PRESETS, 0, margin=5)[0][SUPPORTED] >= 0.8
 
 
+@pytest.mark.parametrize("deviations", [-5, 5])
+def test_a_gap_at_the_margin_is_rarely_taken_for_negligible(deviations):
+    assert simulate("mixed", PRESETS, deviations, margin=5, equal=False)[0][NEGLIGIBLE] <= 0.05
+
+
+@given(st.lists(st.tuples(*[st.integers(0, 3)] * 6, *[st.integers(3, 9)] * 4), min_size=1))
+def test_bleu_of_many_sums_at_once_is_sacrebleus(lines):
+    lines = [(own + 1, *rest) for own, *rest in lines]
+    assert sacrebleu_of_each(np.array(lines, float)) == pytest.approx([*map(sacrebleu_of, lines)])
+
+
 def gap_of(value, half_width):
     return Gap(value, (half_width / 2) ** 2, SeedNoise(0, 4), 1)
 
@@ -78,6 +92,8 @@ def gap_of(value, half_width):
         ([(2, 1), (-2, 1)], None, CONTRADICTED),
         ([(-1.1, 1)], None, CONTRADICTED),
         ([(2, 1), (-1.1, 1)], None, UNDECIDED),  # Two tries need a wider interval.
+        ([(0.3, 0.1), (-0.1, 0.3)], None, NEGLIGIBLE),
+        ([(0.3, 0.1), (0, 0.6)], None, UNDECIDED),
         ([(0.2, 0.2)], 0.5, SUPPORTED),
         ([(0, 0.6)], 0.5, UNDECIDED),  # Finding no gap does not show that there is none.
         ([(0.6, 0.2)], 0.5, UNDECIDED),
@@ -85,11 +101,11 @@ def gap_of(value, half_width):
     ],
 )
 def test_verdicts(gaps, margin, expected):
-    assert verdict([gap_of(*gap) for gap in gaps], margin) == expected
+    assert claim_verdict([gap_of(*gap) for gap in gaps], 0.5, equal=bool(margin)) == expected
 
 
 def test_without_a_second_seed_nothing_is_decided():
-    assert verdict([Gap(30, 0.1, SeedNoise(), 2)]) == UNDECIDED
+    assert claim_verdict([Gap(30, 0.1, SeedNoise(), 2)], 0.5) == UNDECIDED
 
 
 def test_with_seeds_as_the_only_noise_it_is_students_test():
@@ -104,7 +120,9 @@ def test_with_seeds_as_the_only_noise_it_is_students_test():
 def test_with_one_seed_it_is_sacrebleus_paired_bootstrap(test_data):
     names = ("reference.de", "uedin.de", "eubridge.de")
     references, *outputs = (list(read_lines(test_data / "scoring" / name)) for name in names)
-    a, b = (draws([sentence_counts(lines, references, "de")], sacrebleu_of) for lines in outputs)
+    a, b = (
+        draws([sentence_counts(lines, references, "de")], sacrebleu_of_each) for lines in outputs
+    )
     assert (round(a[0, 0], 2), round(b[0, 0], 2)) == (20.10, 20.58)
     low, high = bootstrap_interval(a)
     [known] = paired_bootstrap(outputs[:1], references, "de")

@@ -84,10 +84,11 @@ def test_the_papers_learning_rates(step, rate):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
-def test_adam_equals_torchs_and_skips_a_bad_gradient(precision):
+@pytest.mark.parametrize("clip_norm", [None, 2.5])
+def test_adam_equals_torchs_and_skips_a_bad_gradient(precision, clip_norm):
     ours = torch.nn.Linear(3, 2)
     theirs = copy.deepcopy(ours)
-    adam = Adam(ours, replace(RECIPE, precision=precision))
+    adam = Adam(ours, replace(RECIPE, precision=precision, clip_norm=clip_norm))
     reference = torch.optim.Adam(theirs.parameters(), lr=0.1, betas=(0.9, 0.98), eps=1e-9)
     for bad in (0.0, math.inf, 0.0, math.nan, 0.0):
         for a, b in zip(ours.parameters(), theirs.parameters(), strict=True):
@@ -96,5 +97,15 @@ def test_adam_equals_torchs_and_skips_a_bad_gradient(precision):
         ours.bias.grad[0] += bad
         assert adam.step(0.1) == (bad != 0)
         if bad == 0:
+            torch.nn.utils.clip_grad_norm_(theirs.parameters(), clip_norm or math.inf)
             reference.step()
         torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
+
+
+def test_a_cooldown_takes_the_rate_linearly_towards_zero(tmp_path):
+    plain, cooled = (
+        Trainer(small_model(), uneven_split(tmp_path), replace(RECIPE, cooldown_steps=n), Ranks())
+        for n in (0, 3)
+    )
+    shares = [cooled.rate(step) / plain.rate(step) for step in range(8, 13)]
+    assert shares == pytest.approx([1, 1, 0.75, 0.5, 0.25])

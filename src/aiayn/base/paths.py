@@ -9,9 +9,10 @@ CORPORA = Path("work/corpus")
 ENCODED = Path("work/data")
 CHECKPOINTS = Path("work/checkpoints")
 MODELS = Path("work/models")
-AVERAGED = Path("work/averaged")  # of the runs whose model is their last checkpoint
+AVERAGED = Path("work/averaged")  # of every run of Tables 2 and 3
 PARSES = Path("work/parses")
 RESULTS = Path("work/results")
+ENSEMBLES, ATTENTION = RESULTS / "ensembles", RESULTS / "attention.json"
 METRICS = Path("metrics")
 REPORTS = Path("reports")
 WATCHED = Path(".sources")
@@ -21,6 +22,7 @@ STAGES, SOURCE = Path("stages"), Path("src/aiayn")
 PLAN = CONFIGS / "plan.json"
 SIZES = CONFIGS / "sizes.json"  # of the runs' models
 SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
+WEIGHTS = "model.safetensors"  # in a model folder
 
 
 def config(step: str, name: str) -> Path:
@@ -36,6 +38,11 @@ def result(step: str, name: str) -> Path:
 def translations(run: str) -> Path:
     """The folder of a run's outputs, one file for each evaluation."""
     return RESULTS / "translations" / run
+
+
+def sentences(run: str) -> Path:
+    """Each sentence's share in a run's scores."""
+    return translations(run) / "sentences.npz"
 
 
 def project_root() -> Path:

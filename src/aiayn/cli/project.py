@@ -35,6 +35,11 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--jobs", type=positive, help="stages at once (default: one for each GPU, or else core)"
     )
+    text = "leave out the runs that have a matching record in the report's runs/"
+    parser.add_argument("--skip-recorded", action="store_true", help=text)
+    parser = add(commands, report)
+    parser.add_argument("folder", type=Path, help="such as reports/demo")
+    parser.add_argument("-o", "--output", type=Path, help="default: that folder")
     add(commands, tables).add_argument("more", nargs="*", metavar="NAME", help="such as claims")
     add(commands, experiments)
     add(commands, ui).add_argument("--port", type=positive, default=5000, help="default: 5000")
@@ -93,7 +98,7 @@ def compare(arguments: Arguments) -> None:
     if arguments.json:
         print_json({key: asdict(one) for key, one in found.differences.items()}, indent=2)
         return
-    print(f"{' minus '.join(found.names)} ({found.conditions})\n")
+    print(f"{' minus '.join(found.names)}\n({found.conditions})\n")
     print_columns(columns(found))
     print(f"\n{in_words(found)}")
 
@@ -127,7 +132,16 @@ def repro(arguments: Arguments) -> None:
     """Run `dvc repro`, with independent stages side by side, and going on past a failed row."""
     from aiayn.pipeline.repro import reproduce
 
-    reproduce(arguments.more, arguments.jobs)
+    reproduce(arguments.more, arguments.jobs, arguments.skip_recorded)
+
+
+def report(arguments: Arguments) -> None:
+    """Write a whole report again, from the records in its runs/ alone."""
+    from aiayn.pipeline.reporting import rebuild
+
+    out = arguments.output or arguments.folder
+    rebuild(arguments.folder, out)
+    say(f"The report is {out / 'README.md'}")
 
 
 def tables(arguments: Arguments) -> None:

@@ -52,6 +52,7 @@ class Dataset:
     test_name: str
     pieces_a_sentence: int  # roughly, like the next: both serve only for estimates
     bytes_a_pair: int
+    more_tests: dict[str, str] = field(default_factory=dict)  # their splits, and their names
     grammar: dict[str, int] = field(default_factory=dict)  # the limits of `demo_split`
     address: str = ""  # of the files that list none
     parts: list[dict[str, Any]] = field(default_factory=list)

@@ -15,7 +15,7 @@ from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.held_out import hold_out
 from aiayn.corpus.lines import Pair
 from aiayn.corpus.own import read_files
-from aiayn.corpus.settings import OWN_FILES, SPLITS, CorpusSettings
+from aiayn.corpus.settings import OWN_FILES, CorpusSettings
 
 EVALUATED = ("dev", "test")
 
@@ -34,6 +34,11 @@ class CorpusRecord(TypedDict):
 def split_files(folder: Path, pair: str, split: str) -> tuple[Path, Path]:
     source, target = pair.split("-")
     return folder / f"{split}.{source}", folder / f"{split}.{target}"
+
+
+def splits_to_test(folder: Path, pair: str) -> list[str]:
+    """`test` comes first."""
+    return sorted(path.stem for path in folder.glob(f"test*.{pair.split('-')[0]}"))
 
 
 def read_split(folder: Path, pair: str, split: str) -> Iterator[Pair]:
@@ -56,7 +61,7 @@ def drop_blank(pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:
 def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Path) -> CorpusRecord:
     """Write `<split>.<language>` files into `folder`."""
     dataset = find_dataset(settings.dataset)
-    names = {"dev": dataset.dev_name, "test": dataset.test_name}
+    names = {"dev": dataset.dev_name, "test": dataset.test_name} | settings.more_tests
     dropped: Counter[str] = Counter()
     overlap = dict.fromkeys(EVALUATED, 0)
     folder.mkdir(parents=True, exist_ok=True)
@@ -68,11 +73,13 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
             text = dataset.lines(pair, settings.train_limit) * dataset.bytes_a_pair
             needs = Counter({cache: sum(dataset.missing(pair, cache).values())})
             require_disk(needs + Counter({folder: text}), f"{dataset.title} {pair}")
-            splits = {s: dataset.read(pair, s, cache, settings.accept_sha256) for s in SPLITS}
+            splits = {
+                s: dataset.read(pair, s, cache, settings.accept_sha256) for s in settings.splits
+            }
             splits["train"] = islice(drop_blank(splits["train"], dropped), settings.train_limit)
-        counts = dict.fromkeys(SPLITS, 0)
+        counts = dict.fromkeys(settings.splits, 0)
         known: dict[str, set[Pair]] = {}
-        for split in (*EVALUATED, "train"):
+        for split in (*names, "train"):
             if split == "train":
                 pairs = _counting_overlap(splits[split], known, overlap)
             else:
@@ -81,11 +88,11 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
             if not counts[split]:
                 files = ", ".join(settings.files(split)) or dataset.title
                 raise UserError(f"The {pair} {split} set holds no usable pair. Check {files}.")
-            if split != "train":
+            if split in EVALUATED:
                 known[split] = set(read_split(folder, pair, split))
     if settings.eval_limit:
         names = {split: f"{name} (cut to {settings.eval_limit:,})" for split, name in names.items()}
-    written = [path for split in SPLITS for path in split_files(folder, pair, split)]
+    written = [path for split in settings.splits for path in split_files(folder, pair, split)]
     return {
         "title": dataset.title,
         "credit": dataset.credit,
@@ -103,7 +110,8 @@ def _own_splits(
 ) -> dict[str, Iterator[Pair]]:
     """A dev or test set for which no file is named is held out of the training text."""
     splits: dict[str, Iterator[Pair]] = {
-        split: _evaluation_pairs(pair, split, settings) for split in EVALUATED
+        split: _evaluation_pairs(pair, split, settings)
+        for split in (*EVALUATED, *settings.more_tests)
     }
     train = drop_blank(read_files(settings.train_files, pair, settings, dropped), dropped)
     if missing := [split for split in EVALUATED if not settings.files(split)]:

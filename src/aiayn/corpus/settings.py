@@ -28,15 +28,20 @@ class CorpusSettings:
     columns: tuple[str | int, ...] = ()
     delimiter: str | None = None
     quotes: Literal["csv", "text"] | None = None
+    test_sets: dict[str, tuple[str, ...]] | None = None  # further ones, by name
 
     def __post_init__(self) -> None:
         find_dataset(self.dataset)
         require_at_least(1, self, "train_limit", "eval_limit", "held_out")
         if self.dataset == OWN_FILES and not self.train_files:
             raise SettingError("train_files", "is empty. Name a table, or two aligned files.")
-        if self.dataset != OWN_FILES and any(map(self.files, SPLITS)):
+        if self.dataset != OWN_FILES and any(map(self.files, self.splits)):
             problem = f"is {self.dataset}, so the files named are not read. Set it to {OWN_FILES}."
             raise SettingError("dataset", problem)
+        for name, files in (self.test_sets or {}).items():
+            if not (re.fullmatch(r"[a-z0-9_-]{1,32}", name) and files):
+                problem = f"has {name!r}, but needs files, and a name of a to z, digits, _ and -"
+                raise SettingError("test_sets", problem)
         if self.columns and (len(self.columns) != 2 or self.columns[0] == self.columns[1]):
             problem = f"is {list(self.columns)}, but must name two columns: source, then target"
             raise SettingError("columns", problem)
@@ -50,7 +55,19 @@ class CorpusSettings:
     def separator(self) -> str | None:
         return "\t" if self.delimiter in ("tab", r"\t") else self.delimiter
 
+    @property
+    def more_tests(self) -> dict[str, str]:
+        """The names of the test sets besides `test`, by their splits."""
+        own = {f"test-{name}": name for name in self.test_sets or {}}
+        return find_dataset(self.dataset).more_tests | own
+
+    @property
+    def splits(self) -> list[str]:
+        return [*SPLITS, *self.more_tests]
+
     def files(self, split: str) -> tuple[str, ...]:
+        if split not in SPLITS:
+            return tuple((self.test_sets or {}).get(split.removeprefix("test-"), ()))
         return tuple(getattr(self, f"{split}_files"))
 
     def decoding(self, pair: str) -> Decoding:

@@ -13,7 +13,6 @@ from aiayn.corpus.streams import Source
 # A word with its tag, an opening bracket with its label, a closing one, or stray text.
 _TOKEN = re.compile(r"\( ?([^ ()]+) ([^ ()]+) ?\)|\( ?([^ ()]*)|(\))|[^ ()]+")
 _NOTICE = "*x*"  # starts the lines of copyright in the treebank's own files
-UNSCORED = ("TOP", "-NONE-", ",", ":", "``", "''", ".")  # labels, by Collins's rules
 
 
 class Bracket(NamedTuple):

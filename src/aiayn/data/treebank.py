@@ -19,7 +19,7 @@ from aiayn.corpus.streams import Member, Source
 from aiayn.corpus.trees import Tree, parse_tree, read_trees
 from aiayn.data.prepare import prepare_data
 from aiayn.data.subwords import SubwordSettings
-from aiayn.data.tree_sequences import to_sequence
+from aiayn.data.tree_sequences import symbols_of, to_sequence
 
 PAIR = "en-tree"
 Name = Literal["demo", "sample", "wsj"]
@@ -81,7 +81,6 @@ def prepare_treebank(
     treebank: Treebank, limits: CorpusSettings, subwords: SubwordSettings, corpus: Path, out: Path
 ) -> None:
     """Write each split's trees, words and sequences into `corpus`, and encode them into `out`."""
-    symbols: set[str] = set()
     for split in SPLITS:
         limit = limits.train_limit if split == "train" else limits.eval_limit
         if not (trees := list(islice(treebank.read(split, limits.accept_sha256), limit))):
@@ -89,12 +88,10 @@ def prepare_treebank(
         write_text(corpus / f"{split}.mrg", "".join(f"{tree}\n" for tree in trees))
         pairs = [(" ".join(tree.words), to_sequence(tree)) for tree in trees]
         write_split(pairs, corpus, PAIR, split)
-        if split == "train":
-            symbols.update(*(sequence.split() for _, sequence in pairs))
     try:
-        prepare_data(PAIR, subwords, corpus, out, sorted(symbols))
+        prepare_data(PAIR, subwords, corpus, out, symbols_of(stored_trees(corpus, "train")))
     except SettingError as error:
-        key = error.key.removeprefix("bpe.").partition(",")[0]
+        key = error.key.removeprefix("bpe.")
         raise SettingError(f"parser.{key}", error.problem) from None
 
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 
+from aiayn.decoding.constraints import Constraint
 from aiayn.decoding.joint import JointDecoder
 from aiayn.decoding.search import Goal, Hypothesis, beam_search
 from aiayn.kernels.lanes import in_lanes, lane_count
@@ -17,6 +18,7 @@ def search_batch(
     sources: Sequence[Sequence[int]],
     max_pieces: Sequence[int],
     goal: Goal,
+    constraints: Sequence[Constraint] = (),
 ) -> list[list[Hypothesis]]:
     """The best hypotheses for each source. Sources end in EOS."""
 
@@ -24,7 +26,8 @@ def search_batch(
     def search(rows: slice) -> list[list[Hypothesis]]:
         steps = max(max_pieces[rows]) + 1
         each = [model.start(sources[rows], goal.k, steps) for model in models]
-        return beam_search(JointDecoder(each) if each[1:] else each[0], max_pieces[rows], goal)
+        decoder = JointDecoder(each) if each[1:] else each[0]
+        return beam_search(decoder, max_pieces[rows], goal, constraints[rows])
 
     large = len(sources) * goal.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES
     lanes = min(lane_count(device_of(models[0])), len(sources)) if large else 1

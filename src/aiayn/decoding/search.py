@@ -12,6 +12,7 @@ import torch
 from torch import Tensor
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
+from aiayn.decoding.constraints import BeamStates, Constraint
 from aiayn.models.protocol import Decoder
 
 BLOCK = 32  # pieces in a block of `_best_pieces`
@@ -38,8 +39,14 @@ def length_penalty(length: int, alpha: float) -> float:
     return float(((5 + length) / 6) ** alpha)
 
 
-def beam_search(decoder: Decoder, max_pieces: Sequence[int], goal: Goal) -> list[list[Hypothesis]]:
-    """Each sentence's hypotheses, best first. Sentence i gets at most `max_pieces[i]`, and EOS."""
+def beam_search(
+    decoder: Decoder, max_pieces: Sequence[int], goal: Goal, constraints: Sequence[Constraint] = ()
+) -> list[list[Hypothesis]]:
+    """Each sentence's hypotheses, best first. Sentence i gets at most `max_pieces[i]`, and EOS.
+
+    With `constraints`, one for each sentence, probabilities are among the tokens that are allowed.
+    """
+    states = BeamStates(constraints) if constraints else None
     device, count, k, alpha = decoder.device, len(max_pieces), goal.k, goal.alpha
     best: list[list[Hypothesis]] = [[] for _ in range(count)]
     to_beat = [-math.inf] * count  # the score of each sentence's n-th best
@@ -56,7 +63,8 @@ def beam_search(decoder: Decoder, max_pieces: Sequence[int], goal: Goal) -> list
             *[EOS] * (length < goal.min_pieces),
             *(() if length else goal.never_first),
         ]
-        values, choices = _continuations(decoder.step(latest), k, full, banned)
+        logits = states.restrict(decoder.step(latest)) if states else decoder.step(latest)
+        values, choices = _continuations(logits, k, full, banned)
         candidates = (so_far[:, :, None] + values).flatten(1)
         totals, picks = candidates.topk(min(k, candidates.shape[1]))
         parents, chosen = picks // values.shape[2], choices.flatten(1).gather(1, picks)
@@ -75,6 +83,8 @@ def beam_search(decoder: Decoder, max_pieces: Sequence[int], goal: Goal) -> list
                 if len(best[sentence]) == goal.n:
                     to_beat[sentence] = best[sentence][-1].score
         totals = totals.masked_fill(ended, -math.inf)
+        if states:
+            states.follow(parents, chosen, totals > -math.inf)
 
         # A log-probability can only fall, and the penalty is largest at the longest length.
         is_open = [
@@ -88,6 +98,8 @@ def beam_search(decoder: Decoder, max_pieces: Sequence[int], goal: Goal) -> list
             kept = torch.tensor(rows)
             active, pieces, totals = [active[row] for row in rows], pieces[kept], totals[kept]
             decoder.keep(kept.to(device))
+            if states:
+                states.keep(rows)
     return best
 
 

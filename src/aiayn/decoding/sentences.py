@@ -1,12 +1,13 @@
 """From lines of text to their translations: splitting long ones, batching, and keeping order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from aiayn.base.progress import Progress, warn
 from aiayn.corpus.lines import normalize
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
+from aiayn.decoding.constraints import Constraint
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.search import Goal, Hypothesis, length_penalty
 from aiayn.decoding.settings import SearchSettings
@@ -57,6 +58,24 @@ def translate_chunks(
             yield [_joined([next(found) for _ in line], vocabulary, goal) for line in split]
 
 
+def search_within(
+    ensemble: Ensemble,
+    lines: Sequence[str],
+    constraints: Sequence[Constraint],
+    search: SearchSettings,
+) -> list[Hypothesis]:
+    """Each line's best output among those that its constraint allows. No line is split."""
+    goal, found = Goal(search.beam_size, search.alpha), dict[int, Hypothesis]()
+    sources, limits = ensemble.vocabulary.encode(lines), [one.limit for one in constraints]
+    with Progress("searching", "sentences", len(lines)) as progress:
+        for batch in _batches(limits, goal.k, _batch_multiple(ensemble)):
+            inputs = [[*sources[n], EOS] for n in batch], [limits[n] for n in batch]
+            best = search_batch(ensemble.models, *inputs, goal, [constraints[n] for n in batch])
+            found.update((n, first) for n, [first] in zip(batch, best, strict=True))
+            progress.advance(len(batch))
+    return [found[number] for number in range(len(lines))]
+
+
 def _parts(pieces: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
     """Cut between words where there are any. A blank line has no part."""
     start = 0
@@ -72,11 +91,12 @@ def _search(
     ensemble: Ensemble, parts: list[list[int]], goal: Goal, extra_length: int, progress: Progress
 ) -> list[list[Hypothesis]]:
     def run(numbers: list[int], goal: Goal) -> list[list[Hypothesis]]:
-        limits = [len(parts[number]) + extra_length for number in numbers]
-        return search_batch(ensemble.models, [[*parts[n], EOS] for n in numbers], limits, goal)
+        sources = [[*parts[n], EOS] for n in numbers]
+        return search_batch(ensemble.models, sources, [limits[n] for n in numbers], goal)
 
     vocabulary, found = ensemble.vocabulary, {}
-    for batch in _batches(parts, goal.k, extra_length, _batch_multiple(ensemble)):
+    limits = [len(part) + extra_length for part in parts]
+    for batch in _batches(limits, goal.k, _batch_multiple(ensemble)):
         for number, best in zip(batch, run(batch, goal), strict=True):
             found[number] = [one for one in best if vocabulary.decode(one.pieces)]
         # A model may spell nothing but spaces. It then has to start with a visible piece.
@@ -94,14 +114,12 @@ def _batch_multiple(ensemble: Ensemble) -> int:
     return min(max(fitting, 1), MAX_GPU_MULTIPLE)
 
 
-def _batches(
-    parts: list[list[int]], k: int, extra_length: int, multiple: int
-) -> Iterator[list[int]]:
-    """The parts' numbers, in groups of similar length, longest first."""
-    order = sorted(range(len(parts)), key=lambda number: -len(parts[number]))
+def _batches(limits: list[int], k: int, multiple: int) -> Iterator[list[int]]:
+    """The outputs' numbers, in groups with similar limits, longest first."""
+    order = sorted(range(len(limits)), key=lambda number: -limits[number])
     start = 0
     while start < len(order):
-        steps = len(parts[order[start]]) + extra_length + 1
+        steps = limits[order[start]] + 1
         size = max(multiple * min(MAX_BEAMS, MAX_SLOTS // steps) // k, 1)
         yield order[start : start + size]
         start += size

@@ -1,9 +1,10 @@
 """A run's averaged model."""
 
+import shutil
 from pathlib import Path
 
 from aiayn.base import paths
-from aiayn.base.files import read_json, write_json
+from aiayn.base.files import link_or_copy, read_json, visible, write_json
 from aiayn.training.averaging import average_checkpoints
 from aiayn.training.settings import AveragingSettings
 
@@ -12,3 +13,11 @@ def average_run(run: str, out: Path) -> None:
     settings = AveragingSettings(**read_json(paths.config("average", run)))
     steps = average_checkpoints(paths.CHECKPOINTS / run, settings, out)
     write_json(paths.result("averaging", run), {"steps": steps})
+
+
+def link_model(run: str, out: Path) -> None:
+    """For a run whose model is its average already."""
+    shutil.rmtree(out, ignore_errors=True)
+    out.mkdir(parents=True)
+    for path in visible((paths.MODELS / run).iterdir()):
+        link_or_copy(path, out / path.name)

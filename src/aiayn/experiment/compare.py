@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from aiayn.experiment.results import CHRF, LOG_PPL, SACREBLEU, Run, gap_of, seed_noise_of, shared
-from aiayn.scoring.verdict import Verdict, seeds_to_decide, verdict_on
+from aiayn.scoring.verdict import PPL_MARGIN, Verdict, seeds_to_decide, verdict_on
 
-PPL_MARGIN = 0.01  # of the other row's perplexity
 USUAL_SEEDS = 3  # to advise while the seeds' spread is unknown
 
 

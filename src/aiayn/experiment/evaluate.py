@@ -1,6 +1,6 @@
 """Translating a dev or test set with one set of weights, and scoring the result."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -11,63 +11,78 @@ from numpy.typing import NDArray
 from aiayn.base import paths
 from aiayn.base.files import atomic_file, file_sha256, write_text
 from aiayn.corpus.lines import Pair
-from aiayn.corpus.prepare import read_split
+from aiayn.corpus.prepare import read_split, splits_to_test
 from aiayn.data.encoded import MAX_SCORED_PIECES
 from aiayn.decoding.agreement import require_agreement
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.likelihood import likelihoods
 from aiayn.decoding.settings import SearchSettings
 from aiayn.decoding.translator import Translator
-from aiayn.experiment import record
 from aiayn.experiment.loading import load_run_model
-from aiayn.experiment.record import DEV_LAST, TEST, Evaluation, EvaluationRecord
+from aiayn.experiment.record import (
+    BLEU_COUNTS,
+    CHRF_COUNTS,
+    DEV,
+    DEV_LAST,
+    LOSSES,
+    Evaluation,
+    EvaluationRecord,
+)
 from aiayn.models.folder import WEIGHTS, checkpoint_path, checkpoint_steps
-from aiayn.scoring.bleu import chrf_counts, sacrebleu_of, score, sentence_counts
-from aiayn.scoring.bootstrap import draws
+from aiayn.scoring.bleu import chrf_counts, score, sentence_counts
 from aiayn.training.objective import per_token_perplexity
 
 
-def evaluate_run(
-    run: str, search: SearchSettings, averaged: Path, names: Collection[str]
-) -> EvaluationRecord:
-    """`averaged` is the folder of its averaged model, and `names` are the evaluations to make."""
-    checkpoints, evaluations = paths.CHECKPOINTS / run, {}
+def evaluate_run(run: str, search: SearchSettings, with_dev: bool) -> EvaluationRecord:
+    """Its last checkpoint on the dev set, and its averaged model on the test sets."""
+    checkpoints, averaged = paths.CHECKPOINTS / run, paths.AVERAGED / run / WEIGHTS
     last = checkpoint_path(checkpoints, checkpoint_steps(checkpoints)[-1])
-    for name in names:
-        weights = last if name == DEV_LAST else averaged / WEIGHTS
-        split = "test" if name == TEST else "dev"
-        output = paths.translations(run) / f"{name}.txt"
-        evaluations[name] = _evaluate(run, weights, split, search, output)
-    return EvaluationRecord(search=asdict(search), evaluations=evaluations)
+    scorer, model = Scorer(run, search, paths.translations(run)), load_run_model(run, averaged)
+    if with_dev:
+        scorer.add(DEV, "dev", model, file_sha256(averaged))
+    scorer.add(DEV_LAST, "dev", load_run_model(run, last), file_sha256(last))
+    scorer.add_tests(model, file_sha256(averaged))
+    return scorer.save(paths.sentences(run))
 
 
-def _evaluate(
-    run: str, weights: Path, split: str, search: SearchSettings, output: Path
-) -> Evaluation:
-    """Beside the translations go each sentence's share in the scores, and the bootstrap's draws."""
-    ensemble = load_run_model(run, weights)
-    pair, language = ensemble.pair, ensemble.pair.split("-")[1]
-    text = list(read_split(paths.CORPORA / pair, pair, split))
-    sources, references = zip(*text, strict=True)
-    outputs = checked_translations(run, ensemble, sources, search)
-    write_text(output, "".join(f"{line}\n" for line in outputs))
-    counts, losses = sentence_counts(outputs, references, language), sentence_losses(ensemble, text)
-    arrays: dict[str, NDArray[Any]] = {
-        record.BLEU_COUNTS: counts,
-        record.CHRF_COUNTS: chrf_counts(outputs, references),
-        record.LOSSES: losses,
-        record.BLEU_DRAWS: draws([counts], sacrebleu_of),
-    }
-    if len(losses):
-        arrays[record.LOSS_DRAWS] = draws([losses], lambda sums: sums[0] / sums[1])
-    for suffix, array in arrays.items():
-        _save(output.with_suffix(suffix), array)
-    return {
-        "split": split,
-        "weights_sha256": file_sha256(weights),
-        "scores": score(outputs, references, language, arrays[record.CHRF_COUNTS]),
-        "ppl": per_token_perplexity(*losses.sum(axis=0)) if len(losses) else None,
-    }
+class Scorer:
+    """Collects one system's evaluations. Its translations go into `folder`."""
+
+    def __init__(self, system: str, search: SearchSettings, folder: Path) -> None:
+        self._system, self._search, self._folder = system, search, folder
+        self._evaluations: dict[str, Evaluation] = {}
+        self._arrays: dict[str, Any] = {}
+
+    def add_tests(self, ensemble: Ensemble, weights_sha256: str) -> None:
+        for split in splits_to_test(paths.CORPORA / ensemble.pair, ensemble.pair):
+            self.add(split, split, ensemble, weights_sha256)
+
+    def add(self, name: str, split: str, ensemble: Ensemble, weights_sha256: str) -> None:
+        pair, language = ensemble.pair, ensemble.pair.split("-")[1]
+        text = list(read_split(paths.CORPORA / pair, pair, split))
+        sources, references = zip(*text, strict=True)
+        outputs = checked_translations(self._system, ensemble, sources, self._search)
+        write_text(self._folder / f"{name}.txt", "".join(f"{line}\n" for line in outputs))
+        bleu, chrf = (
+            sentence_counts(outputs, references, language),
+            chrf_counts(outputs, references),
+        )
+        losses = sentence_losses(ensemble, text).reshape(-1, 2)
+        self._arrays[f"{name}.{LOSSES}"] = losses.astype(np.float32)
+        for kind, counts in {BLEU_COUNTS: bleu, CHRF_COUNTS: chrf}.items():
+            self._arrays[f"{name}.{kind}"] = counts.astype(np.min_scalar_type(counts.max()))
+        self._evaluations[name] = {
+            "split": split,
+            "weights_sha256": weights_sha256,
+            "scores": score(outputs, references, language, chrf),
+            "ppl": per_token_perplexity(*losses.sum(axis=0)) if len(losses) else None,
+        }
+
+    def save(self, path: Path) -> EvaluationRecord:
+        """Write each sentence's share in the scores."""
+        with atomic_file(path) as file:
+            np.savez_compressed(file, **self._arrays)
+        return EvaluationRecord(search=asdict(self._search), evaluations=self._evaluations)
 
 
 def checked_translations(
@@ -84,8 +99,3 @@ def sentence_losses(ensemble: Ensemble, pairs: Sequence[Pair]) -> NDArray[np.flo
     longest = [max(len(source), len(target)) for source, target in zip(*sides, strict=True)]
     fitting = (pair for pair, n in zip(pairs, longest, strict=True) if n <= MAX_SCORED_PIECES)
     return np.array([[-one.log_probability, one.pieces] for one in likelihoods(ensemble, fitting)])
-
-
-def _save(path: Path, array: NDArray[Any]) -> None:
-    with atomic_file(path) as file:
-        np.save(file, array)

@@ -2,24 +2,30 @@
 
 from pathlib import Path
 
-from aiayn.base.digests import make_configure_stale, source_digest
+from aiayn.base.digests import code_digests, make_configure_stale, source_digest
 from aiayn.base.errors import UserError
-from aiayn.base.files import locate
+from aiayn.base.files import json_sha256, locate
+from aiayn.base.origin import PACKAGE
+from aiayn.models.settings import BASELINES, ModelSettings
 from aiayn.training.settings import RunSettings
 
 
-def digest_of(file: str) -> str:
-    return source_digest(locate(file).read_bytes(), Path(file))
+def digest_of(architecture: str) -> str | None:
+    """Of the code that counts only for the runs with this architecture."""
+    if own := ModelSettings(architecture=architecture).own_class:
+        return source_digest(locate(own[0]).read_bytes(), Path(own[0]))
+    if architecture in BASELINES:
+        return json_sha256(code_digests(PACKAGE / "models" / f"{architecture}.py"))
+    return None
 
 
 def read_own_code(run: RunSettings) -> bytes | None:
     """The content of the file that defines this run's model, if it is a user's."""
-    if not run.model.own_class:
-        return None
-    file = run.model.own_class[0]
-    if not is_named_by(run, code := locate(file).read_bytes()):
+    own, architecture = run.model.own_class, run.model.architecture
+    code = locate(own[0]).read_bytes() if own else None
+    if not (is_named_by(run, code) if own else digest_of(architecture) == run.code_digest):
         make_configure_stale()
-        raise UserError(f"{file} was edited after `configure`. Run again.")
+        raise UserError(f"The code of {architecture} was edited after `configure`. Run again.")
     return code
 
 

@@ -8,9 +8,17 @@ from aiayn.base.errors import UserError, hint
 from aiayn.base.files import read_json
 from aiayn.training.settings import RunSettings
 
-_BY_RUN_OR_PAIR = ("corpus", "bpe", "training", "averaging", "evaluation", "translations")
+_BY_RUN_OR_PAIR = (
+    "corpus",
+    "bpe",
+    "training",
+    "averaging",
+    "evaluation",
+    "translations",
+    "ensembles",
+)
 
-SYSTEMS = ("base", "big")  # the rows of Table 2
+SYSTEMS = ("base", "big")  # the rows of Table 2, besides the baselines
 WorksOn = Literal["results", "models", "time"]  # the runs' scores, a device, or one all to itself
 
 
@@ -21,7 +29,7 @@ class PlannedRun(TypedDict):
     row: str
     pair: str
     seed: int
-    system: str | None  # "base" or "big", for the first seed of a system of Table 2
+    system: str | None  # the row again, for the first seed of a system of Table 2
     group: str
     study: str | None  # the row is this study's, and not in Table 3
     same_as: str | None  # an earlier run, which trains the same weights
@@ -35,6 +43,8 @@ class Plan(TypedDict):
     study_runs: list[str]  # those that train on a study's data
     skipped: list[str]  # entries of `ablations` that are not trained
     studies: dict[str, WorksOn]  # in the report's order
+    runs_of_studies: dict[str, list[str]]
+    baselines: list[str]
 
 
 def read_plan() -> Plan:
@@ -65,7 +75,7 @@ def runs_named(name: str, plan: Plan) -> list[PlannedRun]:
 def _row_names(run: PlannedRun, plan: Plan) -> list[str]:
     row, pair = run["row"], run["pair"]
     names = [row] if pair == plan["pairs"][0] else []
-    return [*names, f"{row}-{pair}"] if row in SYSTEMS else names
+    return [*names, f"{row}-{pair}"] if row in (*SYSTEMS, *plan["baselines"]) else names
 
 
 def remove_leftovers() -> None:
@@ -75,7 +85,8 @@ def remove_leftovers() -> None:
     """
     plan = read_plan()
     names = {*plan["pairs"], *plan["skipped"], *(run["name"] for run in plan["runs"])}
-    for path in [path for step in _BY_RUN_OR_PAIR for path in paths.RESULTS.glob(f"{step}/*")]:
+    folders = [*(paths.RESULTS / step for step in _BY_RUN_OR_PAIR), paths.AVERAGED]
+    for path in [path for folder in folders for path in folder.glob("*")]:
         if path.stem not in names and not path.name.startswith("."):  # Those are being written.
             shutil.rmtree(path, ignore_errors=True)
             path.unlink(missing_ok=True)

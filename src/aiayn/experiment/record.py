@@ -9,10 +9,9 @@ from aiayn.training.record import TrainingRecord
 TEST = "test"  # averaged checkpoints, test set
 DEV = "dev"  # averaged checkpoints, dev set: the one to tune on; only for Table 2's runs
 DEV_LAST = "dev_last"  # last checkpoint, dev set
-# The suffixes of an evaluation's arrays, which have a line for each sentence.
-BLEU_COUNTS, CHRF_COUNTS, LOSSES = ".bleu.npy", ".chrf.npy", ".loss.npy"
-# The same for its bootstrap: the score on the real set, and then on each resampled one.
-BLEU_DRAWS, LOSS_DRAWS = ".bleu-draws.npy", ".loss-draws.npy"
+POOLED = "pooled"  # not one itself: `test` and any further test sets, end to end
+# An evaluation's arrays, which have a line for each sentence.
+BLEU_COUNTS, CHRF_COUNTS, LOSSES = "bleu", "chrf", "loss"
 
 
 class Evaluation(TypedDict):
@@ -31,10 +30,10 @@ def headline(record: EvaluationRecord) -> dict[str, dict[str, float]]:
     """The few figures that DVC shows and compares. A row's test score is not among them."""
     figures = {}
     for name, evaluation in record["evaluations"].items():
-        if name == TEST and DEV not in record["evaluations"]:
+        if name.startswith(TEST) and DEV not in record["evaluations"]:
             continue
         figures[name] = {"sacrebleu": round(evaluation["scores"]["sacrebleu"], 2)}
-        if name != TEST and evaluation["ppl"] is not None:
+        if evaluation["split"] == "dev" and evaluation["ppl"] is not None:
             figures[name]["ppl"] = round(evaluation["ppl"], 3)
     return figures
 

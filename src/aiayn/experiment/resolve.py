@@ -18,8 +18,19 @@ from aiayn.experiment.plan import SYSTEMS, PlannedRun
 from aiayn.experiment.rows import Entry, check_names, read_entries
 from aiayn.experiment.runs import Files, mark_twins, run_files
 from aiayn.experiment.values import SECTIONS, Values, keys_of, mapping
+from aiayn.models.settings import BASELINES, VARIANT_KEYS, ModelSettings
 
-TOP_KEYS = ("label", "pairs", "example", *SECTIONS, "big", "overrides", "seeds", "ablations")
+TOP_KEYS = (
+    "label",
+    "pairs",
+    "example",
+    *SECTIONS,
+    "big",
+    "baselines",
+    "overrides",
+    "seeds",
+    "ablations",
+)
 _PAIR_KEYS = keys_of("data", "bpe", "model", "train", "average")
 _BIG_KEYS = keys_of("model", "train", "average")
 _MAX_LABEL_BYTES = 100
@@ -31,6 +42,7 @@ class Runs:
     pairs: list[str]
     example: str | None
     base: Values  # of the first pair
+    baselines: list[str]
     planned: list[PlannedRun] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)
     files: Files = field(default_factory=dict)
@@ -60,25 +72,39 @@ def resolve_runs(params: dict[str, Any], switches: dict[str, bool], taken: Seque
     """`switches` says which studies are on, and `taken` has the names of their own runs."""
     label, pairs = _label(params.get("label")), _pairs(params.get("pairs"))
     shared = Values.from_sections(params)
-    targets = [name for pair in pairs for name in (pair, f"big-{pair}")]
+    baselines = mapping(params.get("baselines", {}), "baselines")
+    check_names(baselines, "baselines", [*SYSTEMS, *taken])
+    changes = {"big": ("big", params.get("big", {}))}
+    changes |= {name: (f"baselines.{name}", own) for name, own in baselines.items()}
+    targets = [*pairs, *(f"{system}-{pair}" for pair in pairs for system in changes)]
     overrides = mapping(params.get("overrides", {}), "overrides", targets)
     bases = {p: shared.changed(overrides.get(p, {}), f"overrides.{p}", _PAIR_KEYS) for p in pairs}
-    runs = Runs(label, pairs, _example(params.get("example")), bases[pairs[0]])
+    runs = Runs(label, pairs, _example(params.get("example")), bases[pairs[0]], list(baselines))
     runs.files.update(_corpus_files(bases))
     systems: dict[str, dict[str, Entry]] = {}
     for pair, base in bases.items():
-        big = base.changed(params.get("big", {}), "big", _BIG_KEYS)
-        big = big.changed(overrides.get(f"big-{pair}", {}), f"overrides.big-{pair}", _BIG_KEYS)
-        systems[pair] = {"base": Entry("base", base), "big": Entry("big", big)}
+        systems[pair] = {"base": Entry("base", base)}
+        for system, (where, own) in changes.items():
+            name, values = f"{system}-{pair}", _system(base, own, where)
+            values = values.changed(overrides.get(name, {}), f"overrides.{name}", _BIG_KEYS)
+            systems[pair][system] = Entry(system, values)
         for system, entry in systems[pair].items():
             runs.add(f"{system}-{pair}", pair, entry, system)
-    names = [*taken, *(run["name"] for run in runs.planned)]
-    entries = read_entries(params.get("ablations"), systems[pairs[0]], names, switches)
+    names = [*taken, *baselines, *(run["name"] for run in runs.planned)]
+    rows = {name: systems[pairs[0]][name] for name in SYSTEMS}
+    entries = read_entries(params.get("ablations"), rows, names, switches)
     for name, entry in entries.items():
         runs.add(name, pairs[0], entry)
     _add_seeds(runs, params.get("seeds", {}), systems, [*names, *entries, *SYSTEMS])
     mark_twins(runs.planned, runs.files)
     return runs
+
+
+def _system(base: Values, changes: object, where: str) -> Values:
+    """A baseline takes the base's size and recipe, and none of the Transformer's variants."""
+    if mapping(changes, where).get("architecture") in BASELINES:
+        base = base.fixed(**{key: getattr(ModelSettings, key) for key in VARIANT_KEYS})
+    return base.changed(changes, where, _BIG_KEYS)
 
 
 def _add_seeds(
@@ -89,7 +115,7 @@ def _add_seeds(
     for name, given in mapping(section, "seeds").items():
         where = f"seeds.{name}"
         mapping(given, where, ["system", "pair", "seed"])
-        for key, choices in {"system": SYSTEMS, "pair": runs.pairs}.items():
+        for key, choices in {"system": [*SYSTEMS, *runs.baselines], "pair": runs.pairs}.items():
             if (value := given.get(key)) not in choices:
                 raise SettingError(f"{where}.{key}", f"is {value!r}. {hint(value, choices)}")
         pair, entry = given["pair"], systems[given["pair"]][given["system"]]
@@ -106,7 +132,7 @@ def _corpus_files(bases: dict[str, Values]) -> Files:
     sha256 = cache(lambda name: file_sha256(locate(name)))  # Pairs may share a large table.
     corpora = {pair: _corpus_settings(pair, values) for pair, values in bases.items()}
     for pair, corpus in corpora.items():
-        hashes = {name: sha256(name) for split in SPLITS for name in corpus.files(split)}
+        hashes = {name: sha256(name) for split in corpus.splits for name in corpus.files(split)}
         files[paths.config("download", pair)] = {"settings": asdict(corpus), "files_sha256": hashes}
         files[paths.config("bpe", pair)] = asdict(bases[pair].build(SubwordSettings))
     require_distinct(corpora)
@@ -119,11 +145,14 @@ def _corpus_settings(pair: str, values: Values) -> CorpusSettings:
         raise SettingError(
             "pairs", f"has {pair}, but {settings.dataset} offers {', '.join(offered)}"
         )
-    for split in SPLITS:
+    for split in settings.splits:
         try:
             group_files(settings.files(split), pair)
         except UserError as error:
-            raise SettingError(values.origins[f"{split}_files"], f"is wrong: {error}") from None
+            raise SettingError(
+                values.origins[f"{split}_files" if split in SPLITS else "test_sets"],
+                f"is wrong: {error}",
+            ) from None
     return settings
 
 

@@ -1,8 +1,8 @@
-"""The configured runs' records. Only the plan says which runs count, never what lies on disk."""
+"""The runs' scores, and the gaps between rows."""
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,46 +10,83 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from aiayn.base import paths
-from aiayn.base.errors import UserError
-from aiayn.base.files import read_json
-from aiayn.base.skipping import SKIPPED, Setback, setback
+from aiayn.base.skipping import Setback
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
 from aiayn.decoding.settings import SearchSettings
-from aiayn.experiment.plan import PlannedRun, read_plan
+from aiayn.experiment.plan import Plan, PlannedRun
 from aiayn.experiment.record import (
-    BLEU_DRAWS,
+    BLEU_COUNTS,
     CHRF_COUNTS,
     DEV_LAST,
-    LOSS_DRAWS,
+    LOSSES,
+    POOLED,
+    TEST,
     EvaluationRecord,
-    is_of,
 )
 from aiayn.models.settings import ModelSettings
-from aiayn.scoring.bleu import chrf_of, paper_bleu
+from aiayn.scoring.bleu import chrf_of_each, paper_bleu, sacrebleu_of_each
 from aiayn.scoring.bootstrap import Draws, draws
 from aiayn.scoring.noise import Gap, SeedNoise
 from aiayn.training.record import TrainingRecord
 from aiayn.training.settings import BOOKKEEPING, RunSettings, TrainingSettings
 
 SACREBLEU, CHRF, LOG_PPL = "sacreBLEU", "chrF", "ln PPL"
+_FROM_SUMS: dict[str, tuple[str, Callable[[Any], Any]]] = {
+    SACREBLEU: (BLEU_COUNTS, sacrebleu_of_each),
+    CHRF: (CHRF_COUNTS, chrf_of_each),
+    LOG_PPL: (LOSSES, lambda sums: sums[:, 0] / sums[:, 1]),
+}
 
 
 @dataclass(frozen=True)
-class Run:
-    """A `PlannedRun` with its records."""
-
+class Scored:
     name: str
     row: str
     pair: str
+    evaluation: EvaluationRecord
+    sentences: Path  # of the arrays with each sentence's share in the scores
+
+    def scores(self, evaluation: str) -> dict[str, Any]:
+        found = self.evaluation["evaluations"][evaluation]
+        paper_kind = paper_bleu(found["scores"], language=self.pair.split("-")[1])
+        return {"ppl": found["ppl"], "bleu_paper_kind": paper_kind, **found["scores"]}
+
+    @property
+    def tests(self) -> list[str]:
+        return [name for name in self.evaluation["evaluations"] if name.startswith(TEST)]
+
+    def array(self, evaluation: str, kind: str) -> NDArray[np.float64]:
+        names = self.tests if evaluation == POOLED else [evaluation]
+        with np.load(self.sentences) as arrays:
+            return np.concatenate([arrays[f"{name}.{kind}"] for name in names], dtype=np.float64)
+
+    def draws(self, metric: str, evaluation: str = DEV_LAST) -> Draws:
+        if (metric, evaluation) not in self._draws:
+            kind, score = _FROM_SUMS[metric]
+            self._draws[metric, evaluation] = draws([self.array(evaluation, kind)], score)
+        return self._draws[metric, evaluation]
+
+    @cached_property
+    def _draws(self) -> dict[tuple[str, str], Draws]:
+        return {}
+
+
+@dataclass(frozen=True)
+class EnsembleResult(Scored):
+    members: list[str]  # the hashes of their weights
+
+
+@dataclass(frozen=True)
+class Run(Scored):
+    """A `PlannedRun` with its records."""
+
     seed: int
     system: str | None
     group: str
     study: str | None
     same_as: str | None
     training: TrainingRecord
-    evaluation: EvaluationRecord
     averaged_steps: list[int]
 
     @cached_property
@@ -70,21 +107,8 @@ class Run:
     def flops(self) -> int:
         return self.training["flops"]
 
-    def scores(self, evaluation: str) -> dict[str, Any]:
-        found = self.evaluation["evaluations"][evaluation]
-        paper_kind = paper_bleu(found["scores"], language=self.pair.split("-")[1])
-        return {"ppl": found["ppl"], "bleu_paper_kind": paper_kind, **found["scores"]}
 
-    def array(self, evaluation: str, suffix: str) -> NDArray[Any]:
-        return np.load(paths.translations(self.name) / f"{evaluation}{suffix}")
-
-    def draws(self, metric: str, evaluation: str = DEV_LAST) -> Draws:
-        if metric == CHRF:  # Only `aiayn compare` asks for these.
-            return draws([self.array(evaluation, CHRF_COUNTS)], chrf_of)
-        return self.array(evaluation, BLEU_DRAWS if metric == SACREBLEU else LOSS_DRAWS)
-
-
-def draws_of(runs: Sequence[Run], metric: str, evaluation: str = DEV_LAST) -> Draws:
+def draws_of(runs: Sequence[Scored], metric: str, evaluation: str = DEV_LAST) -> Draws:
     return np.vstack([run.draws(metric, evaluation) for run in runs])
 
 
@@ -120,13 +144,21 @@ def gap_of(
 
 @dataclass(frozen=True)
 class Results:
-    label: str
-    pairs: list[str]
+    plan: Plan
     runs: list[Run]
     corpora: dict[str, CorpusRecord]
     encodings: dict[str, EncodingRecord]
-    example: str | None
     setbacks: list[tuple[PlannedRun, Setback]]  # the runs that have no result
+    ensembles: list[EnsembleResult] = field(default_factory=list)
+
+    @property
+    def label(self) -> str:
+        return self.plan["label"]
+
+    @property
+    def pairs(self) -> list[str]:
+        """Those that have results."""
+        return [pair for pair in self.plan["pairs"] if pair in self.corpora]
 
     @property
     def base(self) -> Run:
@@ -135,15 +167,26 @@ class Results:
 
     @property
     def systems(self) -> list[Run]:
-        """Table 2's runs."""
+        """Table 2's runs: the first seed of each system."""
         return [run for run in self.runs if run.system]
+
+    def seeds_of(self, row: str, pair: str) -> list[Run]:
+        return [run for run in self.runs if (run.row, run.pair) == (row, pair)]
+
+    def systems_noise(self, pair: str, metric: str, evaluation: str) -> SeedNoise:
+        """From those of the pair's systems that have several seeds."""
+        systems = (self.seeds_of(run.row, pair) for run in self.systems if run.pair == pair)
+        return seed_noise_of(systems, metric, evaluation)
+
+    def test_sets(self) -> str:
+        return name_test_sets(self.corpora[self.pairs[0]])
 
     @cached_property
     def all_rows(self) -> dict[str, list[Run]]:
         """Table 3's and the studies', from base to big, each with one run for each seed."""
         rows: dict[str, list[Run]] = {}
         for run in self.runs:
-            if run.pair == self.pairs[0]:
+            if run.pair == self.pairs[0] and run.row not in self.plan["baselines"]:
                 rows.setdefault(run.row, []).append(run)
         return dict(sorted(rows.items(), key=lambda item: item[0] == "big"))
 
@@ -155,13 +198,15 @@ class Results:
     def compared(self, rows: Collection[str]) -> dict[str, list[Run]]:
         return dict(zip(rows, shared([self.all_rows[row] for row in rows]), strict=True))
 
-    def seed_noise(self, metric: str = SACREBLEU) -> SeedNoise:
-        return seed_noise_of(self.all_rows.values(), metric, DEV_LAST)
+    def seed_noise(self, metric: str = SACREBLEU, evaluation: str = DEV_LAST) -> SeedNoise:
+        return seed_noise_of(self.all_rows.values(), metric, evaluation)
 
-    def gap(self, weights: dict[str, float], metric: str = SACREBLEU) -> Gap:
+    def gap(
+        self, weights: dict[str, float], metric: str = SACREBLEU, evaluation: str = DEV_LAST
+    ) -> Gap:
         """A weighted sum of rows, such as {"heads_1": 1, "base": -1}."""
         terms = [(weights[row], runs) for row, runs in self.compared(weights).items()]
-        return gap_of(terms, self.seed_noise(metric), metric, DEV_LAST)
+        return gap_of(terms, self.seed_noise(metric, evaluation), metric, evaluation)
 
     def allowed_for(self) -> str:
         """What a gap's interval allows for, in words."""
@@ -179,46 +224,11 @@ class Results:
         return f"{data}, scaled down" if smaller else data
 
 
-def mean_score(runs: Sequence[Run], score: str) -> float:
-    return float(np.mean([run.scores(DEV_LAST)[score] for run in runs]))
+def mean_score(runs: Sequence[Scored], score: str, evaluation: str = DEV_LAST) -> float:
+    return float(np.mean([run.scores(evaluation)[score] for run in runs]))
 
 
-def load_results() -> Results:
-    plan, runs, setbacks = read_plan(), [], []
-    for run in plan["runs"]:
-        name = run["name"]
-        if found := setback(paths.result("evaluation", name)):
-            setbacks.append((run, found))
-            continue
-        runs.append(read_run(run))
-        if not is_current(runs[-1]):  # `dvc commit` can pass stale results off as current.
-            raise UserError(
-                f"The results of {name} come from other settings than those in {paths.PARAMS}. "
-                "Remake its stages with `dvc repro --force`."
-            )
-    corpora = {pair: read_json(paths.result("corpus", pair)) for pair in plan["pairs"]}
-    encodings = {pair: read_json(paths.result("bpe", pair)) for pair in plan["pairs"]}
-    return Results(
-        plan["label"], plan["pairs"], runs, corpora, encodings, plan["example"], setbacks
-    )
-
-
-def read_run(planned: PlannedRun) -> Run:
-    steps = ("training", "evaluation", "averaging")
-    records = [read_json(paths.result(step, planned["name"])) for step in steps]
-    if any(SKIPPED in record for record in records):
-        raise UserError(f"{planned['name']} has no result. `aiayn repro` makes it.")
-    training, evaluation, averaging = records
-    return Run(
-        **planned, training=training, evaluation=evaluation, averaged_steps=averaging["steps"]
-    )
-
-
-def is_current(run: Run, config: Callable[[Path], Any] = read_json) -> bool:
-    """`config` gives the content of a settings file."""
-    return (
-        run.training["settings"] == config(paths.config("train", run.name))
-        and run.evaluation["search"] == config(paths.config("decode", run.name))
-        and len(run.averaged_steps) == config(paths.config("average", run.name))["last_checkpoints"]
-        and is_of(run.evaluation, run.training)
-    )
+def name_test_sets(corpus: CorpusRecord) -> str:
+    """In words, so that pooling is never silent."""
+    *names, last = (name for split, name in corpus["names"].items() if split.startswith(TEST))
+    return f"the pooled sets {', '.join(names)} and {last}" if names else f"the {last} set"

@@ -9,6 +9,7 @@ from aiayn.base.digests import source_digest
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import json_sha256, locate
 from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.own_code import digest_of
 from aiayn.experiment.plan import PlannedRun
 from aiayn.experiment.values import Values, keys_of
 from aiayn.models.build import build_shell
@@ -43,7 +44,7 @@ def training_settings(pair: str, values: Values, data: str | None = None) -> Run
 def _checked_own_code(model: ModelSettings, values: Values) -> str | None:
     """Building a user's model now finds most mistakes in it before anything is trained."""
     if not model.own_class:
-        return None
+        return digest_of(model.architecture)
     file, key = model.own_class[0], values.origins["architecture"]
     try:
         digest = source_digest(code := locate(file).read_bytes(), Path(file))

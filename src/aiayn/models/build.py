@@ -7,6 +7,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
+from importlib import import_module
 from importlib.util import decode_source
 from types import ModuleType
 from typing import Any, cast
@@ -17,12 +18,15 @@ from torch.overrides import TorchFunctionMode
 
 from aiayn.base.errors import SettingError, hint
 from aiayn.models.protocol import Seq2Seq
-from aiayn.models.settings import ModelSettings
+from aiayn.models.settings import BASELINES, ModelSettings
 from aiayn.models.transformer import Transformer
 
 
 def build_model(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
     """`code` is the content of a user's file, and is run. The model is plain: see `accelerate`."""
+    if (name := settings.architecture) in BASELINES:
+        # By a computed name, so that its code counts only for the runs that use it.
+        return getattr(import_module(f"aiayn.models.{name}"), name.title())(settings, vocab_size)
     if not settings.own_class:
         return Transformer(settings, vocab_size)
     file, name = settings.own_class

@@ -14,6 +14,7 @@ import torch
 from safetensors import SafetensorError
 from torch import Tensor
 
+from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import atomic_file, read_json, write_bytes, write_json
 from aiayn.data.vocabulary import Vocabulary
@@ -23,10 +24,10 @@ from aiayn.models.settings import ModelSettings
 
 FORMAT_VERSION = 2
 # A model that format 1 can describe is written in it, so that earlier releases open it too.
-_ADDED_IN_2 = ("architecture", "norm", "activation", "attention")
+_ADDED_IN_2 = ("architecture", "norm", "activation", "attention", "d_hidden")
 _POSITIONS_IN_1 = ("sinusoidal", "learned")
 CONFIG = "config.json"
-WEIGHTS = "model.safetensors"
+WEIGHTS = paths.WEIGHTS
 CODE = "architecture.py"
 
 

@@ -76,15 +76,15 @@ class OwnCache:
     """The tokens so far as keys. `ring` steps fit in it."""
 
     def __init__(self, count: int, k: int, ring: int, device: torch.device) -> None:
-        self._k, self._ring, self._slots, self._sums = k, ring, _States(), _States()
+        self._k, self._ring, self._slots, self._carried = k, ring, _States(), _States()
         self._ancestors = torch.zeros(count, 1, 0, device=device)  # (B, beams, slots in use)
         self._own_slot = (1 - torch.eye(k, device=device)) * MASKED
 
     def begin(self, step: Step, position: int) -> Tensor:
         """Take slots for a step. Return the mask, (B, 1, beams, slots in use)."""
         self._step, self._first = step, position % self._ring * self._k
-        self._slots.calls = self._sums.calls = 0
-        if self._slots.tensors or not position:  # Running sums alone need no growing mask.
+        self._slots.calls = self._carried.calls = 0
+        if self._slots.tensors or not position:  # `recur` alone needs no growing mask.
             before, own = self._ancestors, self._own_slot[: step.beams]
             parts = before[:, :, : self._first], own.expand(len(before), -1, -1)
             self._ancestors = torch.cat([*parts, before[:, :, self._first + self._k :]], dim=2)
@@ -100,18 +100,25 @@ class OwnCache:
             slots[:, :, first + beams : first + self._k] = 0
         return slots
 
-    def running_sum(self, x: Tensor) -> Tensor:
-        """The sum of each beam's `x` (B, beams, ...) over this step and its ancestors'."""
-        return self._sums.next(lambda: torch.zeros_like(x)).add_(x)
+    def recur(self, step: Callable[[Tensor | None], tuple[Tensor, Tensor]]) -> Tensor:
+        """For a sub-layer whose state has a fixed size, with a row for each beam.
+
+        `step` takes that state, or at first None, and returns its result and the next state.
+        """
+        states, place = self._carried.tensors, self._carried.calls
+        result, state = step(states[place].flatten(0, 1) if place < len(states) else None)
+        states[place : place + 1] = [state.unflatten(0, (-1, self._step.beams))]
+        self._carried.calls += 1
+        return result
 
     def follow(self, parents: Tensor) -> None:
         rows = torch.arange(len(parents), device=parents.device)[:, None]
         self._ancestors = self._ancestors[rows, parents]
-        self._sums.tensors = [total[rows, parents] for total in self._sums.tensors]
+        self._carried.tensors = [state[rows, parents] for state in self._carried.tensors]
 
     def keep(self, sentences: Tensor, to: Tensor) -> None:
         self._ancestors, used = self._ancestors[sentences], self._ancestors.shape[2]
-        self._sums.tensors = [total[sentences] for total in self._sums.tensors]
+        self._carried.tensors = [state[sentences] for state in self._carried.tensors]
         _move_rows([slots[:, :, :used] for slots in self._slots.tensors], sentences[to], to)
 
 

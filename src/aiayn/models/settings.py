@@ -6,7 +6,9 @@ from typing import Literal
 
 from aiayn.base.errors import SettingError, require_at_least, require_at_most, require_fraction
 
-ARCHITECTURES = ("transformer",)
+BASELINES = ("recurrent", "convolutional")  # Each is a module here, with a class of its name.
+ARCHITECTURES = ("transformer", *BASELINES)
+VARIANT_KEYS = ("positions", "window", "norm", "activation", "attention")
 _OWN_ARCHITECTURE = re.compile(r"(.+\.py):([^\W\d]\w*)")
 
 
@@ -29,11 +31,12 @@ class ModelSettings:
     norm: Literal["post", "pre"] = "post"
     activation: Literal["relu", "gelu", "swiglu"] = "relu"
     attention: Literal["scaled_dot", "dot", "additive", "linear"] = "scaled_dot"
+    d_hidden: int | None = None  # of the recurrent baseline's LSTMs; None: d_model
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "N", "d_model", "d_ff", "h", "d_k", "d_v", "window")
         require_at_most(1000, self, "N")
-        require_at_least(2, self, "max_positions")
+        require_at_least(2, self, "max_positions", "d_hidden")
         require_fraction(self, "dropout", "attention_dropout")
         if self.d_model % 2:
             problem = f"is {self.d_model}, but must be even: sines and cosines come in pairs"
@@ -50,6 +53,15 @@ class ModelSettings:
         return (found[1], found[2]) if found else None
 
     def _check_combination(self) -> None:
+        for key in VARIANT_KEYS if self.architecture in BASELINES else ():
+            if (value := getattr(self, key)) != getattr(ModelSettings, key):
+                problem = f"is {value}, which the {self.architecture} architecture does not take"
+                raise SettingError(key, problem)
+        if self.d_hidden and self.architecture in ("transformer", "convolutional"):
+            problem = (
+                f"is {self.d_hidden}, which the {self.architecture} architecture does not take"
+            )
+            raise SettingError("d_hidden", problem)
         if self.positions == "rotary" and self.attention not in ("scaled_dot", "dot"):
             problem = f"is rotary, which needs dot products, but attention is {self.attention}"
             raise SettingError("positions", problem)

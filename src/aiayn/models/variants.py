@@ -141,9 +141,9 @@ class LinearAttention(Heads):
         """Q is (B, h, n, d_k), while K and V are packed. The result is (B, h, n, d_v + 1)."""
         keys, h = view.keys, self.h
         if isinstance(keys, OwnCache):
-            K, V = (view.queries.split_heads(x, h).transpose(1, 2) for x in (K, V))
-            total = keys.running_sum(K[..., None] * V[..., None, :])  # (B, beams, h, d_k, d_v + 1)
-            return (Q[..., None, :] @ total.transpose(1, 2))[..., 0, :]
+            new = K.unflatten(1, (h, -1, 1)) * V.unflatten(1, (h, 1, -1))  # a row for each beam
+            total = keys.recur(lambda sum_: (new if sum_ is None else new + sum_,) * 2)
+            return (Q[..., None, :] @ total.unflatten(0, (len(Q), -1)).transpose(1, 2))[..., 0, :]
         if view.causal:
             return self._causal_sums(Q, keys.split_heads(K, h), keys.split_heads(V, h))
         text = keys.source if isinstance(keys, SourceCache) else keys

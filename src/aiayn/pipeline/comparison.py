@@ -9,18 +9,19 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import read_json
 from aiayn.base.progress import warn
 from aiayn.base.skipping import setback
-from aiayn.experiment.compare import PPL_MARGIN, Difference, compare_runs
+from aiayn.experiment.compare import Difference, compare_runs
 from aiayn.experiment.plan import Plan, PlannedRun, runs_named
-from aiayn.experiment.record import DEV_LAST, TEST
-from aiayn.experiment.results import Run, is_current, read_run
+from aiayn.experiment.reading import is_current, read_run
+from aiayn.experiment.record import DEV_LAST, POOLED
+from aiayn.experiment.results import Run, name_test_sets
 from aiayn.experiment.runs import Files
 from aiayn.pipeline.configure import resolve_file
 from aiayn.pipeline.resume import fingerprint
 from aiayn.pipeline.stage import params_changed
 from aiayn.pipeline.summary import WIDTH
 from aiayn.scoring.noise import ALPHA
+from aiayn.scoring.verdict import MARGIN, PPL_MARGIN
 
-MARGIN = 0.5  # of BLEU and chrF
 _METRICS = {"sacrebleu": "sacreBLEU", "chrf": "chrF", "ppl": "perplexity"}
 
 
@@ -58,12 +59,14 @@ def compare_rows(row: str, other: str | None, split: str) -> Comparison:
         warn(f"{paths.PARAMS} has changed since the pipeline ran. If its data did: {cure}")
     corpus = read_json(paths.result("corpus", pair))
     data = "synthetic data" if corpus["synthetic"] else corpus["title"]
-    weights = "last checkpoint" if split == "dev" else "averaged checkpoints"
+    scored = "dev set, last checkpoint"
+    if split == "test":
+        scored = f"{name_test_sets(corpus)}, averaged checkpoints"
     return Comparison(
         (row, other),
         (len(sides[0]), len(sides[1])),
-        f"{pair}, {split} set, {weights}, {data}",
-        compare_runs(sides[0], sides[1], DEV_LAST if split == "dev" else TEST, MARGIN),
+        f"{pair}, {scored}, {data}",
+        compare_runs(sides[0], sides[1], DEV_LAST if split == "dev" else POOLED, MARGIN),
         noise_is_known=len(runs) > 2 or len({run.training["id"] for run in runs}) == 1,
     )
 

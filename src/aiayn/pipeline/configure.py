@@ -49,6 +49,8 @@ def resolve(params: dict[str, Any]) -> Files:
         ],
         skipped=runs.skipped,
         studies={name: study.works_on for name, study in studies.all.items()},
+        runs_of_studies={name: list(study.runs) for name, study in studies.all.items()},
+        baselines=runs.baselines,
     )
     return files | {paths.PLAN: plan}
 

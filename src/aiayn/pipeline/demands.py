@@ -9,10 +9,10 @@ from aiayn.base.files import locate, read_json
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.experiment.plan import read_plan, run_settings
-from aiayn.pipeline.names import REPORT, kind_of, run_of
+from aiayn.pipeline.names import ENSEMBLES, REPORT, kind_of, run_of
 from aiayn.training.footprint import PROCESS_BYTES, Size, training_bytes
 
-_ON_A_GPU = ("train", "evaluate", REPORT)
+_ON_A_GPU = ("train", "evaluate", ENSEMBLES)
 BPE_BYTES = 2_000_000_000  # at most, since the vocabulary is learnt from a sample
 STEP_WORK = 5e7  # what a step of any size costs, in parameters × tokens
 OTHER_WORK = 1e10  # what any other stage costs, in the same unit
@@ -47,7 +47,7 @@ def demands(stages: list[str], with_gpu: bool) -> dict[str, Demand]:
             memory += min(BPE_BYTES, 2 * _corpus_size(stage.partition("@")[2])[1])
         works_on = plan["studies"].get(stage)
         gpu = with_gpu and (kind in _ON_A_GPU or works_on in ("models", "time"))
-        tolerant = works_on == "results" or stage == REPORT
+        tolerant = works_on == "results" or kind in (REPORT, ENSEMBLES)
         found[stage] = Demand(work, memory, gpu, works_on == "time", tolerant)
     return found
 

@@ -113,6 +113,7 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
         # Its checkpoints, their average, and for Table 2's runs MLflow's copy of that.
         disk = 4 * size.params * (len(recipe.kept_steps()) + bool(run) + bool(run.get("system")))
         in_table3 = run and settings.pair == plan["pairs"][0] and not run["study"]
+        in_table3 = in_table3 and run["row"] not in plan["baselines"]
         row, seconds = run["row"] if in_table3 else None, 0 if run.get("same_as") else flops / rate
         runs.append(RunEstimate(name, row, size.params, flops, memory, disk, seconds))
     downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}

@@ -81,8 +81,9 @@ def _first_with_same_settings(files: Files) -> dict[str, str]:
     """For each row, the earliest one that trains and searches as it does."""
     first: dict[str, str] = {}
     same: dict[str, str] = {}
-    for run in files[paths.PLAN]["runs"]:
-        if run["pair"] == files[paths.PLAN]["pairs"][0] and run["row"] not in same:
+    plan = files[paths.PLAN]
+    for run in plan["runs"]:
+        if run["pair"] == plan["pairs"][0] and run["row"] not in (*same, *plan["baselines"]):
             search = files[paths.config("decode", run["name"])]
             key = json_sha256([run["same_as"] or run["name"], search])
             same[run["row"]] = first.setdefault(key, run["row"])

@@ -6,19 +6,22 @@ from aiayn.base.errors import UserError, hint
 from aiayn.experiment.plan import Plan, runs_of_row
 
 CONFIGURE, REPORT = "configure", "ablation-table"
+ATTENTION, ENSEMBLES = "attention", "ensembles"
 
 
 def kind_of(stage: str) -> str:
-    """`train` for every training, `evaluate` for every evaluation, or else the stage's group."""
+    """`train`, `average` or `evaluate` for a run's stages, or else the stage's group."""
     group = stage.partition("@")[0]
-    return group.partition("-")[0] if group.startswith(("train-", "evaluate-")) else group
+    return (
+        group.partition("-")[0] if group.startswith(("train-", "average-", "evaluate-")) else group
+    )
 
 
 def run_of(stage: str) -> str | None:
     group, _, key = stage.partition("@")
     if group in ("train-base", "train-big"):
         return f"{group.removeprefix('train-')}-{key}"
-    return key if kind_of(stage) in ("train", "evaluate", "average-checkpoints") else None
+    return key if kind_of(stage) in ("train", "average", "evaluate") else None
 
 
 def first_result(plan: Plan) -> str:

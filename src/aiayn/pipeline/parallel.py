@@ -12,13 +12,15 @@ from aiayn.base import paths
 from aiayn.base.files import write_json
 from aiayn.base.resources import cores, memory_limit
 from aiayn.base.skipping import FAILED, note_of
+from aiayn.experiment.exporting import Exporter
 from aiayn.experiment.plan import read_plan
 from aiayn.pipeline import worker
 from aiayn.pipeline.demands import demands
 from aiayn.pipeline.display import Display
 from aiayn.pipeline.graph import Pipeline
 from aiayn.pipeline.job import Job
-from aiayn.pipeline.names import REPORT, first_result, run_of
+from aiayn.pipeline.names import ATTENTION, REPORT, first_result, run_of
+from aiayn.pipeline.recorded import export_after
 from aiayn.pipeline.schedule import Capacity, Schedule
 from aiayn.pipeline.summary import score_line
 
@@ -48,7 +50,8 @@ class Session:
         self._display = Display({stage: demand.work for stage, demand in needs.items()})
         # No table can be made without these.
         corpora = {f"{step}@{pair}" for step in ("download", "bpe") for pair in plan["pairs"]}
-        self._vital = nx.ancestors(pipeline.graph, first) | {first} | corpora
+        self._vital = nx.ancestors(pipeline.graph, first) | {first, ATTENTION} | corpora
+        self._exporter = Exporter(plan)
         self.failed: list[str] = []
         self.dropped = self._schedule.dropped
 
@@ -71,6 +74,7 @@ class Session:
                 self._jobs.append(Job(stage, command, self._schedule.running[stage] or ""))
             else:
                 self._schedule.finish(stage)
+                export_after(stage, self._exporter)
                 self._display.count(stage, ran=False)
 
     def _attend_to(self, job: Job) -> None:
@@ -87,6 +91,7 @@ class Session:
             self._go_on_without(job.stage, failure)
             return
         self._schedule.finish(job.stage)
+        export_after(job.stage, self._exporter)
         if job.stage.startswith("evaluate@"):
             self._display.say(score_line(run_of(job.stage) or ""))
 

@@ -4,24 +4,23 @@ Nothing here may start CUDA, a thread or a computation, which a fork could not t
 """
 
 import gc
-import os
 from contextlib import suppress
 from importlib import import_module
 
-from aiayn.tracking.store import ENVIRONMENT
+from aiayn.tracking.store import import_mlflow
 
 LIBRARIES = (
     *("torch", "torch.nn.parallel", "torch.utils.flop_counter"),
     *("safetensors.torch", "sentencepiece", "yaml", "ruamel.yaml"),
     *("sacrebleu", "sacrebleu.significance", "sacremoses", "pandas", "scipy.special"),
-    *("mlflow", "mlflow.store.tracking.sqlalchemy_store", "matplotlib.figure", "pydantic"),
+    *("matplotlib.figure", "pydantic"),
 )
 
 gc.disable()
-for name, value in ENVIRONMENT.items():
-    os.environ.setdefault(name, value)
 for library in LIBRARIES:
     with suppress(Exception):  # The stage that needs it will say what is wrong.
         import_module(library)
+with suppress(Exception):
+    import_mlflow()
 gc.freeze()
 gc.enable()

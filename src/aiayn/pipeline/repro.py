@@ -13,6 +13,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import read_json
 from aiayn.base.locks import holding
 from aiayn.base.progress import say
+from aiayn.experiment.exporting import Exporter
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import read_plan
 from aiayn.pipeline import worker
@@ -20,6 +21,7 @@ from aiayn.pipeline.graph import Pipeline, open_pipeline
 from aiayn.pipeline.job import Job
 from aiayn.pipeline.names import CONFIGURE, REPORT, run_of, stages_for
 from aiayn.pipeline.parallel import Session, threads_a_job
+from aiayn.pipeline.recorded import export_after, unrecorded
 from aiayn.pipeline.scaffold import require_repository
 from aiayn.pipeline.stage import all_digests, params_changed
 from aiayn.pipeline.summary import report_summary, score_line
@@ -28,8 +30,11 @@ from aiayn.pipeline.waiting import remove_recorded
 _LOCK, _HOLDER = Path(".dvc/tmp/aiayn.lock"), Path(".dvc/tmp/aiayn.pid")
 
 
-def reproduce(targets: Sequence[str], jobs: int | None) -> None:
-    """Bring the targets up to date, or else every stage."""
+def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = False) -> None:
+    """Bring the targets up to date, or else every stage.
+
+    With `skip_recorded`, the records in the report's folder stand in for the runs that they match.
+    """
     read_params(paths.PARAMS)  # Before anything is written into what may be the wrong folder.
     require_repository(Path())
     # DVC would stumble over a broken link before `configure` can explain it.
@@ -40,10 +45,17 @@ def reproduce(targets: Sequence[str], jobs: int | None) -> None:
     with _alone_in_the_project(), worker.ending_all():
         with _configured() as pipeline:
             wanted = _wanted(pipeline.graph, targets)
+            exporter, with_report = Exporter(read_plan()), REPORT in wanted
+            if skip_recorded:
+                wanted = unrecorded(wanted, pipeline.graph, exporter)
             failed, unmade = _run_stale(pipeline, wanted, jobs)
+            made = wanted - unmade
+            for stage in sorted(made) if skip_recorded else ():  # Some were up to date in work/.
+                export_after(stage, exporter)
         remove_recorded(paths.resume_root())
-    made = wanted - unmade
-    if REPORT in made:
+        if skip_recorded and with_report:
+            _report_from_records(exporter)
+    if with_report and REPORT not in unmade:
         print(report_summary(read_plan()))
     else:
         for stage in sorted(stage for stage in made if stage.startswith("evaluate")):
@@ -53,6 +65,13 @@ def reproduce(targets: Sequence[str], jobs: int | None) -> None:
             f"{', '.join(failed)} failed; the cause is above, and in {paths.LOGS}/. "
             "What is finished is kept, so mend it and run again."
         )
+
+
+def _report_from_records(exporter: Exporter) -> None:
+    from aiayn.pipeline.reporting import rebuild
+
+    exporter.settings()
+    rebuild(exporter.folder.parent, exporter.folder.parent)
 
 
 @contextmanager

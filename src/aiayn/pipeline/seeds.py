@@ -26,13 +26,16 @@ def add_seeds(path: Path, wanted: int, rows: Sequence[str]) -> list[str]:
     taken = [*plan["skipped"], *(run["name"] for run in plan["runs"])]
     for runs in groups.values():
         row, pair = runs[0]["row"], runs[0]["pair"]
-        used, is_first = {run["seed"] for run in runs}, pair == plan["pairs"][0]
+        used, in_table3 = (
+            {run["seed"] for run in runs},
+            pair == plan["pairs"][0] and row not in plan["baselines"],
+        )
         # The seed of a study that is off would clash once that is on again.
-        entries = params["ablations"].values() if is_first else ()
+        entries = params["ablations"].values() if in_table3 else ()
         used |= {entry.get("seed") for entry in entries if entry.get("repeats") == row}
         fresh = (seed for seed in count(2) if seed not in used)
         for _, seed in zip(range(wanted - len(runs)), fresh, strict=False):
-            if is_first:
+            if in_table3:
                 section, stem, entry = "ablations", row, {"repeats": row, "seed": seed}
             else:
                 section, stem = "seeds", f"{row}-{pair}"

@@ -66,7 +66,7 @@ def params_changed() -> bool:
 
     try:
         seen = read_json(paths.SEEN)
-        edited = any(digest_of(file) != digest for file, digest in seen["own_code"].items())
+        edited = any(digest_of(name) != digest for name, digest in seen["own_code"].items())
         return edited or seen["params_sha256"] != params_sha256(read_params(paths.PARAMS))
     except UserError:
         return True

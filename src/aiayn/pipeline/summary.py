@@ -42,14 +42,21 @@ def _scores(folder: Path) -> list[str]:
         score, low, high = (float(line[f"sacrebleu{end}"]) for end in ("", "_low", "_high"))
         name = f"{line['system']}-{line['pair']}"
         lines.append(f"  {name:{width}}  {score:5.1f}  ({low:.1f} to {high:.1f})")
+        if line["seeds"] != "1" and not line["system"].endswith("-ensemble"):
+            lines[-1] += f", the mean of {line['seeds']} seeds"
     return lines
 
 
 def _verdicts(folder: Path) -> list[str]:
     if not (path := folder / "claims.csv").exists():
         return []
-    claims = {line["claim"]: line for line in _read(path)}.values()
-    lines = ["  {verdict:12}  {claim}. {statement}".format(**line) for line in claims]
+    claims: dict[str, dict[str, str]] = {}
+    for line in _read(path):
+        claims.setdefault("{claim}. {statement}".format(**line), {})[line["metric"]] = line[
+            "verdict"
+        ]
+    rows = [("by BLEU", "by PPL", ""), *((*by.values(), claim) for claim, by in claims.items())]
+    lines = ["  {:12}  {:12}  {}".format(*row).rstrip() for row in rows]
     return ["The paper's claims, on this data and at this scale", *lines]
 
 

@@ -75,4 +75,6 @@ def _section_of(run: str) -> str:
     planned = next((one for one in read_plan()["runs"] if one["name"] == run), None)
     if not planned:
         return run.partition("-")[0]  # `short` or `parser`
-    return {"base": "train", "big": "big"}.get(planned["row"], f"ablations.{planned['row']}")
+    row = planned["row"]
+    section = "baselines" if row in read_plan()["baselines"] else "ablations"
+    return {"base": "train", "big": "big"}.get(row, f"{section}.{row}")

@@ -71,7 +71,8 @@ def _draw(axes: Axes, use: Use, layers: Sequence[int], heads: Sequence[int]) -> 
     for place, layer in enumerate(layers):
         where = flat.shape[1], (place + 0.5) * rows - 1
         axes.text(*where, f"layer {layer + 1}", va="center", rotation=270, size=8)
-    axes.set_title(f"{use.title}: each row attends over the columns", loc="left", pad=16)
+    space = " " if len(heads) > 2 else "\n"  # A narrow picture has no room for one line.
+    axes.set_title(f"{use.title}:{space}each row attends over the columns", pad=16)
     return image
 
 

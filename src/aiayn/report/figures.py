@@ -1,6 +1,7 @@
 """The report's figures. Ours and the paper's never share a pair of axes."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,48 +10,36 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from aiayn.base.files import write_bytes
-from aiayn.corpus.languages import language_of
-from aiayn.corpus.lines import normalize
-from aiayn.experiment.loading import load_run_model
 from aiayn.experiment.results import Results, Run
 from aiayn.report import printed
 from aiayn.report.attention_image import attention_image
-from aiayn.report.attention_maps import MAX_PIECES, NoAttention, attention_maps
+from aiayn.report.attention_record import maps_from
 from aiayn.report.formats import short_exponent
 from aiayn.report.style import COLOURS, FAINT, OURS, PAPER, render
 
-# Written for this project, from words that the demo grammar has.
-EXAMPLES = {
-    "en": "The woman says that the dog sees a small child.",
-    "de": "Die Frau sagt, dass der Hund ein kleines Kind sieht.",
-    "fr": "La femme dit que le chien voit un petit enfant.",
-}
+LINES = ("-", "--", ":", "-.")
 
 
-def write_figures(results: Results, table3: pd.DataFrame, folder: Path) -> None:
+def write_figures(
+    results: Results, table3: pd.DataFrame, attention: dict[str, Any] | None, folder: Path
+) -> None:
     images = {
         "learning-curves": render(lambda: learning_curves(results)),
         "variations": render(lambda: variations(results, table3)),
         "quality-and-cost": render(lambda: cost(results, table3)),
-        "attention": _attention(results),
+        "attention": _attention(results, attention),
     }
     for name, image in images.items():
         write_bytes(folder / f"{name}.svg", image)
 
 
-def _attention(results: Results) -> bytes:
+def _attention(results: Results, record: dict[str, Any] | None) -> bytes:
     """The base model's last layer."""
-    base, ensemble = results.base, load_run_model(results.base.name)
-    sentence = results.example or EXAMPLES.get(language_of(base.pair.split("-")[0]), EXAMPLES["en"])
-    # An example that the model cannot take whole must not cost the user the tables.
-    pieces = ensemble.vocabulary.encode([normalize(sentence)])[0]
-    sentence = ensemble.vocabulary.decode(pieces[: min(MAX_PIECES, ensemble.max_pieces)])
-    try:
-        maps = attention_maps(ensemble, sentence or "a", None)
-    except NoAttention:
-        return render(lambda: _notice(f"{base.name} has no attention that can be shown."))
-    last = len(maps.uses[0].weights)
-    return attention_image(maps, "svg", last, None, f"({base.name}: {results.caveat()})")
+    name = results.base.name
+    if not record:
+        return render(lambda: _notice(f"There is no attention of {name} that can be shown."))
+    note = f"({name}: {results.caveat()})"
+    return attention_image(maps_from(record), "svg", record["layers"], None, note)
 
 
 def _notice(text: str) -> Figure:
@@ -67,9 +56,10 @@ def learning_curves(results: Results) -> Figure:
     for run in others:
         label = "the other rows and seeds" if run is others[0] else None
         ppl.plot(*_curve(run, "dev_ppl"), color=FAINT, linewidth=0.7, label=label)
+    names = list(dict.fromkeys(run.row for run in results.systems))
     for run in results.systems:
         colour = COLOURS[results.pairs.index(run.pair) % len(COLOURS)]
-        line = "-" if run.system == "base" else "--"
+        line = LINES[names.index(run.row) % len(LINES)]
         loss.plot(*_curve(run, "loss"), color=colour, linestyle=line)
         ppl.plot(*_curve(run, "dev_ppl"), color=colour, linestyle=line, label=run.name)
     loss.set(xlabel="step", ylabel="training loss, with label smoothing")

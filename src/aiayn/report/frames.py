@@ -1,41 +1,79 @@
 """The figures of Tables 2 and 3, one record a line. These become the CSV files."""
 
 import math
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
 from aiayn.experiment.record import DEV_LAST, TEST
-from aiayn.experiment.results import SACREBLEU, Results, Run, draws_of
+from aiayn.experiment.results import SACREBLEU, Results, Run, Scored, draws_of, gap_of, mean_score
 from aiayn.report import printed
 from aiayn.scoring.bootstrap import Draws, bootstrap_interval
-from aiayn.scoring.noise import Gap, SeedNoise, holm
+from aiayn.scoring.noise import Gap, holm
 
 SCORED = "scored"  # the outcome of a row that neither diverged nor failed
 SCORES = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split", "bleu_paper_kind")
+LOWERCASED, ENSEMBLE = "bleu_lowercased", "-ensemble"
 # The settings that have a column in the paper's Table 3.
 SHOWN_SETTINGS = ("N", "d_model", "d_ff", "h", "d_k", "d_v", "dropout", "label_smoothing", "steps")
 PAPER_COLUMNS = ("paper_ppl", "paper_bleu", "paper_params_millions")
 
 
 def table2_frame(results: Results) -> pd.DataFrame:
-    """Table 2 has one seed, so its intervals and tests allow for the choice of sentences alone."""
+    """A system with several seeds has their mean, with an interval that allows for them."""
     records = []
-    bleu = {(run.system, run.pair): run.draws(SACREBLEU, TEST) for run in results.systems}
-    for run in results.systems:
-        scores, own = run.scores(TEST), bleu[run.system, run.pair]
-        gap = None
-        if run.system != "base" and ("base", run.pair) in bleu:
-            gap = Gap.of([(1, own), (-1, bleu["base", run.pair])], SeedNoise())
+    for first, name, scored in _systems(results):
+        runs, noise = (
+            results.seeds_of(first.row, first.pair),
+            results.systems_noise(first.pair, SACREBLEU, TEST),
+        )
+        own, base, gap = (
+            draws_of(scored, SACREBLEU, TEST),
+            results.seeds_of("base", first.pair),
+            None,
+        )
+        is_ensemble = name != first.row
+        if base and not is_ensemble and name != "base":
+            gap = gap_of([(1, runs), (-1, base)], noise, SACREBLEU, TEST)
+        figures = _noise(own, gap)
+        if scored[1:]:
+            figures["sacrebleu_low"], figures["sacrebleu_high"] = Gap.of(
+                [(1, own)], noise
+            ).interval(0.05)
+        times = len(runs) if is_ensemble else 1
+        flops = round(times * sum(run.flops for run in runs) / len(runs))
         records.append(
-            {"system": run.system, "pair": run.pair}
-            | {key: scores[key] for key in SCORES}
-            | _noise(own, gap)
-            | {"params": run.training["params"], "flops": run.flops}
-            | {"checkpoints_averaged": len(run.averaged_steps), "signature": scores["signature"]}
-            | {"conditions": results.caveat(run.pair), "label": results.label}
+            {"system": name, "pair": first.pair}
+            | {key: mean_score(scored, key, TEST) for key in SCORES}
+            | figures
+            | {"params": times * first.training["params"], "flops": flops}
+            | {"checkpoints_averaged": len(first.averaged_steps)}
+            | {"signature": first.scores(TEST)["signature"]}
+            | {"conditions": results.caveat(first.pair), "label": results.label, "seeds": len(runs)}
+            | {LOWERCASED: mean_score(scored, LOWERCASED, TEST)}
         )
     return _corrected(pd.DataFrame(records))
+
+
+def sets_frame(results: Results) -> pd.DataFrame:
+    """Each of Table 2's systems on each test set."""
+    return pd.DataFrame(
+        {"system": name, "pair": first.pair, "set": results.corpora[first.pair]["names"][test]}
+        | {"sentences": results.corpora[first.pair]["pairs"][test]}
+        | {key: mean_score(scored, key, test) for key in (*SCORES, LOWERCASED)}
+        | {"conditions": results.caveat(first.pair)}
+        for first, name, scored in _systems(results)
+        for test in first.tests
+    )
+
+
+def _systems(results: Results) -> Iterator[tuple[Run, str, Sequence[Scored]]]:
+    """Each system's first seed, its name and all its seeds; and then the same for the ensembles."""
+    for run in results.systems:
+        yield run, run.row, results.seeds_of(run.row, run.pair)
+    for one in results.ensembles:
+        yield results.seeds_of(one.row, one.pair)[0], f"{one.row}{ENSEMBLE}", [one]
 
 
 def table3_frame(results: Results) -> pd.DataFrame:
@@ -56,6 +94,7 @@ def table3_frame(results: Results) -> pd.DataFrame:
             | _noise(draws_of(runs, SACREBLEU), gap)
             | {key: paper.get(key, float("nan")) for key in PAPER_COLUMNS}
             | {"conditions": results.caveat(), "label": results.label, "outcome": SCORED}
+            | {LOWERCASED: seeds[LOWERCASED].mean()}
         )
     return _corrected(pd.DataFrame(records))
 
@@ -68,7 +107,7 @@ def unscored_rows(results: Results) -> list[dict[str, str]]:
         for run, setback in results.setbacks
         if run["pair"] == results.pairs[0]
         and not run["study"]
-        and (row := run["row"]) not in results.rows
+        and (row := run["row"]) not in (*results.rows, *results.plan["baselines"])
     }
     return list(lines.values())
 

@@ -8,6 +8,9 @@ from aiayn.experiment.results import Results
 from aiayn.report.formats import Table, markdown_text, to_markdown
 from aiayn.report.tables import data_table, runs_table
 
+TRANSLATIONS_LINE = (
+    "- [translations/](translations) holds each system's output, for its first seed.\n"
+)
 _PAGE = """# Attention Is All You Need, reproduced: {label}
 
 {notice}
@@ -18,6 +21,9 @@ _PAGE = """# Attention Is All You Need, reproduced: {label}
 
 {table2}
 Also as [CSV](table2.csv), with chrF and every kind of BLEU, and as [LaTeX](table2.tex).
+
+{by_set}
+Also as [CSV](test-sets.csv).
 
 ## Table 3: variations on the architecture
 
@@ -54,23 +60,31 @@ The {count} runs on this data together trained for {time}.
 - Search: beam {beam_size}, length penalty α {alpha}, at most the input's length + {extra_length}.
 - sacreBLEU: `{signature}`, on plain text against the plain reference.
 - BLEU, the paper's kind: both sides Moses-tokenised, German compounds split at hyphens, cased.
+- Lowercased BLEU, as in papers on Multi30k: lowercased, punctuation normalised, Moses-tokenised.
 - Perplexity: per subword and without label smoothing. It compares only within one vocabulary.
 - Subwords: sentencepiece BPE, one vocabulary for each pair. The paper used other tools.
 - Intervals and tests: 1,000 paired resamples of the sentences, and the spread of the rows that have
   several seeds, which all rows are taken to share.
 - FLOPs: the matrix products of all forward and backward passes, counted from shapes and tokens.
-- [translations/](translations) holds the output that Table 2 scores.
+- [runs/](runs) holds the records from which `aiayn report` makes this whole report again.
 - [provenance.json](provenance.json) holds the commit, settings, hashes, versions and hardware.
-"""
+{translations}"""
 
 
-def page(results: Results, table2: Table, table3: Table, rows: pd.DataFrame, studies: str) -> str:
+def page(
+    results: Results,
+    table2: Table,
+    table3: Table,
+    systems: pd.DataFrame,
+    rows: pd.DataFrame,
+    parts: dict[str, str],
+) -> str:
     trained = [run for run in results.runs if not run.same_as]
     return _PAGE.format(
-        studies=studies,
+        **parts,
         label=markdown_text(results.label),
         notice=_notice(results),
-        headline=_headline(results),
+        headline=_headline(results, systems),
         table2=to_markdown(table2),
         table3=to_markdown(table3),
         comparison=_comparison(rows),
@@ -95,8 +109,10 @@ def _notice(results: Results) -> str:
     )
 
 
-def _headline(results: Results) -> str:
-    scores = [f"{run.name} {run.scores(TEST)['sacrebleu']:.1f}" for run in results.systems]
+def _headline(results: Results, systems: pd.DataFrame) -> str:
+    scores = [
+        "{system}-{pair} {sacrebleu:.1f}".format_map(one) for one in systems.to_dict("records")
+    ]
     paragraphs = [f"Test sacreBLEU ({results.caveat()}): {', '.join(scores)}."]
     paragraphs += [f"{run['name']} has no score. {found.reason}" for run, found in results.setbacks]
     return "\n\n".join(map(markdown_text, paragraphs))

@@ -4,44 +4,37 @@ import platform
 from typing import Any
 
 from aiayn.base import paths
-from aiayn.base.files import json_sha256, read_json
+from aiayn.base.files import json_sha256
 from aiayn.base.origin import origin, processor, versions
 from aiayn.base.resources import cores
-from aiayn.base.skipping import read_unless_skipped
-from aiayn.experiment.measured import read_study
-from aiayn.experiment.plan import read_plan
+from aiayn.base.skipping import SKIPPED
 from aiayn.experiment.record import TEST
-from aiayn.experiment.results import Results, Run
+from aiayn.experiment.records import Records
+from aiayn.experiment.results import Run
 from aiayn.training.record import TrainingRecord
 
 
-def provenance(results: Results) -> dict[str, Any]:
+def provenance(records: Records) -> dict[str, Any]:
     """The top level describes the making of the report. A cached run may be older, and says so."""
+    results, config = records.results, records.config
+    tasks = {name: config(paths.config("studies", name)) for name in results.plan["studies"]}
     return {
         "label": results.label,
-        "params_sha256": read_json(paths.SEEN)["params_sha256"],
+        "params_sha256": config(paths.SEEN)["params_sha256"],
         **origin(),
         "versions": versions(),
         "hardware": {"processor": processor(), "cores": cores(), "system": platform.system()},
         "data": {
             pair: {
-                **read_json(paths.config("download", pair)),
-                "bpe": read_json(paths.config("bpe", pair)),
+                **config(paths.config("download", pair)),
+                "bpe": config(paths.config("bpe", pair)),
                 **results.corpora[pair],
             }
             for pair in results.pairs
         },
         "runs": {run.name: _run(run) for run in results.runs}
-        | {
-            name: _training(record)
-            for name in read_plan()["study_runs"]
-            if (record := read_unless_skipped(paths.result("study-training", name)))
-        },
-        "studies": {
-            name: study["settings"]
-            for name in read_plan()["studies"]
-            if (study := read_study(name))
-        },
+        | {name: _training(record) for name, record in records.study_trainings.items()},
+        "studies": {name: task for name, task in tasks.items() if SKIPPED not in task},
     }
 
 

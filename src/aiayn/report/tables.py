@@ -6,10 +6,11 @@ from typing import Any, Literal
 import pandas as pd
 
 from aiayn.base.progress import duration
+from aiayn.experiment.plan import SYSTEMS
 from aiayn.experiment.results import Results
 from aiayn.report import printed
-from aiayn.report.formats import Column, Table, compact, short_exponent
-from aiayn.report.frames import SHOWN_SETTINGS, unscored_rows
+from aiayn.report.formats import Column, Table, compact, short_exponent, tabulate
+from aiayn.report.frames import ENSEMBLE, LOWERCASED, SHOWN_SETTINGS, unscored_rows
 
 _SETTING_TITLES = {
     "N": ("N", "$N$"),
@@ -49,22 +50,53 @@ def table2(results: Results, frame: pd.DataFrame) -> Table:
             for one in by_pair.to_dict("records")
         ]
         cells += map(_flops, by_pair["flops"])
-        blocks[-1].append([f"Our Transformer ({system})", f"this run: {conditions}", *cells])
+        blocks[-1].append([_our_name(str(system)), f"this run: {conditions}", *cells])
 
     test = results.corpora[results.pairs[0]]["names"]["test"]
-    tests = [f"{one['pair']} p {_p(one)}" for one in frame.to_dict("records") if _p(one)]
+    tests = [
+        f"{one['system']}-{one['pair']} p {_p(one)}" for one in frame.to_dict("records") if _p(one)
+    ]
     caption = (
         f"Quality and cost, as in the paper's Table 2 ({results.label}). "
-        f"Our two rows are averaged checkpoints on the {test} set "
+        f"Our rows are averaged checkpoints on the {test} set "
         f"({conditions}); all others are the paper's, on newstest2014. BLEU is the paper's kind: "
         "tokenised, with German compounds split. Our training FLOPs are counted; the paper "
         "estimates its own from time, and gives each Transformer one figure for both pairs. "
-        "In brackets is a 95% bootstrap interval. Big against base, paired: "
-        f"{', '.join(tests) or 'none'} (Holm-corrected). Both allow for the choice of sentences, "
-        "and not for seeds."
+        "In brackets is a 95% interval, which allows for the choice of sentences. Against the "
+        f"base, paired: {', '.join(tests) or 'none'} (Holm-corrected)."
     )
+    repeated = frame[(frame["seeds"] > 1) & ~frame["system"].str.endswith(ENSEMBLE)]
+    means = ["{system}-{pair} ({seeds})".format_map(one) for one in repeated.to_dict("records")]
+    if means:
+        caption += (
+            f" These are means of several seeds: {', '.join(means)}. Their intervals, and that "
+            "pair's tests, also allow for the seeds' spread."
+        )
     caption += _without_score(results, "system")
     return Table(caption, columns, blocks, bold_rows=len(blocks[-1]))
+
+
+def _our_name(system: str) -> str:
+    row, ensemble = system.removesuffix(ENSEMBLE), ", ensemble" * system.endswith(ENSEMBLE)
+    return f"Our Transformer ({row}{ensemble})" if row in SYSTEMS else f"Our {row} model{ensemble}"
+
+
+def sets_table(results: Results, frame: pd.DataFrame) -> Table:
+    numbers = {name: number for number, name in enumerate(dict.fromkeys(frame["set"]))}
+    lines: dict[tuple[str, str], dict[str, Any]] = {}
+    for one in frame.to_dict("records"):
+        line = lines.setdefault((one["pair"], one["system"]), {**one})  # type: ignore[dict-item]
+        line[f"cased_{numbers[one['set']]}"] = one["sacrebleu"]
+        line[f"lower_{numbers[one['set']]}"] = one[LOWERCASED]
+    cells = {"Pair": "{pair}", "System": "{system}"}
+    for name, number in numbers.items():
+        cells[f"sacreBLEU, {name}"] = f"{{cased_{number}:.1f}}"
+        cells[f"Lowercased, {name}"] = f"{{lower_{number}:.1f}}"
+    caption = (
+        f"Table 2's systems on each test set ({results.caveat()}). Only the lowercased, tokenised "
+        "BLEU compares with papers on Multi30k."
+    )
+    return tabulate(caption, sorted(lines.values(), key=lambda line: line["pair"]), cells)
 
 
 def table3(results: Results, frame: pd.DataFrame) -> Table:

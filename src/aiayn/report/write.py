@@ -4,20 +4,21 @@ from pathlib import Path
 
 import pandas as pd
 
-from aiayn.base import paths
-from aiayn.base.files import write_bytes, write_json, write_text
-from aiayn.experiment.record import TEST
-from aiayn.experiment.results import Results
+from aiayn.base.files import write_json, write_text
+from aiayn.experiment.records import Records
 from aiayn.report.figures import write_figures
 from aiayn.report.formats import to_csv, to_latex, to_markdown
-from aiayn.report.frames import table2_frame, table3_frame, unscored_rows
-from aiayn.report.page import page
+from aiayn.report.frames import sets_frame, table2_frame, table3_frame, unscored_rows
+from aiayn.report.page import TRANSLATIONS_LINE, page
 from aiayn.report.provenance import provenance
-from aiayn.report.tables import table2, table3
+from aiayn.report.tables import sets_table, table2, table3
+
+TRANSLATIONS = "translations"
 
 
-def write_report(results: Results, folder: Path, studies: str) -> None:
+def write_report(records: Records, folder: Path, studies: str) -> None:
     """`studies` is the Markdown of their sections."""
+    results = records.results
     systems, rows = table2_frame(results), table3_frame(results)
     tables = table2(results, systems), table3(results, rows)
     # Written apart, since their blanks would turn whole columns of counts into floats.
@@ -27,9 +28,11 @@ def write_report(results: Results, folder: Path, studies: str) -> None:
     for name, table in zip(("table2", "table3"), tables, strict=True):
         write_text(folder / f"{name}.md", to_markdown(table))
         write_text(folder / f"{name}.tex", to_latex(table))
-    write_figures(results, rows, folder)
-    for run in results.systems:
-        output = (paths.translations(run.name) / f"{TEST}.txt").read_bytes()
-        write_bytes(folder / "translations" / f"{run.system}.{run.pair}.txt", output)
-    write_json(folder / "provenance.json", provenance(results))
-    write_text(folder / "README.md", page(results, *tables, rows, studies))
+    by_set = sets_frame(results)
+    write_text(folder / "test-sets.csv", to_csv(by_set))
+    write_text(folder / "test-sets.md", by_set_text := to_markdown(sets_table(results, by_set)))
+    write_figures(results, rows, records.attention, folder)
+    write_json(folder / "provenance.json", provenance(records))
+    parts = {"studies": studies, "by_set": by_set_text}
+    parts["translations"] = TRANSLATIONS_LINE if (folder / TRANSLATIONS).is_dir() else ""
+    write_text(folder / "README.md", page(results, *tables, systems, rows, parts))

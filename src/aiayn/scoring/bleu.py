@@ -23,6 +23,7 @@ class Scores(TypedDict):
     chrf: float
     bleu_tokenized: float
     bleu_compound_split: float
+    bleu_lowercased: float  # and tokenised, as papers on Multi30k have it
     signature: str
 
 
@@ -36,7 +37,7 @@ def score(
 
     `chrf` is the result of `chrf_counts`, if that is at hand.
     """
-    from sacremoses import MosesTokenizer  # Slow to import, and `configure` has no use for it.
+    from sacremoses import MosesPunctNormalizer, MosesTokenizer  # They are slow to import.
 
     if len(outputs) != len(references):
         raise UserError(
@@ -49,12 +50,18 @@ def score(
     split = [
         [_INNER_HYPHEN.sub(r"\1 ##AT##-##AT## \2", line) for line in side] for side in tokenized
     ]
+    straighten = MosesPunctNormalizer(language_of(language)).normalize
+    lowered = [
+        [moses.tokenize(straighten(line.lower()), return_str=True) for line in side]
+        for side in (outputs, references)
+    ]
     chrf = chrf_counts(outputs, references) if chrf is None else chrf
     return {
         "sacrebleu": bleu.corpus_score(outputs, [references]).score,
         "chrf": chrf_of(chrf.sum(axis=0).tolist()),
         "bleu_tokenized": _bleu_of_tokens(*tokenized),
         "bleu_compound_split": _bleu_of_tokens(*split),
+        "bleu_lowercased": _bleu_of_tokens(*lowered),
         "signature": str(bleu.get_signature()),
     }
 
@@ -68,6 +75,20 @@ def sentence_counts(
 
 def sacrebleu_of(sums: Sequence[int]) -> float:
     return BLEU.compute_bleu(list(sums[2:6]), list(sums[6:]), sums[0], sums[1], "exp").score
+
+
+def sacrebleu_of_each(sums: NDArray[np.float64]) -> NDArray[np.float64]:
+    """`sacrebleu_of` for each line at once. Those that need smoothing go the slow way."""
+    (own, theirs), matches, totals = sums[:, :2].T, sums[:, 2:6], sums[:, 6:]
+    with np.errstate(all="ignore"):
+        scores = 100 * np.exp(np.minimum(1 - theirs / own, 0) + np.log(matches / totals).mean(1))
+    for line in np.flatnonzero((matches == 0).any(axis=1)):
+        scores[line] = sacrebleu_of(sums[line].astype(int).tolist())
+    return scores
+
+
+def chrf_of_each(sums: NDArray[np.float64]) -> NDArray[np.float64]:
+    return np.array([chrf_of(line) for line in sums.astype(int).tolist()])
 
 
 def chrf_counts(outputs: Sequence[str], references: Sequence[str]) -> NDArray[np.int64]:

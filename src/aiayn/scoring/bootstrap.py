@@ -1,4 +1,4 @@
-"""A run's score on resampled sets of sentences. Evaluation works these out, once."""
+"""A run's score on resampled sets of sentences."""
 
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -12,19 +12,19 @@ RESAMPLES = 1_000
 Draws = NDArray[np.float64]
 
 
-def draws(runs: Iterable[NDArray[Any]], score: Callable[[Any], float]) -> Draws:
-    """Each run has a line for each sentence, and `score` takes their sum.
+def draws(runs: Iterable[NDArray[Any]], score: Callable[[Any], NDArray[np.float64]]) -> Draws:
+    """Each run has a line for each sentence, and `score` takes a line of sums for each set.
 
     Sets of one size are always resampled alike, so any two systems' draws are paired.
     """
-    return np.array([[score(s) for s in (_weights(len(run)) @ run).tolist()] for run in runs])
+    return np.array([score(_weights(len(run)) @ run) for run in runs])
 
 
 @cache
-def _weights(sentences: int) -> NDArray[np.int64]:
+def _weights(sentences: int) -> NDArray[np.float64]:
     even = np.full(sentences, 1 / sentences)
     resampled = np.random.default_rng(0).multinomial(sentences, even, RESAMPLES)
-    return np.vstack([np.ones(sentences, np.int64), resampled])
+    return np.vstack([np.ones(sentences), resampled])
 
 
 def bootstrap_interval(system: Draws) -> tuple[float, float]:

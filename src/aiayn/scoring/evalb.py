@@ -9,7 +9,7 @@ from typing import TypedDict
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import Decoding
 from aiayn.corpus.streams import Source
-from aiayn.corpus.trees import UNSCORED, Tree, numbered_lines, read_trees
+from aiayn.corpus.trees import Tree, numbered_lines, read_trees
 
 Equals = set[frozenset[str]]
 # How many values each key of a rules file takes. Those that `read_rules` ignores change no score.
@@ -26,7 +26,7 @@ class Rules:
     max_errors: int = 10
 
 
-COLLINS = Rules(set(UNSCORED), {frozenset(("ADVP", "PRT"))})
+COLLINS = Rules({"TOP", "-NONE-", ",", ":", "``", "''", "."}, {frozenset(("ADVP", "PRT"))})
 
 
 class BracketScores(TypedDict):

@@ -1,11 +1,21 @@
 """Whether one system is better than another, and if that is open, what would settle it."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
-from aiayn.scoring.noise import Gap
+from aiayn.scoring.noise import ALPHA, Gap
 
 Verdict = Literal["equal", "better", "worse", "undecided"]
+SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED = (
+    "supported",
+    "contradicted",
+    "negligible",
+    "undecided",
+)
+MARGIN, PPL_MARGIN = 0.5, 0.01  # of BLEU and chrF, and as a share of perplexity
+LOG_PPL_MARGIN = math.log1p(PPL_MARGIN)
 MOST_SEEDS = 100
 LEAST_BLEU = 5  # Models that have learnt next to nothing are all alike, which shows nothing.
 
@@ -33,3 +43,21 @@ def seeds_to_decide(gap: Gap, margin: tuple[float, float], fewest: int) -> int |
         if verdict_on(expected, margin) != "undecided":
             return count
     return None
+
+
+def claim_verdict(gaps: Sequence[Gap], margin: float, equal: bool = False) -> str:
+    """On the claim that all these gaps are above zero, or if `equal` that they are negligible.
+
+    Support needs every gap, and so no correction. One gap is enough to contradict, so they share
+    the chance of doing so falsely.
+    """
+    if not all(gap.seeds.degrees for gap in gaps):
+        return UNDECIDED
+    intervals = [gap.interval() for gap in gaps]
+    if all(-margin < low and high < margin for low, high in intervals):
+        return SUPPORTED if equal else NEGLIGIBLE
+    if not equal and all(low > 0 for low, _ in intervals):
+        return SUPPORTED
+    least, most = (-margin, margin) if equal else (0, math.inf)
+    wide = (gap.interval(ALPHA / len(gaps)) for gap in gaps)
+    return CONTRADICTED if any(high < least or low > most for low, high in wide) else UNDECIDED

@@ -1,6 +1,5 @@
 """Verdicts on the six things that the paper concludes from its Table 3 (section 6.2)."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +9,23 @@ from matplotlib.figure import Figure
 
 from aiayn.base.errors import SettingError
 from aiayn.experiment.measured import Measured, Rows
-from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, load_results, mean_score
+from aiayn.experiment.record import POOLED
+from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, mean_score
 from aiayn.report import printed
 from aiayn.report.formats import tabulate
 from aiayn.report.section import LEVEL, Section, draw_gaps, titled_figure
-from aiayn.scoring.noise import ALPHA, Gap
-from aiayn.scoring.verdict import LEAST_BLEU
+from aiayn.scoring.verdict import (
+    CONTRADICTED,
+    LEAST_BLEU,
+    LOG_PPL_MARGIN,
+    NEGLIGIBLE,
+    SUPPORTED,
+    UNDECIDED,
+    claim_verdict,
+)
 from aiayn.studies.study import Study
 from aiayn.training.record import TrainingRecord
 
-SUPPORTED, CONTRADICTED, UNDECIDED = "supported", "contradicted", "undecided"
 # Dev loss is still falling if perplexity fell by this share over the last fifth of the steps.
 STILL_FALLING = 0.01
 
@@ -34,55 +40,46 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """The paper finds the mean of the rows `higher` above that of `lower`, unless `equal`."""
+class Claim:
+    """For each pair of lists, the paper finds the first rows' mean better than the second's."""
 
-    higher: Sequence[str]
-    lower: Sequence[str]
-    metric: str = SACREBLEU
-    equal: bool = False
-
-
-CLAIMS = {
-    "One head is worse than eight, and so are too many": [
-        Comparison(["base"], ["heads_1"]),
-        Comparison(["base"], ["heads_32"]),
-    ],
-    "A smaller d_k hurts": [Comparison(["base"], ["key_quarter", "key_half"])],
-    "Bigger models are better": [
-        Comparison(
-            ["layers_four_thirds", "width_double", "ff_double"],
-            ["layers_third", "layers_two_thirds", "width_half", "ff_half"],
-        )
-    ],
-    "Dropout helps": [Comparison(["base"], ["dropout_none"])],
-    "Label smoothing worsens perplexity and improves BLEU": [
-        Comparison(["base"], ["smoothing_none"], LOG_PPL),
-        Comparison(["base"], ["smoothing_none"]),
-    ],
-    "Learned and sinusoidal positions do equally well": [
-        Comparison(["base"], ["learned_positions"], equal=True)
-    ],
-}
+    statement: str
+    gaps: Sequence[tuple[Sequence[str], Sequence[str]]]
+    equal: bool = False  # Or it finds them equal.
+    worse_ppl: bool = False  # Their perplexity is worse all the same.
 
 
-def verdict(gaps: Sequence[Gap], margin: float | None = None) -> str:
-    """On the claim that all these gaps are above zero, or with a `margin` that they lie within it.
+CLAIMS = [
+    Claim(
+        "One head is worse than eight, and so are too many",
+        [(["base"], ["heads_1"]), (["base"], ["heads_32"])],
+    ),
+    Claim("A smaller d_k hurts", [(["base"], ["key_quarter", "key_half"])]),
+    Claim(
+        "Bigger models are better",
+        [
+            (
+                ["layers_four_thirds", "width_double", "ff_double"],
+                ["layers_third", "layers_two_thirds", "width_half", "ff_half"],
+            )
+        ],
+    ),
+    Claim("Dropout helps", [(["base"], ["dropout_none"])]),
+    Claim(
+        "Label smoothing worsens perplexity and improves BLEU",
+        [(["base"], ["smoothing_none"])],
+        worse_ppl=True,
+    ),
+    Claim(
+        "Learned and sinusoidal positions do equally well",
+        [(["base"], ["learned_positions"])],
+        equal=True,
+    ),
+]
+VERDICTS = (SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED)
 
-    Support needs every gap, and so no correction. One gap is enough to contradict, so they share
-    the chance of doing so falsely.
-    """
-    if not all(gap.seeds.degrees for gap in gaps):
-        return UNDECIDED
-    least, most = (0, math.inf) if margin is None else (-margin, margin)
-    if all(least < low and high < most for low, high in (gap.interval() for gap in gaps)):
-        return SUPPORTED
-    wide = (gap.interval(ALPHA / len(gaps)) for gap in gaps)
-    return CONTRADICTED if any(high < least or low > most for low, high in wide) else UNDECIDED
 
-
-def measure(settings: Settings) -> Measured:
-    results = load_results()
+def measure(settings: Settings, results: Results) -> Measured:
     base, lines = results.base.settings, []
     # A row that the user has changed no longer speaks to the paper's claim.
     paper = {
@@ -90,13 +87,13 @@ def measure(settings: Settings) -> Measured:
         for row, runs in results.rows.items()
         if (figures := printed.counterpart(row, runs[0].settings, base))
     }
-    for number, (statement, comparisons) in enumerate(CLAIMS.items(), start=1):
-        parts = _judge(results, comparisons, set(paper), settings.margin)
-        lines += [{"claim": number, "statement": statement} | part for part in parts]
-    noise, verdicts = results.seed_noise(), {line["claim"]: line["verdict"] for line in lines}
-    metrics: dict[str, float] = {
-        kind: [*verdicts.values()].count(kind) for kind in (SUPPORTED, CONTRADICTED, UNDECIDED)
-    }
+    metrics: dict[str, float] = {f"{by}{kind}": 0 for by in ("", "ppl/") for kind in VERDICTS}
+    for number, claim in enumerate(CLAIMS, start=1):
+        for metric, margin in {SACREBLEU: settings.margin, LOG_PPL: LOG_PPL_MARGIN}.items():
+            parts = _judge(results, claim, metric, set(paper), margin)
+            lines += [{"claim": number, "statement": claim.statement} | part for part in parts]
+            metrics["ppl/" * (metric == LOG_PPL) + parts[0]["verdict"]] += 1
+    noise = results.seed_noise(SACREBLEU, POOLED)
     metrics |= {"seed_sd": noise.variance**0.5} if noise.degrees else {}
     for ours, theirs in (("bleu_paper_kind", "paper_bleu"), ("ppl", "paper_ppl")):
         ranks = pd.DataFrame(
@@ -109,23 +106,24 @@ def measure(settings: Settings) -> Measured:
     return {"tables": {"claims": lines}, "metrics": metrics, "facts": facts}
 
 
-def _judge(results: Results, parts: list[Comparison], usable: set[str], margin: float) -> Rows:
+def _judge(results: Results, claim: Claim, metric: str, usable: set[str], margin: float) -> Rows:
+    """A gap is the rows that the paper finds higher in this metric, minus those it finds lower."""
     lines, gaps = [], []
-    within = margin if parts[0].equal else None
-    for part in parts:
-        sides = part.higher, part.lower
+    for better, worse in claim.gaps:
+        as_bleu = metric == SACREBLEU or claim.worse_ppl or claim.equal
+        sides = (better, worse) if as_bleu else (worse, better)
         line: dict[str, Any] = {
-            "higher_rows": ", ".join(part.higher),
-            "lower_rows": ", ".join(part.lower),
-            "metric": part.metric,
-            "margin": within,
+            "higher_rows": ", ".join(sides[0]),
+            "lower_rows": ", ".join(sides[1]),
+            "metric": metric,
+            "margin": margin if claim.equal else None,
             "missing_rows": ", ".join(row for side in sides for row in side if row not in usable),
         }
         line |= dict.fromkeys(("gap", "low", "high", "detectable", "runs", "epochs", "falling"))
         if not line["missing_rows"]:
             signed = zip((1, -1), sides, strict=True)
             weights = {row: sign / len(side) for sign, side in signed for row in side}
-            gaps.append(gap := results.gap(weights, part.metric))
+            gaps.append(gap := results.gap(weights, metric, POOLED))
             records = [run.training for row in weights for run in results.rows[row]]
             line |= {"gap": gap.value, "low": gap.interval()[0], "high": gap.interval()[1]}
             line |= {"detectable": gap.detectable() if gap.seeds.degrees else None}
@@ -133,7 +131,11 @@ def _judge(results: Results, parts: list[Comparison], usable: set[str], margin: 
             line |= {"epochs": min(record["epochs"] for record in records)}
         lines.append(line)
     learnt = mean_score(results.rows["base"], "sacrebleu") >= LEAST_BLEU
-    whole = verdict(gaps, within) if learnt and len(gaps) == len(parts) else UNDECIDED
+    whole = (
+        claim_verdict(gaps, margin, claim.equal)
+        if learnt and len(gaps) == len(claim.gaps)
+        else UNDECIDED
+    )
     return [{"verdict": whole} | line for line in lines]
 
 
@@ -146,8 +148,8 @@ def still_falling(record: TrainingRecord) -> bool:
 
 _CELLS = {
     "Claim": "{claim}. {statement}",
-    "Verdict": "{verdict}",
     "Metric": "{metric}",
+    "Verdict": "{verdict}",
     "Mean of rows": "{higher_rows}",
     "minus mean of rows": "{lower_rows}",
     "Gap": "{gap:+.{places}f}",
@@ -164,12 +166,16 @@ def section(settings: Settings, measured: Measured, results: Results) -> Section
     shown = [
         line
         | {"places": 3 if line["metric"] == LOG_PPL else 2}
-        | (dict.fromkeys(("claim", "verdict")) if repeated else {})
-        for line, repeated in zip(records, lines.duplicated("claim"), strict=True)
+        | ({"claim": None} if same_claim else {})
+        | ({"verdict": None} if same_metric else {})
+        for line, same_claim, same_metric in zip(
+            records, lines.duplicated("claim"), lines.duplicated(["claim", "metric"]), strict=True
+        )
     ]
     caption = (
-        f"The paper's claims, on the dev set of Table 3 ({caveat}). The paper expects each gap to "
-        f"be above zero, and the last to be nil: here, within ±{margin:g}. Intervals allow for "
+        f"The paper's claims, for averaged checkpoints on {results.test_sets()} ({caveat}). The "
+        "paper expects each gap to be above zero, and those of claim 6 to be negligible: here, "
+        f"within ±{margin:g} sacreBLEU or ±1% of perplexity. Intervals allow for "
         f"{results.allowed_for()}, at a level that keeps false verdicts below 5%. Detectable is "
         "the smallest true gap that would be found four times in five. "
         "Dev loss is still falling if perplexity fell by over "
@@ -178,14 +184,16 @@ def section(settings: Settings, measured: Measured, results: Results) -> Section
     findings, table = _verdicts(lines, caveat) + _noise(measured), tabulate(caption, shown, _CELLS)
     if mean_score(results.rows["base"], "sacrebleu") < LEAST_BLEU:
         findings.append(f"The base scores below {LEAST_BLEU}, too little to decide anything.")
-    return Section(findings, [table], lambda: _figure(lines, margin, caveat), caveat)
+    return Section(findings, [table], lambda: _figure(lines, caveat), caveat)
 
 
 def _verdicts(lines: pd.DataFrame, caveat: str) -> list[str]:
-    claims, findings = lines.drop_duplicates("claim"), []
-    for kind in (SUPPORTED, CONTRADICTED, UNDECIDED):
-        numbers = ", ".join(map(str, claims["claim"][claims["verdict"] == kind]))
-        findings.append(f"Claims {kind}: {numbers or 'none'}.")
+    claims, findings = lines.drop_duplicates(["claim", "metric"]), []
+    for metric, own in claims.groupby("metric", sort=False):
+        groups = {kind: own["claim"][own["verdict"] == kind].tolist() for kind in VERDICTS}
+        parts = [f"{_claims(numbers)} {kind}" for kind, numbers in groups.items() if numbers]
+        name = "perplexity" if metric == LOG_PPL else str(metric)
+        findings.append(f"By {name}, {'; '.join(parts)}.")
     if (claims["verdict"] == CONTRADICTED).any():
         findings.append(
             f"This run ({caveat}) therefore disagrees with the paper (WMT14, full size). "
@@ -195,6 +203,11 @@ def _verdicts(lines: pd.DataFrame, caveat: str) -> list[str]:
         rows = ", ".join(dict.fromkeys(missing.split(", ")))
         findings.append(f"These rows are absent, or no longer the paper's variation: {rows}.")
     return findings
+
+
+def _claims(numbers: list[int]) -> str:
+    *others, last = map(str, numbers)
+    return f"claims {', '.join(others)} and {last} are" if others else f"claim {last} is"
 
 
 def _noise(measured: Measured) -> list[str]:
@@ -215,18 +228,21 @@ def _noise(measured: Measured) -> list[str]:
     return findings
 
 
-def _figure(lines: pd.DataFrame, margin: float, caveat: str) -> Figure:
-    figure = titled_figure(caveat, height=4.2)
-    panels = figure.subplots(2, 1, height_ratios=(7, 1))
-    for axes, metric in zip(panels, (SACREBLEU, LOG_PPL), strict=True):
+def _figure(lines: pd.DataFrame, caveat: str) -> Figure:
+    figure = titled_figure(caveat, height=5.4)
+    for axes, metric in zip(figure.subplots(2, 1), (SACREBLEU, LOG_PPL), strict=True):
         own = lines[lines["metric"] == metric]
-        sides = ("base − " + own["lower_rows"]).where(own["higher_rows"] == "base")
+        sides = own["higher_rows"] + " − " + own["lower_rows"]
+        several = "larger − smaller" if metric == SACREBLEU else "smaller − larger"
         names = own["claim"].astype(str) + ", " + own["verdict"] + ": "
-        names += sides.fillna("larger − smaller")
+        names += sides.where(own["claim"] != 3, several)
         draw_gaps(axes, own, list(names), f"gap in {metric}, with its {LEVEL} interval")
-        for place in own["margin"].notna().to_numpy().nonzero()[0]:
-            axes.barh(place, 2 * margin, left=-margin, color="#cfe8dc", zorder=0, label="margin")
-            axes.legend(loc="lower right")
+        for place, margin in enumerate(own["margin"]):
+            if pd.notna(margin):
+                axes.barh(
+                    place, 2 * margin, left=-margin, color="#cfe8dc", zorder=0, label="margin"
+                )
+                axes.legend(loc="lower right")
     return figure
 
 

@@ -1,6 +1,7 @@
 """Counted FLOPs beside the paper's way of estimating them: time × devices × an assumed rate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import pandas as pd
@@ -9,8 +10,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from aiayn.base.errors import SettingError
 from aiayn.experiment.measured import Measured, Rows
-from aiayn.experiment.own_code import read_own_code
-from aiayn.experiment.results import Results, Run, load_results
+from aiayn.experiment.results import Results, Run
 from aiayn.models.build import build_shell
 from aiayn.models.protocol import Seq2Seq
 from aiayn.models.settings import ModelSettings
@@ -38,8 +38,7 @@ class Settings:
             raise SettingError("assumed_gflops", f"is {self.assumed_gflops}, but must be above 0")
 
 
-def measure(settings: Settings) -> Measured:
-    results = load_results()
+def measure(settings: Settings, results: Results) -> Measured:
     ours: Rows = [
         _ours(run, settings.assumed_gflops) | {"ours": True, "conditions": results.caveat(run.pair)}
         for run in results.systems
@@ -49,7 +48,9 @@ def measure(settings: Settings) -> Measured:
         for row in _PAPER_SECONDS
     ]
     keys = ("counted", "estimated", "torch_over_counted")
-    metrics = {f"{line['run']}/{key}": line[key] for line in ours for key in keys}
+    metrics = {
+        f"{line['run']}/{key}": line[key] for line in ours for key in keys if line[key] is not None
+    }
     tables = {"cost": ours + papers, "cost-ratios": _ratios()}
     return {"tables": tables, "metrics": metrics, "facts": {"length": _ASSUMED_LENGTH}}
 
@@ -61,12 +62,16 @@ def torch_over_counted(model: Seq2Seq) -> float:
     return counter.get_total_flops() / training_flops(model, tally_of(1, *CHECKED_LENGTHS))
 
 
+@cache
+def _check(shape: ModelSettings, vocab_size: int) -> float:
+    return torch_over_counted(model_to_count(shape, vocab_size))
+
+
 def _ours(run: Run, gflops: float) -> dict[str, Any]:
     record, runtime = run.training, run.training["runtime"]
     devices = runtime["ranks"] * (1 if runtime["products"] == "cuda" else runtime["threads"])
-    settings = run.trained_with
-    model = model_to_count(settings.model, record["vocab_size"], read_own_code(settings))
-    check = torch_over_counted(model)
+    shape = run.trained_with.model  # A user's own is code, which a report must not run.
+    check = None if shape.own_class else _check(shape, record["vocab_size"])
     return _line(run.name, run.flops, check, record["seconds"], devices, gflops)
 
 
@@ -74,14 +79,14 @@ def _papers(row: str) -> dict[str, Any]:
     theirs = printed.table3().to_dict("index")[row]
     shape = ModelSettings(**{key: theirs[key] for key in ("N", "d_model", "d_ff", "h")})
     pairs = theirs["train_steps"] * _TOKENS // _ASSUMED_LENGTH
-    model = build_shell(shape, _PIECES)
-    counted = training_flops(model, tally_of(pairs, _ASSUMED_LENGTH, _ASSUMED_LENGTH))
-    check, seconds = torch_over_counted(model), _PAPER_SECONDS[row]
-    return _line(f"the paper's {row}", counted, check, seconds, _GPUS, _P100_GFLOPS)
+    seen = tally_of(pairs, _ASSUMED_LENGTH, _ASSUMED_LENGTH)
+    counted = training_flops(model_to_count(shape, _PIECES), seen)
+    check = torch_over_counted(build_shell(replace(shape, N=1), _PIECES))  # All layers are alike.
+    return _line(f"the paper's {row}", counted, check, _PAPER_SECONDS[row], _GPUS, _P100_GFLOPS)
 
 
 def _line(
-    run: str, counted: int, check: float, seconds: float, devices: int, gflops: float
+    run: str, counted: int, check: float | None, seconds: float, devices: int, gflops: float
 ) -> dict[str, Any]:
     estimated = seconds * devices * gflops * 1e9
     line = {"run": run, "counted": float(counted), "torch_over_counted": check, "seconds": seconds}

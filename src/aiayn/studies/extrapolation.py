@@ -13,11 +13,12 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from aiayn.base import paths
-from aiayn.base.errors import require_at_least, require_at_most
+from aiayn.base.errors import SettingError, require_at_least, require_at_most
 from aiayn.base.files import read_json
 from aiayn.base.progress import say
+from aiayn.base.skipping import note_of, why_skipped
 from aiayn.corpus.lines import Pair
-from aiayn.corpus.prepare import EVALUATED, read_split
+from aiayn.corpus.prepare import read_split, splits_to_test
 from aiayn.data.encoded import encode_split
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.ensemble import Ensemble
@@ -25,19 +26,27 @@ from aiayn.decoding.settings import SearchSettings
 from aiayn.experiment.evaluate import checked_translations, sentence_losses
 from aiayn.experiment.loading import load_run_model
 from aiayn.experiment.measured import Measured, Rows
+from aiayn.experiment.plan import run_settings
 from aiayn.experiment.results import Results
+from aiayn.experiment.rows import switched_off
 from aiayn.experiment.runs import RUN_KEYS, last_only, training_settings
 from aiayn.report.formats import tabulate
-from aiayn.report.section import Section, titled_figure
+from aiayn.report.section import LEVEL, Section, titled_figure
 from aiayn.report.style import COLOURS
-from aiayn.scoring.bleu import sacrebleu_of, sentence_counts
-from aiayn.scoring.bootstrap import bootstrap_interval, draws
+from aiayn.scoring.bleu import sacrebleu_of_each, sentence_counts
+from aiayn.scoring.bootstrap import Draws, bootstrap_interval, draws
+from aiayn.scoring.noise import Gap, SeedNoise
 from aiayn.scoring.verdict import LEAST_BLEU
 from aiayn.studies.study import Context, NothingToMeasure, Setup, Study
 from aiayn.training.objective import per_token_perplexity
 
 SHORT = "short"  # its data, and its section of params.yaml
-SHORT_RUNS = {"sinusoidal": "short-sinusoidal", "learned": "short-learned"}
+SHORT_RUNS = {
+    "sinusoidal": "short-sinusoidal",
+    "learned": "short-learned",
+    "rotary": "short-rotary",
+}
+CONTROL = "control"  # the base model, which trained on all lengths
 _SHORT_KEYS = [key for key in RUN_KEYS if key not in ("positions", "max_positions", "extra_length")]
 LONGEST = 3
 EDGES = (0.75, 1, 1.25, 1.5, 2, LONGEST)  # of the buckets, in trained lengths
@@ -48,6 +57,7 @@ TRIES_A_SENTENCE = 200
 class Settings:
     short_length: int = 30  # the most pieces on a side, in training
     bucket_size: int = 200
+    short_rotary: bool = False
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "short_length", "bucket_size")
@@ -71,8 +81,15 @@ def configure(s: Settings, context: Context) -> Setup:
     values = values.fixed(max_positions=2 * longest + 2)
     files = {paths.config("studies", SHORT): {"pair": pair, "short_length": s.short_length}}
     for positions, run in SHORT_RUNS.items():
-        settings = training_settings(pair, values.fixed(positions=positions), SHORT)
-        files[paths.config("train", run)] = settings.to_json()
+        try:
+            settings = training_settings(pair, values.fixed(positions=positions), SHORT).to_json()
+        except SettingError as error:  # The base may not take this kind of positions.
+            if error.key != values.origins["positions"]:
+                raise
+            settings = note_of(str(error))
+        files[paths.config("train", run)] = settings
+    if not s.short_rotary:
+        files[paths.config("train", SHORT_RUNS["rotary"])] = note_of(switched_off("short_rotary"))
     return Setup(Task(pair, s.short_length, s.bucket_size, values.build(SearchSettings)), files)
 
 
@@ -129,8 +146,11 @@ def _fill(
 
 def measure(task: Task) -> Measured:
     pair, short_length, bucket_size = task.pair, task.short_length, task.bucket_size
-    models = {kind: load_run_model(run) for kind, run in SHORT_RUNS.items()}
-    text = [one for split in EVALUATED for one in read_split(paths.CORPORA / pair, pair, split)]
+    runs = {kind: run for kind, run in SHORT_RUNS.items() if not why_skipped(paths.MODELS / run)}
+    runs = {CONTROL: f"base-{pair}"} | runs
+    models, corpus = {kind: load_run_model(run) for kind, run in runs.items()}, paths.CORPORA / pair
+    splits = ["dev", *splits_to_test(corpus, pair)]
+    text = [one for split in splits for one in read_split(corpus, pair, split)]
     pieces = map(models["learned"].vocabulary.encode, text)
     found = list(buckets([(len(s), len(t)) for s, t in pieces], short_length, bucket_size))
     if not (found and found[0].longest <= short_length < found[-1].longest):
@@ -143,10 +163,13 @@ def measure(task: Task) -> Measured:
         pairs = [_joined([text[n] for n in item]) for item in items]
         bucket = {"shortest": shortest, "longest": longest, "trained": longest <= short_length}
         bucket |= {"sentences": len(items), "joined": sum(len(item) > 1 for item in items)}
-        for kind, model in models.items():
-            lines.append(
-                {"positions": kind} | bucket | _scores(SHORT_RUNS[kind], model, pairs, task.search)
+        scored = {kind: _scores(runs[kind], models[kind], pairs, task.search) for kind in runs}
+        for kind, (figures, bleu) in scored.items():
+            gap = Gap.of([(1, bleu), (-1, scored[CONTROL][1])], SeedNoise())
+            loss = dict(
+                zip(("gap", "gap_low", "gap_high"), (gap.value, *gap.interval()), strict=True)
             )
+            lines.append({"positions": kind} | bucket | figures | loss)
     metrics = {
         f"{line['positions']}/up_to_{line['longest']}/{key}": line[key]
         for line in lines
@@ -155,6 +178,7 @@ def measure(task: Task) -> Measured:
     record = read_json(paths.result("study-training", SHORT_RUNS["learned"]))
     facts = {"steps": record["step"], "epochs": record["epochs"]}
     facts |= {"positions": record["settings"]["model"]["max_positions"]}
+    facts |= {"control_steps": run_settings(runs[CONTROL]).train.steps}
     return {"tables": {"extrapolation": lines}, "metrics": metrics, "facts": facts}
 
 
@@ -162,11 +186,13 @@ def _joined(pairs: list[Pair]) -> Pair:
     return " ".join(source for source, _ in pairs), " ".join(target for _, target in pairs)
 
 
-def _scores(run: str, model: Ensemble, pairs: list[Pair], search: SearchSettings) -> dict[str, Any]:
+def _scores(
+    run: str, model: Ensemble, pairs: list[Pair], search: SearchSettings
+) -> tuple[dict[str, Any], Draws]:
     sources, references = zip(*pairs, strict=True)
     outputs = checked_translations(run, model, sources, search)
     counts = sentence_counts(outputs, references, model.pair.split("-")[1])
-    bleu = draws([counts], sacrebleu_of)
+    bleu = draws([counts], sacrebleu_of_each)
     low, high = bootstrap_interval(bleu)
     return {
         "sacrebleu": bleu[0, 0],
@@ -174,68 +200,69 @@ def _scores(run: str, model: Ensemble, pairs: list[Pair], search: SearchSettings
         "high": high,
         "ppl": per_token_perplexity(*sentence_losses(model, pairs).sum(axis=0)),
         "length_ratio": counts[:, 0].sum() / counts[:, 1].sum(),
-    }
+    }, bleu
 
 
-_MEASURES = {
-    "sacrebleu": ("sacreBLEU", ".1f"),
-    "ppl": ("PPL", ".2f"),
-    "length_ratio": ("Length ratio", ".2f"),
-}
+_MEASURES = {"sacrebleu": "sacreBLEU", "ppl": "PPL", "length_ratio": "Length ratio"}
 
 
 def section(task: Task, measured: Measured, results: Results) -> Section:
     lines, caveat = pd.DataFrame(measured["tables"]["extrapolation"]), results.caveat()
     trained, facts = task.short_length, measured["facts"]
     kinds = {str(kind): own.reset_index() for kind, own in lines.groupby("positions", sort=False)}
-    wide = kinds["learned"].assign(
-        **{f"{kind}_{key}": own[key] for kind, own in kinds.items() for key in _MEASURES},
-        place=kinds["learned"]["trained"].map({True: "inside", False: "beyond"}),
+    control, short = kinds[CONTROL], {k: own for k, own in kinds.items() if k != CONTROL}
+    wide = control.assign(
+        **{
+            f"{k}_{key}": own[key]
+            for k, own in short.items()
+            for key in ("gap", "gap_low", "gap_high")
+        },
+        place=control["trained"].map({True: "inside", False: "beyond"}),
     )
     cells = {"Pieces": "{shortest:d} to {longest:d}", "Trained range": "{place}"}
-    cells |= {"Sentences": "{sentences:d}", "Joined": "{joined:d}"}
-    for key, (title, style) in _MEASURES.items():
-        cells |= {f"{title}, {kind}": f"{{{kind}_{key}:{style}}}" for kind in kinds}
+    cells |= {"Sentences": "{sentences:d}", "Joined": "{joined:d}", "Control": "{sacrebleu:.1f}"}
+    for k in short:
+        cells[k.title()] = f"{{{k}_gap:+.1f}} ({{{k}_gap_low:+.1f}} to {{{k}_gap_high:+.1f}})"
     caption = (
-        f"Dev and test pairs by the length of their longer side ({caveat}). Both models trained "
-        f"for {facts['steps']:,} steps ({facts['epochs']:.1f} epochs), with one seed, on pairs of "
-        f"at most {trained} pieces. The learned table has {facts['positions']} rows, so nothing is "
-        "cut; those past the trained range keep their random start. The length ratio is of output "
-        "to reference. Joined items are several sentences, which is itself new to the models."
+        f"Dev and test pairs by the length of their longer side ({caveat}): the control's "
+        f"sacreBLEU, and each model's minus that, with a paired {LEVEL} interval for the choice of "
+        f"sentences. The control is the base, after {facts['control_steps']:,} steps on all "
+        f"lengths. The others took {facts['steps']:,} steps ({facts['epochs']:.1f} epochs), with "
+        f"one seed, on pairs of at most {trained} pieces. The learned table has "
+        f"{facts['positions']} rows, and those past the trained range keep their random start. "
+        "Joined items are several sentences, which is new to every model."
     )
-    findings, table = _findings(kinds, caveat), tabulate(caption, wide.to_dict("records"), cells)
+    findings, table = _findings(control, short), tabulate(caption, wide.to_dict("records"), cells)
     return Section(findings, [table], lambda: _figure(kinds, trained, caveat), caveat)
 
 
-def _findings(kinds: dict[str, pd.DataFrame], caveat: str) -> list[str]:
-    findings, sines, learned = [], kinds["sinusoidal"], kinds["learned"]
+def _findings(control: pd.DataFrame, short: dict[str, pd.DataFrame]) -> list[str]:
     # Joined sentences are new in more than their length, so they decide only if nothing else can.
-    whole = sines.index[~sines["trained"] & (2 * sines["joined"] <= sines["sentences"])]
-    far = (whole if len(whole) else sines.index)[-1]
-    for kind, own in kinds.items():
-        inside, last = own[own["trained"]].iloc[-1], own.loc[far]
-        findings.append(
-            f"With {kind} positions, sacreBLEU goes from {inside['sacrebleu']:.1f} at the end of "
-            f"the trained range to {last['sacrebleu']:.1f} at {last['shortest']} to "
-            f"{last['longest']} pieces, where the output has {last['length_ratio']:.0%} of the "
-            "reference's length."
-        )
-    findings.append(
-        "That is the last bucket of mostly whole sentences."
-        if len(whole)
-        else "That bucket is mostly joined sentences, so length is not its only difficulty."
+    beyond = control[~control["trained"]]
+    whole = beyond[beyond["joined"] == 0]
+    near, far = (
+        control.index[control["trained"]][-1],
+        whole.index[-1] if len(whole) else beyond.index[0],
     )
-    beyond = ~sines["trained"]
-    ahead = (sines["low"] > learned["high"])[beyond].sum()
-    behind = (sines["high"] < learned["low"])[beyond].sum()
-    findings.append(
-        f"Of the {beyond.sum()} buckets beyond the range, sinusoids are ahead in {ahead} and "
-        f"behind in {behind}, counting those whose bootstrap intervals do not overlap."
-    )
-    if max(2 * sines["high"][far], LEAST_BLEU) < sines["low"][~beyond].iloc[-1]:
+    inside, last = control.iloc[near], control.iloc[far]
+    kind = "all of them real" if len(whole) else f"{last['joined']} of them joined"
+    findings = [
+        f"Scores change with length for any model: the control's sacreBLEU goes from "
+        f"{inside['sacrebleu']:.1f} at the end of the trained range to {last['sacrebleu']:.1f} at "
+        f"{last['shortest']} to {last['longest']} pieces ({last['sentences']} sentences, {kind})."
+    ]
+    findings += [
+        f"With {positions} positions, the difference from the control goes from "
+        f"{own['gap'][near]:+.1f} to {own['gap'][far]:+.1f}."
+        for positions, own in short.items()
+    ]
+    sines = short["sinusoidal"]
+    if inside["sacrebleu"] >= LEAST_BLEU and sines["gap_high"][far] < min(
+        sines["gap_low"][near], 0
+    ):
         findings.append(
-            "The paper hopes that sinusoids carry over to longer sentences. This run "
-            f"({caveat}) disagrees: they lose over half their score. At another scale they may not."
+            "The paper hopes that sinusoids carry over to longer sentences. Here they fall behind "
+            "the control, by more than the noise. At another scale they may not."
         )
     return findings
 
@@ -243,7 +270,7 @@ def _findings(kinds: dict[str, pd.DataFrame], caveat: str) -> list[str]:
 def _figure(kinds: dict[str, pd.DataFrame], trained: int, caveat: str) -> Figure:
     figure = titled_figure(caveat)
     bleu, ppl, _ = panels = figure.subplots(1, 3)
-    for axes, (key, (title, _)) in zip(panels, _MEASURES.items(), strict=True):
+    for axes, (key, title) in zip(panels, _MEASURES.items(), strict=True):
         axes.axvspan(0, trained, color="#eeeeee", label="trained range")
         for (kind, own), colour in zip(kinds.items(), COLOURS, strict=False):
             axes.plot(own["longest"], own[key], marker="o", color=colour, label=kind)
@@ -268,4 +295,5 @@ STUDY = Study(
     task=Task,
     prepare=prepare,
     runs=tuple(SHORT_RUNS.values()),
+    needed_runs=2,
 )

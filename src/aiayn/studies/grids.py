@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 from aiayn.base.errors import SettingError, hint
 from aiayn.base.progress import warn
 from aiayn.experiment.measured import Measured
-from aiayn.experiment.results import Results, load_results, mean_score
+from aiayn.experiment.results import Results, mean_score
 from aiayn.experiment.rows import check_names
 from aiayn.experiment.runs import GRID_KEYS
 from aiayn.experiment.values import mapping
@@ -52,9 +52,9 @@ def configure(_: NoSettings, context: Context) -> Setup:
     return Setup(Task(grids))
 
 
-def measure(task: Task) -> Measured:
+def measure(task: Task, results: Results) -> Measured:
     """A cell's interaction is what it gains beyond the sum of its two changes made one by one."""
-    results, lines, metrics = load_results(), [], {}
+    lines, metrics = [], {}
     scored = set(results.all_rows)
     grids = {
         name: grid for name, grid in task.grids.items() if all(map(scored.issuperset, grid.rows))

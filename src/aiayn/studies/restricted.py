@@ -7,14 +7,13 @@ from matplotlib.figure import Figure
 
 from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.record import DEV_LAST, LOSSES
-from aiayn.experiment.results import Results, load_results, mean_score
+from aiayn.experiment.results import Results, mean_score
 from aiayn.report.formats import tabulate
 from aiayn.report.section import INTERVAL, LEVEL, Section, draw_gaps, titled_figure
 from aiayn.studies.study import NoSettings, NothingToMeasure, Study
 
 
-def measure(_: NoSettings) -> Measured:
-    results = load_results()
+def measure(_: NoSettings, results: Results) -> Measured:
     lines: Rows = []
     rows = [row for row, runs in results.all_rows.items() if runs[0].study == "restricted"]
     if not rows:

@@ -8,6 +8,7 @@ from aiayn.base import paths
 from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say, warn
 from aiayn.base.skipping import skip, skip_with
+from aiayn.experiment.reading import load_results
 from aiayn.studies.catalogue import load_study
 from aiayn.studies.study import NothingToMeasure
 
@@ -19,8 +20,9 @@ def run_study(name: str, config: Path, outputs: Sequence[Path], prepare: bool) -
         if prepare and study.prepare:
             study.prepare(saved)
             return
-        skip_with([paths.MODELS / run for run in study.runs], outputs)
-        measured = study.measure(study.task_from(saved))
+        inputs = [load_results()] if study.works_on == "results" else []
+        skip_with([paths.MODELS / run for run in study.runs[: study.needed_runs]], outputs)
+        measured = study.measure(study.task_from(saved), *inputs)
     write_json(paths.result("studies", name), {**measured, "settings": saved})
     say(f"{name}: measured")
 

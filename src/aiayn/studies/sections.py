@@ -1,28 +1,57 @@
 """Writing each study's files, and its part of the page."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
 
 from aiayn.base import paths
+from aiayn.base.errors import UserError
 from aiayn.base.files import write_bytes, write_text
-from aiayn.base.skipping import why_skipped
-from aiayn.experiment.measured import read_study
+from aiayn.base.skipping import SKIPPED, note_of
+from aiayn.experiment.measured import Measured
+from aiayn.experiment.records import Records
 from aiayn.experiment.results import Results
 from aiayn.report.formats import markdown_text, to_csv, to_markdown
 from aiayn.report.style import render
 from aiayn.studies.catalogue import load_study, study_names
+from aiayn.studies.study import NothingToMeasure
 
 
-def write_studies(results: Results, folder: Path) -> str:
+def measured_studies(records: Records, again: bool) -> dict[str, Measured | str]:
+    """Each study's figures, or why it was left out."""
+    found: dict[str, Measured | str] = {}
+    for name in (name for name in study_names() if name in records.results.plan["studies"]):
+        study, task = load_study(name), records.config(paths.config("studies", name))
+        measured = records.studies.get(name, note_of("It has no record."))
+        if SKIPPED in task:
+            measured = task
+        elif again and study.works_on == "results":
+            try:
+                measured = {
+                    **study.measure(study.task_from(task), records.results),
+                    "settings": task,
+                }
+            except NothingToMeasure as reason:
+                measured = note_of(str(reason))
+        if SKIPPED not in measured and measured["settings"] != task:
+            raise UserError(f"The record of the study {name} has other settings. Remove it.")
+        if not all(re.fullmatch(r"[\w-]+", table) for table in measured.get("tables", ())):
+            raise UserError(f"The study {name} has a table whose name is no file's.")
+        found[name] = measured.get(SKIPPED, measured)
+    return found
+
+
+def write_studies(studies: dict[str, Measured | str], results: Results, folder: Path) -> str:
     """Return their sections. A study that was left out has no file, and its section says why."""
     parts = []
-    for name in study_names():
+    for name, measured in studies.items():
         study = load_study(name)
         parts.append(f"## {study.title}\n")
-        if not (measured := read_study(name)):
-            reason = why_skipped(paths.result("studies", name))
-            parts.append(markdown_text(f"This study was left out. {reason}") + "\n")
+        if isinstance(measured, str):
+            parts.append(markdown_text(f"This study was left out. {measured}") + "\n")
+            for suffix in (".md", ".csv", ".svg"):
+                (folder / f"{name}{suffix}").unlink(missing_ok=True)
             continue
         section = study.section(study.task_from(measured["settings"]), measured, results)
         for table, lines in measured["tables"].items():

@@ -43,10 +43,13 @@ class Setup:
 
 @dataclass(frozen=True)
 class Study:
-    """`measure` and `section` take the task: the settings, unless `configure` makes another."""
+    """`measure` and `section` take the task: the settings, unless `configure` makes another.
+
+    If it works on "results", `measure` also takes those, and `aiayn report` can run it again.
+    """
 
     title: str
-    measure: Callable[[Any], Measured]
+    measure: Callable[..., Measured]
     section: Callable[[Any, Measured, Results], Section]
     settings: type = NoSettings  # a frozen dataclass, whose fields are keys under `studies`
     works_on: WorksOn = "results"
@@ -57,6 +60,7 @@ class Study:
     task: type | None = None  # the dataclass that `configure` makes
     prepare: Callable[[dict[str, Any]], None] | None = None  # writes its data, given their settings
     runs: tuple[str, ...] = ()
+    needed_runs: int | None = None  # It is left out without its first so many; None: all.
 
     def task_from(self, saved: dict[str, Any]) -> Any:
         return TypeAdapter(self.task or self.settings).validate_python(saved)

@@ -1,6 +1,5 @@
-"""Table 4: the parser's output, repaired and scored beside a right-branching baseline."""
+"""Table 4: the Transformer as a parser, beside a PCFG. Both get a sentence's words, and no tags."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from typing import Any
@@ -12,15 +11,18 @@ from matplotlib.figure import Figure
 from aiayn.base import paths
 from aiayn.base.errors import SettingError
 from aiayn.base.files import file_sha256, locate, read_json, write_text
+from aiayn.base.progress import Progress
 from aiayn.corpus.own import require_unchanged
 from aiayn.corpus.prepare import EVALUATED
 from aiayn.corpus.settings import CorpusSettings
-from aiayn.corpus.trees import Tree
+from aiayn.corpus.trees import Bracket, Tree
 from aiayn.data.subwords import SubwordSettings
-from aiayn.data.tree_sequences import REPAIRS, from_sequence
+from aiayn.data.tree_sequences import Symbols, TreesOver, symbols_of
 from aiayn.data.treebank import PAIR, Name, Treebank, find_wsj, prepare_treebank, stored_trees
+from aiayn.decoding.agreement import require_agreement
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.sentences import search_within
 from aiayn.decoding.settings import SearchSettings
-from aiayn.experiment.evaluate import checked_translations
 from aiayn.experiment.loading import load_run_model
 from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.results import Results
@@ -31,7 +33,7 @@ from aiayn.report.formats import tabulate
 from aiayn.report.section import Section, titled_figure
 from aiayn.report.style import OURS, PAPER
 from aiayn.scoring.evalb import score_trees
-from aiayn.scoring.right_branching import right_branching
+from aiayn.scoring.pcfg import Pcfg
 from aiayn.studies.study import Context, Setup, Study
 
 PARSER, TREES = "parser", "trees"  # its run, and its data
@@ -40,7 +42,9 @@ NO_TREEBANK = (
     "It needs the Wall Street Journal part of the Penn Treebank, which is licensed by the LDC and "
     "cannot be downloaded. Set studies.treebank_folder to your copy, or studies.treebank to sample."
 )
-MODEL, BASELINE = "Our Transformer", "Right-branching baseline"
+MODEL, BASELINE = "Our Transformer", "PCFG with parent labels"
+# Columns of table4.csv. Search allows only well-formed trees, so no output is repaired.
+_REPAIRS = ("repaired", "stray_tokens", "unbalanced_brackets", "too_few_words", "too_many_words")
 LENGTH_BANDS = 4
 
 
@@ -94,22 +98,26 @@ def prepare(saved: dict[str, Any]) -> None:
 def measure(task: Task) -> Measured:
     corpus, parser = paths.CORPORA / TREES, load_run_model(PARSER)
     training, by_length = stored_trees(corpus, "train"), []
+    symbols, pcfg = Symbols(symbols_of(training), parser.vocabulary), Pcfg(training)
     lines: Rows = []
     for split in EVALUATED:
         gold = stored_trees(corpus, split)
-        outputs = checked_translations(
-            PARSER, parser, [" ".join(t.words) for t in gold], task.search
-        )
-        parses, repairs = zip(*map(from_sequence, outputs, gold), strict=True)
-        write_text(paths.PARSES / f"{split}.mrg", "".join(f"{tree}\n" for tree in parses))
-        systems = {MODEL: (parses, repairs), BASELINE: (list(right_branching(training, gold)), ())}
-        for system, (trees, mended) in systems.items():
-            scores, kinds = score_trees(gold, trees), Counter(k for one in mended for k in one)
+        sentences = [tree.words for tree in gold]
+        found = {MODEL: parse(parser, symbols, sentences, task.search), BASELINE: []}
+        with Progress("the PCFG", "sentences", len(gold)) as progress:
+            for words in sentences:
+                found[BASELINE].append(pcfg.parse(words))
+                progress.advance()
+        for system, parses in found.items():
+            # Only now do the gold tags come in, since EVALB tells punctuation by its tag.
+            trees = [replace(t, brackets=b) for t, b in zip(gold, parses, strict=True)]
+            scores = dict(score_trees(gold, trees))
             line = {"parser": system, "split": split, "sentences": len(gold)}
-            line |= {key: dict(scores)[key] for key in ("recall", "precision", "f1")}
-            line |= {"repaired": sum(map(bool, mended))}
-            lines.append(line | {kind.replace(" ", "_"): kinds[kind] for kind in REPAIRS})
+            line |= {key: scores[key] for key in ("recall", "precision", "f1")}
+            lines.append(line | dict.fromkeys(_REPAIRS, 0))
             by_length += _by_length(system, gold, trees) if split == "test" else []
+            if system == MODEL:
+                write_text(paths.PARSES / f"{split}.mrg", "".join(f"{tree}\n" for tree in trees))
     metrics = {f"{'baseline/' * (n['parser'] != MODEL)}{n['split']}/f1": n["f1"] for n in lines}
     record = read_json(paths.result("study-training", PARSER))
     facts = {key: record["settings"]["model"][key] for key in ("N", "d_model")}
@@ -117,6 +125,16 @@ def measure(task: Task) -> Measured:
     facts |= {"trees": round(record["tally"]["pairs"] / record["epochs"])}  # without overlong ones
     tables = {"table4": lines, "table4-lengths": by_length}
     return {"tables": tables, "metrics": metrics, "facts": facts}
+
+
+def parse(
+    parser: Ensemble, symbols: Symbols, sentences: Sequence[Sequence[str]], search: SearchSettings
+) -> list[Sequence[Bracket]]:
+    lines = [" ".join(words) for words in sentences]
+    require_agreement(PARSER, parser.models[0], parser.vocabulary.encode(lines))
+    allowed = [TreesOver(words, symbols) for words in sentences]
+    found = zip(allowed, search_within(parser, lines, allowed, search), strict=True)
+    return [trees.tree_of(best.pieces).brackets for trees, best in found]
 
 
 def _by_length(system: str, gold: Sequence[Tree], trees: Sequence[Tree]) -> Rows:
@@ -167,17 +185,14 @@ def section(task: Task, measured: Measured, results: Results) -> Section:
     )
     lines = [{**line, **source} for line in (baseline, ours)]
     table = tabulate(caption, [*papers.to_dict("records"), *lines], _CELLS)
-    kinds = ", ".join(f"{ours[kind.replace(' ', '_')]} with {kind}" for kind in REPAIRS)
     findings = [
         f"Our parser's test F1 is {ours['f1']:.1f} ({conditions}), which "
-        f"{'beats' if ours['f1'] > baseline['f1'] else 'does not beat'} the right-branching "
-        f"baseline's {baseline['f1']:.1f}.",
-        f"Of its {ours['sentences']:,} outputs, {ours['repaired']:,} needed repair ({kinds}). "
-        "All are scored.",
+        f"{'beats' if ours['f1'] > baseline['f1'] else 'does not beat'} the "
+        f"PCFG's {baseline['f1']:.1f}.",
+        "Both get the words alone. The Transformer's search allows only well-formed trees over "
+        "those words, so every output is scored as it is.",
         note,
     ]
-    if 2 * ours["repaired"] > ours["sentences"]:
-        findings.insert(2, "So it has not learnt whole trees, and its F1 owes much to the repair.")
     bands = pd.DataFrame(measured["tables"]["table4-lengths"])
     tables = [replace(table, bold_rows=2)]
     return Section(findings, tables, lambda: _figure(bands, conditions), conditions)

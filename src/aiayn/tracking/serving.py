@@ -9,10 +9,10 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
+from aiayn.base import paths
 from aiayn.base.files import file_sha256
 from aiayn.base.origin import versions
 from aiayn.decoding.settings import SearchSettings
-from aiayn.models import folder as model_folder
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import WEIGHTS
 
@@ -23,7 +23,7 @@ def log_model(store: Store, run_id: str, run: str, folder: Path, sha256: str) ->
     logged = client.search_logged_models([store.experiment_id], query)
     if logged and max(logged, key=lambda m: m.creation_timestamp).tags.get(WEIGHTS) == sha256:
         return
-    weights = folder / model_folder.WEIGHTS
+    weights = folder / paths.WEIGHTS
     if not weights.exists() or file_sha256(weights) != sha256:
         return  # Not pulled, or averaged anew since it was scored.
 

@@ -5,6 +5,7 @@ import sqlite3
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -29,8 +30,16 @@ ENVIRONMENT = {
     "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_DATABASE_CLIENT = "mlflow.store.tracking.sqlalchemy_store"
 
 Metric = tuple[str, float, int]  # name, value, step
+
+
+def import_mlflow() -> None:
+    """Late, since it is slow, reads the environment, and GPU hosts often lack it."""
+    for name, value in ENVIRONMENT.items():
+        os.environ.setdefault(name, value)
+    import_module("mlflow" if is_server(tracking_uri()) else _DATABASE_CLIENT)
 
 
 def local_folder() -> Path:
@@ -67,9 +76,7 @@ class Store:
     """One experiment in one MLflow store."""
 
     def __init__(self) -> None:
-        for name, value in ENVIRONMENT.items():
-            os.environ.setdefault(name, value)
-        # Imported late: it is slow, reads the environment, and GPU hosts often lack it.
+        import_mlflow()
         from mlflow import MlflowClient
 
         uri, folder = tracking_uri(), local_folder()

@@ -58,7 +58,10 @@ class Adam:
     def step(self, rate: float) -> Tensor:
         """Apply and clear the gradients. Return 1.0 if the update was skipped, else 0.0."""
         gradients = self.gradients()
-        skipped = (~nn.utils.get_total_norm(gradients, foreach=True).isfinite()).float()
+        norm = nn.utils.get_total_norm(gradients, foreach=True)
+        skipped, divisor = (~norm.isfinite()).float(), self.loss_scale if self.scaled else None
+        if self.settings.clip_norm:
+            divisor = torch.maximum(norm / self.settings.clip_norm, self.loss_scale)
         used = [parameter.grad is not None for parameter in self.parameters]
         adam(
             list(compress(self.parameters, used)),
@@ -68,7 +71,7 @@ class Adam:
             [],
             list(compress(self.counts, used)),
             fused=True,
-            grad_scale=self.loss_scale if self.scaled else None,
+            grad_scale=divisor,
             found_inf=skipped,
             amsgrad=False,
             beta1=self.settings.adam_beta1,

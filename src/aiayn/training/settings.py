@@ -29,14 +29,16 @@ class TrainingSettings:
     validate_every: int = 1_500
     checkpoint_every: int = 1_500
     keep_checkpoints: int = 5
+    clip_norm: float | None = None  # of an update's whole gradient
+    cooldown_steps: int = 0  # the last so many take the learning rate linearly to zero
 
     def __post_init__(self) -> None:
-        require_at_least(0, self, "seed")
+        require_at_least(0, self, "seed", "cooldown_steps")
         require_at_least(1, self, "steps", "batch_tokens", "micro_batch_tokens", "warmup_steps")
         require_at_least(1, self, "validate_every", "checkpoint_every", "keep_checkpoints")
         require_fraction(self, "adam_beta1", "adam_beta2", "label_smoothing")
-        for key in ("lr_scale", "adam_epsilon"):
-            if getattr(self, key) <= 0:
+        for key in ("lr_scale", "adam_epsilon", "clip_norm"):
+            if getattr(self, key) is not None and getattr(self, key) <= 0:
                 raise SettingError(key, f"is {getattr(self, key)}, but must be above 0")
 
     def tokens_at_once(self, gpu: bool) -> int:
@@ -66,7 +68,7 @@ class RunSettings:
     model: ModelSettings
     train: TrainingSettings
     data: str | None = None  # the name of a study's data, in place of the pair's
-    code_digest: str | None = None  # of the file with a user's own architecture
+    code_digest: str | None = None  # of the architecture's own file, unless it is the Transformer
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Self:

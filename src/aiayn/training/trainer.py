@@ -68,7 +68,8 @@ class Trainer:
 
     def rate(self, step: int) -> float:
         d_model, s = self.model.settings.d_model, self.settings
-        return s.lr_scale * learning_rate(step, d_model, s.warmup_steps)
+        cooling = min((s.steps - step + 1) / (s.cooldown_steps + 1), 1) if s.cooldown_steps else 1
+        return cooling * s.lr_scale * learning_rate(step, d_model, s.warmup_steps)
 
     def prepare(self, numbers: Integers) -> Batch:
         """The host's share of an update on the pairs with these numbers."""

@@ -36,7 +36,7 @@ def apply_preset(name: str, path: Path) -> Path | None:
     """
     values, old = preset_values(name, _round_trip()), read_params(path)
     as_written = read_params(path, _round_trip())
-    for section in ("ablations", "grids", "seeds"):
+    for section in ("ablations", "grids", "seeds", "baselines"):
         if isinstance(old.get(section), dict):
             for key in [key for key in old[section] if key not in values[section]]:
                 values[section][key] = as_written[section][key]

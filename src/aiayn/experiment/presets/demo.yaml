@@ -9,6 +9,7 @@ data:
   train_files: []
   dev_files: []
   test_files: []
+  test_sets: null
   held_out: 1000
   split_seed: 1
   encoding: null
@@ -24,6 +25,7 @@ model:
   N: 3
   d_model: 64
   d_ff: 128
+  d_hidden: null
   h: 8
   d_k: null
   d_v: null
@@ -42,6 +44,8 @@ train:
   micro_batch_tokens: 5000
   warmup_steps: 100
   lr_scale: 0.28
+  cooldown_steps: 0
+  clip_norm: null
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -57,6 +61,7 @@ decode:
   alpha: 0.6
   extra_length: 50
 studies:
+  headline: true
   claims: true
   grids: true
   extrapolation: true
@@ -67,6 +72,7 @@ studies:
   margin: 0.5
   short_length: 8
   bucket_size: 200
+  short_rotary: true
   layer_width: 256
   assumed_gflops: 60
   treebank: demo
@@ -79,6 +85,9 @@ big:
   d_v: x1
   dropout: 0.1
   steps: 200
+baselines:
+  recurrent: {architecture: recurrent, d_hidden: 72, clip_norm: 1.0, lr_scale: x2}
+  convolutional: {architecture: convolutional, N: 4, clip_norm: 1.0, lr_scale: x2}
 overrides: {}
 short: {}
 parser: {vocab_size: 500, N: 2, steps: 400, batch_tokens: 400, lr_scale: 0.5}

@@ -9,6 +9,7 @@ data:
   train_files: []
   dev_files: []
   test_files: []
+  test_sets: null
   held_out: 1000
   split_seed: 1
   encoding: null
@@ -24,6 +25,7 @@ model:
   N: 3
   d_model: 128
   d_ff: null
+  d_hidden: null
   h: 8
   d_k: null
   d_v: null
@@ -42,6 +44,8 @@ train:
   micro_batch_tokens: 5000
   warmup_steps: 600
   lr_scale: 0.8
+  cooldown_steps: 0
+  clip_norm: null
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -57,6 +61,7 @@ decode:
   alpha: 0.6
   extra_length: 50
 studies:
+  headline: true
   claims: true
   grids: true
   extrapolation: true
@@ -67,6 +72,7 @@ studies:
   margin: 0.5
   short_length: 16
   bucket_size: 300
+  short_rotary: true
   layer_width: 512
   assumed_gflops: 350
   treebank: sample
@@ -83,6 +89,9 @@ big:
   warmup_steps: 800
   lr_scale: 0.7
   checkpoint_every: 100
+baselines:
+  recurrent: {architecture: recurrent, d_hidden: 176, clip_norm: 1.0, lr_scale: x1.4}
+  convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0}
 overrides: {}
 short: {steps: 1000}
-parser: {N: 2, vocab_size: 6000, max_length: 250, max_positions: 1024, steps: 4000, alpha: 1.0, extra_length: 300}
+parser: {N: 2, h: 4, dropout: 0.15, vocab_size: 2000, max_length: 400, max_positions: 1024, steps: 10000, cooldown_steps: 7000, lr_scale: 1.0, beam_size: 8, alpha: 1.0}

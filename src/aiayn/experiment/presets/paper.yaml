@@ -9,6 +9,7 @@ data:
   train_files: []
   dev_files: []
   test_files: []
+  test_sets: null
   held_out: 1000
   split_seed: 1
   encoding: null
@@ -24,6 +25,7 @@ model:
   N: 6
   d_model: 512
   d_ff: null
+  d_hidden: null
   h: 8
   d_k: null
   d_v: null
@@ -42,6 +44,8 @@ train:
   micro_batch_tokens: null
   warmup_steps: 4000
   lr_scale: 1.0
+  cooldown_steps: 0
+  clip_norm: null
   adam_beta1: 0.9
   adam_beta2: 0.98
   adam_epsilon: 1e-09
@@ -57,6 +61,7 @@ decode:
   alpha: 0.6
   extra_length: 50
 studies:
+  headline: true
   claims: true
   grids: true
   extrapolation: true
@@ -67,6 +72,7 @@ studies:
   margin: 0.5
   short_length: 30
   bucket_size: 1000
+  short_rotary: true
   layer_width: 512
   assumed_gflops: 9500
   treebank: wsj
@@ -82,6 +88,9 @@ big:
   checkpoint_every: 600
   keep_checkpoints: 20
   last_checkpoints: 20
+baselines:
+  recurrent: {architecture: recurrent, d_hidden: 640, clip_norm: 1.0}
+  convolutional: {architecture: convolutional, N: 11, clip_norm: 1.0}
 overrides: {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 short: {}
 parser: {N: 4, d_model: 1024, vocab_size: 16000, max_length: 500, steps: 20000, beam_size: 21, alpha: 0.3, extra_length: 300}
