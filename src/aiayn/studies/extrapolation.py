@@ -6,6 +6,7 @@ A pair's length is that of its longer side, in pieces.
 import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import pandas as pd
@@ -79,7 +80,8 @@ def configure(s: Settings, context: Context) -> Setup:
     # An output may outgrow its input by the longest reference, and the table has room for that.
     values = values.fixed(max_length=s.short_length, extra_length=longest)
     values = values.fixed(max_positions=2 * longest + 2)
-    files = {paths.config("studies", SHORT): {"pair": pair, "short_length": s.short_length}}
+    files: dict[Path, Any] = {}
+    files[paths.config("studies", SHORT)] = {"pair": pair, "short_length": s.short_length}
     for positions, run in SHORT_RUNS.items():
         try:
             settings = training_settings(pair, values.fixed(positions=positions), SHORT).to_json()
