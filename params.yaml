@@ -109,7 +109,7 @@ overrides: {}
 
 # How the models of the study of extrapolation, and the parser of Table 4, differ from the base
 short: {}
-parser: {vocab_size: 500, N: 2, steps: 400, batch_tokens: 400, lr_scale: 0.5}
+parser: {vocab_size: 500, N: 2, steps: 400, lr_scale: 0.5, batch_tokens: 400}
 
 # Rows from below, laid out by two settings. `aiayn grid N=2,4 dropout=0,0.2` adds one, with its runs.
 grids:
