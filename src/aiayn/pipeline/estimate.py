@@ -4,6 +4,7 @@ import shutil
 import tempfile
 import time
 from dataclasses import dataclass, replace
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,7 @@ from aiayn.kernels.hardware import default_device, device_name
 from aiayn.models.build import build_model
 from aiayn.models.settings import ModelSettings
 from aiayn.pipeline.configure import model_size, trainings
-from aiayn.training.flops import model_to_count, training_flops
+from aiayn.training.flops import FlopRates, flop_rates, model_to_count, training_flops
 from aiayn.training.footprint import training_bytes
 from aiayn.training.memory import fitted, free_bytes
 from aiayn.training.precision import precision_on
@@ -105,9 +106,8 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
         corpus = corpora.get(settings.pair, _TREES)
         recipe = fitted(size, _runnable(settings.train, device), device)
         rate = rate or _measure(shape, recipe, size.vocab_size, corpus.length, device)
-        counted = model_to_count(shape, size.vocab_size, read_own_code(settings))
-        seen = _tally(recipe.steps * recipe.batch_tokens, corpus.length, shape)
-        flops = training_flops(counted, seen)
+        rates = _rates(replace(shape, dropout=0.0), size.vocab_size, read_own_code(settings))
+        flops = rates.of(_tally(recipe.steps * recipe.batch_tokens, corpus.length, shape))
         tokens = recipe.tokens_at_once(gpu := device.type == "cuda")
         memory = training_bytes(size, recipe, corpus.pairs, gpu, tokens)
         # Its checkpoints, their average, and for Table 2's runs MLflow's copy of that.
@@ -119,6 +119,12 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
     downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}
     text = sum(corpus.text_bytes for corpus in corpora.values())
     return Estimate(runs, sum(downloads.values()), text, rate, device)
+
+
+@cache
+def _rates(shape: ModelSettings, vocab_size: int, code: bytes | None) -> FlopRates:
+    """Many runs share a shape."""
+    return flop_rates(model_to_count(shape, vocab_size, code))
 
 
 def _runnable(recipe: TrainingSettings, device: torch.device) -> TrainingSettings:
@@ -162,7 +168,7 @@ def _measure(
         data = _made_up_pairs(Path(folder), count, length, vocab_size)
         model = build_model(shape, vocab_size).to(device)
         trainer = Trainer(model, data, replace(recipe, batch_tokens=tokens), Ranks())
-        while len(seconds) < 3 or sum(seconds[1:]) < 0.5:
+        while sum(seconds[1:]) < 1:  # The first is a warm-up.
             started = time.perf_counter()
             losses, _ = trainer.update(trainer.prepare(np.arange(count)), len(seconds) + 1)
             losses.tolist()  # Waits for a GPU.
