@@ -41,6 +41,7 @@ def test_an_edit_that_configure_missed_is_an_error_and_then_applies(project):
     assert project.read("work/configs/decode/heads_1.json")["beam_size"] == 2
 
 
+@pytest.mark.slow
 def test_aiayn_repro_applies_such_edits_at_once(project):
     lose_an_edit(project)
     assert "is stale" in project.command("tables").stderr

@@ -35,6 +35,7 @@ def test_the_example_is_the_shipped_one_and_is_short():
     assert len(block("python").splitlines()) < 50
 
 
+@pytest.mark.slow
 def test_the_page_leads_to_a_verdict_and_an_edit_retrains_that_row_alone(project):
     trained(project)
     add_the_row(project)

@@ -95,6 +95,7 @@ def test_a_users_own_stage_runs_in_the_shell(project):
     assert (int((project.root / "n.txt").read_text()), project.stale()) == (6, set())
 
 
+@pytest.mark.slow
 def test_a_second_one_waits_and_a_killed_one_leaves_no_process(project):
     first, children = train_long(project)
     second = project.start("aiayn", "repro", "base-en-de")

@@ -95,7 +95,10 @@ def test_training_ends_though_the_server_is_down(project, monkeypatch):
     assert "test/chrf" not in runs["5"].data.metrics  # The scores on disk are the old model's.
 
 
-@pytest.mark.parametrize("name", ["My%20Study", "what?", "josé #1"])
+@pytest.mark.parametrize(
+    "name",
+    ["My%20Study", *(pytest.param(name, marks=pytest.mark.slow) for name in ("what?", "josé #1"))],
+)
 def test_the_store_stays_in_a_folder_of_any_name(project, name):
     moved = Project(project.root.rename(project.root.with_name(name)))
     shutil.rmtree(moved.root / ".mlflow")
