@@ -56,8 +56,8 @@ def readme_row(start):
     ("start", "task", "peers"),
     [
         ("Training, against", "train", ["sockeye", "eole", "torch"]),
-        ("Search, against `transformers`", "decode", ["transformers"]),
-        ("Search, against CTranslate2", "decode", ["ctranslate2"]),
+        ("Beam search, against `transformers`", "decode", ["transformers"]),
+        ("Beam search, against CTranslate2", "decode", ["ctranslate2"]),
     ],
 )
 def test_the_readme_has_the_benchmark(start, task, peers):
