@@ -8,6 +8,7 @@ import subprocess
 import sys
 
 import pytest
+import torch
 
 from aiayn import Translator
 from project import STORED_MODEL, Project
@@ -59,6 +60,17 @@ def test_a_terminal_gets_each_answer_before_the_next_line(here, translations):
 def test_endless_input_into_a_closed_pipe_ends_quietly(here, translations):
     script = f'yes "{SENTENCES[0]}" | aiayn translate "$0" --beam-size 4 | head -n 1'
     assert here.run("sh", "-c", script, str(STORED_MODEL)) == f"{translations[0]}\n"
+
+
+@pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="needs oneDNN")
+def test_int8_gives_what_the_translator_does_with_it(here):
+    done = here.command("translate", STORED_MODEL, "--int8", "--n-best", 1, stdin=SENTENCES[0])
+    [found] = json.loads(done.stdout)["translations"]
+    [[fp32]], [[int8]] = (
+        Translator.load(STORED_MODEL, int8=int8).stream(SENTENCES[:1]) for int8 in (False, True)
+    )
+    assert (found["text"], done.stderr) == (int8.text, "")
+    assert abs(found["score"] - int8.score) < abs(found["score"] - fp32.score)
 
 
 def test_the_n_best_are_ranked_and_likelihood_agrees_with_their_scores(here, translations):

@@ -6,7 +6,7 @@ import torch
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal, _best_pieces, beam_search
+from aiayn.decoding.search import Goal, beam_search
 from small import CPU, lively_model, logits
 
 
@@ -80,15 +80,6 @@ def test_a_beam_of_one_is_greedy(seed):
         scores[[UNK, BOS] if pieces else [UNK, BOS, EOS]] = -math.inf
         pieces.append(int(scores.argmax()))
     assert search(model, [source], [12], k=1)[0].pieces == [p for p in pieces if p != EOS]
-
-
-@pytest.mark.parametrize("size", [640, 1000, 4003])
-def test_the_blockwise_top_k_equals_torchs(size):
-    scores = torch.randn(20, 4, size, generator=torch.Generator().manual_seed(0))
-    scores[0, 0, -2:] += 9
-    scores[1, 0, :5] += 9
-    scores[2, 0, :: size // 32] += 9  # All in one block.
-    torch.testing.assert_close(_best_pieces(scores, 4), tuple(scores.topk(4)), atol=0, rtol=0)
 
 
 class NoRepeats:

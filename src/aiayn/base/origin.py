@@ -7,7 +7,17 @@ from importlib import metadata
 from pathlib import Path
 from typing import TypedDict
 
-LIBRARIES = ("aiayn", "torch", "numpy", "sentencepiece", "sacrebleu", "sacremoses", "dvc", "mlflow")
+LIBRARIES = (
+    "aiayn",
+    "torch",
+    "numpy",
+    "numba",
+    "sentencepiece",
+    "sacrebleu",
+    "sacremoses",
+    "dvc",
+    "mlflow",
+)
 CODE = ("src", "stages", "dvc.yaml")
 PACKAGE = Path(__file__).resolve().parents[1]
 # pyproject.toml puts a checkout's own files into the wheel.

@@ -51,6 +51,9 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--n-best", type=positive, metavar="N", help="print the N best with scores, as JSON Lines"
     )
+    parser.add_argument(
+        "--int8", action="store_true", help="multiply in 8 bits on the CPU: faster, and less exact"
+    )
     _add_text_options(parser)
 
     parser = with_code(add(commands, likelihood))
@@ -84,13 +87,14 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
     add_encoding(parser)
 
 
-def _load(arguments: Arguments) -> tuple["Ensemble", "Decoding"]:
+def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Decoding"]:
     from aiayn.corpus.lines import Decoding
     from aiayn.decoding.ensemble import Ensemble
     from aiayn.kernels.hardware import tune_process
 
     tune_process()
-    ensemble = Ensemble.load([arguments.model, *arguments.ensemble], None, arguments.trust_code)
+    folders = [arguments.model, *arguments.ensemble]
+    ensemble = Ensemble.load(folders, trust_code=arguments.trust_code, int8=int8)
     with as_options():
         return ensemble, Decoding(tuple(ensemble.pair.split("-")), arguments.encoding)
 
@@ -105,7 +109,7 @@ def translate(arguments: Arguments) -> None:
         search = SearchSettings(arguments.beam_size, arguments.alpha, arguments.extra_length)
         search.require_room_for(arguments.n_best or 1)
     sources = [named(name) for name in arguments.more or ["-"]]
-    ensemble, decoding = _load(arguments)
+    ensemble, decoding = _load(arguments, arguments.int8)
 
     from aiayn.decoding.sentences import translate_chunks
 

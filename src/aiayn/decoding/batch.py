@@ -8,6 +8,7 @@ from aiayn.decoding.constraints import Constraint
 from aiayn.decoding.joint import JointDecoder
 from aiayn.decoding.search import Goal, Hypothesis, beam_search
 from aiayn.kernels.lanes import in_lanes, lane_count
+from aiayn.kernels.loops import compiled_loops
 from aiayn.models.protocol import Seq2Seq, device_of
 
 ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model
@@ -19,10 +20,12 @@ def search_batch(
     max_pieces: Sequence[int],
     goal: Goal,
     constraints: Sequence[Constraint] = (),
+    loops: bool = False,
 ) -> list[list[Hypothesis]]:
-    """The best hypotheses for each source. Sources end in EOS."""
+    """The best hypotheses for each source. Sources end in EOS. `loops` allows compiled ones."""
 
     @torch.inference_mode()
+    @compiled_loops(loops)
     def search(rows: slice) -> list[list[Hypothesis]]:
         steps = max(max_pieces[rows]) + 1
         each = [model.start(sources[rows], goal.k, steps) for model in models]

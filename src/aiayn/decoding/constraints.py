@@ -6,6 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 
@@ -39,9 +40,9 @@ class BeamStates:
                     banned[row, beam, constraint.allowed(state)] = False
         return logits.masked_fill_(torch.from_numpy(banned).to(logits.device), -math.inf)
 
-    def follow(self, parents: Tensor, tokens: Tensor, is_open: Tensor) -> None:
+    def follow(self, parents: NDArray[Any], tokens: NDArray[Any], is_open: NDArray[Any]) -> None:
         """All three are (sentences, beams)."""
-        rows = torch.stack([parents, tokens, is_open], dim=2).tolist()
+        rows = np.stack([parents, tokens, is_open], axis=2).tolist()
         self._states = [
             [constraint.advance(states[p], token) if alive else None for p, token, alive in beams]
             for constraint, states, beams in zip(self._constraints, self._states, rows, strict=True)

@@ -10,6 +10,7 @@ from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.agreement import drop_unfit_start
 from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.hardware import default_device
+from aiayn.kernels.int8 import quantize
 from aiayn.models.folder import load_model
 from aiayn.models.protocol import Seq2Seq
 
@@ -22,9 +23,13 @@ class Ensemble:
 
     @classmethod
     def load(
-        cls, folders: Sequence[Path], weights: Path | None = None, trust_code: bool = False
+        cls,
+        folders: Sequence[Path],
+        weights: Path | None = None,
+        trust_code: bool = False,
+        int8: bool = False,
     ) -> Self:
-        """On the GPU if there is one. `weights` replaces a single folder's own."""
+        """On the GPU if there is one, unless `int8`. `weights` replaces a single folder's own."""
         models, descriptions = zip(
             *(load_model(folder, weights, trust_code) for folder in folders), strict=True
         )
@@ -36,7 +41,10 @@ class Ensemble:
                     f"({first.pair}). An ensemble needs models from one `bpe` stage."
                 )
         for model in models:
-            drop_unfit_start(accelerate(model.to(default_device())), len(first.vocabulary))
+            accelerate(model if int8 else model.to(default_device()))
+            drop_unfit_start(model, len(first.vocabulary))
+            if int8:
+                quantize(model)
         return cls(list(models), first.vocabulary, first.pair)
 
     @property

@@ -4,18 +4,19 @@ Each step keeps the k best continuations. Those that end in EOS leave the beam, 
 greedy search. A sentence is done when no open hypothesis could still beat its n best finished ones.
 """
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import torch
-from torch import Tensor
+from numpy.typing import NDArray
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.constraints import BeamStates, Constraint
+from aiayn.kernels.best_tokens import best_tokens
+from aiayn.models.packing import to_device
 from aiayn.models.protocol import Decoder
-
-BLOCK = 32  # pieces in a block of `_best_pieces`
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Goal:
     min_pieces: int = 1
     never_first: Sequence[int] = ()
 
+    def banned_after(self, length: int) -> list[int]:
+        too_early = [EOS] if length < self.min_pieces else []
+        return [UNK, BOS, *too_early, *(() if length else self.never_first)]
+
 
 def length_penalty(length: int, alpha: float) -> float:
     """((5 + n) / 6)^alpha, where n counts EOS."""
@@ -47,92 +52,73 @@ def beam_search(
     With `constraints`, one for each sentence, probabilities are among the tokens that are allowed.
     """
     states = BeamStates(constraints) if constraints else None
-    device, count, k, alpha = decoder.device, len(max_pieces), goal.k, goal.alpha
-    best: list[list[Hypothesis]] = [[] for _ in range(count)]
-    to_beat = [-math.inf] * count  # the score of each sentence's n-th best
-    active = list(range(count))  # the sentence in each row of the tensors below
+    device, count, limits = decoder.device, len(max_pieces), np.array(max_pieces)
+    # A log-probability can only fall, and the penalty is largest at the longest length.
+    largest_penalties = np.array([length_penalty(limit + 1, goal.alpha) for limit in max_pieces])
+    finished = _Finished(count, goal)
     # The hypotheses stay on the host, which then waits for a GPU at one point of each step.
-    pieces = torch.full((count, 1, 1), BOS)  # (sentences, beams, length)
-    totals = torch.zeros((count, 1))  # each beam's log-probability
+    active = np.arange(count)  # the sentence in each row of the arrays below
+    pieces = np.full((count, 1, 1), BOS)  # (sentences, beams, length)
+    totals = np.zeros((count, 1), np.float32)  # each beam's log-probability
     for length in range(max(max_pieces) + 1):
-        full = [row for row, sentence in enumerate(active) if max_pieces[sentence] == length]
-        latest, so_far = pieces[:, :, -1].to(device), totals.to(device)
-        banned = [
-            UNK,
-            BOS,
-            *[EOS] * (length < goal.min_pieces),
-            *(() if length else goal.never_first),
-        ]
-        logits = states.restrict(decoder.step(latest)) if states else decoder.step(latest)
-        values, choices = _continuations(logits, k, full, banned)
-        candidates = (so_far[:, :, None] + values).flatten(1)
-        totals, picks = candidates.topk(min(k, candidates.shape[1]))
-        parents, chosen = picks // values.shape[2], choices.flatten(1).gather(1, picks)
-        decoder.follow(parents)
-        totals, parents, chosen = totals.cpu(), parents.cpu(), chosen.cpu()
-        pieces = torch.cat([pieces.take_along_dim(parents[..., None], 1), chosen[..., None]], 2)
-
-        ended = chosen == EOS
-        for (row, beam), total in zip(
-            ended.nonzero().tolist(), totals[ended].tolist(), strict=True
-        ):
-            sentence, score = active[row], total / length_penalty(length + 1, alpha)
-            if score > to_beat[sentence]:
-                found = Hypothesis(pieces[row, beam, 1:-1].tolist(), total, score)
-                best[sentence] = sorted([*best[sentence], found], key=lambda h: -h.score)[: goal.n]
-                if len(best[sentence]) == goal.n:
-                    to_beat[sentence] = best[sentence][-1].score
-        totals = totals.masked_fill(ended, -math.inf)
+        logits = decoder.step(to_device(pieces[..., -1], device))
         if states:
-            states.follow(parents, chosen, totals > -math.inf)
+            logits = states.restrict(logits)
+        must_end = limits[active] == length
+        values, tokens = _continuations(logits, goal.k, goal.banned_after(length), must_end)
+        candidates = (totals[..., None] + values).reshape(len(active), -1)
+        rows = np.arange(len(active))[:, None]
+        picks = np.argsort(-candidates, kind="stable")[:, : goal.k]
+        parents, ranks = np.divmod(picks, values.shape[2])
+        totals, chosen = candidates[rows, picks], tokens[rows, parents, ranks]
+        pieces = np.concatenate([pieces[rows, parents], chosen[..., None]], axis=2)
 
-        # A log-probability can only fall, and the penalty is largest at the longest length.
-        is_open = [
-            total / length_penalty(max_pieces[sentence] + 1, alpha) > to_beat[sentence]
-            for sentence, total in zip(active, totals.amax(dim=1).tolist(), strict=True)
-        ]
-        if not any(is_open):
+        for row, beam in np.argwhere(chosen == EOS):
+            finished.add(active[row], pieces[row, beam, 1:-1], float(totals[row, beam]))
+        totals[chosen == EOS] = -np.inf
+        is_open = totals.max(axis=1) / largest_penalties[active] > finished.to_beat[active]
+        if not is_open.any():
             break
-        if not all(is_open):
-            rows = _fill_gaps(is_open)
-            kept = torch.tensor(rows)
-            active, pieces, totals = [active[row] for row in rows], pieces[kept], totals[kept]
-            decoder.keep(kept.to(device))
+
+        decoder.follow(to_device(parents, device))
+        if states:
+            states.follow(parents, chosen, totals > -np.inf)
+        if not is_open.all():
+            kept = _fill_gaps(is_open.tolist())
+            active, pieces, totals = active[kept], pieces[kept], totals[kept]
+            decoder.keep(to_device(np.array(kept), device))
             if states:
-                states.keep(rows)
-    return best
+                states.keep(kept)
+    return finished.best
+
+
+class _Finished:
+    """Each sentence's n best hypotheses that have ended."""
+
+    def __init__(self, sentences: int, goal: Goal) -> None:
+        self._goal = goal
+        self.best: list[list[Hypothesis]] = [[] for _ in range(sentences)]
+        self.to_beat = np.full(sentences, -np.inf)  # the n-th one's score
+
+    def add(self, sentence: int, pieces: NDArray[Any], total: float) -> None:
+        score = total / length_penalty(len(pieces) + 1, self._goal.alpha)
+        if score > self.to_beat[sentence]:
+            found = [*self.best[sentence], Hypothesis(pieces.tolist(), total, score)]
+            self.best[sentence] = sorted(found, key=lambda one: -one.score)[: self._goal.n]
+            if len(found) >= self._goal.n:
+                self.to_beat[sentence] = self.best[sentence][-1].score
 
 
 def _continuations(
-    logits: Tensor, k: int, full: list[int], banned: list[int]
-) -> tuple[Tensor, Tensor]:
-    """Each beam's best allowed pieces and their log-probabilities, both (B, beams, <= k).
-
-    Pieces are ruled out after the softmax, so that scores stay the model's own. The sentences in
-    rows `full` have to end.
-    """
-    log_p = torch.log_softmax(logits, dim=-1, out=logits)
-    ending = log_p[full, :, EOS] if full else None
-    for piece in banned:
-        log_p[:, :, piece] = -math.inf
-    if ending is not None:
-        log_p[full] = -math.inf
-        log_p[full, :, EOS] = ending
-    return _best_pieces(log_p, min(k, log_p.shape[2]))
-
-
-def _best_pieces(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
-    """`scores.topk(k)`, but faster: the k best lie in the k blocks with the highest maxima."""
-    B, beams, V = scores.shape
-    whole = V // BLOCK * BLOCK
-    if scores.is_cuda or whole <= 2 * k * BLOCK:
-        return scores.topk(k)
-    stride = whole // BLOCK  # A block is every stride-th piece, so that its maximum vectorises.
-    blocks = scores[:, :, :whole].unflatten(2, (BLOCK, stride)).amax(dim=2).topk(k).indices
-    inside = (blocks[..., None] + stride * torch.arange(BLOCK)).flatten(2)
-    candidates = torch.cat([inside, torch.arange(whole, V).expand(B, beams, -1)], dim=2)
-    values, places = scores.gather(2, candidates).topk(k)
-    return values, candidates.gather(2, places)
+    logits: torch.Tensor, k: int, banned: list[int], must_end: NDArray[np.bool_]
+) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The log-probabilities of each beam's best tokens, and those tokens: (B, beams, <= k)."""
+    ending = logits[to_device(must_end.nonzero()[0], logits.device)].log_softmax(dim=2)[..., EOS]
+    best = best_tokens(logits.flatten(0, 1), k, banned)
+    values, tokens = (x.unflatten(0, logits.shape[:2]).cpu().numpy() for x in best)
+    values[must_end] = -np.inf
+    values[must_end, :, 0], tokens[must_end, :, 0] = ending.float().cpu().numpy(), EOS
+    return values, tokens
 
 
 def _fill_gaps(is_open: list[bool]) -> list[int]:

@@ -13,13 +13,18 @@ from aiayn.decoding.search import Goal, Hypothesis, length_penalty
 from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.gpus import gpu_memory
 from aiayn.kernels.hardware import explained_out_of_memory
+from aiayn.kernels.lanes import lane_count
 from aiayn.models.protocol import device_of
 
 # Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.
 MAX_BEAMS = 512
 MAX_SLOTS = 48_000
-# A GPU takes a multiple of both: one for so many bytes of its memory, for each model.
+# A narrow model takes a multiple of both, or its steps would be mostly Python's overhead.
+BASE_WIDTH, MULTIPLE_A_LANE = 512, 2
+# So does a GPU: one for so many bytes of its memory, for each model.
 GPU_BYTES_A_BATCH, MAX_GPU_MULTIPLE = 8 << 30, 8
+# Beams × d_model in all. Fewer would not repay the time to load the compiled loops.
+ELEMENTS_FOR_LOOPS = 1_000 * 128
 
 
 @dataclass(frozen=True)
@@ -70,7 +75,11 @@ def search_within(
     with Progress("searching", "sentences", len(lines)) as progress:
         for batch in _batches(limits, goal.k, _batch_multiple(ensemble)):
             inputs = [[*sources[n], EOS] for n in batch], [limits[n] for n in batch]
-            best = search_batch(ensemble.models, *inputs, goal, [constraints[n] for n in batch])
+            rules, loops = (
+                [constraints[n] for n in batch],
+                _repays_loops(ensemble, len(lines), goal),
+            )
+            best = search_batch(ensemble.models, *inputs, goal, rules, loops)
             found.update((n, first) for n, [first] in zip(batch, best, strict=True))
             progress.advance(len(batch))
     return [found[number] for number in range(len(lines))]
@@ -92,9 +101,9 @@ def _search(
 ) -> list[list[Hypothesis]]:
     def run(numbers: list[int], goal: Goal) -> list[list[Hypothesis]]:
         sources = [[*parts[n], EOS] for n in numbers]
-        return search_batch(ensemble.models, sources, [limits[n] for n in numbers], goal)
+        return search_batch(ensemble.models, sources, [limits[n] for n in numbers], goal, (), loops)
 
-    vocabulary, found = ensemble.vocabulary, {}
+    vocabulary, found, loops = ensemble.vocabulary, {}, _repays_loops(ensemble, len(parts), goal)
     limits = [len(part) + extra_length for part in parts]
     for batch in _batches(limits, goal.k, _batch_multiple(ensemble)):
         for number, best in zip(batch, run(batch, goal), strict=True):
@@ -107,9 +116,14 @@ def _search(
     return [found[number] for number in range(len(parts))]
 
 
+def _repays_loops(ensemble: Ensemble, sentences: int, goal: Goal) -> bool:
+    return sentences * goal.k * ensemble.models[0].settings.d_model >= ELEMENTS_FOR_LOOPS
+
+
 def _batch_multiple(ensemble: Ensemble) -> int:
     if (device := device_of(ensemble.models[0])).type != "cuda":
-        return 1
+        narrower = BASE_WIDTH // sum(model.settings.d_model for model in ensemble.models)
+        return min(max(narrower, 1), MULTIPLE_A_LANE * lane_count(device))
     fitting = gpu_memory(device) // (GPU_BYTES_A_BATCH * len(ensemble.models))
     return min(max(fitting, 1), MAX_GPU_MULTIPLE)
 

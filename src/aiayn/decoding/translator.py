@@ -19,14 +19,19 @@ class Translator:
 
     @classmethod
     def load(
-        cls, folder: str | PathLike[str], *more: str | PathLike[str], trust_code: bool = False
+        cls,
+        folder: str | PathLike[str],
+        *more: str | PathLike[str],
+        trust_code: bool = False,
+        int8: bool = False,
     ) -> Self:
         """Open a model folder, on the GPU if there is one. Several make an ensemble.
 
         A model with an architecture of a user's own opens only with `trust_code`, which runs the
-        folder's architecture.py.
+        folder's architecture.py. `int8` multiplies matrices in 8-bit integers, always on the CPU.
         """
-        return cls(Ensemble.load([Path(path) for path in (folder, *more)], trust_code=trust_code))
+        folders = [Path(path) for path in (folder, *more)]
+        return cls(Ensemble.load(folders, trust_code=trust_code, int8=int8))
 
     def translate(
         self,

@@ -20,12 +20,16 @@ from aiayn.kernels.attention import (
     joined_projections,
 )
 from aiayn.kernels.dropout import Dropout
+from aiayn.kernels.feed_forward import SparseFeedForward
 from aiayn.kernels.products import Linear, linear
-from aiayn.models.transformer import MultiHeadAttention, ScaledDotProductAttention
+from aiayn.models.packing import Packed
+from aiayn.models.transformer import FeedForward, MultiHeadAttention, ScaledDotProductAttention
+from aiayn.models.views import View
 
 M = TypeVar("M", bound=nn.Module)
 
 _PROJECTIONS = {f"W_{name}.weight" for name in "QKVO"}
+_FEED_FORWARD = {f"W_{number}.{kind}" for number in "12" for kind in ("weight", "bias")}
 _OTHER_PRODUCTS = (nn.Conv1d, nn.Conv2d, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
 
 
@@ -51,6 +55,8 @@ def accelerate(model: M) -> M:
             module.__class__ = Dropout
         elif type(module) is ScaledDotProductAttention and _is_equation_1(module):
             module.__class__ = FusedAttention
+        elif type(module) is FeedForward and _is_equation_2(module):
+            module.__class__ = SparseFeedForward
         elif type(module) is MultiHeadAttention and _projects_plainly_on_a_gpu(module):
             module.__class__ = JoinedProjections
     return model
@@ -64,11 +70,26 @@ def fp32_layers(model: nn.Module) -> list[str]:
 def _is_equation_1(heads: ScaledDotProductAttention) -> bool:
     if list(heads.parameters()):
         return False
-    Q, K, V, mask = 3 * _random(4, 2, heads.h, 8, 8)
+    Q, K, V = 3 * _random(3, 2, heads.h, 8, 8)
+    text, mask = Packed.of([[0] * 8] * 2, Q.device), 3 * _random(2, heads.h, 8, 8)
     training = heads.training
-    found = heads.eval().attend(Q, K, V, mask)
+    found = heads.eval()(*map(text.join_heads, (Q, K, V)), View(text, text, mask))
     heads.train(training)
-    return torch.allclose(found, fused_attention(Q, K, V, mask), atol=1e-3)
+    return torch.allclose(found, text.join_heads(fused_attention(Q, K, V, mask)), atol=1e-3)
+
+
+def _is_equation_2(block: FeedForward) -> bool:
+    """Only a CPU has a twin for it. It is tried as in training, where dropout would show."""
+    if {name for name, _ in block.named_parameters()} != _FEED_FORWARD:
+        return False
+    W_1, W_2 = block.W_1, block.W_2
+    if {type(layer) for layer in block.children()} != {nn.Linear} or not W_1.weight.is_cpu:
+        return False
+    x, training = 10 * _random(8, W_1.in_features).to(W_1.weight), block.training
+    found = block.train()(x)
+    block.train(training)
+    expected = F.linear(F.linear(x, W_1.weight, W_1.bias).relu(), W_2.weight, W_2.bias)
+    return found.shape == expected.shape and torch.allclose(found, expected)
 
 
 def _projects_plainly_on_a_gpu(block: MultiHeadAttention) -> bool:

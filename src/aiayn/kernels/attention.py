@@ -4,7 +4,10 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from aiayn.kernels.loops import uses_loops
+from aiayn.kernels.sparse_attention import sparse_attention, suits_loops
 from aiayn.models.transformer import MultiHeadAttention, ScaledDotProductAttention
+from aiayn.models.views import View
 
 # Up to this many scores in a head, two plain matrix multiplications beat torch's fused CPU kernel.
 FEW_SCORES = 64 * 64
@@ -12,6 +15,11 @@ FP16_MASKED = -1e4  # The usual value would be infinite.
 
 
 class FusedAttention(ScaledDotProductAttention):
+    def forward(self, Q: Tensor, K: Tensor, V: Tensor, view: View) -> Tensor:
+        if uses_loops(Q) and not (self.training and self.dropout.p) and suits_loops(view):
+            return sparse_attention(Q, K, V, view, self.h)
+        return super().forward(Q, K, V, view)
+
     def attend(self, Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
         rate = self.dropout.p if self.training else 0.0
         if _fused_is_faster(Q, K, rate):

@@ -67,6 +67,11 @@ def products_in(dtype: torch.dtype, device: torch.device, compiled: bool = False
         yield
 
 
+def lowers() -> bool:
+    """Whether `products_in` has set a precision below fp32."""
+    return _low.get() is not None
+
+
 def lowered(x: Tensor) -> Tensor:
     """`x` in the precision that `products_in` has set."""
     return x.to(_low.get() or x.dtype)

@@ -1,3 +1,4 @@
-"""Sizes that estimates of memory also need, where torch is not loaded."""
+"""Sizes that are also needed where torch or Numba is not loaded."""
 
 CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS = 384, 8192  # whose logits exist at one time
+SQUARE = 64  # the side of a block in feed_forward_loops.py, and the bits in one of its words

@@ -21,6 +21,8 @@ from aiayn.models.packing import MASKED, Packed
 from aiayn.models.settings import ModelSettings
 from aiayn.models.views import View
 
+FIRST_STEPS = 16  # for which a cache has room at first
+
 
 class Step(NamedTuple):
     """Each beam's latest token. As queries, a sentence's beams stand where its positions would."""
@@ -80,25 +82,36 @@ class OwnCache:
         self._ancestors = torch.zeros(count, 1, 0, device=device)  # (B, beams, slots in use)
         self._own_slot = (1 - torch.eye(k, device=device)) * MASKED
 
-    def begin(self, step: Step, position: int) -> Tensor:
-        """Take slots for a step. Return the mask, (B, 1, beams, slots in use)."""
+    def begin(self, step: Step, position: int) -> None:
+        """Take slots for a step, and make its `mask`: (B, 1, beams, slots in use)."""
         self._step, self._first = step, position % self._ring * self._k
         self._slots.calls = self._carried.calls = 0
         if self._slots.tensors or not position:  # `recur` alone needs no growing mask.
             before, own = self._ancestors, self._own_slot[: step.beams]
             parts = before[:, :, : self._first], own.expand(len(before), -1, -1)
             self._ancestors = torch.cat([*parts, before[:, :, self._first + self._k :]], dim=2)
-        return self._ancestors[:, None]
+        self.mask = self._ancestors[:, None]
 
     def split_heads(self, x: Tensor, h: int) -> Tensor:
         """Store this step's (B * beams, h * d), and return all so far: (B, h, slots in use, d)."""
         new, first = self._step.split_heads(x, h), self._first
         (B, _, beams, d), used = new.shape, self._ancestors.shape[2]
-        slots = self._slots.next(lambda: x.new_empty(B, h, self._ring * self._k, d))[:B, :, :used]
+        slots = self._slots.next(lambda: x.new_empty(B, h, 0, d))[:B]
+        if slots.shape[2] < used:
+            slots = self._slots.tensors[self._slots.calls - 1] = self._grown(slots)
+        slots = slots[:, :, :used]
         slots[:, :, first : first + beams] = new
         if beams < self._k:  # Masked, but fresh memory may hold NaN.
             slots[:, :, first + beams : first + self._k] = 0
         return slots
+
+    def _grown(self, slots: Tensor) -> Tensor:
+        """Room is added late, since most outputs end long before their limit."""
+        B, h, full, d = slots.shape
+        room = min(max(2 * full, FIRST_STEPS * self._k), self._ring * self._k)
+        grown = slots.new_empty(B, h, room, d)
+        grown[:, :, :full] = slots
+        return grown
 
     def recur(self, step: Callable[[Tensor | None], tuple[Tensor, Tensor]]) -> Tensor:
         """For a sub-layer whose state has a fixed size, with a row for each beam.
@@ -150,9 +163,9 @@ class IncrementalDecoder:
 
     def step(self, tokens: Tensor) -> Tensor:
         step = Step(tokens.flatten(), tokens.new_full((1,), self._position), tokens.shape[1])
-        mask = self._own.begin(step, self._position)
+        self._own.begin(step, self._position)
         self._source.begin()
-        own = View(step, self._own, mask, step.positions, causal=True)
+        own = View(step, self._own, self._own.mask, step.positions, causal=True)
         y = self._model.decode(step, own, self._memory, View(step, self._source, self._source.mask))
         # The source's keys are stored now, so later steps have none to project.
         self._memory, self._position = self._memory[:0], self._position + 1

@@ -36,7 +36,7 @@ class Packed:
         multiple = GPU_WIDTH_MULTIPLE if device.type == "cuda" else CPU_WIDTH_MULTIPLE
         self.count, self.width = len(lengths), round_up(int(lengths.max()), multiple)
         self._real = np.arange(self.width) < lengths[:, None]  # (B, n)
-        self._device = device
+        self.lengths, self._device = lengths, device
         self._rows: dict[int, _Rows] = {}
         self.tokens = to_device(tokens, device)
         self.positions = to_device(self._real.nonzero()[1], device)

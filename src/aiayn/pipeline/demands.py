@@ -14,6 +14,7 @@ from aiayn.training.footprint import PROCESS_BYTES, Size, training_bytes
 
 _ON_A_GPU = ("train", "evaluate", ENSEMBLES)
 BPE_BYTES = 2_000_000_000  # at most, since the vocabulary is learnt from a sample
+SEARCH_BYTES = 600_000_000  # for a small model's largest batches
 STEP_WORK = 5e7  # what a step of any size costs, in parameters × tokens
 OTHER_WORK = 1e10  # what any other stage costs, in the same unit
 EVALUATION_SHARE = 0.1  # of a usual training, at most: long trainings dwarf their evaluations
@@ -43,6 +44,7 @@ def demands(stages: list[str], with_gpu: bool) -> dict[str, Demand]:
             work += trainings[run][0]
         elif kind == "evaluate":
             work += min(EVALUATION_SHARE * usual, 20 * OTHER_WORK)
+            memory = max(memory, PROCESS_BYTES + SEARCH_BYTES)
         elif kind == "bpe":
             memory += min(BPE_BYTES, 2 * _corpus_size(stage.partition("@")[2])[1])
         works_on = plan["studies"].get(stage)

@@ -6,6 +6,7 @@ from aiayn.kernels.sizes import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS
 from aiayn.training.settings import TrainingSettings
 
 PROCESS_BYTES = 450_000_000  # Python, torch and MLflow, or CUDA's own
+LOOPS_BYTES = 120_000_000  # Numba, on a CPU
 BYTES_A_PAIR = 64  # lengths, offsets and an epoch's order; the tokens stay on disk
 HEAP_GAPS = 1.5  # Tensors of changing sizes come and go, and leave holes that fit no other.
 
@@ -29,4 +30,4 @@ def training_bytes(size: Size, recipe: TrainingSettings, pairs: int, gpu: bool, 
     if gpu:
         return int(PROCESS_BYTES + 3 * weights + step)
     passing = HEAP_GAPS * (step + weights)  # Each lane has a gradient of its own.
-    return int(PROCESS_BYTES + BYTES_A_PAIR * pairs + 3 * weights + passing)
+    return int(PROCESS_BYTES + LOOPS_BYTES + BYTES_A_PAIR * pairs + 3 * weights + passing)

@@ -12,6 +12,7 @@ from aiayn.data.encoded import EncodedSplit, Integers
 from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.dropout import seeded_dropout
 from aiayn.kernels.lanes import in_lanes, lane_count
+from aiayn.kernels.loops import compiled_loops
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.training.compiling import compile_objective, compiles
 from aiayn.training.objective import Objective, Pairs, pack_pairs
@@ -21,6 +22,7 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.settings import TrainingSettings
 
 ELEMENTS_FOR_LANES = 1_000 * 128  # tokens × d_model
+ELEMENTS_FOR_LOOPS = 400 * 128  # Smaller trainings are too short to repay compiling them.
 
 
 @dataclass(frozen=True)
@@ -62,6 +64,7 @@ class Trainer:
             compile_objective(objective)
         self._tokens = settings.tokens_at_once(gpu=self.device.type != "cpu")
         elements, alone = self._tokens * model.settings.d_model, ranks.count == 1
+        self._loops = elements >= ELEMENTS_FOR_LOOPS
         with_lanes = alone and elements >= ELEMENTS_FOR_LANES
         with_lanes &= not (compiles() or habits.shares_state)
         self.lanes = lane_count(self.device) if with_lanes else 1
@@ -96,7 +99,7 @@ class Trainer:
 
         def learn(part: Part) -> tuple[Tensor, tuple[Tensor, ...]]:
             with self._exchange(last=part is batch.parts[-1]):
-                with self._seeded(step, part):
+                with self._seeded(step, part), compiled_loops(self._loops):
                     loss, nll = self._objective(*part.pairs)
                 scaled = loss * (weight * part.share)
                 apart: tuple[Tensor, ...] = ()

@@ -1,0 +1,100 @@
+"""Equation 2 without its multiplications by zero.
+
+The ReLU silences half of the hidden units at the start of a training, and about nine in ten at its
+end. Five of the layer's six matrix multiplications, forwards and backwards, can skip those.
+"""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from aiayn.base.origin import cpu_fact
+from aiayn.kernels.loops import arrays, uses_loops
+from aiayn.kernels.products import lowers, product
+from aiayn.kernels.sizes import SQUARE
+from aiayn.models.transformer import FeedForward
+
+FEWEST_ROWS = 100  # Fewer would not repay transposing W_2.
+# The loops win below these shares of active units, against one thread of AVX2.
+DENSEST, DENSEST_SAMPLED = 0.6, 0.4
+
+Words = NDArray[np.uint64]
+
+
+class SparseFeedForward(FeedForward):
+    def forward(self, x: Tensor) -> Tensor:
+        suits = uses_loops(x) and x.ndim == 2 and not lowers() and _dense_speed()
+        if (
+            not suits
+            or len(x) < FEWEST_ROWS
+            or x.shape[1] % SQUARE
+            or self.W_2.out_features % SQUARE
+        ):
+            return super().forward(x)
+        from aiayn.kernels.feed_forward_loops import mark_rows
+
+        H = self.W_1(x).relu_()
+        words = _no_words(H)
+        cost = mark_rows(*arrays(H), words) / H.numel() * _dense_speed() * torch.get_num_threads()
+        if cost > DENSEST:
+            return self.W_2(H)
+        weights = self.W_1.weight, self.W_1.bias, self.W_2.weight, self.W_2.bias
+        return _FromHidden.apply(H.detach(), words, cost <= DENSEST_SAMPLED, x, *weights)
+
+
+@cache
+def _dense_speed() -> int:
+    """Of matrix multiplications, as a multiple of AVX2's. It is 0 where that is unknown."""
+    flags = cpu_fact("flags").split()
+    return 2 if "avx512f" in flags else 1 if "avx2" in flags else 0
+
+
+def _no_words(H: Tensor) -> Words:
+    return np.zeros((-(-H.shape[1] // SQUARE), H.shape[0]), np.uint64)
+
+
+def _square() -> NDArray[np.float32]:
+    return torch.empty((SQUARE, SQUARE), dtype=torch.float32).numpy()  # Torch aligns it.
+
+
+def _times(A: Tensor, words: Words, B: Tensor, start: Tensor | None = None) -> Tensor:
+    """start + A @ B, where A counts as 0 outside `words`."""
+    from aiayn.kernels.feed_forward_loops import add_product
+
+    out = B.new_zeros((len(A), B.shape[1])) if start is None else start.expand(len(A), -1).clone()
+    add_product(A.numpy(), words, *arrays(B), _square(), out.numpy())
+    return out
+
+
+class _FromHidden(torch.autograd.Function):
+    """H W_2 + b_2, for H = max(0, x W_1 + b_1). Its gradient is that of the whole layer."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, H: Tensor, words: Words, sampled: bool, x: Tensor, *weights: Tensor
+    ) -> Tensor:
+        W_1, _, W_2, b_2 = weights
+        from_hidden = W_2.T.contiguous()  # (d_ff, d_model), as W_1 is stored
+        ctx.save_for_backward(H, x, W_1, from_hidden)
+        ctx.words, ctx.sampled = words, sampled
+        return _times(H, words, from_hidden, b_2)
+
+    @staticmethod
+    def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor | None, ...]:
+        from aiayn.kernels.feed_forward_loops import add_sampled_product, mark_columns
+
+        (H, x, W_1, from_hidden), words = ctx.saved_tensors, ctx.words
+        if ctx.sampled:
+            d_H = torch.zeros_like(H)
+            add_sampled_product(*arrays(d_y), words, *arrays(from_hidden), _square(), d_H.numpy())
+        else:
+            d_H = torch.ops.aten.threshold_backward(product(d_y, from_hidden.T), H, 0)
+        across = _no_words(H.T)
+        mark_columns(H.numpy(), across)
+        d_W_1, d_W_2 = _times(d_H.T, across, x), _times(H.T, across, d_y).T.contiguous()
+        d_x = _times(d_H, words, W_1)
+        return None, None, None, d_x, d_W_1, d_H.sum(dim=0), d_W_2, d_y.sum(dim=0)
