@@ -1,5 +1,6 @@
 # make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print its results
-# make test | test-all | experiments | ui [PORT=5000] | bench | bench-gpu | install
+# make test | test-all | experiments | ui [PORT=5000] | bench-gpu | install
+# make bench [MODEL=folder]         beside the peers; with a trained model, on real lengths too
 # make check-gpu                    on a GPU host: needs no install and no network
 # make bench-scale SAMPLE='text.en text.fr'
 
@@ -51,7 +52,7 @@ ui: $(INSTALLED)
 	@$(BIN)/aiayn ui --port '$(PORT)'
 
 bench: $(INSTALLED) .venv-peers/installed
-	$(BIN)/python benchmarks/peers.py
+	$(BIN)/python benchmarks/peers.py $(if $(MODEL),--model '$(MODEL)')
 
 bench-gpu: $(INSTALLED)
 	$(BIN)/python benchmarks/gpu.py

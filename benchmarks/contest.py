@@ -37,7 +37,7 @@ class Entrant:
 class Result:
     entrant: Entrant
     warm_up_seconds: float
-    turns: list[dict[str, float]]
+    turns: list[dict[str, Any]]
 
     def median(self, key: str) -> float:
         return median(turn[key] for turn in self.turns)

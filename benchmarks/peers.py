@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 from contest import Entrant, contest
+from sacrebleu import corpus_bleu
 from shapes import SHAPES
 
 from aiayn.base import paths
@@ -20,7 +21,9 @@ from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
 from aiayn.data.subwords import SubwordSettings
 from aiayn.data.vocabulary import Vocabulary
+from aiayn.export.folder import export_model
 from aiayn.kernels.products import has_bf16
+from aiayn.models.folder import load_model
 
 SOCKEYE_LOSSES = ("mxnet", "fairseq", "torch")  # its three ways to smooth labels
 PAIR, PIECES = "en-de", 4_000
@@ -31,6 +34,12 @@ TASKS: dict[tuple[str, str], dict[str, int]] = {
     ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2},
     ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4},
     ("decode", "base"): DECODE | {"vocab_size": 32_000, "steps": 1},
+    ("translate", "trained"): {
+        "beam_size": 4,
+        "batch_sentences": 64,
+        "warm_up_steps": 1,
+        "steps": 1,
+    },
 }
 
 
@@ -45,7 +54,7 @@ def prepare(folder: Path) -> None:
             write_text(folder / f"{split}.{side}", "".join(f"{line}\n" for line in lines))
 
 
-def entrants(task: str, python: str) -> list[Entrant]:
+def entrants(task: str, python: str, threads: int) -> list[Entrant]:
     ours = [Entrant("aiayn", f"{task}_aiayn")]
     if task == "train":
         return [
@@ -56,20 +65,25 @@ def entrants(task: str, python: str) -> list[Entrant]:
             Entrant("torch", "train_torch", python=python),
             *(Entrant("peak", "products", setting=library) for library in ("mkl", "onednn")),
         ]
-    settings = [
-        f"{library} {use}" for library in ("mkl", "onednn") for use in ("threads", "workers")
-    ]
+    uses = ("threads", "workers") if threads > 1 else ("threads",)
+    settings = [f"{library} {use}" for library in ("mkl", "onednn") for use in uses]
+    script = f"{task}_ctranslate2"
+    transformers = Entrant("transformers", "decode_transformers", python=python)
     return [
         *ours,
-        Entrant("transformers", "decode_transformers", python=python),
-        *(Entrant("ctranslate2", "decode_ctranslate2", "fp32", s, python) for s in settings),
-        Entrant("ctranslate2", "decode_ctranslate2", "int8", "onednn workers", python),
+        Entrant("aiayn", f"{task}_aiayn", "int8"),
+        *([transformers] if task == "decode" else []),
+        *(Entrant("ctranslate2", script, "fp32", setting, python) for setting in settings),
+        Entrant("ctranslate2", script, "int8", f"onednn {uses[-1]}", python),
     ]
 
 
-def measure(task: str, shape: str, data: Path, arguments: argparse.Namespace) -> list[Any]:
-    spec = TASKS[task, shape] | SHAPES[shape] | {"data": str(data), "threads": arguments.threads}
-    results = contest(f"{task} {shape}", spec, entrants(task, arguments.python), arguments.turns)
+def measure(
+    task: str, shape: str, spec: dict[str, Any], threads: int, arguments: argparse.Namespace
+) -> list[Any]:
+    spec = TASKS[task, shape] | spec | {"threads": threads}
+    systems = entrants(task, arguments.python, threads)
+    results = contest(f"{task} {shape}", spec, systems, arguments.turns)
     peak = max((r.median("gflops") for r in results if r.entrant.system == "peak"), default=0)
     rows = []
     for result in results:
@@ -78,24 +92,47 @@ def measure(task: str, shape: str, data: Path, arguments: argparse.Namespace) ->
             if result.median("gflops") and result.entrant.precision == "fp32":
                 row["peak_gflops"] = round(peak)
                 row["share_of_peak"] = round(result.median("gflops") / peak, 2)
-            rows.append(row | {"threads": arguments.threads, "processor": processor()})
+            if outputs := result.turns[-1]["outputs"]:
+                references = [*read_lines(Path(spec["references"]))]
+                row["sacrebleu"] = round(corpus_bleu(outputs, [references]).score, 2)
+            rows.append(row | {"threads": threads, "processor": processor()})
     return rows
+
+
+def prepare_trained(model: Path, folder: Path) -> dict[str, str]:
+    """The model's export, and Multi30k's test 2016 in its languages."""
+    pair, export = load_model(model)[1].pair, folder / "export"
+    export_model(model, "ctranslate2", export, int8=False)
+    prepare_corpus(pair, CorpusSettings("multi30k"), folder, paths.downloads())
+    text, references = split_files(folder, pair, "test")
+    files = {"model": model, "export": export, "text": text, "references": references}
+    return {name: str(path) for name, path in files.items()}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--model", type=Path, help="a folder, to time on real lengths as well")
     parser.add_argument("--python", default=".venv-peers/bin/python", help="the peers' Python")
     parser.add_argument("--threads", type=int, default=cores())
     parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--only", nargs="+", choices=[f"{task}-{shape}" for task, shape in TASKS])
     parser.add_argument("--output", type=Path, default=paths.REPORTS / "benchmarks.csv")
     arguments = parser.parse_args()
+    if "translate-trained" in (arguments.only or ()) and not arguments.model:
+        parser.error("translate-trained needs --model")
     rows = []
     with clean_exit(), tempfile.TemporaryDirectory() as folder:
+        trained = arguments.model and prepare_trained(arguments.model, Path(folder, "trained"))
         prepare(Path(folder))
         for task, shape in TASKS:
-            if not arguments.only or f"{task}-{shape}" in arguments.only:
-                rows += measure(task, shape, Path(folder), arguments)
+            if arguments.only and f"{task}-{shape}" not in arguments.only:
+                continue
+            if shape in SHAPES:
+                spec = SHAPES[shape] | {"data": folder}
+                rows += measure(task, shape, spec, arguments.threads, arguments)
+            elif trained:
+                for threads in sorted({1, arguments.threads}):
+                    rows += measure(task, shape, trained, threads, arguments)
     table = pd.DataFrame(rows)
     write_text(arguments.output, table.to_csv(index=False, float_format="%g"))
     print(table.drop(columns="processor").to_string(index=False, na_rep=""))

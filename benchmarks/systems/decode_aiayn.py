@@ -8,11 +8,15 @@ from turns import TASK, Turns, source_batches
 from aiayn.data.vocabulary import EOS
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import Goal
+from aiayn.kernels.int8 import quantize
 
 model.eval()
+if TASK["precision"] == "int8":
+    quantize(model)
 pieces, turns = TASK["output_tokens"] - 1, Turns()  # The last token is EOS.
 for batch in cycle(source_batches()):
     sources, limits = [[*source, EOS] for source in batch], [pieces] * len(batch)
-    found = search_batch([model], sources, limits, Goal(TASK["beam_size"], 0.6, min_pieces=pieces))
+    goal = Goal(TASK["beam_size"], 0.6, min_pieces=pieces)
+    found = search_batch([model], sources, limits, goal, loops=True)  # As for a long input.
     assert all(len(best.pieces) == pieces for [best] in found)
     turns.count(len(batch))

@@ -1,13 +1,13 @@
-"""CTranslate2. The setting names its matrix library, and how it uses the cores."""
+"""CTranslate2, with random weights."""
 
 import multiprocessing
-import os
 import tempfile
 from itertools import cycle
 from typing import Any
 
 import ctranslate2
 import numpy as np
+from ctranslate import WORKERS, load
 from turns import TASK, Turns, source_batches
 
 d_model, d_ff = TASK["d_model"], TASK["d_ff"]
@@ -52,22 +52,12 @@ writer = multiprocessing.get_context("fork").Process(target=write_model, args=(f
 writer.start()
 writer.join()
 
-library, parallelism = TASK["setting"].split()
-os.environ["CT2_USE_MKL"] = os.environ["CT2_USE_EXPERIMENTAL_PACKED_GEMM"] = str(
-    int(library == "mkl")
-)
-workers = TASK["threads"] if parallelism == "workers" else 1
-translator = ctranslate2.Translator(
-    folder,
-    compute_type={"fp32": "float32", "int8": "int8"}[TASK["precision"]],
-    inter_threads=workers,
-    intra_threads=TASK["threads"] // workers,
-)
+translator = load(folder)
 steps, turns = TASK["output_tokens"], Turns()
 for batch in cycle(source_batches()):
     found = translator.translate_batch(
         [[*(pieces[piece] for piece in source), "</s>"] for source in batch],
-        max_batch_size=-(-len(batch) // workers),
+        max_batch_size=-(-len(batch) // WORKERS),
         beam_size=TASK["beam_size"],
         min_decoding_length=steps,
         max_decoding_length=steps,

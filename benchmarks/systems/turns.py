@@ -26,7 +26,7 @@ class Turns:
         self._amount = self._flops = 0
         self._started = time.perf_counter()
 
-    def count(self, amount: int, flops: int = 0) -> None:
+    def count(self, amount: int, flops: int = 0, outputs: list[str] | None = None) -> None:
         """Call after each step, with its real target tokens or its sentences."""
         self._amount += amount
         self._flops += flops
@@ -42,6 +42,7 @@ class Turns:
             "gflops": self._flops / seconds / 1e9,
             "seconds": seconds,
             "peak_mb": _peak_mb(),
+            "outputs": outputs,
         }
         print(json.dumps(result), file=_results, flush=True)
         if not sys.stdin.readline():
