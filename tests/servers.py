@@ -11,7 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 class Site:
     url: str = ""
     files: dict = field(default_factory=dict)  # bytes by path; any other path gives 404
-    scripted: list = field(default_factory=list)  # (status, stated length, body), used up first
+    scripted: list = field(default_factory=list)  # (status, length, body, *headers), used up first
     break_after: int | None = None  # bytes of each answer
     ranges: bool = True
     requests: list = field(default_factory=list)  # (path, first byte)
@@ -35,9 +35,11 @@ def serve():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            status, length, body = site.answer(self.path, self.headers["Range"])
+            status, length, body, *headers = site.answer(self.path, self.headers["Range"])
             self.send_response(status)
             self.send_header("Content-Length", str(length))
+            for header in headers:
+                self.send_header(*header)
             self.end_headers()
             self.wfile.write(body)
 

@@ -1,12 +1,16 @@
 import hashlib
+import ssl
+import time
 from dataclasses import replace
+from email.utils import formatdate
 
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.download import RemoteFile, fetch
+from aiayn.corpus.download import fetch
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
+from aiayn.corpus.transfer import RemoteFile
 
 BODY = b"".join(b"%4d" % number for number in range(250))
 
@@ -71,6 +75,73 @@ def test_a_changed_file_is_taken_only_once_its_hash_is_accepted(site, remote, tm
     with pytest.raises(UserError, match=rf"{found}, not {remote.sha256}.*data\.accept_sha256"):
         fetch([remote], tmp_path)
     assert fetch([remote], tmp_path, [found.upper()]).read_bytes() == changed
+    assert len(site.requests) == 1
+    assert {path.name for path in (tmp_path / "set").iterdir()} <= {"file", ".file.lock"}
+
+
+@pytest.fixture
+def pauses(monkeypatch):
+    monkeypatch.setattr("aiayn.corpus.download.PAUSE_SECONDS", 2)
+    monkeypatch.setattr("aiayn.corpus.download.time.sleep", (made := []).append)
+    return made
+
+
+def test_pauses_double_unless_the_server_asks_for_more(site, remote, tmp_path, pauses):
+    asked = ["40", formatdate(time.time() + 100, usegmt=True), "soon", "1"]
+    site.scripted += [(429, 0, b"", ("Retry-After", pause)) for pause in asked]
+    assert fetch([remote], tmp_path).read_bytes() == BODY
+    assert pauses == [40, pytest.approx(100, abs=30), 8, 16]
+
+
+def test_a_wait_of_hours_is_named_and_not_sat_out(site, remote, tmp_path, pauses):
+    site.scripted.append((503, 0, b"", ("Retry-After", "7200")))
+    with pytest.raises(UserError, match=r"answered 503 .* asks for a wait of 2"):
+        fetch([remote], tmp_path)
+    assert not pauses
+
+
+@pytest.mark.parametrize(
+    ("page", "cause"),
+    [
+        ((200, 1500, b"<p>" * 500, ("Content-Type", "text/html; charset=utf-8")), "login page"),
+        ((200, 6, b"Log in"), "only 6 of 1,000 bytes"),
+    ],
+)
+def test_a_login_page_leaves_the_partial_file_whole(site, remote, tmp_path, page, cause):
+    site.scripted += [(200, 1000, BODY[:970]), page]
+    for message in ("only 970 of", cause):
+        with pytest.raises(UserError, match=message):
+            fetch([remote], tmp_path, attempts=1)
+    assert fetch([remote], tmp_path).read_bytes() == BODY
+    assert site.requests[-1] == ("/file", 970)
+
+
+@pytest.mark.parametrize(
+    ("other", "requests"),
+    [
+        ("/last", [("/file", 0), ("/last", 600)]),
+        ("/gone", [("/file", 0), ("/gone", 600), ("/file", 600)]),
+    ],
+)
+def test_a_slow_address_gives_way_and_is_the_last_resort(
+    site, remote, tmp_path, monkeypatch, other, requests
+):
+    """With no patience at all, an address is slow unless its first block ends the file."""
+    monkeypatch.setattr("aiayn.corpus.download.PATIENCE_SECONDS", 0)
+    monkeypatch.setattr("aiayn.corpus.transfer.TRIAL_SECONDS", 0)
+    site.scripted.append((200, 1000, BODY[:600]))
+    site.files["/last"] = BODY
+    assert (
+        fetch([remote, replace(remote, url=site.url + other)], tmp_path, (), 1).read_bytes() == BODY
+    )
+    assert site.requests == requests
+
+
+def test_a_python_without_root_certificates_gets_some(site, remote, tmp_path, monkeypatch):
+    bare = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    monkeypatch.setattr("ssl.create_default_context", lambda: bare)
+    fetch([remote], tmp_path)
+    assert bare.cert_store_stats()["x509_ca"] > 50
 
 
 @pytest.mark.parametrize("place", ["mirror", "cache"])

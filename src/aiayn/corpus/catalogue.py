@@ -12,9 +12,10 @@ from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import visible
 from aiayn.base.progress import warn
 from aiayn.corpus.demo.generate import demo_split
-from aiayn.corpus.download import RemoteFile, bytes_to_fetch, fetch
+from aiayn.corpus.download import bytes_to_fetch, fetch
 from aiayn.corpus.lines import Decoding, Pair, normalize, read_lines, read_pairs
 from aiayn.corpus.streams import Member, Source
+from aiayn.corpus.transfer import RemoteFile
 
 FOLDER = Path(__file__).parent / "datasets"
 _UTF_8 = Decoding(encoding="utf-8")

@@ -1,42 +1,22 @@
 """Fetching a file whose sha256 is known: from the mirror, the cache or the network."""
 
-import http.client
+import math
 import os
-import ssl
 import time
-import urllib.error
-import urllib.request
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
-from typing import Any
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import file_sha256
 from aiayn.base.locks import holding
-from aiayn.base.progress import Progress, warn
+from aiayn.base.progress import duration, warn
+from aiayn.corpus.transfer import Refusal, RemoteFile, TooSlow, TransferError, size_of, transfer
 
-ATTEMPTS = 3
-TIMEOUT_SECONDS, PAUSE_SECONDS = 30, 1
-BLOCK_BYTES = 1 << 20
-
-
-@dataclass(frozen=True)
-class RemoteFile:
-    """One address of a file. Another may offer it repacked, with its own name and sha256."""
-
-    name: str  # "<dataset>/<file>", its place in the cache and in a mirror
-    url: str
-    size: int
-    sha256: str
-
-
-class _TransferError(Exception):
-    """One attempt failed; the message is the cause."""
-
-
-class _Refusal(_TransferError):
-    """Asking this address again would not help."""
+ATTEMPTS = 5
+PAUSE_SECONDS = 2  # before the second attempt; each further pause is twice as long
+LONGEST_PAUSE_SECONDS = 300  # that a server may ask for
+PATIENCE_SECONDS = 1_800  # If an address would take longer, the others are tried first.
 
 
 def fetch(
@@ -48,25 +28,42 @@ def fetch(
     """The path of one of `copies`, whose sha256 has just been found right or among `accepted`."""
     if (mirror := _mirror()) and (found := _first_whole(copies, mirror, accepted)):
         return found
-    place, failures = cache / copies[0].name, []
+    place = cache / copies[0].name
     # Both pairs need some of the same files, and their stages may run side by side.
     waiting = f"{copies[0].name}: waiting for another process that is fetching it"
     with holding(place.with_name(f".{place.name}.lock"), waiting):
-        if found := _first_whole(copies, cache, accepted):
-            return found
         for remote in copies:
-            try:
-                path = _persist(remote, cache, accepted, attempts)
-            except _TransferError as error:
-                failures.append(f"{remote.url} could not be downloaded: {error}.")
-                if remote is not copies[-1]:
-                    warn(f"{failures[-1]} Trying the next address.")
-            else:
-                for other in copies:
-                    _partial(other, cache).unlink(missing_ok=True)
-                return path
+            kept = _aside(remote, cache, "untrusted")
+            if accepted and kept.exists() and not _mismatch(kept, remote, accepted):
+                kept.replace(cache / remote.name)
+        found = _first_whole(copies, cache, accepted) or _download(
+            copies, cache, accepted, attempts
+        )
+        for remote, kind in product(copies, ("partial", "untrusted")):
+            _aside(remote, cache, kind).unlink(missing_ok=True)
+        return found
+
+
+def _download(
+    copies: Sequence[RemoteFile], cache: Path, accepted: Collection[str], attempts: int
+) -> Path:
+    """Each address in turn, and then those that were left for being slow, the fastest first."""
+    untried, slow, failures = list(copies), dict[RemoteFile, float](), []
+    while untried or slow:
+        patience = PATIENCE_SECONDS if untried and (untried[1:] or slow) else math.inf
+        remote = untried.pop(0) if untried else min(slow, key=lambda one: slow[one])
+        slow.pop(remote, None)
+        try:
+            return _persist(remote, cache, accepted, attempts, patience)
+        except TooSlow as error:
+            slow[remote] = error.seconds_left
+            warn(f"{remote.url} would take {duration(slow[remote])}. Looking for a faster address.")
+        except TransferError as error:
+            failures.append(f"{remote.url} could not be downloaded: {error}.")
+            if untried or slow:
+                warn(f"{failures[-1]} Trying the next address.")
     raise UserError(
-        f"{' '.join(failures)} Run again, or put the file at {place}, "
+        f"{' '.join(failures)} Run again, or put the file at {cache / copies[0].name}, "
         f"or set AIAYN_MIRROR to a folder that holds {copies[0].name}."
     )
 
@@ -76,7 +73,7 @@ def bytes_to_fetch(copies: Sequence[RemoteFile], cache: Path) -> int:
     folders = [folder for folder in (_mirror(), cache) if folder]
     if any((folder / remote.name).is_file() for folder in folders for remote in copies):
         return 0
-    return max(copies[0].size - _size(_partial(copies[0], cache)), 0)
+    return max(copies[0].size - size_of(_aside(copies[0], cache, "partial")), 0)
 
 
 def _mirror() -> Path | None:
@@ -110,75 +107,39 @@ def _mismatch(path: Path, remote: RemoteFile, accepted: Collection[str]) -> str 
     )
 
 
-def _partial(remote: RemoteFile, cache: Path) -> Path:
+def _aside(remote: RemoteFile, cache: Path, kind: str) -> Path:
+    """A `partial` file, or an `untrusted` one: whole, but with another hash."""
     path = cache / remote.name
-    return path.with_name(f".{path.name}.partial")
+    return path.with_name(f".{path.name}.{kind}")
 
 
-def _size(path: Path) -> int:
-    return path.stat().st_size if path.exists() else 0
-
-
-def _persist(remote: RemoteFile, cache: Path, accepted: Collection[str], attempts: int) -> Path:
+def _persist(
+    remote: RemoteFile, cache: Path, accepted: Collection[str], attempts: int, patience: float
+) -> Path:
     """Try one address until it has failed `attempts` times in a row without getting further."""
-    partial, failed, furthest = _partial(remote, cache), 0, 0
+    partial, failed, furthest = _aside(remote, cache, "partial"), 0, 0
     while True:
         try:
-            continued = _transfer(remote, partial)
+            continued = transfer(remote, partial, patience)
             if not (problem := _mismatch(partial, remote, accepted)):
                 return partial.replace(cache / remote.name)
-            size = _size(partial)
-            partial.unlink()
+            if (size := size_of(partial)) > remote.size // 2:  # The user may yet accept it.
+                partial.replace(_aside(remote, cache, "untrusted"))
+            partial.unlink(missing_ok=True)
             if continued:  # The earlier bytes may be to blame.
                 warn(f"{remote.name} was damaged, and is fetched from its start.")
                 failed += 1
                 if failed <= attempts:
                     continue
             short = f"only {size:,} of {remote.size:,} bytes arrived, and " * (size < remote.size)
-            raise (_TransferError if short else _Refusal)(short + problem)
-        except _TransferError as error:
-            failed = 1 if _size(partial) > furthest else failed + 1
-            furthest = max(furthest, _size(partial))
-            if isinstance(error, _Refusal) or failed >= attempts:
+            raise (Refusal if size > remote.size // 2 else TransferError)(short + problem)
+        except TransferError as error:
+            failed = 1 if size_of(partial) > furthest else failed + 1
+            furthest = max(furthest, size_of(partial))
+            if error.pause > LONGEST_PAUSE_SECONDS:
+                raise Refusal(f"{error}, and asks for a wait of {duration(error.pause)}") from None
+            if isinstance(error, Refusal) or failed >= attempts:
                 raise
-            warn(f"{remote.url} could not be downloaded: {error}. Trying again.")
-            time.sleep(failed * PAUSE_SECONDS)
-
-
-def _transfer(remote: RemoteFile, partial: Path) -> bool:
-    """Bring `partial` to the file's end. Return whether bytes that it already had were kept."""
-    start = _size(partial)
-    request = urllib.request.Request(remote.url, headers={"User-Agent": "aiayn"})
-    if start:
-        request.add_header("Range", f"bytes={start}-")
-    try:
-        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS) as response:
-            start = start if response.status == http.HTTPStatus.PARTIAL_CONTENT else 0
-            _receive(response, remote, partial, start)
-    except urllib.error.HTTPError as error:
-        if start and error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            return True  # There is nothing after what we have.
-        kind = _Refusal if error.code in (401, 403, 404, 410) else _TransferError
-        raise kind(f"the server answered {error.code} {error.reason}") from None
-    except urllib.error.URLError as error:
-        raise _TransferError(error.reason) from None
-    except (ConnectionError, TimeoutError, ssl.SSLError, http.client.HTTPException) as error:
-        raise _TransferError(f"the connection broke ({error!r})") from None
-    return start > 0
-
-
-def _receive(response: Any, remote: RemoteFile, partial: Path, start: int) -> None:
-    # A file that was released anew has another size, and may still be accepted.
-    size = remote.size if response.length is None else start + response.length
-    with (
-        partial.open("ab" if start else "wb") as file,
-        Progress(remote.name, "bytes", size, start) as progress,
-    ):
-        while progress.done <= 2 * remote.size and (block := response.read1(BLOCK_BYTES)):
-            file.write(block)
-            progress.advance(len(block))
-    if progress.done > 2 * remote.size:
-        partial.unlink()
-        raise _Refusal(f"it is over twice the expected {remote.size:,} bytes")
-    if progress.done < size:
-        raise _TransferError(f"only {progress.done:,} of {size:,} bytes arrived")
+            pause = max(error.pause, PAUSE_SECONDS * 2 ** (failed - 1))
+            warn(f"{remote.url} could not be downloaded: {error}. Trying again in {pause:.0f} s.")
+            time.sleep(pause)

@@ -12,10 +12,11 @@ from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import locate, write_text
 from aiayn.corpus.demo.generate import demo_split
-from aiayn.corpus.download import RemoteFile, fetch
+from aiayn.corpus.download import fetch
 from aiayn.corpus.prepare import write_split
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.corpus.streams import Member, Source
+from aiayn.corpus.transfer import RemoteFile
 from aiayn.corpus.trees import Tree, parse_tree, read_trees
 from aiayn.data.prepare import prepare_data
 from aiayn.data.subwords import SubwordSettings
