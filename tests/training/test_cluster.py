@@ -69,7 +69,8 @@ def test_dvc_takes_up_what_the_slurm_script_trained(project, tmp_path):
     project.edit(lambda params: params["train"].update(seed=3))
     project.repro("bpe")
     (stand_ins := tmp_path / "slurm").mkdir()
-    for name, body in {"srun": 'exec "$@"', "scontrol": "echo 127.0.0.1"}.items():
+    srun = 'echo "srun $1"; shift; exec "$@"'
+    for name, body in {"srun": srun, "scontrol": "echo 127.0.0.1"}.items():
         (stand_ins / name).write_text(f"#!/bin/sh\n{body}\n")
         (stand_ins / name).chmod(0o755)
     job = NETWORK | {
@@ -80,8 +81,9 @@ def test_dvc_takes_up_what_the_slurm_script_trained(project, tmp_path):
         "SLURM_JOB_NUM_NODES": "1",
     }
     script = ["bash", "cluster/train.sbatch"]
-    project.run(*script, "base-en-de", **job)
-    project.run(*script, SLURM_ARRAY_TASK_ID="2", **job)
+    assert "srun --cpus-per-task=4" in project.run(*script, "base-en-de", **job)
+    output = project.run(*script, SLURM_ARRAY_TASK_ID="2", SLURM_CPUS_PER_TASK="1", **job)
+    assert "Submit with --cpus-per-task 4" in output
     assert "lists runs 0 to 2" in project.run(*script, SLURM_ARRAY_TASK_ID="3", status=1, **job)
     output = project.dvc("repro", "train-base", "train-ablation")
     assert output.count("taking the finished training") == 2

@@ -180,3 +180,12 @@ def test_training_and_decoding_import_without_the_heavy_libraries():
         "import aiayn.pipeline.training_job, aiayn.tracking.training; from aiayn import Translator"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
+
+
+def test_slow_saves_go_by_the_clock_until_averaging_needs_them(job, unbroken, monkeypatch):
+    monkeypatch.setattr("aiayn.training.checkpoints.SLOW_SAVE_SECONDS", 0)
+    with pytest.raises(KeyboardInterrupt):
+        run_job(job, stop_at(20))
+    assert checkpoint_steps(job.folder) == [1]
+    assert outcome(run_job(job)) == outcome(unbroken)
+    assert checkpoint_steps(job.folder) == [22, 23, 24]

@@ -18,6 +18,13 @@ def test_two_ranks_have_one_processs_gradient_and_equal_weights(tmp_path):
     assert (tmp_path / "0/weights").read_bytes() == (tmp_path / "1/weights").read_bytes()
 
 
+def test_ranks_outlast_their_time_out_while_another_job_holds_the_lock(tmp_path):
+    script = Path(__file__).with_name("waiting_ranks.py")
+    output = torchrun(Project(tmp_path), str(script), str(tmp_path))
+    assert "waiting for another process" in output
+    assert (tmp_path / "0").read_text() == (tmp_path / "1").read_text()
+
+
 @pytest.mark.slow
 def test_the_stage_under_torchrun_matches_one_process(project):
     def change(params):

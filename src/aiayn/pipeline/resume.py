@@ -38,7 +38,7 @@ def claim_folder(
         if ranks.leads:
             remove_recorded(folder.parent)
             waiting = f"{run}: waiting for another process that has the same settings"
-            held.enter_context(holding(lock_of(folder), waiting))
+            held.enter_context(holding(lock_of(folder), waiting, lambda: ranks.leaders(False)))
             start = Start(
                 id=uuid.uuid4().hex, threads=threads, ranks=ranks.count, precision=precision
             )
@@ -46,7 +46,9 @@ def claim_folder(
                 earlier = read_json(folder / _START)
                 start = earlier if checkpoint_steps(folder) else {**start, "id": earlier["id"]}
             write_json(folder / _START, start)
-        ranks.wait()
+        # The lock may take days, and NCCL ends any one wait after ten minutes.
+        while not ranks.leaders(True):
+            pass
         if not (folder / _START).exists():
             raise UserError(
                 f"Rank {ranks.rank} cannot see {folder}. Every machine needs the same checkout, "

@@ -4,6 +4,7 @@ A checkpoint is three files: the weights, Adam's state and the history. The last
 stay whole, in case the newer one proves damaged. Older weights stay only if averaging needs them.
 """
 
+import time
 from pathlib import Path
 
 from aiayn.base.errors import UserError
@@ -13,6 +14,24 @@ from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors,
 from aiayn.training.record import History, new_history
 from aiayn.training.settings import TrainingSettings
 from aiayn.training.trainer import Trainer
+
+SLOW_SAVE_SECONDS, SECONDS_BETWEEN_SLOW_SAVES = 1, 600
+
+
+class Saver:
+    """Saves each checkpoint that averaging needs. The others serve only for resuming, so where
+    saving is slow, as for the paper's models, they are left to the clock.
+    """
+
+    def __init__(self, folder: Path, trainer: Trainer) -> None:
+        self._folder, self._trainer, self._not_before = folder, trainer, time.monotonic()
+
+    def offer(self, history: History) -> None:
+        started = time.monotonic()
+        if started >= self._not_before or history["step"] in self._trainer.settings.kept_steps():
+            save_checkpoint(self._folder, self._trainer, history)
+            if time.monotonic() - started >= SLOW_SAVE_SECONDS:
+                self._not_before = started + SECONDS_BETWEEN_SLOW_SAVES
 
 
 def save_checkpoint(folder: Path, trainer: Trainer, history: History) -> None:

@@ -11,7 +11,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress, say, warn
 from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
-from aiayn.training.checkpoints import restore_checkpoint, save_checkpoint
+from aiayn.training.checkpoints import Saver, restore_checkpoint
 from aiayn.training.compiling import uncompiled
 from aiayn.training.objective import HIGHEST_PERPLEXITY, per_token_perplexity, perplexity
 from aiayn.training.record import History, Point, add_to_tally
@@ -46,7 +46,7 @@ def train(
     batches: Iterator[Batch] = map(trainer.prepare, numbers)
     if trainer.device.type != "cpu":  # A CPU has no idle core to spare for this.
         batches = one_ahead(batches)
-    checkpoints = s.checkpoint_steps()
+    checkpoints, saver = s.checkpoint_steps(), Saver(folder, trainer)
     point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
     meter = _Meter(trainer, history["skips_in_a_row"])
     started = time.perf_counter() - history["seconds"]
@@ -70,7 +70,7 @@ def train(
                     if not point["dev_ppl"] < HIGHEST_PERPLEXITY:
                         raise Diverged(run, f"its dev perplexity at step {step} is not finite")
                 if leads and step in checkpoints:
-                    save_checkpoint(folder, trainer, history)
+                    saver.offer(history)
                 if leads:
                     observe(history["curve"])
                     progress.note = _describe(history["curve"])

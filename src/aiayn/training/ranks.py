@@ -27,6 +27,13 @@ class Ranks:
             dist.all_reduce(tensor)
         return tensor
 
+    def leaders(self, answer: bool) -> bool:
+        """The leader's answer, for every rank."""
+        answers = [answer]
+        if self.count > 1:
+            dist.broadcast_object_list(answers)
+        return answers[0]
+
     def wait(self) -> None:
         if self.count > 1:
             dist.barrier()
