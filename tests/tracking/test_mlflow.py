@@ -1,14 +1,28 @@
+import os
+import re
+import shlex
 import shutil
 import socket
 import sqlite3
+import urllib.request
 from collections import Counter
 from contextlib import closing, contextmanager
 
 import pytest
 
 from aiayn.tracking.results import log_everything
-from aiayn.tracking.store import Store
-from project import LABEL, RUNS, Project, browser_page, free_port, is_listening, kill, wait_for
+from aiayn.tracking.store import Store, experiment_name, is_server
+from project import (
+    LABEL,
+    ROOT,
+    RUNS,
+    Project,
+    browser_page,
+    free_port,
+    is_listening,
+    kill,
+    wait_for,
+)
 
 TRAIN = ("python", "stages/train.py")
 EXPECTED = Counter([*RUNS, *(f"{run} dev_last" for run in RUNS), f"report {LABEL}"])
@@ -137,6 +151,72 @@ def test_a_very_long_value_is_cut_and_not_refused(project, monkeypatch):
     store.log(run_id, [("loss", 1.0, 1)], {"note": "x" * 10_000}, {"note": "x" * 10_000})
     data = store.client.get_run(run_id).data
     assert (data.metrics, data.params["note"][:3]) == ({"loss": 1.0}, "xxx")
+
+
+@pytest.mark.parametrize(
+    ("uri", "server", "experiment"),
+    [
+        ("mlruns", False, "aiayn"),
+        ("file:///lab/mlruns", False, "aiayn"),
+        ("sqlite:///mlflow.db", False, "aiayn"),
+        ("postgresql+psycopg2://db/mlflow", False, "aiayn"),
+        ("https://tracker", True, "aiayn"),
+        ("arn:aws:sagemaker:eu-west-1:123456789012:mlflow-tracking-server/lab", True, "aiayn"),
+        ("azureml://region/mlflow/v1.0/subscriptions/1", True, "aiayn"),
+        ("databricks", True, "/Shared/aiayn"),
+        ("databricks://profile", True, "/Shared/aiayn"),
+    ],
+)
+def test_hosted_services_are_servers(uri, server, experiment):
+    assert (is_server(uri), experiment_name(uri)) == (server, experiment)
+
+
+def test_one_model_that_cannot_be_stored_stops_nothing_else(project, monkeypatch, capsys):
+    monkeypatch.chdir(project.root)
+    shutil.rmtree(project.root / ".mlflow")
+    store = Store()
+    # MLflow's own store then fails at each model, and at no other artifact.
+    (project.root / ".mlflow/artifacts").mkdir()
+    (in_the_way := project.root / ".mlflow/artifacts/models").touch()
+    log_everything(store)
+    assert f"The model {RUNS[0]} is not in MLflow" in capsys.readouterr().err
+    assert names(store.client.search_runs([store.experiment_id])) == EXPECTED
+    in_the_way.unlink()
+    log_everything(store)
+    models = store.client.search_logged_models([store.experiment_id])
+    assert [model.status for model in models] == ["READY", "READY"]
+
+
+@pytest.mark.parametrize(("before", "during"), [("10", "600"), ("45", "45")])
+def test_a_models_upload_gets_longer_than_other_requests(project, monkeypatch, before, during):
+    monkeypatch.chdir(project.root)
+    monkeypatch.setenv(variable := "MLFLOW_HTTP_REQUEST_TIMEOUT", before)
+    shutil.rmtree(project.root / ".mlflow")
+    store, seen = Store(), set()
+    upload = store.client.log_model_artifacts
+    store.client.log_model_artifacts = lambda *a: (seen.add(os.environ[variable]), upload(*a))
+    log_everything(store)
+    assert (seen, os.environ[variable]) == ({during}, before)
+
+
+@pytest.mark.slow
+def test_the_documented_shared_server_answers_a_browser(tmp_path):
+    text, port = (ROOT / "docs/cluster.md").read_text().replace("\\\n", ""), free_port()
+    line = re.search(r"^mlflow server .*", text, re.MULTILINE)[0]
+    command = line.replace("0.0.0.0", "127.0.0.1").replace("--port 5000", f"--port {port}")
+    server = Project(tmp_path).start(*shlex.split(command), "--workers", "1")
+    as_a_browser = {"Host": "tracker:5000", "Origin": "http://tracker:5000"}
+    request = urllib.request.Request(
+        f"http://127.0.0.1:{port}/ajax-api/2.0/mlflow/experiments/search",
+        b'{"max_results": 1}',
+        as_a_browser | {"Content-Type": "application/json"},
+    )
+    try:
+        wait_for(lambda: is_listening(port), server)
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        assert b"Default" in direct.open(request, timeout=120).read()
+    finally:
+        kill(server)
 
 
 @pytest.mark.slow

@@ -9,7 +9,7 @@ from aiayn.base.skipping import read_unless_skipped
 from aiayn.experiment.plan import read_plan
 from aiayn.experiment.record import DEV, DEV_LAST, Evaluation, EvaluationRecord, is_of
 from aiayn.tracking.serving import log_model
-from aiayn.tracking.store import Metric, Store
+from aiayn.tracking.store import Metric, Store, forgiving, uploading
 from aiayn.tracking.studies import log_study
 from aiayn.tracking.training import WEIGHTS, log_training
 
@@ -30,7 +30,8 @@ def log_run(store: Store, run: str) -> None:
     if logged.info.run_name == run:  # Not a twin, which may search with other settings.
         store.log(parent, changed)
     if averaged := record["evaluations"].get(DEV):  # Only Table 2's runs have this.
-        log_model(store, parent, run, paths.MODELS / run, averaged["weights_sha256"])
+        with forgiving(f"The model {run} is not in MLflow"):  # A server may refuse its size.
+            log_model(store, parent, run, paths.MODELS / run, averaged["weights_sha256"])
 
 
 def _record(step: str, name: str) -> Any:
@@ -53,7 +54,8 @@ def log_everything(store: Store) -> None:
         if not store.find(identity, finished=True):
             run_id = store.open(f"report {plan['label']}", identity)
             store.log(run_id, tags={"label": plan["label"], **origin()})
-            store.client.log_artifacts(run_id, str(folder))
+            with uploading():
+                store.client.log_artifacts(run_id, str(folder))
             store.client.set_terminated(run_id)
 
 

@@ -13,7 +13,7 @@ from aiayn.base import paths
 from aiayn.base.files import file_sha256
 from aiayn.base.origin import versions
 from aiayn.decoding.settings import SearchSettings
-from aiayn.tracking.store import Store
+from aiayn.tracking.store import Store, uploading
 from aiayn.tracking.training import WEIGHTS
 
 
@@ -50,7 +50,12 @@ def log_model(store: Store, run_id: str, run: str, folder: Path, sha256: str) ->
             # Not aiayn itself: that name on a package index is not ours.
             pip_requirements=[f"torch>={versions()['torch'].partition('+')[0]}", "sentencepiece"],
         )
-        client.log_model_artifacts(model.model_id, f"{scratch}/model")
+        try:
+            with uploading():
+                client.log_model_artifacts(model.model_id, f"{scratch}/model")
+        except Exception:
+            client.delete_logged_model(model.model_id)  # Or each attempt would leave an empty one.
+            raise
     client.finalize_logged_model(model.model_id, "READY")
     client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=len(logged))])
 

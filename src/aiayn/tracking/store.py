@@ -9,6 +9,7 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import urlparse
 
 from filelock import FileLock
 
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 MAX_VALUE_CHARACTERS = 5_000  # MLflow refuses longer parameters and tags.
+UPLOAD_SECONDS = 600
+_TIMEOUT = "MLFLOW_HTTP_REQUEST_TIMEOUT"
 # Unless the user says otherwise. With MLflow's own values a dead server blocks for four minutes.
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -27,9 +30,10 @@ ENVIRONMENT = {
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "1",
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_HTTP_REQUEST_TIMEOUT": "10",
+    _TIMEOUT: "10",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
+_OWN_STORES = ("", "file", "sqlite", "postgresql", "mysql", "mssql")
 _DATABASE_CLIENT = "mlflow.store.tracking.sqlalchemy_store"
 
 Metric = tuple[str, float, int]  # name, value, step
@@ -57,19 +61,39 @@ def _sqlite_uri(database: Path) -> str:
 
 
 def is_server(uri: str) -> bool:
-    return uri.startswith(("http:", "https:", "databricks"))
+    """Anything but a folder or a database. Plugins, as SageMaker's and Azure's, add schemes."""
+    scheme = urlparse(uri).scheme.partition("+")[0]
+    return uri == "databricks" or scheme not in _OWN_STORES
+
+
+def experiment_name(uri: str) -> str:
+    """Databricks names experiments by absolute paths."""
+    default = "/Shared/aiayn" if uri.startswith("databricks") else "aiayn"
+    return os.environ.get("MLFLOW_EXPERIMENT_NAME", default)
 
 
 @contextmanager
-def forgiving() -> Iterator[None]:
+def uploading() -> Iterator[None]:
+    """A server answers an upload once it has stored the file, which may take minutes."""
+    usual = os.environ[_TIMEOUT]
+    if usual == ENVIRONMENT[_TIMEOUT]:
+        os.environ[_TIMEOUT] = str(UPLOAD_SECONDS)
+    try:
+        yield
+    finally:
+        os.environ[_TIMEOUT] = usual
+
+
+@contextmanager
+def forgiving(failure: str = "MLflow is not updated") -> Iterator[None]:
     """Warn of any failure, and go on: the results are on disk, and can be logged later."""
     try:
         yield
     except UserError as error:
-        warn(f"MLflow is not updated, but no result is lost. {error}")
+        warn(f"{failure}, but no result is lost. {error}")
     except Exception as error:
         cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
-        warn(f"MLflow is not updated ({cause}). No result is lost: `aiayn ui` logs it later.")
+        warn(f"{failure} ({cause}). No result is lost: `aiayn ui` logs it later.")
 
 
 class Store:
@@ -104,7 +128,7 @@ class Store:
 
     def _experiment(self, artifacts: str | None) -> str:
         """A deleted experiment keeps its name and takes no runs, so `aiayn-2` follows `aiayn`."""
-        first = name = os.environ.get("MLFLOW_EXPERIMENT_NAME", "aiayn")
+        first = name = experiment_name(tracking_uri())
         numbers = count(2)
         while experiment := self.client.get_experiment_by_name(name):
             if experiment.lifecycle_stage == "active":

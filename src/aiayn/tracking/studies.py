@@ -5,7 +5,7 @@ from aiayn.base.files import json_sha256
 from aiayn.base.origin import origin
 from aiayn.experiment.measured import read_study
 from aiayn.experiment.plan import read_plan
-from aiayn.tracking.store import Store, forgiving
+from aiayn.tracking.store import Store, forgiving, uploading
 
 
 def log_study(store: Store, name: str) -> None:
@@ -17,7 +17,8 @@ def log_study(store: Store, name: str) -> None:
         run_id = store.open(f"study {name}", identity)
         metrics = [(key, value, 0) for key, value in study["metrics"].items()]
         store.log(run_id, metrics, study["settings"], {"label": read_plan()["label"], **origin()})
-        store.client.log_artifact(run_id, str(path))
+        with uploading():
+            store.client.log_artifact(run_id, str(path))
         store.client.set_terminated(run_id)
 
 
