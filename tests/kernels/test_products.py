@@ -26,7 +26,8 @@ def test_onednn_gives_the_same_loss_and_gradients(monkeypatch):
     plain = loss_and_gradients()
     monkeypatch.setattr(products, "prefers_onednn", lambda: True)
     monkeypatch.setattr(products, "ONEDNN_MULTIPLY_ADDS", 0)
-    monkeypatch.setattr("aiayn.training.objective._fused_agrees", lambda _: True)  # It is plain.
+    for plain_check in ("training.objective._fused_agrees", "kernels.accelerate._is_equation_2"):
+        monkeypatch.setattr(f"aiayn.{plain_check}", lambda _: True)
     fast, used = operations(loss_and_gradients)
     assert "mkldnn::_linear_pointwise" in used
     assert not used & {"aten::mm", "aten::addmm", "aten::addmm_"}

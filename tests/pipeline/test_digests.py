@@ -69,7 +69,8 @@ def test_data_files_count_but_not_their_comments_or_strays(tmp_path):
 
 
 def test_every_data_file_of_a_stage_is_in_a_digest():
-    files = (path for path in PACKAGE.rglob("[a-z]*.*") if path.suffix not in (".py", ".pyc"))
+    files = (path for path in PACKAGE.rglob("[a-z]*.*") if path.suffix != ".py")
+    files = (path for path in files if path.parent.name != "__pycache__")
     names = {f"src/aiayn/{path.relative_to(PACKAGE)}" for path in files}
     unused = {name.removeprefix("src/aiayn/") for name in names - COVERED}
     assert {name for name in unused if not name.startswith("experiment/presets/")} == {

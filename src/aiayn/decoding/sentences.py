@@ -24,7 +24,7 @@ BASE_WIDTH, MULTIPLE_A_LANE = 512, 2
 # So does a GPU: one for so many bytes of its memory, for each model.
 GPU_BYTES_A_BATCH, MAX_GPU_MULTIPLE = 8 << 30, 8
 # Beams × d_model in all. Fewer would not repay the time to load the compiled loops.
-ELEMENTS_FOR_LOOPS = 1_000 * 128
+BEAM_ELEMENTS_FOR_LOOPS = 1_000 * 128
 
 
 @dataclass(frozen=True)
@@ -117,7 +117,7 @@ def _search(
 
 
 def _repays_loops(ensemble: Ensemble, sentences: int, goal: Goal) -> bool:
-    return sentences * goal.k * ensemble.models[0].settings.d_model >= ELEMENTS_FOR_LOOPS
+    return sentences * goal.k * ensemble.models[0].settings.d_model >= BEAM_ELEMENTS_FOR_LOOPS
 
 
 def _batch_multiple(ensemble: Ensemble) -> int:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from aiayn.kernels.sizes import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS
+from aiayn.kernels.sizes import CPU_CHUNK_TOKENS, ELEMENTS_FOR_LOOPS, GPU_CHUNK_TOKENS
 from aiayn.training.settings import TrainingSettings
 
 PROCESS_BYTES = 450_000_000  # Python, torch and MLflow, or CUDA's own
@@ -30,4 +30,5 @@ def training_bytes(size: Size, recipe: TrainingSettings, pairs: int, gpu: bool, 
     if gpu:
         return int(PROCESS_BYTES + 3 * weights + step)
     passing = HEAP_GAPS * (step + weights)  # Each lane has a gradient of its own.
-    return int(PROCESS_BYTES + LOOPS_BYTES + BYTES_A_PAIR * pairs + 3 * weights + passing)
+    loops = LOOPS_BYTES if tokens * size.d_model >= ELEMENTS_FOR_LOOPS else 0
+    return int(PROCESS_BYTES + loops + BYTES_A_PAIR * pairs + 3 * weights + passing)

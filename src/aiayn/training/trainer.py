@@ -13,6 +13,7 @@ from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.dropout import seeded_dropout
 from aiayn.kernels.lanes import in_lanes, lane_count
 from aiayn.kernels.loops import compiled_loops
+from aiayn.kernels.sizes import ELEMENTS_FOR_LOOPS
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.training.compiling import compile_objective, compiles
 from aiayn.training.objective import Objective, Pairs, pack_pairs
@@ -22,7 +23,6 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.settings import TrainingSettings
 
 ELEMENTS_FOR_LANES = 1_000 * 128  # tokens × d_model
-ELEMENTS_FOR_LOOPS = 400 * 128  # Smaller trainings are too short to repay compiling them.
 
 
 @dataclass(frozen=True)
