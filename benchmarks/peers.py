@@ -16,30 +16,29 @@ from aiayn.base.files import write_text
 from aiayn.base.origin import processor
 from aiayn.base.resources import cores
 from aiayn.corpus.lines import read_lines
-from aiayn.corpus.prepare import prepare_corpus, split_files
+from aiayn.corpus.prepare import prepare_corpus, read_split, split_files
 from aiayn.corpus.settings import CorpusSettings
+from aiayn.data.encoded import encode_split
 from aiayn.data.prepare import prepare_data
 from aiayn.data.subwords import SubwordSettings
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.export.folder import export_model
 from aiayn.kernels.products import has_bf16
-from aiayn.models.folder import load_model
+from aiayn.models.folder import load_description
 
 SOCKEYE_LOSSES = ("mxnet", "fairseq", "torch")  # its three ways to smooth labels
 PAIR, PIECES = "en-de", 4_000
 TRAIN = {"batch_tokens": 2_000, "micro_batch_tokens": 5_000, "vocab_size": PIECES}
 DECODE = {"beam_size": 4, "output_tokens": 25, "batch_sentences": 64, "warm_up_steps": 1}
+TRANSLATE = {"beam_size": 4, "batch_sentences": 64, "warm_up_steps": 1}
+# Short rounds are noisier, and so there are more of them.
 TASKS: dict[tuple[str, str], dict[str, int]] = {
-    ("train", "small"): TRAIN | {"warm_up_steps": 8, "steps": 10},
-    ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2},
-    ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4},
-    ("decode", "base"): DECODE | {"vocab_size": 32_000, "steps": 1},
-    ("translate", "trained"): {
-        "beam_size": 4,
-        "batch_sentences": 64,
-        "warm_up_steps": 1,
-        "steps": 1,
-    },
+    ("train", "small"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 15},
+    ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2, "turns": 5},
+    ("train", "trained"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 5},
+    ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4, "turns": 5},
+    ("decode", "base"): DECODE | {"vocab_size": 32_000, "steps": 1, "turns": 5},
+    ("translate", "trained"): TRANSLATE | {"steps": 1, "turns": 5},
 }
 
 
@@ -47,9 +46,26 @@ def prepare(folder: Path) -> None:
     """Our encoded corpus, and for the peers the same pieces as text."""
     prepare_corpus(PAIR, CorpusSettings("multi30k"), folder, paths.downloads())
     prepare_data(PAIR, SubwordSettings(PIECES), folder, folder)
-    vocabulary = Vocabulary.load(folder)
+    write_ids(folder, PAIR, Vocabulary.load(folder))
+
+
+def prepare_trained(model: Path, folder: Path) -> dict[str, Any]:
+    """The same in a model's own languages and vocabulary, and its export for CTranslate2."""
+    about, export = load_description(model), folder / "export"
+    export_model(model, "ctranslate2", export, int8=False)
+    prepare_corpus(about.pair, CorpusSettings("multi30k"), folder, paths.downloads())
+    encode_split(read_split(folder, about.pair, "train"), about.vocabulary, folder, "train")
+    write_ids(folder, about.pair, about.vocabulary)
+    text, references = split_files(folder, about.pair, "test")
+    files = {"model": model, "data": folder, "export": export}
+    files |= {"text": text, "references": references}
+    shape = {key: getattr(about.settings, key) for key in SHAPES["small"]}
+    return shape | {"vocab_size": len(about.vocabulary)} | {k: str(v) for k, v in files.items()}
+
+
+def write_ids(folder: Path, pair: str, vocabulary: Vocabulary) -> None:
     for split in ("train", "test"):
-        for side, path in zip(("source", "target"), split_files(folder, PAIR, split), strict=True):
+        for side, path in zip(("source", "target"), split_files(folder, pair, split), strict=True):
             lines = (" ".join(map(str, ids)) for ids in vocabulary.encode([*read_lines(path)]))
             write_text(folder / f"{split}.{side}", "".join(f"{line}\n" for line in lines))
 
@@ -83,13 +99,13 @@ def measure(
 ) -> list[Any]:
     spec = TASKS[task, shape] | spec | {"threads": threads}
     systems = entrants(task, arguments.python, threads)
-    results = contest(f"{task} {shape}", spec, systems, arguments.turns)
+    results = contest(f"{task} {shape}", spec, systems, arguments.turns or spec["turns"])
     peak = max((r.median("gflops") for r in results if r.entrant.system == "peak"), default=0)
     rows = []
     for result in results:
         if result.entrant.system != "peak":
             row = {"task": task, "shape": shape, **result.figures()}
-            if result.median("gflops") and result.entrant.precision == "fp32":
+            if result.median("gflops") and result.entrant.precision == "fp32" and shape in SHAPES:
                 row["peak_gflops"] = round(peak)
                 row["share_of_peak"] = round(result.median("gflops") / peak, 2)
             if outputs := result.turns[-1]["outputs"]:
@@ -99,27 +115,17 @@ def measure(
     return rows
 
 
-def prepare_trained(model: Path, folder: Path) -> dict[str, str]:
-    """The model's export, and Multi30k's test 2016 in its languages."""
-    pair, export = load_model(model)[1].pair, folder / "export"
-    export_model(model, "ctranslate2", export, int8=False)
-    prepare_corpus(pair, CorpusSettings("multi30k"), folder, paths.downloads())
-    text, references = split_files(folder, pair, "test")
-    files = {"model": model, "export": export, "text": text, "references": references}
-    return {name: str(path) for name, path in files.items()}
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--model", type=Path, help="a folder, to time on real lengths as well")
+    parser.add_argument("--model", type=Path, help="a trained model's folder, for two more tasks")
     parser.add_argument("--python", default=".venv-peers/bin/python", help="the peers' Python")
     parser.add_argument("--threads", type=int, default=cores())
-    parser.add_argument("--turns", type=int, default=5)
+    parser.add_argument("--turns", type=int, help="rounds; default: 5 to 15")
     parser.add_argument("--only", nargs="+", choices=[f"{task}-{shape}" for task, shape in TASKS])
     parser.add_argument("--output", type=Path, default=paths.REPORTS / "benchmarks.csv")
     arguments = parser.parse_args()
-    if "translate-trained" in (arguments.only or ()) and not arguments.model:
-        parser.error("translate-trained needs --model")
+    if not arguments.model and any(name.endswith("trained") for name in arguments.only or ()):
+        parser.error("the tasks with a trained model need --model")
     rows = []
     with clean_exit(), tempfile.TemporaryDirectory() as folder:
         trained = arguments.model and prepare_trained(arguments.model, Path(folder, "trained"))
@@ -127,12 +133,10 @@ def main() -> None:
         for task, shape in TASKS:
             if arguments.only and f"{task}-{shape}" not in arguments.only:
                 continue
-            if shape in SHAPES:
-                spec = SHAPES[shape] | {"data": folder}
-                rows += measure(task, shape, spec, arguments.threads, arguments)
-            elif trained:
-                for threads in sorted({1, arguments.threads}):
-                    rows += measure(task, shape, trained, threads, arguments)
+            if spec := SHAPES[shape] | {"data": folder} if shape in SHAPES else trained:
+                counts = {1, arguments.threads} if task == "translate" else {arguments.threads}
+                for threads in sorted(counts):
+                    rows += measure(task, shape, spec, threads, arguments)
     table = pd.DataFrame(rows)
     write_text(arguments.output, table.to_csv(index=False, float_format="%g"))
     print(table.drop(columns="processor").to_string(index=False, na_rep=""))

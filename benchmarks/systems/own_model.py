@@ -1,13 +1,19 @@
 """Our model in the task's shape, in a process that is set up as a stage's is."""
 
+from pathlib import Path
+
 from turns import TASK
 
 from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.hardware import default_device, tune_process
+from aiayn.models.folder import load_model
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import Transformer
 
 tune_process()
 head = TASK["d_model"] // TASK["h"]
 shape = ModelSettings(TASK["N"], TASK["d_model"], TASK["d_ff"], TASK["h"], head, head)
-model = accelerate(Transformer(shape, TASK["vocab_size"]).to(default_device()))
+model = Transformer(shape, TASK["vocab_size"])
+if "model" in TASK:
+    model.load_state_dict(load_model(Path(TASK["model"]))[0].state_dict())
+model = accelerate(model.to(default_device()))
