@@ -72,13 +72,11 @@ def search_within(
     """Each line's best output among those that its constraint allows. No line is split."""
     goal, found = Goal(search.beam_size, search.alpha), dict[int, Hypothesis]()
     sources, limits = ensemble.vocabulary.encode(lines), [one.limit for one in constraints]
+    loops = _repays_loops(ensemble, len(lines), goal)
     with Progress("searching", "sentences", len(lines)) as progress:
         for batch in _batches(limits, goal.k, _batch_multiple(ensemble)):
             inputs = [[*sources[n], EOS] for n in batch], [limits[n] for n in batch]
-            rules, loops = (
-                [constraints[n] for n in batch],
-                _repays_loops(ensemble, len(lines), goal),
-            )
+            rules = [constraints[n] for n in batch]
             best = search_batch(ensemble.models, *inputs, goal, rules, loops)
             found.update((n, first) for n, [first] in zip(batch, best, strict=True))
             progress.advance(len(batch))
@@ -100,8 +98,8 @@ def _search(
     ensemble: Ensemble, parts: list[list[int]], goal: Goal, extra_length: int, progress: Progress
 ) -> list[list[Hypothesis]]:
     def run(numbers: list[int], goal: Goal) -> list[list[Hypothesis]]:
-        sources = [[*parts[n], EOS] for n in numbers]
-        return search_batch(ensemble.models, sources, [limits[n] for n in numbers], goal, (), loops)
+        inputs = [[*parts[n], EOS] for n in numbers], [limits[n] for n in numbers]
+        return search_batch(ensemble.models, *inputs, goal, loops=loops)
 
     vocabulary, found, loops = ensemble.vocabulary, {}, _repays_loops(ensemble, len(parts), goal)
     limits = [len(part) + extra_length for part in parts]

@@ -2,7 +2,7 @@
 
 Q is (queries, h * d_k), K is (keys, h * d_k), and V is (keys, h * d_v): nothing is padded or moved.
 Query i sees key `first_keys[i] + j` wherever `mask[mask_rows[i], j]` is 0. P has a row for each
-such pair, with its h weights.
+such pair, with its h weights. Without `keeps_P`, each query overwrites the one before.
 """
 
 from functools import cache
@@ -73,7 +73,7 @@ def backward_loop(h: int, d_k: int, d_v: int) -> Any:
     @compiled(h, d_k, d_v)
     def attend_backward(
         Q: Any, K: Any, V: Any, query_counts: Any, key_counts: Any, causal: bool,
-        P: Any, out: Any, d_out: Any, d_S: Any, d_Q: Any, d_K: Any, d_V: Any,
+        P: Any, d_out: Any, d_S: Any, d_Q: Any, d_K: Any, d_V: Any,
     ) -> None:  # fmt: skip
         """For whole sentences. d_S has room for one head's scores in one of them."""
         query = key = pair = 0  # the sentence's first rows
@@ -84,12 +84,14 @@ def backward_loop(h: int, d_k: int, d_v: int) -> Any:
                 for i in range(n):
                     seen, first = _pairs_of(i, m, causal)
                     d_mixed, d_q = load(d_out, query + i, v_at, d_v), full(d_k, 0)
-                    mean = total(d_mixed * load(out, query + i, v_at, d_v))  # of all d_weight
+                    mean = np.float32(0)
+                    for j in range(seen):  # At first, d_S holds the gradients of the weights.
+                        d_S[i, j] = d_weight = total(d_mixed * load(V, key + j, v_at, d_v))
+                        mean += P[np.uintp(pair + first + j), head] * d_weight
                     for j in range(seen):
-                        d_weight = total(d_mixed * load(V, key + j, v_at, d_v))
-                        d_S[i, j] = P[np.uintp(pair + first + j), head] * (d_weight - mean)
-                    for j in range(seen):
-                        d_q = d_q + load(K, key + j, k_at, d_k) * d_S[i, j]
+                        weight = P[np.uintp(pair + first + j), head]
+                        d_S[i, j] = d_score = weight * (d_S[i, j] - mean)
+                        d_q = d_q + load(K, key + j, k_at, d_k) * d_score
                     store(d_Q, query + i, k_at, d_q * d_k**-0.5)
                 for j in range(m):
                     d_key, d_value = full(d_k, 0), full(d_v, 0)

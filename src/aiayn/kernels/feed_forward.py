@@ -1,6 +1,6 @@
 """Equation 2 without its multiplications by zero.
 
-The ReLU silences half of the hidden units at the start of a training, and about nine in ten at its
+The ReLU silences half of the hidden units at the start of a training, and nine in ten or more at its
 end. Five of the layer's six matrix multiplications, forwards and backwards, can skip those.
 """
 
@@ -11,6 +11,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from aiayn.base.origin import cpu_fact
 from aiayn.kernels.loops import arrays, uses_loops
@@ -27,23 +28,22 @@ Words = NDArray[np.uint64]
 
 class SparseFeedForward(FeedForward):
     def forward(self, x: Tensor) -> Tensor:
-        suits = uses_loops(x) and x.ndim == 2 and not lowers() and _dense_speed()
-        if (
-            not suits
-            or len(x) < FEWEST_ROWS
-            or x.shape[1] % SQUARE
-            or self.W_2.out_features % SQUARE
-        ):
-            return super().forward(x)
+        H = self.W_1(x).relu_()
+        if not (uses_loops(H) and _suits(x, self.W_2.out_features)):
+            return self.W_2(H)
         from aiayn.kernels.feed_forward_loops import mark_rows
 
-        H = self.W_1(x).relu_()
         words = _no_words(H)
         cost = mark_rows(*arrays(H), words) / H.numel() * _dense_speed() * torch.get_num_threads()
         if cost > DENSEST:
             return self.W_2(H)
         weights = self.W_1.weight, self.W_1.bias, self.W_2.weight, self.W_2.bias
         return _FromHidden.apply(H.detach(), words, cost <= DENSEST_SAMPLED, x, *weights)
+
+
+def _suits(x: Tensor, outputs: int) -> bool:
+    whole_squares = x.ndim == 2 and not (x.shape[1] % SQUARE or outputs % SQUARE)
+    return whole_squares and len(x) >= FEWEST_ROWS and not lowers() and _dense_speed() > 0
 
 
 @cache
@@ -84,6 +84,7 @@ class _FromHidden(torch.autograd.Function):
         return _times(H, words, from_hidden, b_2)
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, d_y: Tensor) -> tuple[Tensor | None, ...]:
         from aiayn.kernels.feed_forward_loops import add_sampled_product, mark_columns
 

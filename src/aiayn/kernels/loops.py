@@ -15,7 +15,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-MOST_THREADS = 2  # A loop has one thread, and is about three times as fast as torch's with one.
+MOST_THREADS = 2  # A loop has one thread, and is about twice as fast as torch with one.
 
 _on: ContextVar[bool] = ContextVar("on", default=False)
 

@@ -10,13 +10,14 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.autograd.function import once_differentiable
 
 from aiayn.kernels.loops import arrays
 from aiayn.models.incremental import OwnCache, SourceCache, Step
 from aiayn.models.packing import Packed
 from aiayn.models.views import View
 
-WIDEST = 48  # keys in a sentence. Past that, matrix multiplications are faster.
+WIDEST = 48  # keys in a sentence. With more, matrix multiplications catch up.
 
 
 class _Sight(NamedTuple):
@@ -82,17 +83,18 @@ class _InSentences(torch.autograd.Function):
         first_keys = (keys.cumsum() - keys)[sentences]
         sight = _Sight(view.mask.flatten(0, 2).numpy(), mask_rows, first_keys)
         out, P = _attend(Q, K, V, sight, h, keeps_weights=True)
-        ctx.save_for_backward(Q, K, V, P, out)
+        ctx.save_for_backward(Q, K, V, P)
         ctx.sentences = queries.astype(np.int64), keys.astype(np.int64), causal
         return out
 
     @staticmethod
+    @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         from aiayn.kernels.attention_loops import backward_loop
 
-        (Q, K, V, P, out), (queries, keys, _) = ctx.saved_tensors, ctx.sentences
+        (Q, K, V, P), (queries, keys, _) = ctx.saved_tensors, ctx.sentences
         h, d_S = P.shape[1], Q.new_empty((queries.max(), keys.max()))
         gradients = [x.new_empty(x.shape) for x in (Q, K, V)]
         loop = backward_loop(h, K.shape[1] // h, V.shape[1] // h)
-        loop(*arrays(Q, K, V), *ctx.sentences, *arrays(P, out, d_out, d_S, *gradients))
+        loop(*arrays(Q, K, V), *ctx.sentences, *arrays(P, d_out, d_S, *gradients))
         return *gradients, None, None

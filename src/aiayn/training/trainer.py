@@ -98,8 +98,8 @@ class Trainer:
         parameters, losses = self.optimizer.parameters, weight.new_zeros(2)
 
         def learn(part: Part) -> tuple[Tensor, tuple[Tensor, ...]]:
-            with self._exchange(last=part is batch.parts[-1]):
-                with self._seeded(step, part), compiled_loops(self._loops):
+            with self._exchange(last=part is batch.parts[-1]), compiled_loops(self._loops):
+                with self._seeded(step, part):
                     loss, nll = self._objective(*part.pairs)
                 scaled = loss * (weight * part.share)
                 apart: tuple[Tensor, ...] = ()
