@@ -31,12 +31,11 @@ PAIR, PIECES = "en-de", 4_000
 TRAIN = {"batch_tokens": 2_000, "micro_batch_tokens": 5_000, "vocab_size": PIECES}
 DECODE = {"beam_size": 4, "output_tokens": 25, "batch_sentences": 64, "warm_up_steps": 1}
 TRANSLATE = {"beam_size": 4, "batch_sentences": 64, "warm_up_steps": 1}
-# Short rounds are noisier, and so there are more of them.
 TASKS: dict[tuple[str, str], dict[str, int]] = {
-    ("train", "small"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 15},
-    ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2, "turns": 5},
-    ("train", "trained"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 5},
-    ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4, "turns": 5},
+    ("train", "small"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 11},
+    ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2, "turns": 3},
+    ("train", "trained"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 3},
+    ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4, "turns": 3},
     ("decode", "base"): DECODE | {"vocab_size": 32_000, "steps": 1, "turns": 5},
     ("translate", "trained"): TRANSLATE | {"steps": 1, "turns": 5},
 }
@@ -120,7 +119,7 @@ def main() -> None:
     parser.add_argument("--model", type=Path, help="a trained model's folder, for two more tasks")
     parser.add_argument("--python", default=".venv-peers/bin/python", help="the peers' Python")
     parser.add_argument("--threads", type=int, default=cores())
-    parser.add_argument("--turns", type=int, help="rounds; default: 5 to 15")
+    parser.add_argument("--turns", type=int, help="rounds; default: 3 to 11")
     parser.add_argument("--only", nargs="+", choices=[f"{task}-{shape}" for task, shape in TASKS])
     parser.add_argument("--output", type=Path, default=paths.REPORTS / "benchmarks.csv")
     arguments = parser.parse_args()

@@ -1,10 +1,11 @@
 """Equation 2 without its multiplications by zero.
 
-The ReLU silences half of the hidden units at the start of a training, and nine in ten or more at its
+The ReLU silences half of the hidden units at the start of a training, and about nine in ten at its
 end. Five of the layer's six matrix multiplications, forwards and backwards, can skip those.
 """
 
 from functools import cache
+from threading import get_ident
 from typing import Any
 
 import numpy as np
@@ -33,12 +34,13 @@ class SparseFeedForward(FeedForward):
             return self.W_2(H)
         from aiayn.kernels.feed_forward_loops import mark_rows
 
-        words = _no_words(H)
-        cost = mark_rows(*arrays(H), words) / H.numel() * _dense_speed() * torch.get_num_threads()
+        hidden, words = H.detach(), _no_words(*H.shape)
+        density = mark_rows(*arrays(hidden), words) / H.numel()
+        cost = density * _dense_speed() * torch.get_num_threads()
         if cost > DENSEST:
             return self.W_2(H)
         weights = self.W_1.weight, self.W_1.bias, self.W_2.weight, self.W_2.bias
-        return _FromHidden.apply(H.detach(), words, cost <= DENSEST_SAMPLED, x, *weights)
+        return _FromHidden.apply(hidden, words, cost <= DENSEST_SAMPLED, x, *weights)
 
 
 def _suits(x: Tensor, outputs: int) -> bool:
@@ -53,20 +55,22 @@ def _dense_speed() -> int:
     return 2 if "avx512f" in flags else 1 if "avx2" in flags else 0
 
 
-def _no_words(H: Tensor) -> Words:
-    return np.zeros((-(-H.shape[1] // SQUARE), H.shape[0]), np.uint64)
+def _no_words(rows: int, columns: int) -> Words:
+    return np.zeros((-(-columns // SQUARE), rows), np.uint64)
 
 
-def _square() -> NDArray[np.float32]:
+@cache
+def _square(thread: int) -> NDArray[np.float32]:
     return torch.empty((SQUARE, SQUARE), dtype=torch.float32).numpy()  # Torch aligns it.
 
 
-def _times(A: Tensor, words: Words, B: Tensor, start: Tensor | None = None) -> Tensor:
-    """start + A @ B, where A counts as 0 outside `words`."""
-    from aiayn.kernels.feed_forward_loops import add_product
+def _times(A: NDArray[np.float32], words: Words, B: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A @ B + bias, where A counts as 0 outside `words`."""
+    from aiayn.kernels.feed_forward_loops import multiply
 
-    out = B.new_zeros((len(A), B.shape[1])) if start is None else start.expand(len(A), -1).clone()
-    add_product(A.numpy(), words, *arrays(B), _square(), out.numpy())
+    out = B.new_empty((len(A), B.shape[1]))
+    start = np.zeros(B.shape[1], np.float32) if bias is None else bias.numpy()
+    multiply(A, words, *arrays(B), start.reshape(1, -1), _square(get_ident()), out.numpy())
     return out
 
 
@@ -81,7 +85,7 @@ class _FromHidden(torch.autograd.Function):
         from_hidden = W_2.T.contiguous()  # (d_ff, d_model), as W_1 is stored
         ctx.save_for_backward(H, x, W_1, from_hidden)
         ctx.words, ctx.sampled = words, sampled
-        return _times(H, words, from_hidden, b_2)
+        return _times(H.numpy(), words, from_hidden, b_2)
 
     @staticmethod
     @once_differentiable
@@ -90,12 +94,14 @@ class _FromHidden(torch.autograd.Function):
 
         (H, x, W_1, from_hidden), words = ctx.saved_tensors, ctx.words
         if ctx.sampled:
-            d_H = torch.zeros_like(H)
-            add_sampled_product(*arrays(d_y), words, *arrays(from_hidden), _square(), d_H.numpy())
+            d_hidden, square = torch.zeros_like(H), _square(get_ident())
+            add_sampled_product(*arrays(d_y), words, *arrays(from_hidden), square, d_hidden.numpy())
         else:
-            d_H = torch.ops.aten.threshold_backward(product(d_y, from_hidden.T), H, 0)
-        across = _no_words(H.T)
-        mark_columns(H.numpy(), across)
-        d_W_1, d_W_2 = _times(d_H.T, across, x), _times(H.T, across, d_y).T.contiguous()
-        d_x = _times(d_H, words, W_1)
-        return None, None, None, d_x, d_W_1, d_H.sum(dim=0), d_W_2, d_y.sum(dim=0)
+            d_hidden = product(d_y, from_hidden.T)
+        # The ReLU's own gradient takes no pass, since all that follows skips its zeros.
+        H, d_H = arrays(H, d_hidden)
+        across, d_b_1 = _no_words(*H.T.shape), np.zeros(H.shape[1], np.float32)
+        mark_columns(H, d_H, across, d_b_1)
+        d_x, d_W_1 = _times(d_H, words, W_1), _times(d_H.T, across, x)
+        d_W_2 = _times(H.T, across, d_y).T.contiguous()
+        return None, None, None, d_x, d_W_1, torch.from_numpy(d_b_1), d_W_2, d_y.sum(dim=0)

@@ -33,12 +33,14 @@ def mark_rows(H: Any, words: Any) -> int:
 
 
 @compiled(SQUARE)
-def mark_columns(H: Any, words: Any) -> None:
-    """Fill the words of H.T, which start as zeros."""
+def mark_columns(H: Any, d_H: Any, words: Any, sums: Any) -> None:
+    """Fill the words of H.T, and sum the columns of d_H inside them. Both start as zeros."""
     for row in range(len(H)):
         entries, run, place = H[row], words[row // SQUARE], np.uint64(row % SQUARE)
         for column in range(len(entries)):
             run[column] |= np.uint64(entries[column] != 0) << place
+        for column in range(len(entries)):
+            sums[column] += d_H[row, column] * np.float32(entries[column] != 0)
 
 
 @register_jitable
@@ -48,14 +50,15 @@ def _copy_square(B: Any, top: int, left: int, square: Any) -> None:
 
 
 @compiled(SQUARE)
-def add_product(A: Any, words: Any, B: Any, square: Any, out: Any) -> None:
-    """out += A @ B, where A is 0 outside `words`."""
+def multiply(A: Any, words: Any, B: Any, bias: Any, square: Any, out: Any) -> None:
+    """out = A @ B + bias, where A counts as 0 outside `words`. `bias` has one row."""
     for first in range(0, len(out), ROWS_AT_ONCE):
         for run in range(len(words)):
             for left in range(0, B.shape[1], SQUARE):
                 _copy_square(B, run * SQUARE, left, square)
                 for row in range(first, min(first + ROWS_AT_ONCE, len(out))):
-                    word, sums = words[run, row], load(out, row, left, SQUARE)
+                    word = words[run, row]
+                    sums = load(out, row, left, SQUARE) if run else load(bias, 0, left, SQUARE)
                     while word:
                         place = trailing_zeros(word)
                         factor = A[np.uint64(row), np.uint64(run * SQUARE) + place]

@@ -42,5 +42,5 @@ def uses_loops(x: Tensor) -> bool:
 
 
 def arrays(*tensors: Tensor) -> list[NDArray[np.float32]]:
-    """As the loops read them. A contiguous tensor shares its memory."""
-    return [tensor.detach().contiguous().numpy() for tensor in tensors]
+    """As the loops read them. A contiguous tensor shares its memory. Gradients must be off."""
+    return [tensor.contiguous().numpy() for tensor in tensors]
