@@ -33,7 +33,7 @@ DECODE = {"beam_size": 4, "output_tokens": 25, "batch_sentences": 64, "warm_up_s
 TRANSLATE = {"beam_size": 4, "batch_sentences": 64, "warm_up_steps": 1}
 TASKS: dict[tuple[str, str], dict[str, int]] = {
     ("train", "small"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 11},
-    ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2, "turns": 3},
+    ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2, "turns": 5},
     ("train", "trained"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 3},
     ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4, "turns": 3},
     ("decode", "base"): DECODE | {"vocab_size": 32_000, "steps": 1, "turns": 5},
