@@ -57,7 +57,7 @@ def readme_row(start):
     [
         ("Training, against", "train", ["sockeye", "eole", "torch"]),
         ("Beam search, against `transformers`", "decode", ["transformers"]),
-        ("Beam search, against CTranslate2", "decode", ["ctranslate2"]),
+        ("Beam search in batches of 64", "decode", ["ctranslate2"]),
     ],
 )
 def test_the_readme_has_the_benchmark(start, task, peers):
@@ -65,6 +65,15 @@ def test_the_readme_has_the_benchmark(start, task, peers):
     rates = runs[runs["task"] == task].pivot(index="shape", columns="system", values="per_second")
     ratios = rates["aiayn"] / rates[peers].max(axis="columns")
     assert readme_row(start) == [f"{ratios[shape]:.2f}" for shape in ("small", "base")]
+
+
+def test_the_readme_has_real_lengths_and_int8():
+    runs = pd.read_csv(ROOT / "reports/benchmarks.csv").query("threads == 2 and task != 'train'")
+    rates = runs.pivot(index="shape", columns=["system", "precision"], values="per_second")
+    ours = rates["aiayn", "fp32"]
+    beside, int8 = ours / rates["ctranslate2", "fp32"], rates["aiayn", "int8"] / ours
+    assert readme_row("Translating Multi30k") == [f"{beside['trained']:.2f}", ""]
+    assert readme_row("`translate --int8`") == [f"{int8[s]:.2f}" for s in ("small", "base")]
 
 
 @pytest.mark.parametrize("system", SYSTEMS)
