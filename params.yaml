@@ -61,6 +61,8 @@ train:
   validate_every: 40            # steps between dev perplexities; null: steps / 10
   checkpoint_every: null        # null: steps / 25
   keep_checkpoints: 5
+  patience: null                # stop after so many validations with no gain, and keep the best
+  init_from: null               # a model folder to fine-tune
 
 average:
   last_checkpoints: 5           # at most train.keep_checkpoints
@@ -90,7 +92,7 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
 
 # Below, a key is any of those above without its section, and "x1/3" means a third of the base's.
 
-big:                            # how the big model differs from the base
+big:                            # how the big model differs from the base; null: none
   d_model: x2
   d_ff: x2
   h: x2

@@ -56,7 +56,7 @@ def train_and_score(steps: int | None, sentences: int | None) -> dict[str, Any]:
         job = TrainingJob(f"base-{PAIR}", config, data, folder, default_device(), Ranks())
         with job.claim() as identity:
             record = job.train(identity, lambda curve: None)
-        job.export_checkpoints(folder / "checkpoints")
+        job.export_checkpoints(folder / "checkpoints", record)
         average_checkpoints(folder / "checkpoints", AveragingSettings(**PRESET["average"]), model)
         translator = Translator.load(model)
         scores = {split: _score(translator, text, split) for split in ("dev", "test")}

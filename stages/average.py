@@ -5,7 +5,7 @@ from argparse import ArgumentParser
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.experiment.averaged import average_run
+from aiayn.base.skipping import skip_with
 from aiayn.pipeline.stage import running_stage
 
 parser = ArgumentParser(description=__doc__)
@@ -13,4 +13,7 @@ parser.add_argument("run")
 run = parser.parse_args().run
 
 with running_stage():
+    skip_with([paths.CHECKPOINTS / run], [paths.MODELS / run, paths.result("averaging", run)])
+    from aiayn.experiment.averaged import average_run
+
     average_run(run, paths.MODELS / run)

@@ -5,10 +5,12 @@ from argparse import ArgumentParser
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.files import read_json, write_json
+from aiayn.base.files import locate, read_json, write_json
 from aiayn.base.progress import say
+from aiayn.base.watching import require_unchanged
 from aiayn.data.prepare import prepare_data
 from aiayn.data.subwords import SubwordSettings
+from aiayn.data.vocabulary import Vocabulary
 from aiayn.pipeline.stage import running_stage
 
 parser = ArgumentParser(description=__doc__)
@@ -16,8 +18,14 @@ parser.add_argument("pair")
 pair = parser.parse_args().pair
 
 with running_stage():
-    settings = SubwordSettings(**read_json(paths.config("bpe", pair)))
-    say(f"{pair}: learning {settings.vocab_size:,} pieces")
-    record = prepare_data(pair, settings, paths.CORPORA / pair, paths.ENCODED / pair)
+    config = read_json(paths.config("bpe", pair))
+    given = config.pop("files_sha256", {})  # the vocabulary of `train.init_from`
+    vocabulary = next((Vocabulary.load(locate(name).parent) for name in given), None)
+    require_unchanged(given)
+    settings = SubwordSettings(**config)
+    say(f"{pair}: {'taking' if given else 'learning'} {settings.vocab_size:,} subword tokens")
+    record = prepare_data(
+        pair, settings, paths.CORPORA / pair, paths.ENCODED / pair, (), vocabulary
+    )
     write_json(paths.result("bpe", pair), record)
     say(f"{pair}: {record['pairs']:,} training pairs encoded, {record['too_long']:,} too long")

@@ -9,7 +9,7 @@ from aiayn.base.digests import save_parsed
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_json
 from aiayn.base.progress import warn
-from aiayn.corpus.own import watch
+from aiayn.base.watching import watch
 from aiayn.experiment.params import params_sha256, read_params
 from aiayn.experiment.plan import remove_leftovers
 from aiayn.pipeline.cache import warn_of_a_lost_cache

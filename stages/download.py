@@ -7,7 +7,7 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say
-from aiayn.corpus.own import require_unchanged
+from aiayn.base.watching import require_unchanged
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.pipeline.stage import running_stage

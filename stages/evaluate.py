@@ -22,7 +22,8 @@ averaged = paths.AVERAGED / run
 
 with running_stage():
     remove_recorded(paths.resume_root())
-    outputs = [result, metrics, paths.translations(run), averaged, paths.result("averaging", run)]
+    outputs = [result, metrics, paths.translations(run), averaged]
+    outputs += [paths.result("averaging", run)] if is_row else []
     skip_with([paths.MODELS / run], outputs)
     with logging_afterwards(run):
         from aiayn.decoding.settings import SearchSettings

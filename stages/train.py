@@ -24,8 +24,13 @@ result = paths.result("study-training" if arguments.study else "training", run)
 with running_stage() as code:
     config, leads = read_json(settings), os.environ.get("RANK", "0") == "0"
     data = paths.ENCODED / config.get("data", config.get("pair", ""))
-    outputs = [paths.MODELS / run, paths.CHECKPOINTS / run, result]
+    last_only = arguments.last_only or arguments.study
+    outputs = [
+        paths.CHECKPOINTS / run,
+        result,
+        paths.MODELS / run if last_only else paths.curves(run),
+    ]
     skip_with([settings, data], outputs if leads else [])
     from aiayn.pipeline.training import train_run
 
-    train_run(run, data, result, code, arguments.last_only or arguments.study, arguments.if_stale)
+    train_run(run, data, result, code, last_only, arguments.if_stale)

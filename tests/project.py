@@ -21,6 +21,7 @@ from aiayn.studies.catalogue import study_names
 ROOT = Path(__file__).parents[1]
 LABEL = "=a|b_c 5% $x$ <b>"
 STORED_MODEL = ROOT / "tests/models/v1"
+INPUTS = ROOT / "tests/inputs"
 STUDIES = study_names()
 RUNS = ["base-en-de", "big-en-de", "heads_1"]
 

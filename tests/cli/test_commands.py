@@ -11,7 +11,7 @@ import pytest
 import torch
 
 from aiayn import Translator
-from project import STORED_MODEL, Project
+from project import INPUTS, STORED_MODEL, Project
 
 SENTENCES = ["The dog sees a small child.", "The woman finds the red house."]
 
@@ -42,6 +42,20 @@ def test_one_line_out_for_each_line_in_from_stdin_and_files(here, translations):
     done = here.command("translate", STORED_MODEL, "-", "empty", "saved", stdin=text, LC_ALL="C")
     first, second = translations
     assert (done.stdout, done.stderr) == (f"{first}\n\n\n{second}\n{second}\n", "")
+
+
+def test_a_paragraph_is_split_on_request_and_otherwise_gets_one_warning(here, translations):
+    text = f"{' '.join(SENTENCES)}\n\n" * 2
+    done = here.command("translate", STORED_MODEL, "--split-sentences", stdin=text)
+    assert (done.stdout, done.stderr) == (f"{' '.join(translations)}\n\n" * 2, "")
+    found = Translator.load(STORED_MODEL).translate(["\n".join(SENTENCES)], split_sentences=True)
+    assert found == [" ".join(translations)]
+    [warning] = here.command("translate", STORED_MODEL, stdin=text).stderr.splitlines()
+    assert "line 1 has several sentences" in warning
+
+
+def test_cr_ends_the_lines_of_a_file_without_lf(here):
+    assert len(here.command("translate", STORED_MODEL, INPUTS / "cr.en").stdout.splitlines()) == 6
 
 
 def test_a_terminal_gets_each_answer_before_the_next_line(here, translations):
@@ -128,4 +142,4 @@ def test_score_gives_the_known_figures_and_sacrebleus_own_p_value(test_data):
 def test_an_output_does_not_differ_from_itself(here):
     (here.root / "a").write_text("Der Hund sieht ein Kind.\nDie Frau findet das Haus.\n")
     lines = here.command("score", "a", "a", "--reference", "a", "--language", "de").stdout
-    assert lines.splitlines()[2].split() == ["a", *["100.00"] * 4, "0.00", "1.0000"]
+    assert lines.splitlines()[2].split() == ["a", *["100.00"] * 5, "0.00", "0.00", "1.0000"]

@@ -57,6 +57,22 @@ def tmx(pairs=PAIRS):
     return ElementTree.tostring(root, "unicode")
 
 
+def json_array(pairs=PAIRS):
+    return json.dumps(
+        [{"de": target, "en": source} for source, target in pairs], indent=1, ensure_ascii=False
+    )
+
+
+def xliff(pairs=PAIRS):
+    languages = {"source-language": "en", "target-language": "de-DE"}
+    file = ElementTree.SubElement(root := ElementTree.Element("xliff"), "file", languages)
+    for pair in pairs:
+        unit = ElementTree.SubElement(file, "trans-unit")
+        for role, text in zip(("source", "target"), pair, strict=True):
+            ElementTree.SubElement(unit, role).text = text
+    return ElementTree.tostring(root, "unicode")
+
+
 def parquet(pairs=PAIRS, nested=False):
     frame = pd.DataFrame(pairs, columns=["en", "de"])
     return (
@@ -74,6 +90,7 @@ def read(folder, name, content, dropped=None, **settings):
 
 
 TEXTS = {"a.csv": table(), "a.tsv": raw_tabs(), "a.jsonl": json_lines(), "a.tmx": tmx()}
+TEXTS |= {"a.json": json_array(), "a.xlf": xliff()}
 SAVED = {
     "plain": str.encode,
     "bom": lambda text: text.encode("utf-8-sig"),
@@ -175,9 +192,9 @@ BROKEN = {
     "a.jsonl": (json_lines()[:-9], "line 5: not a whole JSON object"),
     "b.jsonl": ('{"en": ["a"], "de": "b"}', "line 1: .* is not text"),
     "a.tmx": (tmx()[:-20], "not well-formed XML"),
-    "b.tmx": (f'<!DOCTYPE tmx [<!ENTITY a "aaa">]>{tmx()}', "has no entity &a;"),
+    "b.tmx": (tmx().replace("non", "&nbsp;"), "undefined entity"),
     "a.parquet": (parquet()[:-20], "cannot be read as Parquet"),
-    "a.csv": (b"PK\x03\x04", "a zip archive or a workbook"),
+    "a.csv": (b"PK\x03\x04", "a zip archive"),
 }
 
 
@@ -188,6 +205,7 @@ def test_a_broken_file_is_refused_with_its_cause(tmp_path, name):
 
 
 WRITERS = {"a.csv": table, "a.jsonl": json_lines, "a.tmx": tmx, "a.parquet": parquet}
+WRITERS |= {"a.json": json_array, "a.xlf": xliff}
 
 
 @pytest.mark.parametrize("name", WRITERS)

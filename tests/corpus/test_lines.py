@@ -94,3 +94,10 @@ def test_any_lines_come_back_one_for_one(tmp_path_factory, lines, encoding, end)
     content = "".join(line + end for line in ["First", *lines]).encode(encoding)
     found = list(read_lines(saved(tmp_path_factory.mktemp("any"), content)))
     assert found[1:] == [" ".join(unicodedata.normalize("NFC", line).split()) for line in lines]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16", "utf-16-le"])
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_a_large_file_whose_first_accent_comes_late(tmp_path, encoding, end):
+    lines = ["Only plain letters here."] * 3_000 + LINES * 30_000
+    assert list(read_lines(saved(tmp_path, end.join(lines).encode(encoding)))) == lines

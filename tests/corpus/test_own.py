@@ -45,6 +45,16 @@ def test_a_named_dev_set_is_kept_and_its_overlap_counted(tmp_path):
     assert record["overlap"] == {"dev": 3, "test": 3}
 
 
+def test_seen_sources_and_copied_targets_are_counted(tmp_path):
+    files = write_table(tmp_path / "test.tsv", [("source 1", "other"), PAIRS[200], ("new", "neu")])
+    _, record = splits(tmp_path, [*PAIRS, ("OK", "OK")], dev_files=files, test_files=files)
+    assert (record["overlap"]["test"], record["seen_sources"]["test"], record["copies"]) == (
+        1,
+        1,
+        1,
+    )
+
+
 def test_too_little_text_is_refused(tmp_path):
     with pytest.raises(UserError, match="too few to hold any out"):
         splits(tmp_path, PAIRS[:2])
@@ -65,7 +75,12 @@ def test_the_command_prints_pairs_and_counts_apart(tmp_path):
     for files in (["a.en", "a.de"], ["a.de", "a.en"]):
         done = Project(tmp_path).command("corpus", *files, "--pair", "en-de")
         assert done.stdout == "one\teins\nthree and\tdrei für\n"
-        assert done.stderr == "2 pairs kept, 1 dropped (blank source)\n"
+        assert done.stderr.splitlines() == [
+            "a.en and a.de: aligned text, in UTF-8 and UTF-16",
+            "  en is a.en, starting with 'one'",
+            "  de is a.de, starting with 'eins'",
+            "2 pairs kept, 1 dropped (blank source)",
+        ]
     refused = Project(tmp_path).command("corpus", "a.en", "a.de", "--pair", "en-fr", status=2)
     assert "are named as en and de, but the pair is en-fr" in refused.stderr
 

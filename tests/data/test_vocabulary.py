@@ -47,3 +47,13 @@ def test_it_depends_on_the_training_text_alone(small_corpus, small_data, tmp_pat
 def test_a_limit_that_drops_every_pair_is_refused(small_corpus, tmp_path):
     with pytest.raises(UserError, match=r"bpe\.max_length.* is 1, which drops all 200"):
         prepare_data("en-de", SubwordSettings(VOCAB_SIZE, max_length=1), small_corpus, tmp_path)
+
+
+def test_sentencepieces_own_space_sign_comes_back_as_a_space(small_data):
+    vocabulary = Vocabulary.load(small_data)
+    assert vocabulary.decode(vocabulary.encode(["a▁b"])[0]) == "a b"
+
+
+def test_a_vocabulary_is_learnt_from_lines_of_any_length():
+    vocabulary = Vocabulary.learn(["häuser und bäume " * 400] * 3, 280)
+    assert len(vocabulary.encode(["und"])[0]) < 4

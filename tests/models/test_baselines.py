@@ -106,8 +106,9 @@ def test_it_resumes_exactly_translates_and_shows_its_attention(small_data, tmp_p
     )
     with pytest.raises(KeyboardInterrupt):
         run_job(broken, stop)
-    assert run_job(broken)["weights_sha256"] == run_job(whole)["weights_sha256"]
-    whole.export_model(tmp_path / "model")
+    record = run_job(whole)
+    assert run_job(broken)["weights_sha256"] == record["weights_sha256"]
+    whole.export_model(tmp_path / "model", record)
     assert all(Translator.load(tmp_path / "model").translate(["A dog."]))
     [use] = attention_maps(Ensemble.load([tmp_path / "model"]), "A dog.", "Ein Hund.").uses
     assert use.weights.sum(axis=3) == pytest.approx(1)

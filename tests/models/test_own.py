@@ -68,7 +68,7 @@ def test_it_trains_and_loads(job, tmp_path, name):
     record = run_job(training := job(name))
     assert record["curve"][-1]["loss"] < record["curve"][0]["loss"] - 0.1
     assert record["params"] == sum(p.numel() for p in own_model(name).parameters())
-    training.export_model(tmp_path / "model")
+    training.export_model(tmp_path / "model", record)
     assert all(Translator.load(tmp_path / "model", trust_code=True).translate(["A dog."]))
 
 

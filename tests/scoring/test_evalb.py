@@ -4,7 +4,7 @@ import re
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.lines import DETECTED
+from aiayn.corpus.encodings import DETECTED
 from aiayn.corpus.trees import parse_tree, read_trees
 from aiayn.scoring.evalb import COLLINS, read_rules, score_files, score_trees
 from project import Project
@@ -89,3 +89,10 @@ def test_a_rule_that_is_not_understood_is_refused(tmp_path, rule):
 def test_no_tree_is_too_deep():
     deep = parse_tree("(S " * 20_000 + "(NN word)" + ")" * 20_000)
     assert score_trees([deep], [parse_tree(str(deep))])["f1"] == 100
+
+
+def test_deep_chains_over_one_word_match_by_their_labels():
+    gold, test = (
+        parse_tree(f"{start * 5_000}(T w){')' * 10_000}") for start in ("(A (B ", "(C (A ")
+    )
+    assert score_trees([gold], [test])["f1"] == 50

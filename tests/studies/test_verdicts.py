@@ -125,7 +125,7 @@ def test_with_one_seed_it_is_sacrebleus_paired_bootstrap(test_data):
     )
     assert (round(a[0, 0], 2), round(b[0, 0], 2)) == (20.10, 20.58)
     low, high = bootstrap_interval(a)
-    [known] = paired_bootstrap(outputs[:1], references, "de")
+    [known] = paired_bootstrap(outputs[:1], [references], "de")
     assert (high - low) / 2 == pytest.approx(known["half_interval"], rel=0.1)
     assert 0.0005 < Gap.of([(1, b), (-1, a)], SeedNoise()).p_value() < 0.01  # sacreBLEU: 0.002
 

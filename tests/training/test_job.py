@@ -19,6 +19,7 @@ from aiayn.pipeline.waiting import RECORD, remove_recorded
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import track_training
 from aiayn.training.optimizer import Adam
+from project import STORED_MODEL
 from small import RECIPE, VOCAB_SIZE, run_job, small_job
 
 EVERY_STEP = {"steps": 24, "checkpoint_every": 1, "keep_checkpoints": 3}
@@ -155,7 +156,7 @@ def test_a_finished_training_waits_until_dvc_has_recorded_it(job, tmp_path, caps
     assert "taking the finished training" in capsys.readouterr().err
     dvc_lock.write_text(hashlib.md5((job.folder / RECORD).read_bytes()).hexdigest())
     remove_recorded(tmp_path, dvc_lock)
-    assert not any(path.is_dir() for path in tmp_path.iterdir())
+    assert [path.name for path in tmp_path.iterdir() if path.is_dir()] == ["finished"]
 
 
 def test_a_run_keeps_its_threads_once_it_has_a_checkpoint(job, request):
@@ -177,7 +178,9 @@ def test_fp16_is_refused_on_a_cpu(small_data, tmp_path):
 def test_training_and_decoding_import_without_the_heavy_libraries():
     program = (
         "import sys; sys.modules.update(dict.fromkeys(['dvc', 'mlflow', 'pydantic', 'pandas']));"
-        "import aiayn.pipeline.training_job, aiayn.tracking.training; from aiayn import Translator"
+        "sys.modules.update(dict.fromkeys(['babel', 'sentencex', 'ijson', 'openpyxl']));"
+        "import aiayn.pipeline.training_job, aiayn.tracking.training; from aiayn import Translator;"
+        f"Translator.load({str(STORED_MODEL)!r}).translate(['A dog.'])"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 

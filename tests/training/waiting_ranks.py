@@ -22,5 +22,5 @@ with join_ranks(torch.device("cpu")) as ranks:
         Timer(6, other_job.release).start()
     ranks.wait()
     _set_pg_timeout(timedelta(seconds=4))
-    with claim_folder("run", folder, 1, ranks, "fp32") as start:
+    with claim_folder("run", folder, 1, ranks, "fp32", lambda: None) as start:
         Path(sys.argv[1], str(ranks.rank)).write_text(start["id"])

@@ -23,6 +23,7 @@ PLAN = CONFIGS / "plan.json"
 SIZES = CONFIGS / "sizes.json"  # of the runs' models
 SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
 WEIGHTS = "model.safetensors"  # in a model folder
+WARNINGS = "warnings.json"  # in a report's folder
 
 
 def config(step: str, name: str) -> Path:
@@ -33,6 +34,10 @@ def config(step: str, name: str) -> Path:
 def result(step: str, name: str) -> Path:
     """The small record that one step leaves for the report and for MLflow."""
     return RESULTS / step / f"{name}.json"
+
+
+def curves(run: str) -> Path:
+    return METRICS / "curves" / f"{run}.csv"
 
 
 def translations(run: str) -> Path:

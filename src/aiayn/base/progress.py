@@ -1,14 +1,13 @@
-"""Progress on stderr: one line redrawn on a terminal, plain lines anywhere else."""
+"""Progress on stderr: tqdm's bar on a terminal, plain lines anywhere else."""
 
 import json
 import os
-import shutil
 import sys
 import time
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Self, TypedDict
+from typing import Any, Self, TypedDict
 
 REDRAW_SECONDS = 0.2
 PLAIN_LINE_SECONDS = 10.0
@@ -30,9 +29,13 @@ def warn(message: str) -> None:
 
 
 @cache
-def warn_once(message: str) -> None:
+def say_once(message: str) -> None:
     """For what is found anew each time that a file is read."""
-    warn(message)
+    say(message)
+
+
+def warn_once(message: str) -> None:
+    say_once(f"warning: {message}")
 
 
 def duration(seconds: float) -> str:
@@ -49,21 +52,22 @@ class Progress:
     def __init__(self, title: str, unit: str, total: int | None = None, done: int = 0) -> None:
         self.title, self.unit, self.total, self.done = title, unit, total, done
         self.note = ""
-        self._terminal = sys.stderr.isatty()
         self._done_at_start = done
         self._started = self._shown = self._reported = time.monotonic()
         self._status_file = os.environ.get(STATUS_FILE)
+        self._bar = _bar(title, unit, total, done) if sys.stderr.isatty() else None
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        self.clear()
+        if self._bar is not None:
+            self._bar.close()
 
     def clear(self) -> None:
-        """Take the line off a terminal, before something else is printed there."""
-        if self._terminal:
-            print("\r\033[K", end="", file=sys.stderr, flush=True)
+        """Take the bar off a terminal, before something else is printed there."""
+        if self._bar is not None:
+            self._bar.clear()
 
     def advance(self, amount: int = 1) -> None:
         self.done += amount
@@ -71,15 +75,12 @@ class Progress:
         if self._status_file and now - self._reported >= REDRAW_SECONDS:
             self._reported = now
             self._report(Path(self._status_file), now - self._started)
-        if now - self._shown < (REDRAW_SECONDS if self._terminal else PLAIN_LINE_SECONDS):
-            return
-        self._shown = now
-        line = f"{self.title}: {self._describe(now - self._started)}"
-        if self._terminal:
-            width = shutil.get_terminal_size().columns - 1
-            print(f"\r\033[K{line[:width]}", end="", file=sys.stderr, flush=True)
-        else:
-            say(line)
+        if self._bar is not None:
+            self._bar.postfix = self.note
+            self._bar.update(amount)
+        elif now - self._shown >= PLAIN_LINE_SECONDS:
+            self._shown = now
+            say(f"{self.title}: {self._describe(now - self._started)}")
 
     def _report(self, path: Path, elapsed: float) -> None:
         share = self.done / self.total if self.total else 0.0
@@ -94,3 +95,17 @@ class Progress:
             left = elapsed * (self.total - self.done) / (self.done - self._done_at_start)
             parts = [f"{self.done:,}/{self.total:,} {self.unit}", f"{duration(left)} left"]
         return ", ".join(filter(None, [*parts, self.note]))
+
+
+def _bar(title: str, unit: str, total: int | None, done: int) -> Any:
+    from tqdm import tqdm
+
+    return tqdm(
+        desc=title,
+        unit=f" {unit}",
+        total=total,
+        initial=done,
+        leave=False,
+        delay=REDRAW_SECONDS,
+        dynamic_ncols=True,
+    )

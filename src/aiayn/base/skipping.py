@@ -5,10 +5,11 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
-from aiayn.base.files import read_json, write_json
+from aiayn.base.files import read_json, write_json, write_text
 
 SKIPPED = "skipped"  # the key of a note's reason
 DIVERGED, FAILED = "diverged", "failed"
+CURVE_COLUMNS = ("step", "loss", "dev_ppl", "learning_rate")  # dvc.yaml's plots need them
 
 
 class Setback(NamedTuple):
@@ -39,7 +40,10 @@ def read_unless_skipped(path: Path) -> Any:
 
 def skip(reason: str, outputs: Iterable[Path], outcome: str | None = None) -> NoReturn:
     for path in outputs:
-        write_json(_note_in(path), note_of(reason, outcome))
+        if path.suffix == ".csv":
+            write_text(path, ",".join(CURVE_COLUMNS) + "\n")
+        else:
+            write_json(_note_in(path), note_of(reason, outcome))
     sys.exit(0)
 
 

@@ -2,11 +2,14 @@
 
 import argparse
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from aiayn.base.errors import SettingError, UserError
+
+if TYPE_CHECKING:
+    from aiayn.corpus.settings import CorpusSettings
 
 Arguments = argparse.Namespace
 Commands = Any  # what `add_subparsers` returns
@@ -31,6 +34,31 @@ def add_encoding(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--encoding", help="of the files, if it is not detected")
 
 
+def add_reading_options(parser: argparse.ArgumentParser) -> None:
+    """Those that settle how an ambiguous corpus is read."""
+    add_encoding(parser)
+    parser.add_argument(
+        "--columns", nargs=2, metavar=("SOURCE", "TARGET"), help="names, or numbers from 1"
+    )
+    parser.add_argument("--delimiter", help="one sign, or tab")
+    parser.add_argument("--quotes", choices=["csv", "text"], help="whether they enclose cells")
+
+
+def reading_settings(arguments: Arguments, files: Sequence[str]) -> "CorpusSettings":
+    from aiayn.corpus.settings import OWN_FILES, CorpusSettings, languages_of
+
+    with as_options():
+        languages_of(arguments.pair)
+        return CorpusSettings(
+            OWN_FILES,
+            train_files=tuple(files),
+            encoding=arguments.encoding,
+            columns=tuple(int(c) if c.isdecimal() else c for c in arguments.columns or ()),
+            delimiter=arguments.delimiter,
+            quotes=arguments.quotes,
+        )
+
+
 @contextmanager
 def as_options() -> Iterator[None]:
     """Name a bad setting by its option."""
@@ -47,7 +75,14 @@ def print_json(value: object, indent: int | None = None) -> None:
 
 def print_columns(rows: list[list[str]]) -> None:
     """The first column is aligned left, and the others right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    for first, *rest in rows:
-        cells = [first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]
-        print("  ".join(cells).rstrip())
+    from rich.console import Console
+    from rich.table import Column, Table
+    from rich.text import Text
+
+    columns = (Column(justify="right" if place else "left") for place in range(len(rows[0])))
+    table, console = Table.grid(*columns, padding=(0, 2)), Console(width=10_000)
+    for row in rows:
+        table.add_row(*map(Text, row))
+    with console.capture() as captured:
+        console.print(table)
+    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")

@@ -20,7 +20,7 @@ from aiayn.cli.arguments import (
 from aiayn.decoding.settings import SearchSettings
 
 if TYPE_CHECKING:
-    from aiayn.corpus.lines import Decoding
+    from aiayn.corpus.encodings import Decoding
     from aiayn.decoding.ensemble import Ensemble
 
 
@@ -46,10 +46,13 @@ def add_commands(commands: Commands) -> None:
         "--extra-length",
         type=int,
         default=paper.extra_length,
-        help="pieces that an output may have beyond its input's (default: %(default)s)",
+        help="subword tokens that an output may have beyond its input's (default: %(default)s)",
     )
     parser.add_argument(
         "--n-best", type=positive, metavar="N", help="print the N best with scores, as JSON Lines"
+    )
+    parser.add_argument(
+        "--split-sentences", action="store_true", help="translate each sentence of a line apart"
     )
     parser.add_argument(
         "--int8", action="store_true", help="multiply in 8 bits on the CPU: faster, and less exact"
@@ -59,7 +62,7 @@ def add_commands(commands: Commands) -> None:
     parser = with_code(add(commands, likelihood))
     parser.add_argument("source", help="a file, or - for stdin")
     parser.add_argument("target", help="a file with as many lines")
-    parser.add_argument("--json", action="store_true", help="print JSON Lines, with piece counts")
+    parser.add_argument("--json", action="store_true", help="print JSON Lines, with token counts")
     _add_text_options(parser)
 
     parser = with_code(add(commands, attention))
@@ -88,7 +91,7 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Decoding"]:
-    from aiayn.corpus.lines import Decoding
+    from aiayn.corpus.encodings import Decoding
     from aiayn.decoding.ensemble import Ensemble
     from aiayn.kernels.hardware import tune_process
 
@@ -111,11 +114,15 @@ def translate(arguments: Arguments) -> None:
     sources = [named(name) for name in arguments.more or ["-"]]
     ensemble, decoding = _load(arguments, arguments.int8)
 
+    from aiayn.decoding.paragraphs import warning_of_paragraphs
     from aiayn.decoding.sentences import translate_chunks
 
+    split, n = arguments.split_sentences, arguments.n_best or 1
     for source in sources:
-        text = (chunks if is_regular(source) else chunks_on_arrival)(read_lines(source, decoding))
-        for chunk in translate_chunks(ensemble, text, search, arguments.n_best or 1, source):
+        lines = read_lines(source, decoding)
+        lines = lines if split else warning_of_paragraphs(lines, decoding.languages[0], source)
+        text = (chunks if is_regular(source) else chunks_on_arrival)(lines)
+        for chunk in translate_chunks(ensemble, text, search, n, source, split):
             for found in chunk:
                 if arguments.n_best:
                     print_json({"translations": [asdict(translation) for translation in found]})

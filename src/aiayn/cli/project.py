@@ -1,6 +1,6 @@
 """The commands that work on a pipeline's folder."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 from aiayn.base import paths
@@ -8,11 +8,32 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, visible
 from aiayn.base.progress import duration, say, warn
 from aiayn.base.resources import size_text
-from aiayn.cli.arguments import Arguments, Commands, add, positive, print_columns, print_json
+from aiayn.cli.arguments import (
+    Arguments,
+    Commands,
+    add,
+    add_reading_options,
+    positive,
+    print_columns,
+    print_json,
+    reading_settings,
+)
 
 
 def add_commands(commands: Commands) -> None:
-    add(commands, init).add_argument("folder", type=Path)
+    parser = add(commands, init)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--pair", help="such as en-de")
+    held_out = "default: held out of the training text"
+    for split, text in {
+        "train": "tables, or aligned files",
+        "dev": held_out,
+        "test": held_out,
+    }.items():
+        parser.add_argument(
+            f"--{split}", nargs="+", action="extend", default=[], metavar="FILE", help=text
+        )
+    add_reading_options(parser)
     add(commands, preset).add_argument("name", help="demo, multi30k or paper")
     parser = add(commands, grid)
     parser.add_argument("more", nargs="+", metavar="KEY=VALUES", help="such as N=2,4 dropout=0,x2")
@@ -46,10 +67,23 @@ def add_commands(commands: Commands) -> None:
 
 
 def init(arguments: Arguments) -> None:
-    """Set up a pipeline in a folder, or renew one after a move or an upgrade."""
-    from aiayn.pipeline.scaffold import set_up
+    """Set up a pipeline in a folder, or renew one after a move or an upgrade.
 
-    set_up(arguments.folder)
+    With --pair and --train, it is for one model on your own text, with settings that suit that.
+    """
+    own = ("pair", "train", "dev", "test", "encoding", "columns", "delimiter", "quotes")
+    if not any(getattr(arguments, option) for option in own):
+        from aiayn.pipeline.scaffold import set_up
+
+        set_up(arguments.folder)
+    elif arguments.pair and arguments.train:
+        settings = reading_settings(arguments, arguments.train)
+        settings = replace(settings, dev_files=(*arguments.dev,), test_files=(*arguments.test,))
+        from aiayn.pipeline.one_model import set_up_one_model
+
+        set_up_one_model(arguments.folder, arguments.pair, settings)
+    else:
+        raise UserError("For your own text, give both --pair and --train.")
     say(f"{arguments.folder} is ready. In it, run `aiayn repro`.")
 
 
@@ -116,11 +150,19 @@ def plan(arguments: Arguments) -> None:
     if arguments.json:
         print_json([asdict(run) for run in found.runs], indent=2)
     else:
-        rows = [["run", "parameters", "FLOPs", "memory", "disk", "training"]]
+        rows = [["run", "parameters", "epochs", "FLOPs", "memory", "disk", "training"]]
         for run in found.runs:
             sizes = map(size_text, (run.memory_bytes, run.disk_bytes))
+            epochs = "" if run.epochs is None else f"{run.epochs:,.1f}"
             rows.append(
-                [run.run, f"{run.params:,}", f"{run.flops:.1e}", *sizes, duration(run.seconds)]
+                [
+                    run.run,
+                    f"{run.params:,}",
+                    epochs,
+                    f"{run.flops:.1e}",
+                    *sizes,
+                    duration(run.seconds),
+                ]
             )
         print_columns(rows)
         print(f"\n{found.summary()}")

@@ -11,17 +11,22 @@ from aiayn.cli.arguments import (
     Commands,
     add,
     add_encoding,
+    add_reading_options,
     as_options,
     print_columns,
     print_json,
+    reading_settings,
 )
 
 PAIRS_AT_ONCE = 50_000  # A smaller corpus that proves faulty prints nothing.
+MAX_SCORED_CHARACTERS = 100_000  # in a line
 _SCORES = {
     "sacrebleu": "sacreBLEU",
     "chrf": "chrF",
     "bleu_tokenized": "BLEU, tokenised",
     "bleu_compound_split": "compounds split",
+    "exact_match": "exact",
+    "wer": "WER",
 }
 
 
@@ -29,16 +34,14 @@ def add_commands(commands: Commands) -> None:
     parser = add(commands, corpus)
     parser.add_argument("more", nargs="+", metavar="FILE", help="a table, or two aligned files")
     parser.add_argument("--pair", required=True, help="such as en-de")
-    add_encoding(parser)
-    parser.add_argument(
-        "--columns", nargs=2, metavar=("SOURCE", "TARGET"), help="names, or numbers from 1"
-    )
-    parser.add_argument("--delimiter", help="one sign, or tab")
-    parser.add_argument("--quotes", choices=["csv", "text"], help="whether they enclose cells")
+    add_reading_options(parser)
 
     parser = add(commands, score)
     parser.add_argument("more", nargs="+", metavar="OUTPUT", help="a file, or - for stdin")
-    parser.add_argument("--reference", required=True, metavar="FILE")
+    parser.add_argument(
+        "--reference", required=True, action="append", metavar="FILE", help="may be repeated"
+    )
+    parser.add_argument("--tokenize", metavar="NAME", help="sacreBLEU's; default: by the language")
     parser.add_argument("--language", required=True, help="of the reference, such as de")
     parser.add_argument("--json", action="store_true", help="print a list, with an object a file")
     add_encoding(parser)
@@ -52,21 +55,11 @@ def add_commands(commands: Commands) -> None:
 
 
 def corpus(arguments: Arguments) -> None:
-    """Print the cleaned pairs that the pipeline would read, as TSV. Counts go to stderr."""
+    """Print the cleaned pairs that the pipeline would read, as TSV. The rest goes to stderr."""
     from aiayn.corpus.own import read_files
     from aiayn.corpus.prepare import drop_blank
-    from aiayn.corpus.settings import OWN_FILES, CorpusSettings, languages_of
 
-    with as_options():
-        languages_of(arguments.pair)
-        settings = CorpusSettings(
-            OWN_FILES,
-            train_files=tuple(arguments.more),
-            encoding=arguments.encoding,
-            columns=tuple(int(c) if c.isdecimal() else c for c in arguments.columns or ()),
-            delimiter=arguments.delimiter,
-            quotes=arguments.quotes,
-        )
+    settings = reading_settings(arguments, arguments.more)
     dropped: Counter[str] = Counter()
     pairs = drop_blank(read_files(settings.train_files, arguments.pair, settings, dropped), dropped)
     with Progress("reading", "pairs") as progress:
@@ -82,37 +75,25 @@ def corpus(arguments: Arguments) -> None:
 
 
 def score(arguments: Arguments) -> None:
-    """Score translations: sacreBLEU, chrF, and the paper's tokenised BLEU.
+    """Score translations: sacreBLEU, chrF, tokenised BLEU, exact match and word error rate.
 
     With several outputs, a paired bootstrap test compares each one's sacreBLEU with the first's.
     """
-    from aiayn.corpus.lines import Decoding, read_lines
-    from aiayn.corpus.streams import named
     from aiayn.scoring import bleu
     from aiayn.scoring.bootstrap import RESAMPLES
     from aiayn.scoring.significance import paired_bootstrap
 
+    names, language, tokenize = arguments.more, arguments.language, arguments.tokenize
     with as_options():
-        decoding = Decoding((arguments.language,), arguments.encoding)
-    names, language = arguments.more, arguments.language
-    references = list(read_lines(named(arguments.reference), decoding))
-    if not any(references):
-        raise UserError(f"{arguments.reference} holds no text. Name the reference translations.")
-    outputs = []
-    for name in names:
-        lines, count = list(read_lines(named(name), decoding)), len(references)
-        if any(lines[count:]) or any(references[len(lines) :]):
-            raise UserError(
-                f"{named(name)} has {len(lines):,} lines but {arguments.reference} has {count:,}. "
-                "Each line of one must translate the same sentence as that line of the other."
-            )
-        outputs.append([*lines, *[""] * count][:count])
-    results = []
+        bleu.sacrebleu_for(language, tokenize)
+    texts = _read_aligned([*arguments.reference, *names], len(arguments.reference), arguments)
+    references, outputs, results = texts[: -len(names)], texts[-len(names) :], []
     with Progress("scoring", "files", len(names)) as progress:
         for name, lines in zip(names, outputs, strict=True):
-            results.append({"output": name, **bleu.score(lines, references, language)})
+            scores = bleu.score(lines, references[0], language, None, references[1:], tokenize)
+            results.append({"output": name, **scores})
             progress.advance()
-    tests = paired_bootstrap(outputs, references, language) if len(outputs) > 1 else []
+    tests = paired_bootstrap(outputs, references, language, tokenize) if outputs[1:] else []
     for result, test in zip(results, tests, strict=False):
         result |= test
     if arguments.json:
@@ -130,9 +111,35 @@ def score(arguments: Arguments) -> None:
         print(f"± and p: of sacreBLEU, against the first output, from {RESAMPLES:,} resamples")
 
 
+def _read_aligned(names: list[str], references: int, arguments: Arguments) -> list[list[str]]:
+    """The files' lines, as many of each. The first so many files are references."""
+    from aiayn.corpus.encodings import Decoding
+    from aiayn.corpus.lines import read_lines
+    from aiayn.corpus.streams import named
+
+    with as_options():
+        decoding = Decoding((arguments.language,), arguments.encoding)
+    texts = [list(read_lines(named(name), decoding)) for name in names]
+    count = len(texts[0])
+    for number, (name, lines) in enumerate(zip(names, texts, strict=True)):
+        if number < references and not any(lines):
+            raise UserError(f"{name} holds no text. Name the reference translations.")
+        if any(lines[count:]) or any(texts[0][len(lines) :]):
+            raise UserError(
+                f"{named(name)} has {len(lines):,} lines but {names[0]} has {count:,}. "
+                "Each line of one must translate the same sentence as that line of the other."
+            )
+        if long := [n for n, line in enumerate(lines, 1) if len(line) > MAX_SCORED_CHARACTERS]:
+            raise UserError(
+                f"{named(name)}, line {long[0]}: longer than the limit of "
+                f"{MAX_SCORED_CHARACTERS:,} characters. Give each sentence a line of its own."
+            )
+    return [[*lines, *[""] * count][:count] for lines in texts]
+
+
 def score_trees(arguments: Arguments) -> None:
     """Score parse trees as EVALB does: labelled recall, precision and F1."""
-    from aiayn.corpus.lines import Decoding
+    from aiayn.corpus.encodings import Decoding
     from aiayn.corpus.streams import named
     from aiayn.scoring import evalb
 

@@ -13,7 +13,8 @@ from aiayn.base.files import visible
 from aiayn.base.progress import warn
 from aiayn.corpus.demo.generate import demo_split
 from aiayn.corpus.download import bytes_to_fetch, fetch
-from aiayn.corpus.lines import Decoding, Pair, normalize, read_lines, read_pairs
+from aiayn.corpus.encodings import Decoding
+from aiayn.corpus.lines import Pair, normalize, read_lines, read_pairs
 from aiayn.corpus.streams import Member, Source
 from aiayn.corpus.transfer import RemoteFile
 

@@ -1,53 +1,57 @@
-"""Users' own files: finding them, telling their formats, and making DVC watch them."""
+"""Users' own files: telling their formats, reading them, and saying what was decided."""
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
-from itertools import islice
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice
 from pathlib import Path
 
-from aiayn.base import paths
-from aiayn.base.digests import make_configure_stale
 from aiayn.base.errors import UserError
-from aiayn.base.files import file_sha256, locate, write_text
-from aiayn.corpus.formats.delimited import read_table
-from aiayn.corpus.formats.records import json_records, parquet_records, record_pairs, tmx_records
-from aiayn.corpus.languages import is_known, language_of
-from aiayn.corpus.lines import Pair, read_pairs
-from aiayn.corpus.settings import SPLITS, CorpusSettings, languages_of
+from aiayn.base.files import locate
+from aiayn.base.progress import say_once
+from aiayn.corpus.encodings import encoding_at_start, setting
+from aiayn.corpus.formats import memories, records
+from aiayn.corpus.formats.aligned import holds_tabs, in_order, read_aligned
+from aiayn.corpus.formats.columns import Reading, Request
+from aiayn.corpus.formats.delimited import read_delimited
+from aiayn.corpus.formats.workbook import is_workbook, read_workbook
+from aiayn.corpus.languages import is_known
+from aiayn.corpus.lines import Pair
+from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.corpus.streams import open_bytes
 
+CHECKED_PAIRS, SHOWN_CHARACTERS = 100, 60
 _FORMATS = {
     **dict.fromkeys((".csv", ".tsv", ".tab"), "table"),
-    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "json"),
-    **dict.fromkeys((".parquet", ".pq"), "parquet"),
-    ".tmx": "tmx",
+    **dict.fromkeys((".jsonl", ".ndjson", ".json"), "JSON Lines"),
+    **dict.fromkeys((".parquet", ".pq"), "Parquet"),
+    **dict.fromkeys((".xlf", ".xliff", ".sdlxliff", ".mqxliff"), "XLIFF"),
+    **dict.fromkeys((".xlsx", ".xlsm"), "workbook"),
+    ".tmx": "TMX",
 }
-_STARTS = {"parquet": rb"PAR1", "json": rb'\{\s*"', "tmx": rb"<\?xml|<tmx|<!DOCTYPE tmx"}
-_WATCH_NOTE = "# Links to the files that params.yaml names, so that DVC notices when they change.\n"
+_STARTS = {
+    "Parquet": rb"PAR1",
+    "JSON Lines": rb'\{\s*"',
+    "JSON array": rb'\[\s*\{\s*"',
+    "XLIFF": rb"(?s)(?=<).*<(\w+:)?xliff\b",
+    "TMX": rb"<\?xml|<tmx|<!DOCTYPE tmx",
+}
 
 
 def read_files(
     names: Sequence[str], pair: str, settings: CorpusSettings, dropped: Counter[str]
 ) -> Iterator[Pair]:
     """The pairs of these files in turn. `dropped` counts what could not be read as a pair."""
-    decoding = settings.decoding(pair)
+    request = Request(pair, settings, dropped)
     for group in group_files(names, pair):
-        if len(group) == 2:
-            yield from read_pairs(group[0], group[1], decoding)
-            continue
-        [path] = group
-        match _named_format(path) or _format_by_content(path):
-            case "parquet":
-                yield from record_pairs(path, parquet_records(path), pair, settings)
-            case "json":
-                yield from record_pairs(path, json_records(path, decoding), pair, settings)
-            case "tmx":
-                declared = replace(decoding, encoding=decoding.encoding or _xml_encoding(path))
-                yield from record_pairs(path, tmx_records(path, declared), pair, settings)
-            case _:
-                yield from read_table(path, pair, settings, dropped)
+        for files in [[path] for path in group] if _stand_alone(group, request) else [group]:
+            reading = read_aligned(files, request) if files[1:] else _read(files[0], request)
+            start = list(islice(reading.pairs, CHECKED_PAIRS))
+            if not files[1:]:
+                _require_text(files[0], start, reading, request)
+            if first := next(filter(all, start), None):
+                _announce(files, reading, first, request)
+            yield from chain(start, reading.pairs)
 
 
 def group_files(names: Sequence[str], pair: str) -> list[list[Path]]:
@@ -58,33 +62,69 @@ def group_files(names: Sequence[str], pair: str) -> list[list[Path]]:
         if _named_format(path):
             groups.append([path])
         elif waiting:
-            groups.append(_in_order(waiting.pop(), path, pair))
+            groups.append(in_order(waiting.pop(), path, pair))
         else:
             waiting.append(path)
     if waiting and groups:
+        _start_of(waiting[0])  # An archive is refused as that.
         raise UserError(f"{waiting[0]} has no partner. Name text files two by two, source first.")
     return groups or [waiting] * len(waiting)
 
 
-def _in_order(first: Path, second: Path, pair: str) -> list[Path]:
-    """Names that differ only in their languages, as train.de and train.en do, are believed."""
-    if first.samefile(second):
-        raise UserError(
-            f"{first} is named as both source and target. Name two files, or one table."
-        )
-    words = [re.split(r"[-_./\\ ]", str(path)) for path in (first, second)]
-    differing = {(language_of(a), language_of(b)) for a, b in zip(*words, strict=False) if a != b}
-    if len(differing) != 1:
-        return [first, second]
-    named, wanted = differing.pop(), tuple(map(language_of, languages_of(pair)))
-    if named == wanted[::-1] != wanted:
-        return [second, first]
-    if named != wanted and all(map(is_known, [*named, *wanted])):
-        raise UserError(
-            f"{first} and {second} are named as {' and '.join(named)}, but the pair is {pair}. "
-            "Correct the pair, give it its own files under `overrides`, or rename the files."
-        )
-    return [first, second]
+def _stand_alone(group: list[Path], request: Request) -> bool:
+    """Whether two files with the names of text are each a whole corpus."""
+    if request.settings.separator == "\t" and all(holds_tabs(path, request) for path in group):
+        return True
+    return len(group) == 2 and all(_format_by_content(path) for path in group)
+
+
+def _read(path: Path, request: Request) -> Reading:
+    kind, decoding = _named_format(path) or _format_by_content(path), request.decoding
+    if kind == "JSON Lines" and _start_of(path).startswith(b"["):
+        kind = "JSON array"
+    match kind:
+        case "Parquet":
+            found = records.parquet_records(path, request)
+        case "JSON Lines":
+            found = records.json_lines_records(path, decoding)
+        case "JSON array":
+            found = records.json_array_records(path, decoding)
+        case "TMX":
+            found = memories.tmx_records(path, memories.as_declared(path, decoding))
+        case "XLIFF":
+            found = memories.xliff_records(path, memories.as_declared(path, decoding))
+        case "workbook":
+            return read_workbook(path, request)
+        case _:
+            return read_delimited(path, request)
+    return records.read_records(path, kind, found, request)
+
+
+def _require_text(path: Path, start: list[Pair], reading: Reading, request: Request) -> None:
+    """A column of nothing but numbers holds the rows' ids, and no language."""
+    pairs = list(filter(all, start))
+    numeric = [all(re.fullmatch(r"[\d.:_-]+", pair[side]) for pair in pairs) for side in (0, 1)]
+    if pairs[1:] and sum(numeric) == 1 and not request.settings.columns:
+        side = numeric.index(True)
+        if is_known(language := request.languages[side]):
+            raise UserError(
+                f"{path}: {reading.sides[side]} would be {language}, but holds only numbers. Name "
+                f"the text's columns with {setting('columns')}. If the file has one language, "
+                "remove its ids and end its name in .txt."
+            )
+
+
+def _announce(files: list[Path], reading: Reading, first: Pair, request: Request) -> None:
+    kind, decoding = reading.format, request.decoding
+    if kind in ("TMX", "XLIFF"):
+        decoding = memories.as_declared(files[0], decoding)
+    if not kind.startswith(("Parquet", "workbook")):
+        kind += f", in {' and '.join(dict.fromkeys(encoding_at_start(f, decoding) for f in files))}"
+    lines = [f"{' and '.join(map(str, files))}: {kind}"]
+    for language, place, text in zip(request.languages, reading.sides, first, strict=True):
+        shown = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
+        lines.append(f"  {language} is {place}, starting with {shown!r}")
+    say_once("\n".join(lines))
 
 
 def _named_format(path: Path) -> str | None:
@@ -92,22 +132,16 @@ def _named_format(path: Path) -> str | None:
     return _FORMATS.get(Path(name).suffix)
 
 
-def _format_by_content(path: Path) -> str:
+def _format_by_content(path: Path) -> str | None:
+    if is_workbook(path):
+        return "workbook"
     start = _start_of(path)
-    return next((kind for kind, sign in _STARTS.items() if re.match(sign, start)), "table")
-
-
-def _xml_encoding(path: Path) -> str | None:
-    """Editors leave a declaration of Unicode behind when they convert, so only others count."""
-    found = re.match(
-        rb"<\?xml[^>]*encoding=.(iso-8859-\d+|windows-125\d|koi8-r)", _start_of(path).lower()
-    )
-    return found[1].decode() if found else None
+    return next((kind for kind, sign in _STARTS.items() if re.match(sign, start)), None)
 
 
 def _start_of(path: Path) -> bytes:
     with open_bytes(path) as file:
-        return file.read(512).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+        return file.read(1024).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
 
 
 def require_distinct(corpora: dict[str, CorpusSettings]) -> None:
@@ -123,23 +157,3 @@ def require_distinct(corpora: dict[str, CorpusSettings]) -> None:
                     f"data.{split}_files gives {first} and {pair} the same text. Remove one from "
                     "`pairs`, or give it files of its own under `overrides`."
                 )
-
-
-def require_unchanged(hashes: dict[str, str]) -> None:
-    for name, sha256 in hashes.items():
-        if file_sha256(locate(name)) != sha256:
-            make_configure_stale()
-            raise UserError(f"{name} has changed since `configure` ran. Run `dvc repro` again.")
-
-
-def watch(names: Iterable[str]) -> None:
-    """A stage's `deps` cannot come from a list. But DVC follows links when it hashes an output,
-    so an edit to any of these files makes `configure` stale, which passes their hashes on.
-    """
-    write_text(paths.WATCHED / ".gitignore", f"{_WATCH_NOTE}*\n!.gitignore\n")
-    for link in paths.WATCHED.glob("[0-9]*"):
-        link.unlink()
-    for number, name in enumerate(sorted(set(names))):
-        path = locate(name)
-        link = paths.WATCHED / f"{number}-{path.name[-50:]}"
-        link.symlink_to(path if path.is_absolute() else ".." / path)

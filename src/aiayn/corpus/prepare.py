@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import atomic_file, file_sha256
@@ -28,6 +28,8 @@ class CorpusRecord(TypedDict):
     pairs: dict[str, int]  # kept, by split
     dropped: dict[str, int]  # training pairs, by reason
     overlap: dict[str, int]  # kept training pairs that also occur in the dev set, and the test set
+    seen_sources: NotRequired[dict[str, int]]  # those sets' sources, trained with another target
+    copies: NotRequired[int]  # training pairs whose target is their source
     sha256: dict[str, str]  # by file
 
 
@@ -63,7 +65,7 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
     dataset = find_dataset(settings.dataset)
     names = {"dev": dataset.dev_name, "test": dataset.test_name} | settings.more_tests
     dropped: Counter[str] = Counter()
-    overlap = dict.fromkeys(EVALUATED, 0)
+    overlap = _Overlap()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
         if settings.dataset == OWN_FILES:
@@ -78,10 +80,9 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
             }
             splits["train"] = islice(drop_blank(splits["train"], dropped), settings.train_limit)
         counts = dict.fromkeys(settings.splits, 0)
-        known: dict[str, set[Pair]] = {}
         for split in (*names, "train"):
             if split == "train":
-                pairs = _counting_overlap(splits[split], known, overlap)
+                pairs = overlap.counting(splits[split])
             else:
                 pairs = iter(list(splits[split])[: settings.eval_limit])
             counts[split] = write_split(pairs, folder, pair, split)
@@ -89,7 +90,7 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
                 files = ", ".join(settings.files(split)) or dataset.title
                 raise UserError(f"The {pair} {split} set holds no usable pair. Check {files}.")
             if split in EVALUATED:
-                known[split] = set(read_split(folder, pair, split))
+                overlap.look_for(split, read_split(folder, pair, split))
     if settings.eval_limit:
         names = {split: f"{name} (cut to {settings.eval_limit:,})" for split, name in names.items()}
     written = [path for split in settings.splits for path in split_files(folder, pair, split)]
@@ -100,7 +101,9 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
         "names": names,
         "pairs": counts,
         "dropped": dict(sorted((+dropped).items())),
-        "overlap": overlap,
+        "overlap": overlap.pairs,
+        "seen_sources": {split: len(sources) for split, sources in overlap.sources.items()},
+        "copies": overlap.copies,
         "sha256": {path.name: file_sha256(path) for path in written},
     }
 
@@ -146,13 +149,27 @@ def _first(pairs: Iterator[Pair], limit: int | None) -> Iterator[Pair]:
     deque(pairs, maxlen=0)
 
 
-def _counting_overlap(
-    pairs: Iterable[Pair], known: dict[str, set[Pair]], overlap: dict[str, int]
-) -> Iterator[Pair]:
-    for pair in pairs:
-        for split, members in known.items():
-            overlap[split] += pair in members
-        yield pair
+class _Overlap:
+    """Counts what the training pairs give away of the dev and test sets."""
+
+    def __init__(self) -> None:
+        self.pairs, self.copies = dict.fromkeys(EVALUATED, 0), 0
+        self.sources: dict[str, set[str]] = {split: set() for split in EVALUATED}
+        self._targets: dict[str, dict[str, set[str]]] = {}  # by source, and then by split
+
+    def look_for(self, split: str, pairs: Iterable[Pair]) -> None:
+        for source, target in pairs:
+            self._targets.setdefault(source, {}).setdefault(split, set()).add(target)
+
+    def counting(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
+        for source, target in pairs:
+            self.copies += source == target
+            for split, targets in self._targets[source].items() if source in self._targets else ():
+                if target in targets:
+                    self.pairs[split] += 1
+                else:
+                    self.sources[split].add(source)
+            yield source, target
 
 
 def write_split(pairs: Iterable[Pair], folder: Path, pair: str, split: str) -> int:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from aiayn.base.errors import SettingError, require_at_least
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.lines import Decoding
+from aiayn.corpus.encodings import Decoding
 
 OWN_FILES = "files"  # the dataset that is the user's own
 SPLITS = ("train", "dev", "test")

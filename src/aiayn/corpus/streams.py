@@ -3,8 +3,6 @@
 Members are read where they lie and never written out, so no name in an archive becomes a path.
 """
 
-import bz2
-import gzip
 import io
 import lzma
 import os
@@ -14,7 +12,7 @@ import stat
 import tarfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -26,15 +24,15 @@ from aiayn.base.resources import size_text
 # Past the first of these, a file may unpack to so many times its size. Text reaches about 5.
 FREE_BYTES, MAX_RATIO = 100_000_000, 100
 _READ_AHEAD_BYTES = 1 << 18  # More than any of the decompressors reads ahead.
-_DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
-    rb"\x1f\x8b": gzip.open,
-    rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2.open,
-    rb"\xfd7zXZ\0": lzma.open,
-}
+_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\0": "xz"}
 _UNREAD = {
-    b"PK\x03\x04": "a zip archive or a workbook. Unpack it, or save it as CSV",
-    b"\xd0\xcf\x11\xe0": "a workbook. Save it as CSV",
-    b"\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it, or use gzip, bzip2 or xz",
+    rb"\APK\x03\x04": "a zip archive. Unpack it, and name the files in it",
+    rb"(?s)\A.{257}ustar(\0|  \0)": "a tar archive. Unpack it, and name the files in it",
+    rb"\A(7z\xbc\xaf|Rar!\x1a)": "a 7z or RAR archive. Unpack it, and name the files in it",
+    rb"\A\xd0\xcf\x11\xe0": "an old or encrypted Office file. Save it as .xlsx or as text",
+    rb"\A%PDF-\d\.\d": "a PDF document. Save its sentences as text",
+    rb"\A\x28\xb5\x2f\xfd": "compressed with Zstandard. Unpack it, or use gzip, bzip2 or xz",
+    rb'(?m)^msgid ".*"\r?\nmsgstr "': "a gettext catalogue (.po). Convert it to XLIFF or TMX",
 }
 _DAMAGE = (OSError, EOFError, zlib.error, lzma.LZMAError, tarfile.TarError, zipfile.BadZipFile)
 
@@ -105,14 +103,16 @@ def open_bytes(source: Source) -> Iterator[io.BufferedReader]:
             file = cast(io.BufferedReader, opened)
             if not (start := file.peek(16)):  # A terminal would wait for a second Ctrl-D.
                 file = io.BufferedReader(io.BytesIO())
-            for magic, kind in _UNREAD.items():
-                if start.startswith(magic):
+            if name := next((n for m, n in _COMPRESSIONS.items() if re.match(m, start)), None):
+                if file.seekable():
+                    _Unpacked(source, file, name).read_while_suspect()
+                    file.seek(0)
+                file = io.BufferedReader(_Unpacked(source, file, name), 1 << 16)
+                start = file.peek(16)
+            for sign, kind in _UNREAD.items():
+                if re.search(sign, start):
                     raise UserError(f"{source} is {kind}.")
-            unpack = next((f for m, f in _DECOMPRESSORS.items() if re.match(m, start)), None)
-            if unpack and file.seekable():
-                _Unpacked(source, file, unpack).read_while_suspect()
-                file.seek(0)
-            yield io.BufferedReader(_Unpacked(source, file, unpack), 1 << 16) if unpack else file
+            yield file
     except _DAMAGE as error:
         cause = getattr(error, "strerror", None) or error
         raise UserError(f"{source} cannot be read: {cause}. Check the file.") from None
@@ -127,8 +127,11 @@ def require_plausible_size(source: Source, unpacked: int, packed: int) -> None:
 
 
 class _Unpacked(io.RawIOBase):
-    def __init__(self, source: Source, file: IO[bytes], unpack: Callable[[Any], Any]) -> None:
-        self._source, self._file, self._stream, self._size = source, file, unpack(file), 0
+    def __init__(self, source: Source, file: IO[bytes], compression: str) -> None:
+        from fsspec.compression import compr
+
+        self._source, self._file, self._size = source, file, 0
+        self._stream = compr[compression](file, mode="rb")
 
     def readable(self) -> bool:
         return True

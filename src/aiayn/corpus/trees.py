@@ -7,7 +7,8 @@ from itertools import accumulate, compress
 from typing import NamedTuple
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.lines import DETECTED, Decoding, normalize, raw_lines
+from aiayn.corpus.encodings import DETECTED, Decoding
+from aiayn.corpus.lines import read_lines
 from aiayn.corpus.streams import Source
 
 # A word with its tag, an opening bracket with its label, a closing one, or stray text.
@@ -64,7 +65,7 @@ def read_trees(source: Source, decoding: Decoding = DETECTED) -> list[Tree | Non
 
 
 def numbered_lines(source: Source, decoding: Decoding = DETECTED) -> Iterator[tuple[int, str]]:
-    return enumerate(map(normalize, raw_lines(source, decoding, mac_ends=True)), start=1)
+    return enumerate(read_lines(source, decoding), start=1)
 
 
 def parse_tree(text: str) -> Tree:

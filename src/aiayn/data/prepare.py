@@ -9,6 +9,7 @@ from aiayn.base.progress import warn
 from aiayn.corpus.prepare import read_split
 from aiayn.data.encoded import MAX_SCORED_PIECES, encode_split
 from aiayn.data.subwords import SubwordSettings, learn_vocabulary
+from aiayn.data.vocabulary import Vocabulary
 
 
 class EncodingRecord(TypedDict):
@@ -20,12 +21,19 @@ class EncodingRecord(TypedDict):
 
 
 def prepare_data(
-    pair: str, settings: SubwordSettings, corpus: Path, out: Path, whole_words: Sequence[str] = ()
+    pair: str,
+    settings: SubwordSettings,
+    corpus: Path,
+    out: Path,
+    whole_words: Sequence[str] = (),
+    vocabulary: Vocabulary | None = None,
 ) -> EncodingRecord:
-    count = sum(1 for _ in read_split(corpus, pair, "train"))
+    """A vocabulary is learnt, unless one is given."""
     try:
-        text = read_split(corpus, pair, "train")
-        vocabulary = learn_vocabulary(text, count, settings, whole_words)
+        if not vocabulary:
+            count = sum(1 for _ in read_split(corpus, pair, "train"))
+            text = read_split(corpus, pair, "train")
+            vocabulary = learn_vocabulary(text, count, settings, whole_words)
     except SettingError as error:
         raise error.under("bpe", pair) from None
     limit, train = settings.max_length, read_split(corpus, pair, "train")

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 import sentencepiece
 
@@ -14,6 +14,7 @@ from aiayn.base.files import write_bytes
 
 FILE_NAME = "sentencepiece.model"
 UNK, BOS, EOS = 0, 1, 2  # There is no padding piece: batches are packed.
+MAX_SENTENCE_BYTES = 4_192  # Sentencepiece leaves out longer ones, and fails if that is all.
 
 
 class Vocabulary:
@@ -22,13 +23,24 @@ class Vocabulary:
         self._pieces = sentencepiece.SentencePieceProcessor(model_proto=serialized)
 
     @classmethod
-    def learn(cls, sentences: Iterable[str], size: int, whole_words: Sequence[str] = ()) -> Self:
-        """Learn `size` pieces. Rare and unseen characters are spelt in bytes, so none is lost."""
+    def learn(
+        cls,
+        sentences: Iterable[str],
+        size: int,
+        whole_words: Sequence[str] = (),
+        exact: bool = True,
+    ) -> Self:
+        """Learn `size` pieces, or unless `exact` at most so many.
+
+        Rare and unseen characters are spelt in bytes, so none is lost.
+        """
         # Through memory both ways: given paths, sentencepiece would record them in the model.
         model = io.BytesIO()
+        # An option that is given is recorded in the model, even at its default.
+        limit: dict[str, Any] = {} if exact else {"hard_vocab_limit": False}
         try:
             sentencepiece.SentencePieceTrainer.train(
-                sentence_iterator=iter(sentences),
+                sentence_iterator=map(_within_limit, sentences),
                 model_writer=model,
                 model_type="bpe",
                 vocab_size=size,
@@ -40,6 +52,7 @@ class Vocabulary:
                 bos_id=BOS,
                 eos_id=EOS,
                 minloglevel=2,
+                **limit,
             )
         except (RuntimeError, ValueError) as error:
             if most := re.search(r"value <= (\d+)", str(error)):
@@ -102,3 +115,7 @@ class Vocabulary:
             else:
                 labels += ["·" * (not self.starts_word(p)) + (self.decode([p]) or "␣") for p in run]
         return labels
+
+
+def _within_limit(sentence: str) -> str:
+    return sentence.encode()[:MAX_SENTENCE_BYTES].decode(errors="ignore")

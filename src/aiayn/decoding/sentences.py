@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 
 from aiayn.base.progress import Progress, warn
+from aiayn.corpus.languages import has_spaces
 from aiayn.corpus.lines import normalize
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.constraints import Constraint
 from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.paragraphs import sentences_of
 from aiayn.decoding.search import Goal, Hypothesis, length_penalty
 from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.gpus import gpu_memory
@@ -40,27 +43,35 @@ def translate_chunks(
     search: SearchSettings,
     n: int = 1,
     name: object = "the input",
+    split_sentences: bool = False,
 ) -> Iterator[list[list[Translation]]]:
     """For each chunk, each line's best translations: at most `n`, and one blank for a blank."""
     search.require_room_for(n)
     goal, vocabulary, lines = Goal(search.beam_size, search.alpha, n), ensemble.vocabulary, 0
+    source, target = ensemble.pair.split("-")
+    gap = "" if split_sentences and not has_spaces(target) else " "
     with Progress("translating", "sentences") as progress:
         for chunk in chunks:
-            split = []
-            for pieces in vocabulary.encode([normalize(line) for line in chunk]):
+            texts = [
+                sentences_of(line, source) if split_sentences else [line]
+                for line in map(normalize, chunk)
+            ]
+            encoded, split = iter(vocabulary.encode([*chain.from_iterable(texts)])), []
+            for text in texts:
                 lines += 1
-                if len(pieces) > ensemble.max_pieces:
+                sentences, limit = [next(encoded) for _ in text], ensemble.max_pieces
+                if (longest := max(map(len, sentences), default=0)) > limit:
                     warn(
-                        f"{name}, line {lines} has {len(pieces):,} pieces, and the model's limit "
-                        f"is {ensemble.max_pieces:,}. It is translated in parts; one sentence a "
-                        "line does better."
+                        f"{name}, line {lines} has {longest:,} subword tokens, and the model's "
+                        f"limit is {limit:,}. It is translated in parts; one sentence a line does "
+                        "better."
                     )
-                split.append(list(_parts(pieces, ensemble.max_pieces, vocabulary)))
+                split.append([part for one in sentences for part in _parts(one, limit, vocabulary)])
             parts = [part for line in split for part in line]
-            with explained_out_of_memory("The search", "Lower the beam size"):
+            with explained_out_of_memory("Beam search", "Lower the beam size"):
                 found = iter(_search(ensemble, parts, goal, search.extra_length, progress))
             progress.clear()
-            yield [_joined([next(found) for _ in line], vocabulary, goal) for line in split]
+            yield [_joined([next(found) for _ in line], vocabulary, goal, gap) for line in split]
 
 
 def search_within(
@@ -137,12 +148,14 @@ def _batches(limits: list[int], k: int, multiple: int) -> Iterator[list[int]]:
         start += size
 
 
-def _joined(parts: list[list[Hypothesis]], vocabulary: Vocabulary, goal: Goal) -> list[Translation]:
+def _joined(
+    parts: list[list[Hypothesis]], vocabulary: Vocabulary, goal: Goal, gap: str
+) -> list[Translation]:
     """A line's i-th translation is made of each part's i-th."""
     joined = []
     for ranked in zip(*parts, strict=False):
         total = sum(one.log_probability for one in ranked)
         length = sum(len(one.pieces) + 1 for one in ranked)
-        text = " ".join(vocabulary.decode(one.pieces) for one in ranked)
+        text = gap.join(vocabulary.decode(one.pieces) for one in ranked)
         joined.append(Translation(text, total / length_penalty(length, goal.alpha), total))
     return sorted(joined, key=lambda one: -one.score) or [Translation("", 0.0, 0.0)]

@@ -40,12 +40,20 @@ class Translator:
         beam_size: int = SearchSettings.beam_size,
         alpha: float = SearchSettings.alpha,
         extra_length: int = SearchSettings.extra_length,
+        split_sentences: bool = False,
     ) -> list[str]:
         """One translation for each sentence, in order. Only a blank sentence gives an empty one.
 
-        A sentence with more pieces than the model has positions is translated in parts.
+        A sentence with more subword tokens than the model has positions is translated in parts.
+        With `split_sentences`, each string is a paragraph, whose sentences are translated apart.
         """
-        found = self.stream(sentences, beam_size=beam_size, alpha=alpha, extra_length=extra_length)
+        found = self.stream(
+            sentences,
+            beam_size=beam_size,
+            alpha=alpha,
+            extra_length=extra_length,
+            split_sentences=split_sentences,
+        )
         return [translations[0].text for translations in found]
 
     def stream(
@@ -56,12 +64,16 @@ class Translator:
         beam_size: int = SearchSettings.beam_size,
         alpha: float = SearchSettings.alpha,
         extra_length: int = SearchSettings.extra_length,
+        split_sentences: bool = False,
     ) -> Iterator[list[Translation]]:
         """Each sentence's best translations with their scores, reading a bounded way ahead."""
         search = SearchSettings(beam_size, alpha, extra_length)
         search.require_room_for(n_best)
         text = chunks(_sentences(sentences))
-        return chain.from_iterable(translate_chunks(self._ensemble, text, search, n_best))
+        found = translate_chunks(
+            self._ensemble, text, search, n_best, split_sentences=split_sentences
+        )
+        return chain.from_iterable(found)
 
     def log_probabilities(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """The natural log-probability of each target, EOS included, given its source."""

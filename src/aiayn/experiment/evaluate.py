@@ -28,15 +28,15 @@ from aiayn.experiment.record import (
     Evaluation,
     EvaluationRecord,
 )
-from aiayn.models.folder import WEIGHTS, checkpoint_path, checkpoint_steps
+from aiayn.models.folder import WEIGHTS, checkpoint_path, chosen_checkpoint
 from aiayn.scoring.bleu import chrf_counts, score, sentence_counts
 from aiayn.training.objective import per_token_perplexity
 
 
 def evaluate_run(run: str, search: SearchSettings, with_dev: bool) -> EvaluationRecord:
-    """Its last checkpoint on the dev set, and its averaged model on the test sets."""
+    """Its last or best checkpoint on the dev set, and its averaged model on the test sets."""
     checkpoints, averaged = paths.CHECKPOINTS / run, paths.AVERAGED / run / WEIGHTS
-    last = checkpoint_path(checkpoints, checkpoint_steps(checkpoints)[-1])
+    last = checkpoint_path(checkpoints, chosen_checkpoint(checkpoints))
     scorer, model = Scorer(run, search, paths.translations(run)), load_run_model(run, averaged)
     if with_dev:
         scorer.add(DEV, "dev", model, file_sha256(averaged))

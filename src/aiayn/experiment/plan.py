@@ -1,7 +1,7 @@
 """The list of runs, as `configure` leaves it for the later stages and for MLflow."""
 
 import shutil
-from typing import Literal, TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError, hint
@@ -45,6 +45,7 @@ class Plan(TypedDict):
     studies: dict[str, WorksOn]  # in the report's order
     runs_of_studies: dict[str, list[str]]
     baselines: list[str]
+    own: NotRequired[bool]  # a user's text and no big model, so nothing to set beside the paper
 
 
 def read_plan() -> Plan:
@@ -65,7 +66,9 @@ def runs_named(name: str, plan: Plan) -> list[PlannedRun]:
     if runs := runs_of_row(name, plan):
         return runs
     if name in plan["skipped"]:
-        raise UserError(f"{name} is not trained, since its study is off.")
+        raise UserError(
+            f"{name} is not trained, since {paths.PARAMS} leaves it out or its study is off."
+        )
     if rows := [_row_names(run, plan)[0] for run in plan["runs"] if run["name"] == name]:
         raise UserError(f"{name} is one seed of a row. Name the row, which is {rows[0]}.")
     choices = (row for run in plan["runs"] for row in _row_names(run, plan))

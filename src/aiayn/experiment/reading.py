@@ -11,6 +11,7 @@ from aiayn.base.skipping import SKIPPED, setback
 from aiayn.experiment.plan import PlannedRun, read_plan
 from aiayn.experiment.record import is_of
 from aiayn.experiment.results import Results, Run
+from aiayn.training.stopping import kept_steps
 
 
 def load_results() -> Results:
@@ -47,9 +48,11 @@ def read_run(planned: PlannedRun) -> Run:
 
 def is_current(run: Run, config: Callable[[Path], Any] = read_json) -> bool:
     """`config` gives the content of a settings file."""
+    wanted = config(paths.config("average", run.name))["last_checkpoints"]
     return (
         run.training["settings"] == config(paths.config("train", run.name))
         and run.evaluation["search"] == config(paths.config("decode", run.name))
-        and len(run.averaged_steps) == config(paths.config("average", run.name))["last_checkpoints"]
+        and len(run.averaged_steps)
+        == min(wanted, len(kept_steps(run.trained_with.train, run.training)))
         and is_of(run.evaluation, run.training)
     )

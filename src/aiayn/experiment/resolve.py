@@ -14,6 +14,8 @@ from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.own import group_files, require_distinct
 from aiayn.corpus.settings import SPLITS, CorpusSettings, languages_of
 from aiayn.data.subwords import SubwordSettings
+from aiayn.data.vocabulary import FILE_NAME
+from aiayn.experiment.fine_tuning import hashes_of, with_its_shape
 from aiayn.experiment.plan import SYSTEMS, PlannedRun
 from aiayn.experiment.rows import Entry, check_names, read_entries
 from aiayn.experiment.runs import Files, mark_twins, run_files
@@ -79,12 +81,18 @@ def resolve_runs(params: dict[str, Any], switches: dict[str, bool], taken: Seque
     targets = [*pairs, *(f"{system}-{pair}" for pair in pairs for system in changes)]
     overrides = mapping(params.get("overrides", {}), "overrides", targets)
     bases = {p: shared.changed(overrides.get(p, {}), f"overrides.{p}", _PAIR_KEYS) for p in pairs}
+    bases = {pair: with_its_shape(values) for pair, values in bases.items()}
     runs = Runs(label, pairs, _example(params.get("example")), bases[pairs[0]], list(baselines))
     runs.files.update(_corpus_files(bases))
     systems: dict[str, dict[str, Entry]] = {}
     for pair, base in bases.items():
         systems[pair] = {"base": Entry("base", base)}
         for system, (where, own) in changes.items():
+            if system == "big" and own is None:
+                systems[pair][system] = Entry(
+                    system, base, skipped="It is left out, by `big: null`."
+                )
+                continue
             name, values = f"{system}-{pair}", _system(base, own, where)
             values = values.changed(overrides.get(name, {}), f"overrides.{name}", _BIG_KEYS)
             systems[pair][system] = Entry(system, values)
@@ -134,7 +142,9 @@ def _corpus_files(bases: dict[str, Values]) -> Files:
     for pair, corpus in corpora.items():
         hashes = {name: sha256(name) for split in corpus.splits for name in corpus.files(split)}
         files[paths.config("download", pair)] = {"settings": asdict(corpus), "files_sha256": hashes}
-        files[paths.config("bpe", pair)] = asdict(bases[pair].build(SubwordSettings))
+        files[paths.config("bpe", pair)] = subwords = asdict(bases[pair].build(SubwordSettings))
+        if bases[pair].get("init_from"):  # Its vocabulary is taken, and none is learnt.
+            subwords["files_sha256"] = hashes_of(bases[pair], FILE_NAME)
     require_distinct(corpora)
     return files
 

@@ -152,6 +152,10 @@ class Results:
     ensembles: list[EnsembleResult] = field(default_factory=list)
 
     @property
+    def is_own(self) -> bool:
+        return self.plan.get("own", False)
+
+    @property
     def label(self) -> str:
         return self.plan["label"]
 
@@ -217,6 +221,8 @@ class Results:
     def caveat(self, pair: str | None = None) -> str:
         """What must stand beside our figures, such as "synthetic data, scaled down"."""
         corpus = self.corpora[pair or self.pairs[0]]
+        if self.is_own:
+            return corpus["title"]
         data = "synthetic data" if corpus["synthetic"] else corpus["title"]
         paper = asdict(ModelSettings()) | asdict(TrainingSettings())
         sizes = ("N", "d_model", "d_ff", "steps", "batch_tokens")

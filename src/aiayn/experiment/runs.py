@@ -9,6 +9,7 @@ from aiayn.base.digests import source_digest
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import json_sha256, locate
 from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.fine_tuning import hashes_of, with_its_shape
 from aiayn.experiment.own_code import digest_of
 from aiayn.experiment.plan import PlannedRun
 from aiayn.experiment.values import Values, keys_of
@@ -32,13 +33,16 @@ def run_files(name: str, pair: str, values: Values, strict: bool = False) -> Fil
 
 
 def training_settings(pair: str, values: Values, data: str | None = None) -> RunSettings:
+    """A run on a study's `data` always starts from random weights."""
+    values = values.fixed(init_from=None) if data else with_its_shape(values)
     model, train = values.build(ModelSettings), values.build(TrainingSettings)
     if (longest := values.get("max_length")) >= model.max_positions:
         raise SettingError(
             values.origins["max_positions"],
             f"is {model.max_positions}, but must exceed {values.origins['max_length']} ({longest})",
         )
-    return RunSettings(pair, model, train, data, _checked_own_code(model, values))
+    hashes = hashes_of(values) if train.init_from else None
+    return RunSettings(pair, model, train, data, _checked_own_code(model, values), hashes)
 
 
 def _checked_own_code(model: ModelSettings, values: Values) -> str | None:

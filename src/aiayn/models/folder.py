@@ -29,6 +29,7 @@ _POSITIONS_IN_1 = ("sinusoidal", "learned")
 CONFIG = "config.json"
 WEIGHTS = paths.WEIGHTS
 CODE = "architecture.py"
+BEST = "best.json"  # among the checkpoints of a run with patience
 
 
 @dataclass(frozen=True)
@@ -154,4 +155,13 @@ def checkpoint_steps(folder: Path) -> list[int]:
     """The steps of a folder's checkpoints, in the order of their numbers and not their names."""
     return sorted(
         int(path.stem.removeprefix("step-")) for path in folder.glob("step-*.safetensors")
+    )
+
+
+def chosen_checkpoint(folder: Path) -> int:
+    """The step that stands for a run: its best if that is noted, and otherwise its last."""
+    return (
+        read_json(folder / BEST)["step"]
+        if (folder / BEST).exists()
+        else checkpoint_steps(folder)[-1]
     )

@@ -10,7 +10,10 @@ from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError
+from aiayn.base.files import locate
 from aiayn.base.skipping import SKIPPED
+from aiayn.corpus.settings import OWN_FILES
+from aiayn.data.vocabulary import FILE_NAME, Vocabulary
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import Plan
@@ -51,6 +54,7 @@ def resolve(params: dict[str, Any]) -> Files:
         studies={name: study.works_on for name, study in studies.all.items()},
         runs_of_studies={name: list(study.runs) for name, study in studies.all.items()},
         baselines=runs.baselines,
+        own=params.get("big", {}) is None and runs.base.get("dataset") == OWN_FILES,
     )
     return files | {paths.PLAN: plan}
 
@@ -64,6 +68,8 @@ def trainings(files: Files) -> dict[str, RunSettings]:
 def model_size(run: RunSettings, files: Files) -> Size:
     subwords = files.get(paths.config("bpe", run.pair))
     subwords = subwords or files[paths.config("studies", run.data or "")]["subwords"]
+    if name := run.train.init_from:
+        subwords = {"vocab_size": len(Vocabulary.load(locate(f"{name}/{FILE_NAME}").parent))}
     return _size(run.model, subwords["vocab_size"], read_own_code(run))
 
 

@@ -20,7 +20,7 @@ LEAST_SHARE = 0.02  # of the work, before which the time left would be a guess
 
 
 class Display:
-    """`work` has each stage's share in the whole, in any unit."""
+    """`work` has each stage's share in the whole, in any unit. Other stages are not shown."""
 
     def __init__(self, work: Mapping[str, float]) -> None:
         self._work, self._count = dict(work), len(work)
@@ -48,11 +48,14 @@ class Display:
 
     def count(self, stage: str, ran: bool) -> None:
         """A stage that did not have to run says nothing about the pace."""
+        if stage not in self._work:
+            return
         self._left -= self._work[stage]
         self._done += self._work[stage] * ran
         self._finished += 1
 
     def show(self, running: Mapping[str, Status | None]) -> None:
+        running = {stage: now for stage, now in running.items() if stage in self._work}
         begun = sum(self._work[stage] * now["share"] for stage, now in running.items() if now)
         done, left = self._done + begun, max(self._left - begun, 0)
         share, elapsed = done / (done + left or 1), time.monotonic() - self._started
@@ -70,7 +73,7 @@ class Display:
             self._live.update(Group(bar, Text(), *texts), refresh=True)
             return
         pause = min(max(PAUSE_SHARE * elapsed, FIRST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
-        if time.monotonic() - self._shown >= pause:
+        if running and time.monotonic() - self._shown >= pause:
             self._shown = time.monotonic()
             names = (
                 f"{stage} {now['share']:.0%}" if now and now["share"] else stage

@@ -3,8 +3,11 @@
 import shutil
 import tempfile
 import time
+from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +15,15 @@ import numpy as np
 import torch
 
 from aiayn.base import paths
-from aiayn.base.errors import SettingError
-from aiayn.base.files import locate
+from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.settings import SPLITS, CorpusSettings
+from aiayn.corpus.own import read_files
+from aiayn.corpus.prepare import drop_blank
+from aiayn.corpus.settings import OWN_FILES, CorpusSettings
 from aiayn.data.encoded import EncodedSplit
+from aiayn.data.survey import Survey, survey
 from aiayn.experiment.own_code import read_own_code
 from aiayn.kernels.hardware import default_device, device_name
 from aiayn.models.build import build_model
@@ -35,6 +40,7 @@ from aiayn.training.trainer import Trainer
 
 # The pass that is timed is no larger than this, so that planning takes seconds.
 _TIMED_TOKENS = {"cpu": 1_000, "cuda": 25_000}
+_SURVEYED_PAIRS = 10_000  # from which a vocabulary is learnt, for the sentences' lengths
 _TIMED_SHAPE = ModelSettings(N=3)
 
 
@@ -47,6 +53,7 @@ class RunEstimate:
     memory_bytes: int
     disk_bytes: int
     seconds: float
+    epochs: float | None  # not for a study's own data
 
 
 @dataclass(frozen=True)
@@ -91,15 +98,16 @@ class _Corpus:
     pairs: int
     text_bytes: int  # plain and encoded
     downloads: dict[str, int]
+    tokens: float  # in an epoch, on the longer side
 
 
-_TREES = _Corpus(length=60, pairs=40_000, text_bytes=0, downloads={})
+_TREES = _Corpus(length=60, pairs=40_000, text_bytes=0, downloads={}, tokens=40_000 * 60)
 
 
-def estimate(configs: dict[Path, Any]) -> Estimate:
-    """`configs` is what `resolve` returns."""
+def estimate(configs: dict[Path, Any], surveys: Mapping[str, Survey] | None = None) -> Estimate:
+    """`configs` is what `resolve` returns. `surveys` are of pairs that have been read already."""
     plan, device, rate, runs = configs[paths.PLAN], default_device(), 0.0, []
-    corpora = {pair: _corpus(pair, configs) for pair in plan["pairs"]}
+    corpora = {pair: _corpus(pair, configs, (surveys or {}).get(pair)) for pair in plan["pairs"]}
     planned: dict[str, Any] = {run["name"]: run for run in plan["runs"]}
     for name, settings in trainings(configs).items():
         size, shape, run = model_size(settings, configs), settings.model, planned.get(name, {})
@@ -107,15 +115,23 @@ def estimate(configs: dict[Path, Any]) -> Estimate:
         recipe = fitted(size, _runnable(settings.train, device), device)
         rate = rate or _measure(shape, recipe, size.vocab_size, corpus.length, device)
         rates = _rates(replace(shape, dropout=0.0), size.vocab_size, read_own_code(settings))
-        flops = rates.of(_tally(recipe.steps * recipe.batch_tokens, corpus.length, shape))
+        flops = rates.of(
+            _tally(
+                recipe.steps * min(recipe.batch_tokens, round(corpus.tokens)), corpus.length, shape
+            )
+        )
         tokens = recipe.tokens_at_once(gpu := device.type == "cuda")
         memory = training_bytes(size, recipe, corpus.pairs, gpu, tokens)
-        # Its checkpoints, their average, and for Table 2's runs MLflow's copy of that.
-        disk = 4 * size.params * (len(recipe.kept_steps()) + bool(run) + bool(run.get("system")))
+        # Its checkpoints, Adam's two moments, the average, and for Table 2's runs MLflow's copy.
+        copies = len(recipe.kept_steps()) + 2 + bool(run) + bool(run.get("system"))
+        disk = 4 * size.params * copies
+        epochs = (
+            None if settings.data else recipe.steps * min(recipe.batch_tokens / corpus.tokens, 1)
+        )
         in_table3 = run and settings.pair == plan["pairs"][0] and not run["study"]
         in_table3 = in_table3 and run["row"] not in plan["baselines"]
         row, seconds = run["row"] if in_table3 else None, 0 if run.get("same_as") else flops / rate
-        runs.append(RunEstimate(name, row, size.params, flops, memory, disk, seconds))
+        runs.append(RunEstimate(name, row, size.params, flops, memory, disk, seconds, epochs))
     downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}
     text = sum(corpus.text_bytes for corpus in corpora.values())
     return Estimate(runs, sum(downloads.values()), text, rate, device)
@@ -135,14 +151,27 @@ def _runnable(recipe: TrainingSettings, device: torch.device) -> TrainingSetting
         return replace(recipe, precision="fp32")
 
 
-def _corpus(pair: str, configs: dict[Path, Any]) -> _Corpus:
+def _corpus(pair: str, configs: dict[Path, Any], found: Survey | None) -> _Corpus:
+    """Text that is at hand is read. For downloads, the catalogue has the counts."""
     settings = CorpusSettings(**configs[paths.config("download", pair)]["settings"])
-    dataset = find_dataset(settings.dataset)
-    own = sum(locate(name).stat().st_size for split in SPLITS for name in settings.files(split))
-    pairs = dataset.lines(pair, settings.train_limit) + own // dataset.bytes_a_pair
-    text = pairs * (dataset.bytes_a_pair + 4 * dataset.pieces_a_sentence)
+    dataset, limit = find_dataset(settings.dataset), settings.train_limit
+    pairs, length = dataset.lines(pair, limit), float(dataset.pieces_a_sentence)
+    trained_on = pairs - dataset.lines(pair, 1) + 1
+    if settings.dataset == OWN_FILES or dataset.synthetic:
+        text = dataset.read(pair, "train", paths.downloads(), ())
+        own = read_files(settings.train_files, pair, settings, Counter())
+        found = found or survey(
+            islice(drop_blank(text if dataset.synthetic else own, Counter()), limit)
+        )
+        if not found.pairs:
+            raise UserError(f"The {pair} training set holds no usable pair. Check its files.")
+        found = replace(found, sample=found.sample[:: -(-len(found.sample) // _SURVEYED_PAIRS)])
+        vocabulary = found.vocabulary(configs[paths.config("bpe", pair)]["vocab_size"])
+        pairs = trained_on = found.pairs
+        length = float(found.lengths(vocabulary).mean(axis=0).max())
+    size = pairs * (dataset.bytes_a_pair + 4 * round(length))
     downloads = dataset.missing(pair, paths.downloads())
-    return _Corpus(dataset.pieces_a_sentence, pairs, text, downloads)
+    return _Corpus(round(length), pairs, size, downloads, trained_on * length)
 
 
 def _tally(tokens: int, length: int, shape: ModelSettings) -> Tally:

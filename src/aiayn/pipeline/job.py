@@ -53,4 +53,6 @@ class Job:
 
 
 def _is_news(line: str) -> bool:
-    return any(words in line for words in ("resuming from", "waiting for", "taking the finished"))
+    """That includes how a user's files were read."""
+    news = ("resuming from", "waiting for", "taking the finished", ", starting with ")
+    return any(words in line for words in news)

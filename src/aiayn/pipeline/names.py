@@ -2,11 +2,14 @@
 
 from collections.abc import Collection
 
+from aiayn.base import paths
 from aiayn.base.errors import UserError, hint
+from aiayn.base.skipping import why_skipped
 from aiayn.experiment.plan import Plan, runs_of_row
 
 CONFIGURE, REPORT = "configure", "ablation-table"
 ATTENTION, ENSEMBLES = "attention", "ensembles"
+_STUDY_DATA = {"short-data": "short", "treebank": "trees"}  # by the stages that write them
 
 
 def kind_of(stage: str) -> str:
@@ -22,6 +25,18 @@ def run_of(stage: str) -> str | None:
     if group in ("train-base", "train-big"):
         return f"{group.removeprefix('train-')}-{key}"
     return key if kind_of(stage) in ("train", "average", "evaluate") else None
+
+
+def is_idle(stage: str, plan: Plan) -> bool:
+    """Whether all that it does is to pass on a note that it was left out."""
+    if run := run_of(stage):
+        return bool(why_skipped(paths.config("train", run)))
+    if kind_of(stage) == ENSEMBLES:
+        runs = [run for run in plan["runs"] if run["pair"] == stage.partition("@")[2]]
+        systems = [run["row"] for run in runs if run["system"]]
+        return sum(run["row"] in systems for run in runs) == len(systems)
+    name = _STUDY_DATA.get(stage, stage if stage in plan["studies"] else None)
+    return bool(name and why_skipped(paths.config("studies", name)))
 
 
 def first_result(plan: Plan) -> str:

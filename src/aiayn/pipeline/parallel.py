@@ -19,7 +19,7 @@ from aiayn.pipeline.demands import demands
 from aiayn.pipeline.display import Display
 from aiayn.pipeline.graph import Pipeline
 from aiayn.pipeline.job import Job
-from aiayn.pipeline.names import ATTENTION, REPORT, first_result, run_of
+from aiayn.pipeline.names import ATTENTION, REPORT, first_result, is_idle, run_of
 from aiayn.pipeline.recorded import export_after
 from aiayn.pipeline.schedule import Capacity, Schedule
 from aiayn.pipeline.summary import score_line
@@ -47,7 +47,9 @@ class Session:
         first = first_result(plan)
         self._pipeline, self._jobs = pipeline, list[Job]()
         self._schedule = Schedule(graph, needs, Capacity(cpu_jobs(jobs), places, memory), first)
-        self._display = Display({stage: demand.work for stage, demand in needs.items()})
+        self._display = Display(
+            {s: demand.work for s, demand in needs.items() if not is_idle(s, plan)}
+        )
         # No table can be made without these.
         corpora = {f"{step}@{pair}" for step in ("download", "bpe") for pair in plan["pairs"]}
         self._vital = nx.ancestors(pipeline.graph, first) | {first, ATTENTION} | corpora
@@ -92,7 +94,7 @@ class Session:
             return
         self._schedule.finish(job.stage)
         export_after(job.stage, self._exporter)
-        if job.stage.startswith("evaluate@"):
+        if job.stage.startswith("evaluate@") and not is_idle(job.stage, self._exporter.plan):
             self._display.say(score_line(run_of(job.stage) or ""))
 
     def _go_on_without(self, stage: str, cause: str) -> None:

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from typing import Any
 
 import networkx as nx
 
@@ -19,7 +20,7 @@ from aiayn.experiment.plan import read_plan
 from aiayn.pipeline import worker
 from aiayn.pipeline.graph import Pipeline, open_pipeline
 from aiayn.pipeline.job import Job
-from aiayn.pipeline.names import CONFIGURE, REPORT, run_of, stages_for
+from aiayn.pipeline.names import CONFIGURE, REPORT, is_idle, run_of, stages_for
 from aiayn.pipeline.parallel import Session, threads_a_job
 from aiayn.pipeline.recorded import export_after, unrecorded
 from aiayn.pipeline.scaffold import require_repository
@@ -35,12 +36,15 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
 
     With `skip_recorded`, the records in the report's folder stand in for the runs that they match.
     """
-    read_params(paths.PARAMS)  # Before anything is written into what may be the wrong folder.
+    params = read_params(
+        paths.PARAMS
+    )  # Before anything is written into what may be the wrong folder.
     require_repository(Path())
     # DVC would stumble over a broken link before `configure` can explain it.
     for link in paths.WATCHED.glob("*"):
         if not link.exists():
             link.unlink()
+    jobs = jobs or (1 if _has_one_run(params) else None)
     os.environ["OMP_NUM_THREADS"] = threads_a_job(jobs)
     with _alone_in_the_project(), worker.ending_all():
         with _configured() as pipeline:
@@ -65,6 +69,15 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
             f"{', '.join(failed)} failed; the cause is above, and in {paths.LOGS}/. "
             "What is finished is kept, so mend it and run again."
         )
+
+
+def _has_one_run(params: dict[str, Any]) -> bool:
+    """It then gets all the cores."""
+    others = any(params.get(section) for section in ("baselines", "ablations", "seeds"))
+    pairs = params.get("pairs")
+    return (
+        params.get("big", {}) is None and not others and isinstance(pairs, list) and not pairs[1:]
+    )
 
 
 def _report_from_records(exporter: Exporter) -> None:
@@ -143,7 +156,9 @@ def _run_stale(
     if not stale:
         say("Everything is up to date.")
         return [], set()
-    say(f"{len(stale)} stage(s) to bring up to date. Their output goes to {paths.LOGS}/.")
+    plan = read_plan()
+    if count := sum(not is_idle(stage, plan) for stage in stale):
+        say(f"{count} stage(s) to bring up to date. Their output goes to {paths.LOGS}/.")
     session = Session(pipeline, nx.DiGraph(graph.subgraph(stale)), jobs)
     session.run()
     return session.failed, {*session.failed, *session.dropped}

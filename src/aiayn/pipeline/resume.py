@@ -6,7 +6,7 @@ DVC then takes minutes to hash large checkpoints, and a crash in that time would
 """
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NotRequired, TypedDict
@@ -19,7 +19,7 @@ from aiayn.models.folder import checkpoint_steps
 from aiayn.pipeline.waiting import lock_of, remove_recorded
 from aiayn.training.ranks import Ranks
 
-_START = "start.json"
+START = "start.json"
 
 
 class Start(TypedDict):
@@ -31,9 +31,12 @@ class Start(TypedDict):
 
 @contextmanager
 def claim_folder(
-    run: str, folder: Path, threads: int, ranks: Ranks, precision: str
+    run: str, folder: Path, threads: int, ranks: Ranks, precision: str, begin: Callable[[], None]
 ) -> Iterator[Start]:
-    """Hold `folder` for this training. Yield how it began, now or in an earlier process."""
+    """Hold `folder` for this training. Yield how it began, now or in an earlier process.
+
+    If it has no checkpoint yet, `begin` may put one there.
+    """
     with ExitStack() as held:
         if ranks.leads:
             remove_recorded(folder.parent)
@@ -43,18 +46,20 @@ def claim_folder(
                 id=uuid.uuid4().hex, threads=threads, ranks=ranks.count, precision=precision
             )
             with suppress(UserError):
-                earlier = read_json(folder / _START)
+                earlier = read_json(folder / START)
                 start = earlier if checkpoint_steps(folder) else {**start, "id": earlier["id"]}
-            write_json(folder / _START, start)
+            write_json(folder / START, start)
+            if not checkpoint_steps(folder):
+                begin()
         # The lock may take days, and NCCL ends any one wait after ten minutes.
         while not ranks.leaders(True):
             pass
-        if not (folder / _START).exists():
+        if not (folder / START).exists():
             raise UserError(
                 f"Rank {ranks.rank} cannot see {folder}. Every machine needs the same checkout, "
                 "on a shared file system."
             )
-        yield read_json(folder / _START)
+        yield read_json(folder / START)
 
 
 def fingerprint(settings: dict[str, Any], data_sha256: dict[str, str], code: Digests | None) -> str:

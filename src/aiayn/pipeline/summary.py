@@ -28,12 +28,13 @@ def score_line(run: str) -> str:
 
 def report_summary(plan: Plan) -> str:
     folder = paths.REPORTS / plan["label"]
-    blocks = [_scores(folder), _verdicts(folder), _setbacks(plan)]
+    blocks = [_scores(folder, plan), _verdicts(folder), _setbacks(plan)]
+    blocks.append([_filled(f"Warning: {text}") for text in read_json(folder / paths.WARNINGS)])
     blocks += [[f"The report is {folder / 'README.md'}"], _next_steps(plan)]
     return "".join("\n" + "\n".join(lines) + "\n" for lines in blocks if lines).rstrip()
 
 
-def _scores(folder: Path) -> list[str]:
+def _scores(folder: Path, plan: Plan) -> list[str]:
     systems = _read(folder / "table2.csv")
     conditions = " / ".join(dict.fromkeys(line["conditions"] for line in systems))
     lines = [_filled(f"Test sacreBLEU, with its 95% interval ({conditions})")]
@@ -42,6 +43,9 @@ def _scores(folder: Path) -> list[str]:
         score, low, high = (float(line[f"sacrebleu{end}"]) for end in ("", "_low", "_high"))
         name = f"{line['system']}-{line['pair']}"
         lines.append(f"  {name:{width}}  {score:5.1f}  ({low:.1f} to {high:.1f})")
+        if plan.get("own"):
+            exact, wer = float(line["exact_match"]), float(line["wer"])
+            lines[-1] += f", {exact:.1f}% exactly right, word error rate {wer:.1f}"
         if line["seeds"] != "1" and not line["system"].endswith("-ensemble"):
             lines[-1] += f", the mean of {line['seeds']} seeds"
     return lines
@@ -69,10 +73,10 @@ def _setbacks(plan: Plan) -> list[str]:
 def _next_steps(plan: Plan) -> list[str]:
     base = f"base-{plan['pairs'][0]}"
     commands = {
-        "aiayn tables": "Tables 2 and 3",
+        "aiayn tables": "the scores" if plan.get("own") else "Tables 2 and 3",
         "aiayn ui": "curves in MLflow",
         f"aiayn translate {paths.MODELS / base}": "type a sentence",
-        f"dvc exp run -S model.dropout=0.2 evaluate@{base}": "try a change",
+        f"dvc exp run -S model.dropout=0.3 evaluate@{base}": "try a change",
     }
     width = max(map(len, commands))
     first = ", after `source .venv/bin/activate`" if Path(".venv/bin/activate").exists() else ""

@@ -61,11 +61,11 @@ def _train(worker: TrainingJob, job: TrainingJob, result: Path, last_only: bool)
         record = worker.train(identity, tracker.observe)
         if not job.ranks.leads:
             return
-        worker.export_checkpoints(paths.CHECKPOINTS / job.run)
+        worker.export_checkpoints(paths.CHECKPOINTS / job.run, record)
         if last_only:
-            worker.export_model(paths.MODELS / job.run)
+            worker.export_model(paths.MODELS / job.run, record)
         else:
-            write_curves(paths.METRICS / "curves" / f"{job.run}.csv", record["curve"])
+            write_curves(paths.curves(job.run), record["curve"])
         write_json(result, job.as_own(record))
         tracker.finish(record)
 

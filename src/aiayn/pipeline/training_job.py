@@ -4,6 +4,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -11,20 +12,31 @@ import torch
 
 from aiayn.base.digests import Digests
 from aiayn.base.errors import SettingError, UserError
-from aiayn.base.files import file_sha256, link_or_copy, read_json, visible, write_json
+from aiayn.base.files import file_sha256, link_or_copy, locate, read_json, visible, write_json
 from aiayn.base.origin import origin, versions
 from aiayn.base.progress import duration, say, warn
 from aiayn.base.resources import cores
+from aiayn.base.watching import require_unchanged
 from aiayn.data.encoded import EncodedSplit
+from aiayn.data.recoding import recode
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.accelerate import fp32_layers
 from aiayn.kernels.hardware import device_name, explained_out_of_memory
 from aiayn.kernels.products import route
 from aiayn.models.build import build_model, build_shell
-from aiayn.models.folder import WEIGHTS, Description, checkpoint_path, checkpoint_steps
+from aiayn.models.folder import (
+    BEST,
+    WEIGHTS,
+    Description,
+    checkpoint_path,
+    checkpoint_steps,
+    read_tensors,
+)
+from aiayn.models.protocol import Seq2Seq
+from aiayn.pipeline.longer import keep_state, state_folder, take_up_state
 from aiayn.pipeline.resume import Start, claim_folder, fingerprint
 from aiayn.pipeline.waiting import RECORD
-from aiayn.training.checkpoints import check_kept, drop_resume_state
+from aiayn.training.checkpoints import check_weights, drop_resume_state
 from aiayn.training.compiling import compiles
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.loop import Observer, train
@@ -34,6 +46,7 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, TrainingRecord
 from aiayn.training.settings import RunSettings, TrainingSettings
 from aiayn.training.size import size_of
+from aiayn.training.stopping import chosen_step, kept_steps
 from aiayn.training.trainer import Trainer
 
 
@@ -55,7 +68,9 @@ class TrainingJob:
         own_code: bytes | None = None,
     ) -> None:
         self.run, self.config, self.data, self.device, self.ranks = run, config, data, device, ranks
-        vocabulary = Vocabulary.load(data)
+        origin_of_weights = config.train.init_from
+        self._initial = locate(f"{origin_of_weights}/{WEIGHTS}") if origin_of_weights else None
+        vocabulary = Vocabulary.load(self._initial.parent if self._initial else data)
         self.description = Description(config.pair, config.model, vocabulary, own_code)
         self._blueprint = config.model, len(vocabulary), own_code
         shell = build_shell(*self._blueprint)
@@ -64,11 +79,13 @@ class TrainingJob:
         self._data_sha256 = {path.name: file_sha256(path) for path in visible(data.iterdir())}
         self._fingerprint = fingerprint(config.to_json(), self._data_sha256, code)
         self.folder = resume_root / f"{run}-{self._fingerprint[:16]}"
+        self._state = state_folder(resume_root, run, config, self._data_sha256, code)
 
     @contextmanager
     def claim(self) -> Iterator[Identity]:
         threads, precision = torch.get_num_threads(), self.settings.precision
-        with claim_folder(self.run, self.folder, threads, self.ranks, precision) as start:
+        begin = partial(take_up_state, self.run, self._state, self.settings, self.folder)
+        with claim_folder(self.run, self.folder, threads, self.ranks, precision, begin) as start:
             if not (self.folder / RECORD).exists():
                 self._take_up(start)
             yield self._identity(start["id"])
@@ -79,8 +96,8 @@ class TrainingJob:
             if self.ranks.leads:
                 say(f"{self.run}: taking the finished training in {self.folder}")
             return record
-        vocab_size = len(self.description.vocabulary)
-        data, dev = (EncodedSplit(self.data, split, vocab_size) for split in ("train", "dev"))
+        vocab_size, encoded = len(self.description.vocabulary), self._encoded()
+        data, dev = (EncodedSplit(encoded, split, vocab_size) for split in ("train", "dev"))
         s, pairs = self.settings, len(data.lengths)
         batch = min(s.batch_tokens, int(data.lengths.sum(axis=0).max()))
         tokens = min(s.tokens_at_once(self.device.type == "cuda"), -(-batch // self.ranks.count))
@@ -89,7 +106,7 @@ class TrainingJob:
             torch.manual_seed(s.seed)
             history = train(self.run, self._trainer(data), dev, self.folder, observe)
         self.ranks.wait()
-        last = checkpoint_path(self.folder, s.steps)
+        last = checkpoint_path(self.folder, chosen_step(s, history))
         record = {
             **identity,
             **history,
@@ -99,10 +116,12 @@ class TrainingJob:
             "weights_sha256": file_sha256(last) if self.ranks.leads else "",
         }
         if self.ranks.leads:
+            keep_state(self.folder, history["step"], self._state)
             write_json(self.folder / RECORD, record)
-            drop_resume_state(self.folder, s)
+            drop_resume_state(self.folder, kept_steps(s, history), checkpoint_steps(self.folder))
+            [point] = (p for p in history["curve"] if p["step"] == chosen_step(s, history))
             summary = f"{history['step']:,} steps in {duration(history['seconds'])}"
-            say(f"{self.run}: {summary}, dev ppl {history['curve'][-1]['dev_ppl']:.2f}")
+            say(f"{self.run}: {summary}, dev ppl {point['dev_ppl']:.2f} at step {point['step']:,}")
         return record
 
     def has_written(self, record: Path) -> bool:
@@ -114,21 +133,47 @@ class TrainingJob:
         own = {"run": self.run, "fingerprint": self._fingerprint, "settings": self.config.to_json()}
         return cast(TrainingRecord, record | own)
 
-    def export_checkpoints(self, out: Path, saved: Path | None = None) -> None:
-        """Write the checkpoints that were kept for averaging, or else those in `saved`."""
+    def export_checkpoints(
+        self, out: Path, record: TrainingRecord, saved: Path | None = None
+    ) -> None:
+        """Write the checkpoints that were kept for averaging, here or in `saved`."""
         self._start_folder(out)
-        for step in checkpoint_steps(saved) if saved else self.settings.kept_steps():
+        for step in kept_steps(self.settings, record):
             link_or_copy(checkpoint_path(saved or self.folder, step), checkpoint_path(out, step))
+        if self.settings.patience:
+            write_json(out / BEST, {"step": chosen_step(self.settings, record)})
 
-    def export_model(self, out: Path, saved: Path | None = None) -> None:
-        """Write a model folder of the last checkpoint."""
+    def export_model(self, out: Path, record: TrainingRecord, saved: Path | None = None) -> None:
+        """Write a model folder of the last checkpoint, or with patience of the best."""
         self._start_folder(out)
-        link_or_copy(checkpoint_path(saved or self.folder, self.settings.steps), out / WEIGHTS)
+        step = chosen_step(self.settings, record)
+        link_or_copy(checkpoint_path(saved or self.folder, step), out / WEIGHTS)
+
+    def _encoded(self) -> Path:
+        """The folder with the data in this run's vocabulary."""
+        if Vocabulary.load(self.data) == (vocabulary := self.description.vocabulary):
+            return self.data
+        if self.ranks.leads:
+            recode(self.data, vocabulary, self.config.model.max_positions - 1, self.folder / "data")
+        self.ranks.wait()
+        return self.folder / "data"
+
+    def _first_model(self) -> Seq2Seq:
+        model = build_model(*self._blueprint)
+        if self._initial:
+            try:
+                model.load_state_dict(read_tensors(self._initial))
+            except RuntimeError:
+                raise UserError(
+                    f"{self._initial} does not fit the model of {self.run}. Restore that folder, "
+                    "and the code that trained it."
+                ) from None
+            require_unchanged(self.config.files_sha256 or {})
+        return model
 
     def _trainer(self, data: EncodedSplit) -> Trainer:
         try:
-            model = build_model(*self._blueprint).to(self.device)
-            return Trainer(model, data, self.settings, self.ranks)
+            return Trainer(self._first_model().to(self.device), data, self.settings, self.ranks)
         except SettingError as error:
             raise error.under("model", self.run) from None
 
@@ -136,8 +181,9 @@ class TrainingJob:
         if not (self.folder / RECORD).exists():
             return None
         try:
-            check_kept(self.folder, self.settings, self.settings.steps)
-            return read_json(self.folder / RECORD)
+            record: TrainingRecord = read_json(self.folder / RECORD)
+            check_weights(self.folder, kept_steps(self.settings, record))
+            return record
         except UserError as error:
             warn(f"{self.run} is trained again: {error}")
             return None

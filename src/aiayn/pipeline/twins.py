@@ -7,6 +7,7 @@ from aiayn.experiment.plan import read_plan
 from aiayn.models.folder import checkpoint_path
 from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.record import TrainingRecord
+from aiayn.training.stopping import chosen_step
 
 
 def first_twin(run: str) -> str | None:
@@ -24,10 +25,11 @@ def take_over(first: TrainingJob, job: TrainingJob) -> TrainingRecord | None:
     if not first.has_written(path := paths.result("training", first.run)):
         return None
     record: TrainingRecord = read_json(path)
-    last = checkpoint_path(saved := paths.CHECKPOINTS / first.run, record["step"])
+    saved = paths.CHECKPOINTS / first.run
+    last = checkpoint_path(saved, chosen_step(first.settings, record))
     if not (last.exists() and file_sha256(last) == record["weights_sha256"]):
         return None
     if job.ranks.leads:
-        job.export_model(paths.MODELS / job.run, saved)
-        job.export_checkpoints(paths.CHECKPOINTS / job.run, saved)
+        job.export_model(paths.MODELS / job.run, record, saved)
+        job.export_checkpoints(paths.CHECKPOINTS / job.run, record, saved)
     return record

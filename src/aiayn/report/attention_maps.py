@@ -7,7 +7,8 @@ import torch
 from numpy.typing import NDArray
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.lines import UNDECODABLE, normalize
+from aiayn.corpus.encodings import UNDECODABLE
+from aiayn.corpus.lines import normalize
 from aiayn.data.vocabulary import BOS, EOS
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.translator import Translator

@@ -25,10 +25,11 @@ def write_figures(
 ) -> None:
     images = {
         "learning-curves": render(lambda: learning_curves(results)),
-        "variations": render(lambda: variations(results, table3)),
-        "quality-and-cost": render(lambda: cost(results, table3)),
         "attention": _attention(results, attention),
     }
+    if not results.is_own:
+        images["variations"] = render(lambda: variations(results, table3))
+        images["quality-and-cost"] = render(lambda: cost(results, table3))
     for name, image in images.items():
         write_bytes(folder / f"{name}.svg", image)
 

@@ -8,6 +8,7 @@ from itertools import groupby
 from typing import Any
 
 import pandas as pd
+from pylatexenc.latexencode import UnicodeToLatexEncoder
 
 
 @dataclass(frozen=True)
@@ -53,24 +54,9 @@ def tabulate(caption: str, lines: Iterable[Mapping[Any, Any]], cells: Mapping[st
     return Table(caption, [Column(title, numeric=":" in f) for title, f in cells.items()], [rows])
 
 
-_LATEX_SIGNS = {
-    **{sign: f"\\{sign}" for sign in "#$%&_{}"},
-    **{sign: f"{{{sign}}}" for sign in "[]*"},  # After \\ they would be read as its arguments.
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    "|": r"\textbar{}",
-    "±": r"$\pm$",
-    "–": "--",
-    "α": r"$\alpha$",
-    "·": r"$\cdot$",
-    "ß": r"\ss{}",
-}
-_LATEX_ACCENTS = dict(
-    zip("\u0300\u0301\u0302\u0303\u0308\u030a\u030c\u0327", "`'^~\"rvc", strict=True)
-)
+# Beyond ASCII, what plain pdflatex has glyphs for: some signs, and Latin letters with one accent.
+_IN_PLAIN_LATEX = re.compile("[±–·ßα-ω]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+_LATEX = UnicodeToLatexEncoder(unknown_char_warning=False)
 _LATEX_START = r"""% Compiles as it is, and can also be \input into a document. It needs no package.
 \expandafter\ifx\csname @nodocument\endcsname\relax
   \def\aiaynstart{}\def\aiaynend{}
@@ -95,14 +81,16 @@ def latex_text(text: str) -> str:
 
 
 def _latex_character(character: str) -> str:
-    if character in _LATEX_SIGNS:
-        return _LATEX_SIGNS[character]
-    if character.isascii() and character.isprintable():
-        return character
-    letter, *marks = list(unicodedata.normalize("NFD", character))
-    if letter.isascii() and len(marks) == 1 and marks[0] in _LATEX_ACCENTS:
-        return f"\\{_LATEX_ACCENTS[marks[0]]}{{{letter}}}"
-    return f"(U+{ord(character):04X})"  # Plain pdflatex has no glyph for it.
+    if character in "[]*":  # After \\ they would be read as its arguments.
+        return f"{{{character}}}"
+    if character == "|":
+        return r"\textbar{}"
+    plain = character.isascii() and character.isprintable()
+    if plain or _IN_PLAIN_LATEX.fullmatch(unicodedata.normalize("NFD", character)):
+        latex: str = _LATEX.unicode_to_latex(character)
+        if latex.isascii():
+            return latex
+    return f"(U+{ord(character):04X})"
 
 
 def to_markdown(table: Table) -> str:
@@ -131,14 +119,15 @@ def to_latex(table: Table) -> str:
 
     spans = [(over, list(group)) for over, group in groupby(table.columns, lambda c: c.over)]
     alignment = "|".join("".join("r" if c.numeric else "l" for c in group) for _, group in spans)
+    headings = [
+        rf"\multicolumn{{{len(group)}}}{{c}}{{{latex_text(over)}}}" for over, group in spans
+    ]
     lines = [
         _LATEX_START,
         rf"\caption{{{latex_text(table.caption)}}}\smallskip",
         rf"\begin{{tabular}}{{{alignment}}}",
         r"\hline",
-        line(
-            [rf"\multicolumn{{{len(group)}}}{{c}}{{{latex_text(over)}}}" for over, group in spans]
-        ),
+        *([line(headings)] if any(column.over for column in table.columns) else []),
         line([column.latex or latex_text(column.title) for column in table.columns]),
     ]
     for block in table.blocks:

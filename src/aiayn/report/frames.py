@@ -52,6 +52,7 @@ def table2_frame(results: Results) -> pd.DataFrame:
             | {"signature": first.scores(TEST)["signature"]}
             | {"conditions": results.caveat(first.pair), "label": results.label, "seeds": len(runs)}
             | {LOWERCASED: mean_score(scored, LOWERCASED, TEST)}
+            | _edits(scored, TEST)
         )
     return _corrected(pd.DataFrame(records))
 
@@ -63,6 +64,7 @@ def sets_frame(results: Results) -> pd.DataFrame:
         | {"sentences": results.corpora[first.pair]["pairs"][test]}
         | {key: mean_score(scored, key, test) for key in (*SCORES, LOWERCASED)}
         | {"conditions": results.caveat(first.pair)}
+        | _edits(scored, test)
         for first, name, scored in _systems(results)
         for test in first.tests
     )
@@ -95,6 +97,7 @@ def table3_frame(results: Results) -> pd.DataFrame:
             | {key: paper.get(key, float("nan")) for key in PAPER_COLUMNS}
             | {"conditions": results.caveat(), "label": results.label, "outcome": SCORED}
             | {LOWERCASED: seeds[LOWERCASED].mean()}
+            | _edits(runs, DEV_LAST)
         )
     return _corrected(pd.DataFrame(records))
 
@@ -110,6 +113,13 @@ def unscored_rows(results: Results) -> list[dict[str, str]]:
         and (row := run["row"]) not in (*results.rows, *results.plan["baselines"])
     }
     return list(lines.values())
+
+
+def _edits(runs: Sequence[Scored], evaluation: str) -> dict[str, float]:
+    """Blank for records that are older than these scores."""
+    found = [run.scores(evaluation) for run in runs]
+    keys = ("exact_match", "wer")
+    return {key: sum(one.get(key, math.nan) for one in found) / len(found) for key in keys}
 
 
 def _noise(system: Draws, from_base: Gap | None) -> dict[str, float]:

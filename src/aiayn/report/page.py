@@ -1,11 +1,14 @@
 """The report's README.md. Every figure in its sentences is computed from the results."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from aiayn.base.progress import duration
 from aiayn.experiment.record import TEST
 from aiayn.experiment.results import Results
 from aiayn.report.formats import Table, markdown_text, to_markdown
+from aiayn.report.health import leaks, warnings_about
 from aiayn.report.tables import data_table, runs_table
 
 TRANSLATIONS_LINE = (
@@ -17,7 +20,7 @@ _PAGE = """# Attention Is All You Need, reproduced: {label}
 
 {headline}
 
-## Table 2: translation quality and training cost
+{warnings}## Table 2: translation quality and training cost
 
 {table2}
 Also as [CSV](table2.csv), with chrF and every kind of BLEU, and as [LaTeX](table2.tex).
@@ -85,16 +88,27 @@ def page(
         label=markdown_text(results.label),
         notice=_notice(results),
         headline=_headline(results, systems),
+        warnings=callouts(results),
         table2=to_markdown(table2),
         table3=to_markdown(table3),
         comparison=_comparison(rows),
-        data=to_markdown(data_table(results)),
+        data=data_section(results),
         runs=to_markdown(runs_table(results)),
         count=len(trained),
         time=duration(sum(run.training["seconds"] for run in trained)),
         signature=results.base.scores(TEST)["signature"],
         **results.base.evaluation["search"],
     )
+
+
+def callouts(results: Results, more: Sequence[str] = ()) -> str:
+    texts = (*warnings_about(results), *more)
+    return "".join(f"**Warning:** {markdown_text(text)}\n\n" for text in texts)
+
+
+def data_section(results: Results) -> str:
+    sentences = markdown_text(" ".join(leaks(results)))
+    return to_markdown(data_table(results)) + (sentences and f"\n{sentences}\n")
 
 
 def _notice(results: Results) -> str:

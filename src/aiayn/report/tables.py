@@ -93,8 +93,8 @@ def sets_table(results: Results, frame: pd.DataFrame) -> Table:
         cells[f"sacreBLEU, {name}"] = f"{{cased_{number}:.1f}}"
         cells[f"Lowercased, {name}"] = f"{{lower_{number}:.1f}}"
     caption = (
-        f"Table 2's systems on each test set ({results.caveat()}). Only the lowercased, tokenised "
-        "BLEU compares with papers on Multi30k."
+        f"Each system on each test set ({results.caveat()}). Papers on Multi30k give the "
+        "lowercased, tokenised BLEU."
     )
     return tabulate(caption, sorted(lines.values(), key=lambda line: line["pair"]), cells)
 
@@ -119,12 +119,14 @@ def table3(results: Results, frame: pd.DataFrame) -> Table:
     ]
     if unscored := unscored_rows(results):
         blocks.append([_unscored_row(line, columns) for line in unscored])
-    pair = results.pairs[0]
+    pair, patient = results.pairs[0], any(run.settings["patience"] for run in results.runs)
     caption = (
         f"Variations, as in the paper's Table 3 ({results.label}). Our figures are {pair} on the "
         f"{results.corpora[pair]['names']['dev']} set, from each run's last checkpoint "
         f"({results.caveat()}). The paper's are for its full-size row, en-de on newstest2013. "
-        "A blank setting is the base's. PPL is per subword, and BLEU is the paper's kind. "
+        + "With patience, the best checkpoint stands in for the last. "
+        * patient
+        + "A blank setting is the base's. PPL is per subword, and BLEU is the paper's kind. "
         "95% is sacreBLEU's bootstrap interval. p is of a paired test against the base, "
         f"Holm-corrected for {len(rows) - 1} rows, which allows for {results.allowed_for()}."
     )
@@ -167,7 +169,7 @@ def _table3_row(row: Any, base: Any, first: bool) -> list[str]:
 
 def data_table(results: Results) -> Table:
     columns = [Column("Pair", numeric=False), Column("Corpus", numeric=False)]
-    columns += [Column(t) for t in ("Training pairs", "Target tokens", "Dev", "Test", "Pieces")]
+    columns += [Column(t) for t in ("Training pairs", "Target tokens", "Dev", "Test", "Vocabulary")]
     columns += [Column("Dropped from training", numeric=False)]
     columns += [Column(f"Training pairs also in {split}") for split in ("dev", "test")]
     rows = []
@@ -185,7 +187,7 @@ def data_table(results: Results) -> Table:
     return Table(" ".join(credits), columns, [rows])
 
 
-def runs_table(results: Results) -> Table:
+def runs_table(results: Results, beside_the_paper: bool = True) -> Table:
     titles = ("N", "d_model", "Parameters", "Steps", "Epochs", "Checkpoints averaged")
     columns = [Column("Run", numeric=False), *map(Column, titles)]
     columns += [Column("Training time"), Column("On", numeric=False)]
@@ -201,10 +203,17 @@ def runs_table(results: Results) -> Table:
             duration(record["seconds"]),
         ]
         rows.append([run.name, *(f"{count:,}" for count in counts), *rest, machine])
-    caption = (
-        f"The models of Table 2. The base takes {results.base.settings['batch_tokens']:,} tokens "
-        "a step. The paper's base has N 6 and d_model 512, with 100,000 steps of 25,000 tokens."
-    )
+    caption = f"The base takes {results.base.settings['batch_tokens']:,} tokens a step."
+    if beside_the_paper:
+        caption = (
+            f"The models of Table 2. {caption} The paper's base has N 6 and d_model 512, with "
+            "100,000 steps of 25,000 tokens."
+        )
+    if results.base.settings["patience"]:
+        first, *_, last = results.base.averaged_steps * 2
+        caption += (
+            f" Its checkpoints of steps {first:,} to {last:,}, around its best, are averaged."
+        )
     return Table(caption, columns, [rows])
 
 

@@ -1,19 +1,18 @@
 """Corpus scores: sacreBLEU and chrF, and the tokenised BLEU that the paper reports."""
 
 import re
-from collections.abc import Sequence
-from typing import TypedDict
+from collections.abc import Callable, Sequence
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
-from aiayn.base.errors import UserError
-from aiayn.corpus.languages import language_of
+from aiayn.base.errors import SettingError, UserError, hint
+from aiayn.corpus.languages import has_spaces, language_of, script_of
+from aiayn.scoring.edits import exact_match, word_error_rate
 
-# Languages that are written without spaces. Any other gets sacreBLEU's default, 13a.
-_TOKENIZERS = {"zh": "zh", "ja": "char", "th": "char"}
 _CHRF = CHRF()
 _INNER_HYPHEN = re.compile(r"(\S)-(\S)")
 
@@ -24,6 +23,8 @@ class Scores(TypedDict):
     bleu_tokenized: float
     bleu_compound_split: float
     bleu_lowercased: float  # and tokenised, as papers on Multi30k have it
+    exact_match: NotRequired[float]  # Older records lack these two.
+    wer: NotRequired[float]
     signature: str
 
 
@@ -32,38 +33,52 @@ def score(
     references: Sequence[str],
     language: str,
     chrf: NDArray[np.int64] | None = None,
+    more_references: Sequence[Sequence[str]] = (),
+    tokenize: str | None = None,
 ) -> Scores:
-    """Score plain text against one plain reference for each line. Case counts.
+    """Score plain text against plain references, line by line. Case counts.
 
-    `chrf` is the result of `chrf_counts`, if that is at hand.
+    `chrf` is the result of `chrf_counts`, if that is at hand. `tokenize` is sacreBLEU's option.
     """
-    from sacremoses import MosesPunctNormalizer, MosesTokenizer  # They are slow to import.
+    from sacremoses import MosesPunctNormalizer  # It is slow to import.
 
     if len(outputs) != len(references):
         raise UserError(
             f"The output has {len(outputs):,} lines but the reference has {len(references):,}."
         )
-    bleu, moses = sacrebleu_for(language), MosesTokenizer(language_of(language))
-    tokenized = [
-        [moses.tokenize(line, return_str=True) for line in side] for side in (outputs, references)
-    ]
+    bleu, tokens = sacrebleu_for(language, tokenize), _tokenizer(language)
+    straighten = MosesPunctNormalizer(language_of(language)).normalize
+    right = [references, *more_references]
+    sides = [outputs, *right]
+    tokenized = [[tokens(line) for line in side] for side in sides]
     split = [
         [_INNER_HYPHEN.sub(r"\1 ##AT##-##AT## \2", line) for line in side] for side in tokenized
     ]
-    straighten = MosesPunctNormalizer(language_of(language)).normalize
-    lowered = [
-        [moses.tokenize(straighten(line.lower()), return_str=True) for line in side]
-        for side in (outputs, references)
+    lowered = [[tokens(straighten(line.lower())) for line in side] for side in sides]
+    words = [
+        [line.split() for line in side] for side in (sides if has_spaces(language) else tokenized)
     ]
-    chrf = chrf_counts(outputs, references) if chrf is None else chrf
+    chrf = chrf_counts(outputs, *right) if chrf is None else chrf
     return {
-        "sacrebleu": bleu.corpus_score(outputs, [references]).score,
+        "sacrebleu": bleu.corpus_score(outputs, right).score,
         "chrf": chrf_of(chrf.sum(axis=0).tolist()),
         "bleu_tokenized": _bleu_of_tokens(*tokenized),
         "bleu_compound_split": _bleu_of_tokens(*split),
         "bleu_lowercased": _bleu_of_tokens(*lowered),
+        "exact_match": exact_match(outputs, right),
+        "wer": word_error_rate(words[0], words[1:]),
         "signature": str(bleu.get_signature()),
     }
+
+
+def _tokenizer(language: str) -> Callable[[str], str]:
+    """Moses', which finds no words in a script without spaces. There, sacreBLEU's serves."""
+    from sacremoses import MosesTokenizer
+
+    if not has_spaces(language):
+        return sacrebleu_for(language).tokenizer
+    moses = MosesTokenizer(language_of(language))
+    return lambda line: moses.tokenize(line, return_str=True)
 
 
 def sentence_counts(
@@ -91,17 +106,26 @@ def chrf_of_each(sums: NDArray[np.float64]) -> NDArray[np.float64]:
     return np.array([chrf_of(line) for line in sums.astype(int).tolist()])
 
 
-def chrf_counts(outputs: Sequence[str], references: Sequence[str]) -> NDArray[np.int64]:
+def chrf_counts(outputs: Sequence[str], *references: Sequence[str]) -> NDArray[np.int64]:
     """(sentences, 18), as sacreBLEU's own bootstrap takes them. Their sums give the score."""
-    return np.array(_CHRF._extract_corpus_statistics(outputs, [references]))
+    return np.array(_CHRF._extract_corpus_statistics(outputs, references))
 
 
 def chrf_of(sums: Sequence[int]) -> float:
     return float(_CHRF._compute_score_from_stats(list(sums)).score)
 
 
-def sacrebleu_for(language: str) -> BLEU:
-    return BLEU(tokenize=_TOKENIZERS.get(language_of(language)))
+def sacrebleu_for(language: str, tokenize: str | None = None) -> BLEU:
+    """By default 13a, and for a script without spaces `zh` or `char`."""
+    if not (tokenize or has_spaces(language)):
+        tokenize = "zh" if script_of(language).startswith("Han") else "char"
+    if tokenize not in (None, *BLEU.TOKENIZERS):
+        raise SettingError("tokenize", f"is {tokenize!r}. {hint(tokenize, BLEU.TOKENIZERS)}")
+    try:
+        return BLEU(tokenize=tokenize)
+    except (ImportError, RuntimeError, OSError) as error:
+        cause = " ".join(str(error).split())
+        raise SettingError("tokenize", f"is {tokenize}, which cannot be loaded: {cause}") from None
 
 
 def paper_bleu(scores: Scores, language: str) -> float:
@@ -109,6 +133,6 @@ def paper_bleu(scores: Scores, language: str) -> float:
     return scores["bleu_compound_split" if language_of(language) == "de" else "bleu_tokenized"]
 
 
-def _bleu_of_tokens(outputs: list[str], references: list[str]) -> float:
+def _bleu_of_tokens(outputs: list[str], *references: list[str]) -> float:
     bleu = BLEU(tokenize="none", smooth_method="none", force=True)
-    return float(bleu.corpus_score(outputs, [references]).score)
+    return float(bleu.corpus_score(outputs, references).score)

@@ -1,13 +1,13 @@
 """Labelled recall, precision and F1, by the rules of Sekine and Collins's EVALB."""
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 from typing import TypedDict
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.lines import Decoding
+from aiayn.corpus.encodings import Decoding
 from aiayn.corpus.streams import Source
 from aiayn.corpus.trees import Tree, numbered_lines, read_trees
 
@@ -133,10 +133,13 @@ def _labels_by_span(tree: Tree, rules: Rules) -> dict[tuple[int, int], list[str]
 
 def _matches(gold: list[str], test: list[str], rules: Rules) -> int:
     """Among the brackets of one span. Each is matched at most once."""
-    left = list(test)
+    if not rules.labelled:
+        return min(len(gold), len(test))
+    places = defaultdict[str, deque[int]](deque)  # of those not yet matched, by label
+    for place, label in enumerate(test):
+        places[label].append(place)
     for label in gold:
-        for other in left:
-            if not rules.labelled or _same(label, other, rules.equal_labels):
-                left.remove(other)
-                break
-    return len(test) - len(left)
+        equal = {label}.union(*(labels for labels in rules.equal_labels if label in labels))
+        if left := [places[other] for other in equal if places[other]]:
+            min(left, key=lambda waiting: waiting[0]).popleft()
+    return len(test) - sum(map(len, places.values()))

@@ -15,11 +15,14 @@ class Comparison(TypedDict):
 
 
 def paired_bootstrap(
-    outputs: Sequence[Sequence[str]], references: Sequence[str], language: str
+    outputs: Sequence[Sequence[str]],
+    references: Sequence[Sequence[str]],
+    language: str,
+    tokenize: str | None = None,
 ) -> list[Comparison]:
     systems = [(str(number), lines) for number, lines in enumerate(outputs)]
-    metrics = {"BLEU": sacrebleu_for(language)}
-    test = PairedTest(systems, metrics, [references], test_type="bs", n_samples=RESAMPLES)
+    metrics = {"BLEU": sacrebleu_for(language, tokenize)}
+    test = PairedTest(systems, metrics, references, test_type="bs", n_samples=RESAMPLES)
     results = cast(list[Result], test()[1]["BLEU"])
     found = [Comparison(half_interval=float(r.ci or 0), p_value=r.p_value) for r in results]
     for comparison, result in zip(found[1:], results[1:], strict=True):

@@ -12,6 +12,7 @@ from aiayn.base.skipping import SKIPPED, note_of
 from aiayn.experiment.measured import Measured
 from aiayn.experiment.records import Records
 from aiayn.experiment.results import Results
+from aiayn.experiment.rows import switched_off
 from aiayn.report.formats import markdown_text, to_csv, to_markdown
 from aiayn.report.style import render
 from aiayn.studies.catalogue import load_study, study_names
@@ -47,9 +48,10 @@ def write_studies(studies: dict[str, Measured | str], results: Results, folder: 
     parts = []
     for name, measured in studies.items():
         study = load_study(name)
-        parts.append(f"## {study.title}\n")
         if isinstance(measured, str):
-            parts.append(markdown_text(f"This study was left out. {measured}") + "\n")
+            if not (results.is_own and measured == switched_off(name)):
+                reason = markdown_text(f"This study was left out. {measured}")
+                parts += [f"## {study.title}\n", f"{reason}\n"]
             for suffix in (".md", ".csv", ".svg"):
                 (folder / f"{name}{suffix}").unlink(missing_ok=True)
             continue
@@ -63,5 +65,6 @@ def write_studies(studies: dict[str, Measured | str], results: Results, folder: 
         write_text(folder / f"{name}.md", "\n".join(blocks))
         write_bytes(folder / f"{name}.svg", render(section.figure))
         links = ", ".join(f"[{table}.csv]({table}.csv)" for table in measured["tables"])
+        parts.append(f"## {study.title}\n")
         parts += [*blocks, f"![{study.title}]({name}.svg)\n", f"Also as {links}.\n"]
     return "\n".join(parts)

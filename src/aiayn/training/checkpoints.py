@@ -5,6 +5,7 @@ stay whole, in case the newer one proves damaged. Older weights stay only if ave
 """
 
 import time
+from collections.abc import Collection, Iterable
 from pathlib import Path
 
 from aiayn.base.errors import UserError
@@ -12,7 +13,7 @@ from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say, warn
 from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors, write_tensors
 from aiayn.training.record import History, new_history
-from aiayn.training.settings import TrainingSettings
+from aiayn.training.stopping import needed_steps
 from aiayn.training.trainer import Trainer
 
 SLOW_SAVE_SECONDS, SECONDS_BETWEEN_SLOW_SAVES = 1, 600
@@ -28,7 +29,9 @@ class Saver:
 
     def offer(self, history: History) -> None:
         started = time.monotonic()
-        if started >= self._not_before or history["step"] in self._trainer.settings.kept_steps():
+        if started >= self._not_before or history["step"] in needed_steps(
+            self._trainer.settings, history
+        ):
             save_checkpoint(self._folder, self._trainer, history)
             if time.monotonic() - started >= SLOW_SAVE_SECONDS:
                 self._not_before = started + SECONDS_BETWEEN_SLOW_SAVES
@@ -36,35 +39,41 @@ class Saver:
 
 def save_checkpoint(folder: Path, trainer: Trainer, history: History) -> None:
     step = history["step"]
-    adam_path, history_path = _state_paths(folder, step)
+    adam_path, history_path = state_paths(folder, step)
     write_tensors(adam_path, trainer.optimizer.state())
     write_json(history_path, history)
     write_tensors(checkpoint_path(folder, step), trainer.model.state_dict())
-    for old in [saved for saved in checkpoint_steps(folder) if saved <= step][:-2]:
-        _drop(folder, old, trainer.settings)
+    older = [saved for saved in checkpoint_steps(folder) if saved < step]
+    if older:  # The newest of them must still serve for resuming.
+        curve = [point for point in history["curve"] if point["step"] <= older[-1]]
+        before = history | {"step": older[-1], "curve": curve}
+        needed = needed_steps(trainer.settings, history) | needed_steps(trainer.settings, before)
+        drop_resume_state(folder, needed, older[:-1])
 
 
-def drop_resume_state(folder: Path, settings: TrainingSettings) -> None:
-    """Leave only the weights that averaging needs."""
-    for step in checkpoint_steps(folder):
-        _drop(folder, step, settings)
+def drop_resume_state(folder: Path, kept: Collection[int], steps: Iterable[int]) -> None:
+    """Of the checkpoints at `steps`, leave only the weights of those that are `kept`."""
+    for step in steps:
+        for path in state_paths(folder, step):
+            path.unlink(missing_ok=True)
+        if step not in kept:
+            checkpoint_path(folder, step).unlink()
 
 
-def check_kept(folder: Path, settings: TrainingSettings, last_step: int) -> None:
-    """Raise if weights that averaging needs, up to `last_step`, are missing or cut short."""
-    for step in settings.kept_steps():
-        if step <= last_step:
-            read_tensors(checkpoint_path(folder, step))
+def check_weights(folder: Path, steps: Iterable[int]) -> None:
+    """Raise if any of these is missing or cut short."""
+    for step in steps:
+        read_tensors(checkpoint_path(folder, step))
 
 
 def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
     """Load the newest whole checkpoint into `trainer`, or return an empty history."""
     for step in reversed(checkpoint_steps(folder)):
-        adam_path, history_path = _state_paths(folder, step)
+        adam_path, history_path = state_paths(folder, step)
         try:
-            check_kept(folder, trainer.settings, step - 1)
             weights, adam = read_tensors(checkpoint_path(folder, step)), read_tensors(adam_path)
             history: History = read_json(history_path)
+            check_weights(folder, needed_steps(trainer.settings, history) - {step})
         except UserError as error:
             warn(f"{run} cannot resume from step {step}: {error}")
             continue
@@ -76,12 +85,5 @@ def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
     return new_history()
 
 
-def _drop(folder: Path, step: int, settings: TrainingSettings) -> None:
-    for path in _state_paths(folder, step):
-        path.unlink(missing_ok=True)
-    if step not in settings.kept_steps():
-        checkpoint_path(folder, step).unlink()
-
-
-def _state_paths(folder: Path, step: int) -> tuple[Path, Path]:
+def state_paths(folder: Path, step: int) -> tuple[Path, Path]:
     return folder / f"adam-{step}.safetensors", folder / f"history-{step}.json"

@@ -15,6 +15,7 @@ from aiayn.training.checkpoints import Saver, restore_checkpoint
 from aiayn.training.compiling import uncompiled
 from aiayn.training.objective import HIGHEST_PERPLEXITY, per_token_perplexity, perplexity
 from aiayn.training.record import History, Point, add_to_tally
+from aiayn.training.stopping import is_out_of_patience, saved_steps
 from aiayn.training.trainer import Batch, Trainer
 
 Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
@@ -39,14 +40,16 @@ class Diverged(UserError):
 def train(
     run: str, trainer: Trainer, dev: EncodedSplit, folder: Path, observe: Observer
 ) -> History:
-    """Train to the last step, saving into `folder` and resuming from what is there."""
+    """Train until the steps or the patience end, saving into `folder` and resuming from it."""
     s, lengths, leads = trainer.settings, trainer.data.lengths, trainer.ranks.leads
     history = restore_checkpoint(folder, trainer, run)
+    if is_out_of_patience(s, history["curve"]):
+        return history
     numbers = batch_stream(lengths, s.batch_tokens, s.seed, history["tally"]["pairs"])
     batches: Iterator[Batch] = map(trainer.prepare, numbers)
     if trainer.device.type != "cpu":  # A CPU has no idle core to spare for this.
         batches = one_ahead(batches)
-    checkpoints, saver = s.checkpoint_steps(), Saver(folder, trainer)
+    checkpoints, saver = set(saved_steps(s)), Saver(folder, trainer)
     point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
     meter = _Meter(trainer, history["skips_in_a_row"])
     started = time.perf_counter() - history["seconds"]
@@ -77,6 +80,13 @@ def train(
                 meter.restart()
             if leads:
                 progress.advance()
+            # Only the leader validates.
+            if (
+                validate
+                and s.patience
+                and trainer.ranks.leaders(is_out_of_patience(s, history["curve"]))
+            ):
+                break
     return history
 
 

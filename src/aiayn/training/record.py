@@ -7,6 +7,7 @@ import numpy as np
 
 from aiayn.base.files import write_text
 from aiayn.base.origin import Origin
+from aiayn.base.skipping import CURVE_COLUMNS
 from aiayn.data.encoded import Integers
 
 
@@ -72,7 +73,7 @@ class TrainingRecord(Identity, History):
     params: int
     flops: int
     epochs: float
-    weights_sha256: str  # of the last checkpoint
+    weights_sha256: str  # of the last checkpoint, or with patience the best
 
 
 def new_history() -> History:
@@ -103,7 +104,7 @@ def add_to_tally(tally: Tally, lengths: Integers, window: int | None = None) -> 
 
 def write_curves(path: Path, curve: list[Point]) -> None:
     """The validated points as a small CSV file, for `dvc plots`."""
-    columns = ("step", "loss", "dev_ppl", "learning_rate")
+    columns = CURVE_COLUMNS
     points = [dict(point) for point in curve if all(column in point for column in columns)]
     rows = [[f"{point[column]:.7g}" for column in columns] for point in points]
     write_text(path, "".join(",".join(row) + "\n" for row in [columns, *rows]))

@@ -7,7 +7,7 @@ from aiayn.base.errors import SettingError, require_at_least, require_fraction
 from aiayn.models.settings import ModelSettings
 
 Precision = Literal["fp32", "bf16", "fp16", "auto"]
-BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no weight.
+BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no update.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
 
 
@@ -31,11 +31,14 @@ class TrainingSettings:
     keep_checkpoints: int = 5
     clip_norm: float | None = None  # of an update's whole gradient
     cooldown_steps: int = 0  # the last so many take the learning rate linearly to zero
+    patience: int | None = None  # stop after so many validations without a lower dev perplexity
+    init_from: str | None = None  # a model folder to fine-tune
 
     def __post_init__(self) -> None:
         require_at_least(0, self, "seed", "cooldown_steps")
         require_at_least(1, self, "steps", "batch_tokens", "micro_batch_tokens", "warmup_steps")
         require_at_least(1, self, "validate_every", "checkpoint_every", "keep_checkpoints")
+        require_at_least(1, self, "patience")
         require_fraction(self, "adam_beta1", "adam_beta2", "label_smoothing")
         for key in ("lr_scale", "adam_epsilon", "clip_norm"):
             if getattr(self, key) is not None and getattr(self, key) <= 0:
@@ -51,6 +54,7 @@ class TrainingSettings:
         return range(self.steps, 0, -self.checkpoint_every)[::-1]
 
     def kept_steps(self) -> range:
+        """Without patience. See `stopping.kept_steps`."""
         return self.checkpoint_steps()[-self.keep_checkpoints :]
 
 
@@ -69,11 +73,13 @@ class RunSettings:
     train: TrainingSettings
     data: str | None = None  # the name of a study's data, in place of the pair's
     code_digest: str | None = None  # of the architecture's own file, unless it is the Transformer
+    files_sha256: dict[str, str] | None = None  # of the folder that `train.init_from` names
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Self:
         model, train = ModelSettings(**found["model"]), TrainingSettings(**found["train"])
-        return cls(found["pair"], model, train, found.get("data"), found.get("code_digest"))
+        rest = (found.get(key) for key in ("data", "code_digest", "files_sha256"))
+        return cls(found["pair"], model, train, *rest)
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}

@@ -1,58 +1,183 @@
 """Which of a table's columns, or of a record's keys, hold the source and the target."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.languages import language_of
-from aiayn.corpus.lines import normalize, setting
+from aiayn.corpus.encodings import Decoding, setting
+from aiayn.corpus.languages import Tag, is_known, split_tag, tag_of, words_of
+from aiayn.corpus.lines import Pair, normalize
+from aiayn.corpus.settings import CorpusSettings, languages_of
 
-_ROLES = (
-    re.compile(r"(source|src|input|original)([ _-]?(text|sentence))?"),
-    re.compile(r"(target|tgt|trg|output|translation|translated|reference)([ _-]?(text|sentence))?"),
-)
-Columns = tuple[int | None, int | None]
+OTHER_PAIR = "another language pair"
+LONGEST_NAME = 80  # characters of a header's cell
+_SOURCE = "source|src|input|original"
+_TARGET = "target|tgt|trg|output|translation|translated|reference"
+_ROLES = [re.compile(rf"({role})[ _-]?(text|sentence)?") for role in (_SOURCE, _TARGET)]
+_DIRECTION = [re.compile(rf"({role})[ _-]?lang(uage)?([ _-]?code)?") for role in (_SOURCE, _TARGET)]
+_FILLER = re.compile(f"(text|sentence|phrase|segment|{_SOURCE}|{_TARGET})s?")
+_ALSO_WORDS = ("id", "no")  # Indonesian and Norwegian, but more often the rows' numbers
+_MOST_WORDS_BESIDE = 3  # a language, in a cell that only mentions it
 
 
-def find_columns(
-    names: Sequence[str], languages: Sequence[str], wanted: Sequence[str | int], where: object
-) -> Columns:
-    """The places of the two in `names`: as the user named them, by language, or else by role."""
-    plain = [normalize(name).casefold() for name in names]
+class Reading(NamedTuple):
+    """A file's pairs, with what was decided about it."""
 
-    def only(*tests: Callable[[str], object]) -> int | None:
-        for test in tests:
-            found = [place for place, name in enumerate(plain) if test(name)]
-            if len(found) > 1:
-                both = " and ".join(repr(names[place]) for place in found)
-                raise UserError(f"{where} has {both}. Choose with {setting('columns')}.")
-            if found:
-                return found[0]
+    format: str
+    sides: tuple[str, str]  # where the source is, and the target
+    pairs: Iterator[Pair]
+
+
+class Columns(NamedTuple):
+    source: int | None
+    target: int | None
+    direction: tuple[int, ...] = ()  # the two in which each row states its languages
+
+    @property
+    def whole(self) -> bool:
+        return self.source is not None and self.target is not None
+
+
+@dataclass(frozen=True)
+class Request:
+    """What is wanted of a file. `dropped` counts what could not be read as a pair."""
+
+    pair: str
+    settings: CorpusSettings
+    dropped: Counter[str] = field(default_factory=Counter)
+
+    @cached_property
+    def languages(self) -> tuple[str, str]:
+        return languages_of(self.pair)
+
+    @cached_property
+    def tags(self) -> tuple[Tag, Tag]:
+        return tag_of(self.languages[0]), tag_of(self.languages[1])
+
+    @property
+    def decoding(self) -> Decoding:
+        return self.settings.decoding(self.pair)
+
+    def without_columns(self) -> "Request":
+        return replace(self, settings=replace(self.settings, columns=()))
+
+    def tag_in(self, name: str) -> Tag | None:
+        """The language that a cell names and no more, as `text_en` or `Source (German)` do."""
+        return _tag_in(name, (self.tags[0].language, self.tags[1].language))
+
+    def find_columns(
+        self,
+        names: Sequence[str],
+        where: object,
+        loosely: bool = True,
+        uses: Mapping[str, int] | None = None,
+    ) -> Columns:
+        """Their places in `names`: as the user named them, by language, or else by role.
+
+        `loosely` lets a mere mention of a language count. Of several candidates, the one with
+        the most `uses` is taken.
+        """
+        plain = [normalize(name).casefold() * (len(name) <= LONGEST_NAME) for name in names]
+
+        def places(test: Callable[[str], object]) -> list[int]:
+            return [place for place, name in enumerate(plain) if name and test(name)]
+
+        def chosen(candidates: Iterable[list[int]]) -> Columns:
+            sources, targets = candidates
+            if not (sources and targets) or sources == targets:
+                return Columns(
+                    min(sources, default=None), None if sources else min(targets, default=None)
+                )
+            source, target = (
+                _only(found, names, where, uses or {}) for found in (sources, targets)
+            )
+            return Columns(source, target)
+
+        if wanted := self.settings.columns:
+            return chosen(places(normalize(str(name)).casefold().__eq__) for name in wanted)
+        if (named := chosen(self._named(side, plain) for side in (0, 1))).whole:
+            return named
+        if (roles := chosen(places(role.fullmatch) for role in _ROLES)).whole:
+            stated = [places(key.fullmatch) for key in _DIRECTION]
+            real = all(stated) and any(map(is_known, self.languages))
+            return roles._replace(direction=(stated[0][0], stated[1][0]) if real else ())
+        if loosely:
+            mentions = [self._mentioned(name) for name in plain]
+            sides = ([p for p, found in enumerate(mentions) if found == [side]] for side in (0, 1))
+            if (mentioned := chosen(sides)).whole:
+                return mentioned
+        return roles if named == Columns(None, None) else named
+
+    def turned(self, pair: Pair, stated: Sequence[str]) -> Pair | None:
+        """A row that states its languages, in the direction that is wanted, or else None."""
+        for step in (1, -1):
+            if all(
+                not name or ((tag := self.tag_in(name)) and tag.fits(wanted))
+                for name, wanted in zip(stated[::step], self.tags, strict=True)
+            ):
+                return pair if step == 1 else (pair[1], pair[0])
+        self.dropped[OTHER_PAIR] += 1
         return None
 
-    def by_language(language: str) -> int | None:
-        code = language.casefold()
-        exact = only(lambda name: name.replace("-", "_") == code)
-        same = language_of(code) or code
-        # For en_US-en_GB, a column en-GB must not also pass for en_US.
-        if exact is not None or len(set(map(language_of, languages))) == 1:
-            return exact
-        return only(lambda name: language_of(name) == same)
+    def no_columns(self, where: object, names: Sequence[str]) -> UserError:
+        shown = ", ".join(repr(name[:30]) for name in list(names)[:10])
+        source, target = self.settings.columns or self.languages
+        return UserError(
+            f"{where} has {shown}, among which {source} and {target} are not both found. "
+            f"Check the pair, or name the source's and the target's with {setting('columns')}."
+        )
 
-    if wanted:
-        source, target = (only(normalize(str(name)).casefold().__eq__) for name in wanted)
-        return source, target
-    source, target = map(by_language, languages)
-    if source is None or target is None:
-        roles = only(_ROLES[0].fullmatch), only(_ROLES[1].fullmatch)
-        if None not in roles or (source is None and target is None):
-            return roles
-    return source, target
+    def _named(self, side: int, names: Sequence[str]) -> list[int]:
+        """The places of the cells that name this side's language most closely."""
+        ranks = [self._rank(side, name) for name in names]
+        best = min(filter(None, ranks), default=-1)
+        return [place for place, rank in enumerate(ranks) if rank == best]
+
+    def _rank(self, side: int, name: str) -> int | None:
+        """From 1 for the pair's very code, to 4 for a name that may well be no language's."""
+        code, wanted, tag = self.languages[side].casefold(), self.tags[side], self.tag_in(name)
+        if name.replace("-", "_") == code:
+            rank = 1
+        elif tag and tag.fits(wanted) and not tag.fits(self.tags[1 - side]):
+            rank = 2 if tag == wanted and (tag.script or tag.region) else 3
+        elif not tag and _without_filler(name) == [code]:  # a made-up code
+            rank = 3
+        else:
+            return None
+        return 4 if name.rstrip(".") in _ALSO_WORDS else rank
+
+    def _mentioned(self, name: str) -> list[int]:
+        """The sides whose languages occur among a cell's few words.
+
+        A sentence and its translation mention the same one, where a header's cells differ.
+        """
+        words, named_in = words_of(name), (self.tags[0].language, self.tags[1].language)
+        if len(words) > 1 + _MOST_WORDS_BESIDE:
+            return []
+        found = (split_tag(words[start:], named_in)[0] for start in range(len(words)))
+        first_of_each = {tag.language: tag for tag in [*filter(None, found)][::-1]}.values()
+        return [side for side in (0, 1) if any(map(self.tags[side].fits, first_of_each))]
 
 
-def no_columns(where: object, names: Sequence[str], wanted: Sequence[str | int]) -> UserError:
-    shown = ", ".join(repr(name[:30]) for name in list(names)[:10])
-    return UserError(
-        f"{where} has {shown}, among which {wanted[0]} and {wanted[1]} are not both found. "
-        f"Check the pair, or name the source's and the target's with {setting('columns')}."
-    )
+@lru_cache(maxsize=4096)
+def _tag_in(name: str, named_in: tuple[str, ...]) -> Tag | None:
+    tag, rest = split_tag(_without_filler(name[:LONGEST_NAME]), named_in)
+    remark = words_of(name.partition("(")[2]) if name.endswith(")") else []
+    return tag if set(rest) <= set(remark) else None
+
+
+def _without_filler(name: str) -> list[str]:
+    return [word for word in words_of(name) if not _FILLER.fullmatch(word)]
+
+
+def _only(places: list[int], names: Sequence[str], where: object, uses: Mapping[str, int]) -> int:
+    most = max(uses.get(names[place], 0) for place in places)
+    first, *others = (place for place in places if uses.get(names[place], 0) == most)
+    if others:
+        both = " and ".join(repr(names[place]) for place in (first, *others))
+        raise UserError(f"{where} has {both}. Choose with {setting('columns')}.")
+    return first

@@ -1,61 +1,87 @@
-"""JSON Lines, Parquet and TMX: streams of records, whose keys say which text is which."""
+"""Streams of records, whose keys say which text is which: JSON, JSON Lines and Parquet."""
 
 import json
 import math
+from collections import Counter
 from collections.abc import Iterable, Iterator
+from decimal import Decimal
 from functools import lru_cache
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-from xml.parsers import expat
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.formats.columns import find_columns, no_columns
-from aiayn.corpus.lines import (
-    MAX_LINE_CHARACTERS,
-    UNDECODABLE,
-    Decoding,
-    Pair,
-    decode,
-    normalize,
-    raw_lines,
-    too_long,
-)
-from aiayn.corpus.settings import CorpusSettings, languages_of
-from aiayn.corpus.streams import open_bytes, require_plausible_size
+from aiayn.corpus.encodings import UNDECODABLE, Decoding, text_blocks
+from aiayn.corpus.formats.columns import Reading, Request
+from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, normalize, raw_lines, too_long
+from aiayn.corpus.streams import require_plausible_size
 
 Record = tuple[str, dict[str, Any]]  # its place in the file, such as "line 3", and its fields
-PARQUET_ROWS_AT_ONCE = 256
-_TMX_CODES = ("bpt", "ept", "it", "ph", "ut")  # They hold the original document's markup.
+SAMPLE_RECORDS, PARQUET_ROWS_AT_ONCE = 200, 256
+NESTED = "translation"  # the key under which Hugging Face's datasets have the languages
+_EXAMPLE = '{"en": "...", "de": "..."}'
 
 
-def record_pairs(
-    path: Path, records: Iterable[Record], pair: str, settings: CorpusSettings
+def read_records(path: Path, kind: str, records: Iterable[Record], request: Request) -> Reading:
+    """Where a record has several varieties of a language, the file's usual one is taken."""
+    flat = ((place, _flat(fields)) for place, fields in records)
+    sample = list(islice(flat, SAMPLE_RECORDS))
+    uses = Counter(key for _, fields in sample for key in fields)
+    names = list(uses)
+    usual = request.find_columns(names, path, uses=uses)
+    keys = [None if place is None else names[place] for place in usual[:2]]
+    source, target = (f"{key!r}" if key else "in later records" for key in keys)
+    pairs = _pairs(path, chain(sample, flat), request, uses, [*filter(None, keys)])
+    return Reading(kind, (source, target), pairs)
+
+
+def _pairs(
+    path: Path, records: Iterable[Record], request: Request, uses: Counter[str], usual: list[str]
 ) -> Iterator[Pair]:
     """A record that lacks a language has a blank there. A file where all do is refused."""
-    languages, matched = languages_of(pair), False
-    seen: dict[str, None] = {}
+    scripts = [
+        tag._replace(script=tag.likely_script, region="")
+        for tag in map(request.tag_in, usual)
+        if tag
+    ]
+
+    def in_usual_script(key: str) -> bool:
+        tag = request.tag_in(key)
+        same = [one.fits(tag) for one in scripts if tag and one.language == tag.language]
+        return any(same) or not same
 
     @lru_cache(maxsize=1024)
-    def keys_among(keys: tuple[str, ...]) -> list[str | None]:
-        seen.update(dict.fromkeys(keys if len(seen) < 10 else ()))
-        places = find_columns(keys, languages, settings.columns, path)
-        return [None if place is None else keys[place] for place in places]
+    def keys_among(keys: tuple[str, ...]) -> tuple[str | None, str | None, list[str]]:
+        names = list(filter(in_usual_script, keys))
+        *places, direction = request.find_columns(names, path, uses=uses)
+        source, target = (None if place is None else names[place] for place in places)
+        return source, target, [names[place] for place in direction]
 
+    matched = False
     for place, fields in records:
-        if isinstance(nested := fields.get("translation"), dict):  # As Hugging Face has it.
-            fields = {key: fields[key] for key in fields if key != "translation"} | nested
-        keys = keys_among(tuple(fields))
-        matched = matched or None not in keys
-        source, target = (_text(fields.get(key or ""), path, place) if key else "" for key in keys)
-        yield source, target
-    if seen and not matched:
-        raise no_columns(path, list(seen), settings.columns or languages)
+        source, target, direction = keys_among(tuple(fields))
+        matched = matched or not (source is None or target is None)
+        pair = (
+            "" if source is None else _text(fields[source], path, place),
+            "" if target is None else _text(fields[target], path, place),
+        )
+        stated = [_text(fields[key], path, place) for key in direction]
+        if found := request.turned(pair, stated) if direction else pair:
+            yield found
+    if uses and not matched:
+        raise request.no_columns(path, list(uses))
+
+
+def _flat(fields: dict[str, Any]) -> dict[str, Any]:
+    if isinstance(nested := fields.get(NESTED), dict):
+        return {key: fields[key] for key in fields if key != NESTED} | nested
+    return fields
 
 
 def _text(value: object, path: Path, place: str) -> str:
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    if not isinstance(value, str | int | float) or isinstance(value, bool):
+    if not isinstance(value, str | int | float | Decimal) or isinstance(value, bool):
         raise UserError(f"{path}, {place}: {value!r:.40} is not text. Mend or remove it.")
     if len(text := str(value)) > MAX_LINE_CHARACTERS:
         raise too_long(f"{path}, {place}")
@@ -64,9 +90,9 @@ def _text(value: object, path: Path, place: str) -> str:
     return normalize(text)
 
 
-def json_records(path: Path, decoding: Decoding) -> Iterator[Record]:
+def json_lines_records(path: Path, decoding: Decoding) -> Iterator[Record]:
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # 1.50 stays 1.50.
-    for number, line in enumerate(raw_lines(path, decoding, mac_ends=True), start=1):
+    for number, line in enumerate(raw_lines(path, decoding), start=1):
         if line := line.lstrip("\ufeff").strip():
             try:
                 fields = decoder.decode(line)
@@ -74,13 +100,36 @@ def json_records(path: Path, decoding: Decoding) -> Iterator[Record]:
                 fields = None
             if not isinstance(fields, dict):
                 raise UserError(
-                    f"{path}, line {number}: not a whole JSON object. JSON Lines has one on each "
-                    'line, such as {"en": "...", "de": "..."}.'
+                    f"{path}, line {number}: not a whole JSON object. Give each line one, such as "
+                    f"{_EXAMPLE}, or make the file an array of them."
                 )
             yield f"line {number}", fields
 
 
-def parquet_records(path: Path) -> Iterator[Record]:
+def json_array_records(path: Path, decoding: Decoding) -> Iterator[Record]:
+    import ijson
+
+    items, number = ijson.sendable_list(), 0
+    parser = ijson.items_coro(items, "item")
+    try:
+        for block in filter(None, text_blocks(path, decoding)):
+            parser.send(block.encode())
+            for item in items:
+                number += 1
+                if not isinstance(item, dict):
+                    raise UserError(f"{path}, item {number}: not an object such as {_EXAMPLE}.")
+                yield f"item {number}", item
+            items.clear()
+        parser.close()
+    except (ijson.JSONError, ValueError, ArithmeticError) as error:
+        cause = str(error).splitlines()[0].rstrip(".")
+        raise UserError(
+            f"{path} is not valid JSON after item {number}: {cause}. Mend it."
+        ) from None
+
+
+def parquet_records(path: Path, request: Request) -> Iterator[Record]:
+    """Only the columns that are wanted become Python's values."""
     import pyarrow
     from pyarrow import parquet
 
@@ -90,74 +139,23 @@ def parquet_records(path: Path) -> Iterator[Record]:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
             stated = sum(group.total_byte_size + group.num_rows for group in groups)
             require_plausible_size(path, stated, size)
-            for batch in file.iter_batches(PARQUET_ROWS_AT_ONCE, use_threads=False):
+            names = _wanted_columns(path, file.schema_arrow, request)
+            for batch in file.iter_batches(PARQUET_ROWS_AT_ONCE, columns=names, use_threads=False):
                 unpacked += batch.nbytes  # The stated size counts a repeated value once.
                 require_plausible_size(path, unpacked, size)
                 for fields in batch.to_pylist(maps_as_pydicts="lossy"):
                     number += 1
                     yield f"row {number}", fields
-    except (pyarrow.ArrowException, OSError, UnicodeError) as error:
+    except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
         raise UserError(f"{path} cannot be read as Parquet: {error}. Check the file.") from None
 
 
-def tmx_records(path: Path, decoding: Decoding) -> Iterator[Record]:
-    units = _Units(path)
-    with open_bytes(path) as file:
-        try:
-            started = False
-            for text in decode(file, path, decoding):
-                started = started or not text.isspace()
-                if started:  # XML allows nothing before its declaration.
-                    units.parser.Parse(text, False)
-                yield from units.take()
-            units.parser.Parse("", True)
-            yield from units.take()
-        except expat.ExpatError as error:
-            raise UserError(f"{path} is not well-formed XML: {error}. Mend it there.") from None
+def _wanted_columns(path: Path, schema: Any, request: Request) -> list[str]:
+    from pyarrow import types
 
-
-class _Units:
-    """Collects a TMX file's translation units, each as its segments by language."""
-
-    def __init__(self, path: Path) -> None:
-        self._path, self._language, self._codes_open = path, "", 0
-        self._done: list[Record] = []
-        self._unit: dict[str, str] = {}
-        self._segment: str | None = None
-        self.parser = expat.ParserCreate("utf-8")  # The text is already decoded.
-        self.parser.buffer_text = True
-        self.parser.StartElementHandler, self.parser.EndElementHandler = self._start, self._end
-        self.parser.CharacterDataHandler = self._characters
-        self.parser.EntityDeclHandler = self.parser.SkippedEntityHandler = self._entity
-
-    def take(self) -> list[Record]:
-        done, self._done = self._done, []
-        return done
-
-    def _start(self, tag: str, attributes: dict[str, str]) -> None:
-        if tag == "tuv":
-            self._language = attributes.get("xml:lang") or attributes.get("lang", "")
-        elif tag == "seg":
-            self._segment = ""
-        self._codes_open += tag in _TMX_CODES
-
-    def _characters(self, text: str) -> None:
-        if self._segment is not None and not self._codes_open:
-            self._segment += text
-            if len(self._segment) > MAX_LINE_CHARACTERS:
-                raise too_long(f"{self._path}, line {self.parser.CurrentLineNumber}")
-
-    def _end(self, tag: str) -> None:
-        self._codes_open -= tag in _TMX_CODES
-        if tag == "seg":
-            self._unit.setdefault(self._language, self._segment or "")
-            self._segment = None
-        elif tag == "tu":
-            self._done.append((f"line {self.parser.CurrentLineNumber}", self._unit))
-            self._unit = {}
-
-    def _entity(self, name: str, *_: object) -> None:
-        raise UserError(
-            f"{self._path}, line {self.parser.CurrentLineNumber}: TMX has no entity &{name};. "
-            "Write its text out."
-        )
+    names: list[str] = schema.names
+    *places, direction = found = request.find_columns(names, path)
+    nested = [NESTED] if NESTED in names and types.is_nested(schema.field(NESTED).type) else []
+    if not (found.whole or nested):
+        raise request.no_columns(path, names)
+    return [*{*nested, *(names[place] for place in (*places, *direction) if place is not None)}]

@@ -54,6 +54,8 @@ train:
   validate_every: 40
   checkpoint_every: null
   keep_checkpoints: 5
+  patience: null
+  init_from: null
 average:
   last_checkpoints: 5
 decode:

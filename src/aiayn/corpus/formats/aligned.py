@@ -1,0 +1,84 @@
+"""Two aligned text files: which is which, and whether they are plain text."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+
+from aiayn.base.errors import UserError
+from aiayn.corpus.encodings import setting
+from aiayn.corpus.formats.columns import Reading, Request
+from aiayn.corpus.languages import is_known, language_of, tag_of, words_of
+from aiayn.corpus.lines import raw_lines, read_pairs
+from aiayn.corpus.settings import languages_of
+
+SAMPLE_LINES = 100
+TABULAR_SHARE = 0.9  # of the lines that have a tab within them
+_MARKUP = re.compile(r"(?i)<(\?xml|!doctype|html|(src|ref|tst)set|mteval|doc|seg|url)\b")
+_NO_LANGUAGE = ("gz", "bz2", "xz", "txt")  # endings of names
+
+
+def read_aligned(files: Sequence[Path], request: Request) -> Reading:
+    for path in files:
+        if _MARKUP.match("".join(_start(path, request)[:1])):
+            raise UserError(
+                f"{path} is SGML or XML, whose markup would be taken for text. Save its sentences "
+                "alone, one a line."
+            )
+        if holds_tabs(path, request):
+            raise UserError(
+                f"{path} has a tab in its lines, as a table does. If each file holds pairs, set "
+                f"{setting('delimiter')} to tab. Otherwise leave only the sentence on each line."
+            )
+    source, target = files
+    pairs = read_pairs(source, target, request.decoding)
+    return Reading("aligned text", (str(source), str(target)), pairs)
+
+
+def holds_tabs(path: Path, request: Request) -> bool:
+    lines = _start(path, request)
+    return len(lines) > 1 and sum("\t" in line for line in lines) >= TABULAR_SHARE * len(lines)
+
+
+def in_order(first: Path, second: Path, pair: str) -> list[Path]:
+    """The source, and then the target. Languages in their names are believed."""
+    if first.samefile(second):
+        raise UserError(
+            f"{first} is named as both source and target. Name two files, or one table."
+        )
+    codes = languages_of(pair)
+    words = [[w for w in words_of(str(path)) if w not in _NO_LANGUAGE] for path in (first, second)]
+    own = [list((Counter(a) - Counter(b)).elements()) for a, b in (words, words[::-1])]
+    sides = [_sides_named(found, codes) for found in own]
+    if sides == [{1}, {0}]:
+        return [second, first]
+    if sides == [{0}, {1}]:
+        return [first, second]
+    endings = ["".join(found[-1:]) for found in words]
+    for named in (endings, ["".join(found) * (len(found) == 1) for found in own]):
+        languages = [*map(language_of, named)] if all(map(is_known, [*named, *codes])) else []
+        if languages and languages != [*map(language_of, codes)]:
+            raise UserError(
+                f"{first} and {second} are named as {' and '.join(languages)}, but the pair is "
+                f"{pair}. Correct the pair, name each source's file beside its target's, give "
+                "the pair its own files under `overrides`, or rename the files."
+            )
+    if sides in ([{1}, set()], [set(), {0}]):
+        raise UserError(
+            f"{first} and {second} seem to be {codes[1]} and {codes[0]}, but only one's name says "
+            f"so. Name the source first, or end their names in .{codes[0]} and .{codes[1]}."
+        )
+    return [first, second]
+
+
+def _sides_named(words: list[str], codes: tuple[str, str]) -> set[int]:
+    """0 for the source and 1 for the target. In en_US-en_GB, only `us` and `gb` tell."""
+    marks = [{part.casefold() for part in tag_of(code) if part} for code in codes]
+    found = {*words, *map(language_of, words)}
+    return {side for side in (0, 1) if found & (marks[side] - marks[1 - side])}
+
+
+def _start(path: Path, request: Request) -> list[str]:
+    lines = map(str.strip, raw_lines(path, request.decoding))
+    return list(islice(filter(None, lines), SAMPLE_LINES))

@@ -1,0 +1,101 @@
+"""Excel's .xlsx workbooks."""
+
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from datetime import datetime
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from aiayn.base.errors import UserError
+from aiayn.base.progress import warn_once
+from aiayn.corpus.encodings import setting
+from aiayn.corpus.formats import tables
+from aiayn.corpus.formats.columns import Reading, Request
+from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, too_long
+from aiayn.corpus.streams import require_plausible_size
+
+_DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
+
+
+def read_workbook(path: Path, request: Request) -> Reading:
+    """Each visible sheet whose header names the columns, or else the only sheet."""
+    with _sheets(path) as sheets:
+        samples = {
+            name: [row for _, row in islice(_rows(path, sheet), tables.SAMPLE_ROWS)]
+            for name, sheet in sheets.items()
+        }
+    samples = {name: sample for name, sample in samples.items() if sample}
+    layouts = {
+        name: layout
+        for name, sample in samples.items()
+        if (layout := tables.by_header(f"{path}, sheet {name!r}", sample, request))
+    }
+    if not layouts and len(samples) != 1:
+        raise UserError(
+            f"{path} has {len(samples)} sheets with text, and no header naming "
+            f"{' and '.join(request.languages)}. Add one, or name it with {setting('columns')}."
+        )
+    if not layouts:
+        [(name, sample)] = samples.items()
+        layouts[name] = tables.without_header(path, tables.below_titles(sample) or sample, request)
+    for name in (name for name in samples if name not in layouts):
+        warn_once(f"{path}: the sheet {name!r} is left out, as no header names its languages.")
+
+    def pairs() -> Iterator[Pair]:
+        with _sheets(path) as sheets:
+            for name, layout in layouts.items():
+                rows = _rows(path, sheets[name])
+                yield from tables.table_pairs(f"{path}, sheet {name!r}", rows, layout, request)
+
+    kind = f"workbook, sheet {', '.join(map(repr, layouts))}"
+    return Reading(kind, next(iter(layouts.values())).sides, pairs())
+
+
+def is_workbook(path: Path) -> bool:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            return "xl/workbook.xml" in archive.namelist()
+    except zipfile.BadZipFile:
+        return False
+
+
+@contextmanager
+def _sheets(path: Path) -> Iterator[dict[str, Any]]:
+    from openpyxl import load_workbook
+
+    warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles.
+    try:
+        with path.open("rb") as file:
+            unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
+            require_plausible_size(path, unpacked, path.stat().st_size)
+            with closing(load_workbook(file, read_only=True, data_only=True)) as book:
+                yield {one.title: one for one in book.worksheets if one.sheet_state == "visible"}
+    except _DAMAGE as error:
+        raise UserError(f"{path} cannot be read as a workbook: {error}. Save it again.") from None
+
+
+def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, tables.Row]]:
+    sheet.reset_dimensions()  # Some programs state wrong ones.
+    for number, cells in enumerate(sheet.iter_rows(), start=1):
+        if row := tables.trimmed([_text(cell) for cell in cells]):
+            if max(map(len, row)) > MAX_LINE_CHARACTERS:
+                raise too_long(f"{path}, line {number}")
+            yield number, row
+
+
+def _text(cell: Any) -> str:
+    from openpyxl.utils.escape import unescape
+
+    match cell.value:
+        case _ if cell.value is None or cell.data_type == "e":  # an error, such as #N/A
+            return ""
+        case bool(value):
+            return str(value).upper()
+        case datetime() as value:
+            return str(value).removesuffix(" 00:00:00")
+        case value:  # Excel spells CR and other control characters as in _x000D_.
+            return unescape(str(value)).encode(errors="replace").decode()

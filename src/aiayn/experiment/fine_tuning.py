@@ -1,0 +1,67 @@
+"""What `train.init_from` settles: the model's shape, its vocabulary, and the files to watch."""
+
+from dataclasses import asdict
+from functools import cache
+from pathlib import Path
+
+from aiayn.base import paths
+from aiayn.base.errors import SettingError, UserError
+from aiayn.base.files import file_sha256, locate
+from aiayn.base.progress import warn_once
+from aiayn.data.vocabulary import FILE_NAME
+from aiayn.experiment.values import Values
+from aiayn.models.folder import CONFIG, WEIGHTS, Description, load_description
+
+_FREE = ("dropout", "attention_dropout")  # They leave the weights' meaning alone.
+
+
+def with_its_shape(values: Values) -> Values:
+    """The folder's shape replaces the `model` section. A row or a system may not differ from it."""
+    if not (name := values.get("init_from")):
+        return values
+    about = _description(values)
+    shape = {key: value for key, value in asdict(about.settings).items() if key not in _FREE}
+    if about.settings.own_class:  # Its code runs only because params.yaml names it.
+        if values.get("architecture").rpartition(":")[2] != about.settings.own_class[1]:
+            problem = f"is {name}, a {about.settings.architecture}. Name that as its architecture."
+            raise SettingError(values.origins["init_from"], problem)
+        del shape["architecture"]
+    differing = [key for key, value in shape.items() if values.values[key] != value]
+    for key in (key for key in differing if values.values[key] is not None):
+        if not values.origins[key].startswith("model."):
+            raise SettingError(
+                values.origins[key],
+                f"is {values.values[key]}, but the run starts from {name}, which has {shape[key]}. "
+                "Remove it, or set `init_from: null` beside it.",
+            )
+        warn_once(
+            f"model.{key} is {values.values[key]}, but {name} has {shape[key]}, which counts."
+        )
+    longest = min(values.get("max_length"), about.settings.max_positions - 1)
+    return values.fixed(**shape, vocab_size=len(about.vocabulary), max_length=longest)
+
+
+def hashes_of(values: Values, *files: str) -> dict[str, str]:
+    """Of these files of the folder, or else of all three, by their paths."""
+    names = (f"{values.get('init_from')}/{file}" for file in files or (CONFIG, FILE_NAME, WEIGHTS))
+    return {name: _sha256(path := locate(name), path.stat().st_mtime_ns) for name in names}
+
+
+def _description(values: Values) -> Description:
+    name, key = values.get("init_from"), values.origins["init_from"]
+    try:
+        folder = locate(f"{name}/{WEIGHTS}").parent
+        about = load_description(folder)
+    except UserError as error:
+        raise SettingError(key, f"must name a model folder: {error}") from None
+    outputs = (root / paths.MODELS.parent for root in (Path.cwd(), paths.project_root()))
+    if any(folder.resolve().is_relative_to(work.resolve()) for work in outputs):
+        problem = f"is {name}, which this pipeline rewrites. Copy the folder out of work/ first."
+        raise SettingError(key, problem)
+    return about
+
+
+@cache
+def _sha256(path: Path, changed: int) -> str:
+    """Many rows may start from one large model."""
+    return file_sha256(path)

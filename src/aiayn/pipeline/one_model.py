@@ -1,0 +1,71 @@
+"""`aiayn init --train`: a project for one model on a user's own files."""
+
+from collections import Counter
+from contextlib import chdir
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.files import locate
+from aiayn.base.progress import duration, say, warn
+from aiayn.corpus.own import read_files
+from aiayn.corpus.prepare import drop_blank
+from aiayn.corpus.settings import SPLITS, CorpusSettings
+from aiayn.data.survey import Survey, survey
+from aiayn.experiment.presets.apply import rewrite
+from aiayn.kernels.hardware import device_name, tune_process
+from aiayn.pipeline.configure import resolve
+from aiayn.pipeline.estimate import estimate
+from aiayn.pipeline.scaffold import set_up
+from aiayn.pipeline.suiting import suited_params
+
+
+def set_up_one_model(folder: Path, pair: str, settings: CorpusSettings) -> None:
+    """Every file is read before anything is written."""
+    if (folder / paths.PARAMS).exists():
+        raise UserError(f"{folder / paths.PARAMS} exists. Name a new folder, or edit that file.")
+    surveys = {split: _read(pair, settings, split) for split in SPLITS if settings.files(split)}
+    params = suited_params(pair, surveys["train"])
+    settings = replace(settings, held_out=params["data"]["held_out"])
+    params["data"] = {
+        k: list(v) if isinstance(v, tuple) else v for k, v in asdict(settings).items()
+    }
+    for split in SPLITS:
+        params["data"][f"{split}_files"] = [_seen_from(folder, f) for f in settings.files(split)]
+    set_up(folder)
+    rewrite(folder / paths.PARAMS, params)
+    with chdir(folder):
+        _describe(params, {pair: surveys["train"]})
+
+
+def _read(pair: str, settings: CorpusSettings, split: str) -> Survey:
+    dropped, files = Counter[str](), settings.files(split)
+    found = survey(drop_blank(read_files(files, pair, settings, dropped), dropped))
+    reasons = "".join(f", {count:,} dropped ({reason})" for reason, count in dropped.items())
+    if not found.pairs:
+        raise UserError(f"{', '.join(files)}: no usable pair{reasons}. Check the text.")
+    say(f"{split}: {found.pairs:,} pairs{reasons}\n")
+    return found
+
+
+def _seen_from(folder: Path, name: str) -> str:
+    """A file within the project moves with it."""
+    path, root = locate(name).absolute(), folder.absolute()
+    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+
+
+def _describe(params: dict[str, Any], surveys: dict[str, Survey]) -> None:
+    tune_process()
+    found = estimate(resolve(params), surveys)
+    [run], model, train = found.runs, params["model"], params["train"]
+    say(
+        f"Model: N {model['N']}, d_model {model['d_model']}, dropout {model['dropout']}, "
+        f"{params['bpe']['vocab_size']:,} subword tokens, {run.params:,} parameters\n"
+        f"Training: up to {train['steps']:,} steps of {train['batch_tokens']:,} tokens, or about "
+        f"{run.epochs:,.0f} epochs\n"
+        f"Expected time: about {duration(run.seconds)} on {device_name(found.device)}"
+    )
+    for problem in found.problems():
+        warn(problem)

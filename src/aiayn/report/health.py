@@ -1,0 +1,115 @@
+"""What a reader must know before trusting a score, with the setting to change."""
+
+from collections import Counter
+
+from aiayn.experiment.results import Results, Run
+from aiayn.training.stopping import is_out_of_patience
+
+LAST_SHARE = 0.2  # of a run's steps, over which its progress is judged
+STILL_FALLING, RISEN = 0.01, 0.05  # shares of the dev perplexity
+MOST_DROPPED = 0.02
+NAMED_RUNS = 3
+_CURES = {
+    "too long": "Raise bpe.max_length and model.max_positions",
+    "too many cells": "Check data.delimiter and data.quotes",
+    "above the header": "Check data.columns",
+    "another language pair": "Check `pairs`",
+    "with a held-out source": "Name data.dev_files and data.test_files, or lower data.held_out",
+}
+
+
+def warnings_about(results: Results) -> list[str]:
+    dropped = filter(None, (_dropped(results, pair) for pair in results.pairs))
+    return [*_training(results), *dropped]
+
+
+def leaks(results: Results) -> list[str]:
+    """What the training text gives away of the test set. Older records lack these counts."""
+    return [
+        f"{pair}: {corpus['seen_sources']['test']:,} test source(s) occur in training with "
+        f"another target, and {corpus['copies']:,} training target(s) copy their source."
+        for pair in results.pairs
+        if "seen_sources" in (corpus := results.corpora[pair])
+    ]
+
+
+def _training(results: Results) -> list[str]:
+    """The base model gets a sentence with its figures, and the others one together."""
+    falling, risen = [], []
+    for run in results.runs:
+        if (share := _still_falling(run)) > STILL_FALLING:
+            falling.append((run, share))
+        if (share := _risen(run)) > RISEN:
+            risen.append((run, share))
+    found = []
+    if falling:
+        (run, share), keys = falling[0], _keys(results, [run for run, _ in falling], "steps")
+        found.append(
+            f"{run.name} had not converged: its dev perplexity fell by {share:.0%} over the last "
+            f"fifth of its steps.{_others('Nor had', falling[1:])} Raise {keys}."
+        )
+    if risen:
+        (run, share), keys = risen[0], _keys(results, [run for run, _ in risen], "dropout")
+        patient = all(run.trained_with.train.patience for run, _ in risen)
+        found.append(
+            f"{run.name} has overfitted: its dev perplexity ended {share:.0%} above its lowest."
+            f"{_others('So have', risen[1:])} "
+            + (
+                f"The best checkpoint was kept. Raise {keys}."
+                if patient
+                else f"Set train.patience, or raise {keys}."
+            )
+        )
+    return found
+
+
+def _perplexities(run: Run) -> dict[int, float]:
+    return {p["step"]: p["dev_ppl"] for p in run.training["curve"] if "dev_ppl" in p}
+
+
+def _still_falling(run: Run) -> float:
+    ppl, late = _perplexities(run), (1 - LAST_SHARE) * run.training["step"]
+    earlier = [value for step, value in ppl.items() if step <= late]
+    if not earlier or is_out_of_patience(run.trained_with.train, run.training["curve"]):
+        return 0
+    return 1 - min(ppl.values()) / min(earlier)
+
+
+def _risen(run: Run) -> float:
+    ppl = list(_perplexities(run).values())
+    return ppl[-1] / min(ppl) - 1
+
+
+def _others(start: str, runs: list[tuple[Run, float]]) -> str:
+    if len(runs) > NAMED_RUNS:
+        return f" {start} {len(runs)} other runs."
+    return f" {start} {', '.join(run.name for run, _ in runs)}." if runs else ""
+
+
+def _keys(results: Results, runs: list[Run], key: str) -> str:
+    """The places in params.yaml that set `key` for these runs."""
+    base, places = results.base.settings[key], dict[str, None]()
+    for run in runs:
+        if run.row == "big":
+            section = "big"
+        elif run.row == "base" or run.settings[key] == base:
+            section = "train" if key == "steps" else "model"
+        else:
+            section = (
+                f"{'baselines' if run.row in results.plan['baselines'] else 'ablations'}.{run.row}"
+            )
+        places[f"{section}.{key}"] = None
+    return " and ".join(list(places)[:NAMED_RUNS])
+
+
+def _dropped(results: Results, pair: str) -> str | None:
+    encoding = results.encodings[pair]
+    reasons = Counter(results.corpora[pair]["dropped"] | {"too long": encoding["too_long"]})
+    if (share := reasons.total() / (reasons.total() + encoding["pairs"])) <= MOST_DROPPED:
+        return None
+    [(reason, count)] = reasons.most_common(1)
+    cure = _CURES.get(reason, "Check data.train_files and data.columns")
+    return (
+        f"{share:.1%} of the {pair} training pairs were dropped: {reasons.total():,}, of which "
+        f'{count:,} as "{reason}". {cure}.'
+    )

@@ -1,0 +1,264 @@
+"""Files that could pass for other pairs than they hold: each is read rightly, or refused."""
+
+import io
+import json
+import tarfile
+import zipfile
+from collections import Counter
+from datetime import datetime
+
+import openpyxl
+import pyarrow
+import pytest
+from pyarrow import parquet
+
+from aiayn.base.errors import UserError
+from aiayn.corpus.own import read_files
+from aiayn.corpus.prepare import drop_blank
+from aiayn.corpus.settings import CorpusSettings
+from project import INPUTS
+
+SIX = [
+    ("The dog sleeps.", "Der Hund schläft."),
+    ("Yes, I know.", "Ja, ich weiß."),
+    ('He said "hello" to me.', "Er sagte „hallo“ zu mir."),
+    ("It costs 3.50 euros.", "Es kostet 3,50 Euro."),
+    ("Good morning", "Guten Morgen"),
+    ("We are going home.", "Wir gehen nach Hause."),
+]
+
+
+def read(files, pair="en-de", folder=INPUTS, **settings):
+    names, dropped = tuple(str(folder / name) for name in files.split()), Counter()
+    found = read_files(names, pair, CorpusSettings("files", train_files=names, **settings), dropped)
+    return list(drop_blank(found, dropped)), dropped
+
+
+@pytest.fixture
+def written(tmp_path):
+    def read_written(files, pair="en-de", **settings):
+        for name, content in files.items():
+            (tmp_path / name).parent.mkdir(exist_ok=True)
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read(" ".join(files), pair, tmp_path, **settings)[0]
+
+    return read_written
+
+
+@pytest.mark.parametrize(
+    "files",
+    [
+        *("header-source-de.csv", "header-phrase.csv", "talks.de talks-v2.en", "cr.en cr.de"),
+        *("cat-swapped.csv", "cat-bom-quoted.csv", "array.json"),
+    ],
+)
+def test_six_pairs_with_english_first(files):
+    assert read(files) == (SIX, {})
+
+
+@pytest.mark.parametrize(
+    ("files", "pair", "pairs", "dropped"),
+    [
+        ("units.xlf", "en-de", SIX[:3], 0),
+        ("units.xlf", "de-en", [pair[::-1] for pair in SIX[:3]], 0),
+        ("units.xlf", "en-fr", [], 3),
+        ("mixed-direction.csv", "en-de", SIX[:2], 1),
+        ("regions.tmx", "en-de", [*SIX[:5], ("Street", "Straße")], 0),
+        ("regions.tmx", "en-de_CH", [("Street", "Strasse")], 5),
+        ("breaks.tmx", "en-de", [("Line one Line two", "Zeile eins Zeile zwei")], 0),
+        ("glossary.tsv", "en-de", [("cat", "Katze"), ("English", "Englisch"), ("dog", "Hund")], 0),
+    ],
+)
+def test_the_pairs_and_how_many_are_dropped(files, pair, pairs, dropped):
+    found, reasons = read(files, pair)
+    assert (found, reasons.total()) == (pairs, dropped)
+
+
+def test_row_numbers_are_not_indonesian():
+    targets = [target for _, target in read("id-indonesian.csv", "en-id")[0]]
+    assert targets == ["Selamat pagi", "Terima kasih", "Anjing itu tidur."]
+
+
+def test_a_named_encoding_holds_for_a_line_that_could_be_utf_8():
+    pairs, _ = read("gbk.tsv", "zh-en", encoding="gbk")
+    lines = (INPUTS / "gbk.tsv").read_text("gbk").splitlines()
+    assert (pairs, pairs[0][0]) == ([tuple(line.split("\t")) for line in lines], "学习")
+
+
+def test_many_brackets_take_no_time():
+    assert [target for _, target in read("brackets.tsv")[0]] == [
+        "Die Optionen gelten.",
+        "Guten Morgen",
+    ]
+
+
+def test_traditional_characters_do_not_pass_for_simplified():
+    pairs, dropped = read("variants.tmx", "en-zh_CN")
+    assert ([source for source, _ in pairs], dropped.total()) == (
+        ["Open the file.", "Close the window."],
+        1,
+    )
+    assert len(read("traditional.csv", "eng_Latn-zho_Hant")[0]) == 2
+    assert len(read("traditional.csv", "en-zh_TW")[0]) == 2
+
+
+@pytest.mark.parametrize(
+    ("files", "pair", "message"),
+    [
+        ("sentences.en.tsv sentences.de.tsv", "en-de", r"holds only numbers.*data\.columns"),
+        ("part1.txt part2.txt", "en-de", r"has a tab in its lines.*data\.delimiter"),
+        ("traditional.csv", "eng_Latn-zho_Hans", r"not both found.*data\.columns"),
+        ("variants.tmx", "en-zh", r"has 'zh-CN' and 'zh-TW'.*data\.columns"),
+    ],
+)
+def test_a_doubt_is_refused_with_its_setting(files, pair, message):
+    with pytest.raises(UserError, match=message):
+        read(files, pair)
+
+
+def test_two_tables_with_the_names_of_text_are_read_once_that_is_said():
+    assert read("part1.txt part2.txt", delimiter="tab")[0] == SIX
+
+
+@pytest.mark.parametrize(
+    ("pair", "source", "target"),
+    [
+        ("en-yo", "English", "Yoruba"),
+        ("ca-de", "ca-valencia", "de-DE-1996"),
+        ("en-sv", "engelska", "Svenska"),
+        ("en-pt_BR", "English (UK)", "Portuguese (Brazil)"),
+        ("en-zh_CN", "text_eng_Latn", "Chinese, Simplified"),
+        ("en-de", "Original English wording", "Deutsche Fassung (DE)"),
+        ("en_US-en_GB", "en-US", "British English"),
+        ("en-no", "English", "Norwegian"),
+        ("word-ipa", "Word", "ipa_text"),
+    ],
+)
+def test_a_language_as_people_name_it(written, pair, source, target):
+    text = f'No,"{target}","{source}"\n1,right,left\n'
+    assert written({"a.csv": text}, pair) == [("left", "right")]
+    assert written({"a.jsonl": json.dumps({target: "right", source: "left"})}, pair) == [
+        ("left", "right")
+    ]
+
+
+@pytest.mark.parametrize(
+    "first",
+    [
+        "I speak German\tIch spreche Deutsch",
+        "English\tEnglisch",
+        "English, German, Dutch\tEnglisch, Deutsch",
+    ],
+)
+def test_text_about_languages_is_no_header(written, first):
+    assert written({"a.tsv": f"{first}\ndog\tHund\n"}) == [
+        tuple(first.split("\t")),
+        ("dog", "Hund"),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("names", "pair"),
+    [
+        (("news.de-en.de", "news.de-en.en"), "en-de"),
+        (("German/a.txt", "English/b.txt"), "en-de"),
+        (("a.deu_Latn", "b.eng_Latn"), "en-de"),
+        (("a.en_GB", "a.en_US"), "en_US-en_GB"),
+        (("a.tgt", "a.src"), "src-tgt"),
+    ],
+)
+def test_names_give_the_order_of_two_files(written, names, pair):
+    assert written(dict(zip(names, ("right\n", "left\n"), strict=True)), pair) == [
+        ("left", "right")
+    ]
+
+
+def archive(kind):
+    content = io.BytesIO()
+    if kind == "zip":
+        with zipfile.ZipFile(content, "w") as file:
+            file.write(INPUTS / "talks.de", "talks.de")
+    else:
+        with tarfile.open(fileobj=content, mode="w:gz") as file:
+            file.add(INPUTS / "talks.de", "talks.de")
+    return content.getvalue()
+
+
+SGML = '<refset setid="a">\n<seg id="1">One</seg>\n</refset>\n'
+XML = '<?xml version="1.0"?>\n<doc><s>One</s></doc>\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"a.en": SGML, "a.de": SGML}, "is SGML or XML"),
+        ({"en.xml": XML, "de.xml": XML}, "is XML with <doc> at its top"),
+        ({"a.en": "1\tOne\n2\tTwo\n", "a.de": "1\tEins\n2\tZwei\n"}, "has a tab in its lines"),
+        ({"a.en": "One\n", "b.en": "Two\n"}, "are named as en and en"),
+        ({"a.en": "One\n", "b-2.fr": "Un\n"}, "are named as en and fr"),
+        ({"a.de": "Eins\n", "other.txt": "One\n"}, "seem to be de and en"),
+        ({"news.de-en.tsv": "Eins\tOne\n"}, r"de before en in its name.*data\.columns"),
+        ({"a.tgz": archive("tar")}, "is a tar archive"),
+        ({"a.zip": archive("zip")}, "is a zip archive"),
+        ({"a.po": '# A note\nmsgid "One"\nmsgstr "Eins"\n'}, "is a gettext catalogue"),
+        ({"a.json": '[["One", "Eins"]]'}, "item 1: not an object"),
+        ({"a.json": '[{"en": "One", "de": "Eins"}, {"en"'}, "not valid JSON after item 1"),
+        ({"a.xlsx": archive("zip")}, "cannot be read as a workbook"),
+        ({"a.tsv": "door\tTür\n".encode() * 99 + b"for\tf\xfcr\n"}, r"not .* text.*data\.encoding"),
+    ],
+)
+def test_a_file_is_refused_as_what_it_is(written, files, message):
+    with pytest.raises(UserError, match=message):
+        written(files)
+
+
+def test_codes_inside_a_word_add_no_space(written):
+    text = (INPUTS / "breaks.tmx").read_text()
+    text = text.replace("Line two", "t<bpt>&lt;b></bpt>w<ept>&lt;/b></ept>o<ph>{1}</ph>three<ph/>.")
+    assert written({"a.tmx": text})[0][0] == "Line one two three."
+
+
+def test_xliff_2_and_untranslated_units(written):
+    two = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en-US" trgLang="de">
+    <file><unit><originalData><data id="d">&lt;b></data></originalData>
+    <segment><source>A <pc id="1">big</pc> dog.</source>
+    <target>Ein<ph id="2"/>Hund.</target></segment>
+    <ignorable><source> </source></ignorable><segment><source>Not yet.</source></segment>
+    </unit></file></xliff>"""
+    assert written({"a.xml": two}) == [("A big dog.", "Ein Hund.")]
+    one = (INPUTS / "units.xlf").read_text().replace("<target>Ja", '<target state="new">Ja')
+    one = one.replace(
+        "</trans-unit>", "<alt-trans><target>Anders</target></alt-trans></trans-unit>"
+    )
+    assert written({"a.xliff": one}) == [SIX[0], SIX[2]]
+
+
+def test_a_workbooks_sheets_and_kinds_of_cell(tmp_path, capsys):
+    book = openpyxl.Workbook()
+    book.active.append(["Made for a test", "only"])
+    for name, rows in {
+        "One": SIX,
+        "Two": [(7, 1.5), (datetime(2020, 1, 2), True), ("#N/A", "x")],
+    }.items():
+        sheet = book.create_sheet(name)
+        for row in [("A title",), (), ("English", "German"), *rows]:
+            sheet.append(row)
+    book.save(tmp_path / "a.xlsx")
+    pairs, dropped = read("a.xlsx", folder=tmp_path)
+    assert pairs == [*SIX, ("7", "1.5"), ("2020-01-02", "TRUE")]
+    assert dropped == {"above the header": 2, "blank source": 1}
+    assert "the sheet 'Sheet' is left out" in capsys.readouterr().err
+
+
+def test_parquets_unused_columns_are_not_read(tmp_path):
+    never = pyarrow.array([2**62], pyarrow.timestamp("us"))
+    parquet.write_table(pyarrow.table({"at": never, "de": ["a"], "en": ["b"]}), tmp_path / "a.pq")
+    assert read("a.pq", folder=tmp_path)[0] == [("b", "a")]
+
+
+def test_what_was_decided_is_said(written, capsys):
+    written({"a.csv": "Deutsch;English\nDie Tür ist zu.;The door is shut.\n".encode("cp1252")})
+    *_, kind, source, target = capsys.readouterr().err.splitlines()
+    assert kind.endswith("a.csv: CSV with ';', in CP1252")
+    assert source == "  en is column 'English', starting with 'The door is shut.'"
+    assert target == "  de is column 'Deutsch', starting with 'Die Tür ist zu.'"

@@ -1,0 +1,116 @@
+"""From a user's own files to one model and its report."""
+
+import re
+import shutil
+
+import pandas as pd
+import pytest
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.corpus.prepare import read_split
+from aiayn.data.survey import Survey
+from aiayn.pipeline.configure import resolve
+from aiayn.pipeline.suiting import suited_params
+from project import STORED_MODEL, Project, stages_run, tiny_params
+
+RUN = "base-en-de"
+
+
+@pytest.fixture
+def own(tmp_path, small_corpus):
+    """What `init` sets up, cut to a tiny size."""
+    rows = [
+        ("English", "German"),
+        *read_split(small_corpus, "en-de", "train"),
+        *[("alone", "")] * 9,
+    ]
+    (tmp_path / "text.tsv").write_text("".join(f"{b}\t{a}\n" for a, b in rows))
+    said = Project(tmp_path).aiayn("init", "mine", "--pair", "en-de", "--train", "text.tsv")
+    assert "en is column 'English'" in said
+    assert re.search(r"about \d+ epochs\nExpected time: about \d", said)
+
+    def shrink(params):
+        params["model"].update(N=1, d_model=16)
+        params["train"].update(steps=8, validate_every=2, checkpoint_every=2, keep_checkpoints=2)
+        params["train"].update(warmup_steps=20, precision="fp32")
+        params["average"].update(last_checkpoints=2)
+        params["decode"].update(extra_length=3)
+
+    (project := Project(tmp_path / "mine")).edit(shrink)
+    return project
+
+
+def test_two_commands_give_one_model_and_a_short_report(own):
+    said = own.aiayn("repro")
+    assert "7 stage(s) to bring up to date" in said
+    assert not re.search("big|study|Table", said)
+    assert [run.info.run_name for run in own.mlflow_runs(RUN)] == [RUN]
+    report = own.root / "reports/en-de"
+    page = (report / "README.md").read_text()
+    assert not re.search("paper|WMT|Table|left out", page)
+    assert all((report / link).exists() for link in re.findall(r"\]\((.*?)\)", page))
+    assert re.search(rf"{RUN} had not converged.*Raise train\.steps", page)
+    assert re.search(r'5\.\d% of the en-de training pairs were dropped.*9 as "blank target"', page)
+    assert list(pd.read_csv(report / "table2.csv")["system"]) == ["base"]
+    assert not own.stale()
+
+    own.edit(lambda params: params["train"].update(steps=10))
+    own.edit(lambda params: params["ablations"].update(deeper={"N": 2}))
+    assert "taking the finished training of 8 steps, to go on to 10" in own.aiayn("repro")
+    assert re.search(r"\| deeper +\| N 2 ", (report / "README.md").read_text())
+    assert "deeper minus base" in own.aiayn("compare", "deeper")
+
+
+@pytest.mark.slow
+def test_plain_dvc_fine_tunes_a_folder_and_notices_when_it_changes(own):
+    folder = shutil.copytree(STORED_MODEL, own.root.parent / "trained")
+    own.edit(lambda params: params["train"].update(init_from=str(folder), lr_scale=0.01))
+    own.repro()
+    assert own.read(f"metrics/{RUN}.json")["dev"]["ppl"] < 10
+    assert (
+        own.read("work/results/bpe/en-de.json")["vocab_size"]
+        == own.read(f"work/results/training/{RUN}.json")["vocab_size"]
+    )
+    own.dvc("plots", "show")
+    own.first_commit()
+    ran = stages_run(own.dvc("exp", "run", "-S", "decode.beam_size=2", f"evaluate@{RUN}"))
+    assert ran == {"configure", f"evaluate@{RUN}"}
+    shutil.copyfile(own.root / f"work/models/{RUN}/model.safetensors", folder / "model.safetensors")
+    assert own.repro("train-base") == {"configure", "train-base@en-de"}
+
+
+def test_init_writes_nothing_if_a_file_cannot_be_read(tmp_path):
+    (tmp_path / "a.csv").write_text("en,fr\none,un\n")
+    command = ["init", "mine", "--train", "a.csv"]
+    assert "give both --pair and --train" in Project(tmp_path).aiayn(*command, status=2)
+    assert "data.columns" in Project(tmp_path).aiayn(*command, "--pair", "en-de", status=2)
+    assert not (tmp_path / "mine").exists()
+
+
+def test_the_settings_grow_with_the_corpus_and_keep_its_long_pairs(small_corpus):
+    sample = [*read_split(small_corpus, "en-de", "train"), *[("ab " * 300, "cd " * 400)] * 5]
+    small, large = (suited_params("en-de", Survey(pairs, sample)) for pairs in (205, 10**7))
+    assert small["bpe"]["max_length"] > 400 < small["model"]["max_positions"]
+    assert small["decode"]["extra_length"] >= 100
+    for section, key in (("model", "d_model"), ("train", "steps"), ("train", "batch_tokens")):
+        assert small[section][key] < large[section][key]
+    assert [run["name"] for run in resolve(large)[paths.PLAN]["runs"]] == [RUN]
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        (
+            {"init_from": str(STORED_MODEL), "N": 7},
+            r"ablations\.tuned\.N is 7, but the run starts from",
+        ),
+        ({"init_from": "nowhere"}, r"ablations\.tuned\.init_from must name a model folder"),
+        ({"init_from": "work/models/old"}, "which this pipeline rewrites"),
+    ],
+)
+def test_a_folder_that_cannot_be_fine_tuned_is_refused(tmp_path, monkeypatch, row, message):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(STORED_MODEL, "work/models/old")
+    with pytest.raises(UserError, match=message):
+        resolve(tiny_params() | {"ablations": {"tuned": row}})

@@ -1,0 +1,73 @@
+"""Scripts without spaces, several references, exact match and word error rate."""
+
+import json
+import subprocess
+import sys
+from functools import cache
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from aiayn.corpus.lines import read_lines
+from aiayn.scoring.bleu import paper_bleu, score
+from aiayn.scoring.edits import edit_distance
+from project import INPUTS, Project
+
+
+def lines(name):
+    return list(read_lines(INPUTS / name))
+
+
+@pytest.mark.parametrize(
+    ("files", "language", "known"),
+    [
+        *(("th", code, 85.11) for code in ("th", "tha", "tha_Thai", "km", "Lao")),
+        *(("zh", code, 79.92) for code in ("zh", "cmn_Hans", "yue", "zh_TW")),
+    ],
+)
+def test_a_script_without_spaces_gets_its_tokeniser(files, language, known):
+    found = score(lines(f"hyp.{files}"), lines(f"ref.{files}"), language)
+    assert round(found["sacrebleu"], 2) == known
+
+
+@pytest.mark.parametrize("language", ["zh", "ja"])
+def test_a_perfect_translation_without_spaces_is_perfect_by_every_score(language):
+    found = score(lines("ref.zh"), lines("ref.zh"), language)
+    assert [paper_bleu(found, language), found["bleu_lowercased"]] == pytest.approx([100, 100])
+    assert (found["exact_match"], found["wer"]) == (100, 0)
+
+
+@pytest.mark.parametrize("tokenize", ["13a", "char"])
+def test_several_references_and_a_tokeniser_give_what_sacrebleu_does(tokenize):
+    options = f"--reference refA.de --reference refB.de --language de --tokenize {tokenize} --json"
+    [found] = json.loads(Project(INPUTS).command("score", "hyp.de", *options.split()).stdout)
+    theirs = f"-m sacrebleu refA.de refB.de -i hyp.de -m bleu chrf -b -w 4 -tok {tokenize}"
+    known = json.loads(subprocess.check_output([sys.executable, *theirs.split()], cwd=INPUTS))
+    assert [found["sacrebleu"], found["chrf"]] == pytest.approx(known, abs=1e-4)
+    assert found["exact_match"] == pytest.approx(100 / 3)
+
+
+def test_an_overlong_line_and_an_unknown_tokeniser_are_refused(tmp_path):
+    (tmp_path / "a").write_text("word " * 198_000)
+    command = ["score", "a", "--reference", "a", "--language", "de"]
+    assert "line 1: longer than the limit" in Project(tmp_path).command(*command, status=2).stderr
+    refused = Project(tmp_path).command(*command, "--tokenize", "chars", status=2)
+    assert "--tokenize is 'chars'. Did you mean char?" in refused.stderr
+
+
+def test_the_word_error_rate_is_edits_over_the_references_words():
+    found = score(["a b c", "d", "e x f g"], ["a b c", "d e", "e y f"], "ipa")
+    assert (found["exact_match"], found["wer"]) == pytest.approx((100 / 3, 100 * 3 / 8))
+
+
+@given(*[st.lists(st.sampled_from("abc"), max_size=80)] * 2)
+def test_the_edit_distance_is_that_of_its_definition(a, b):
+    @cache
+    def distance(i, j):
+        if not (i and j):
+            return i + j
+        replaced = distance(i - 1, j - 1) + (a[i - 1] != b[j - 1])
+        return min(replaced, distance(i - 1, j) + 1, distance(i, j - 1) + 1)
+
+    assert edit_distance(a, b) == distance(len(a), len(b))
