@@ -123,6 +123,7 @@ def test_two_tables_with_the_names_of_text_are_read_once_that_is_said():
 @pytest.mark.parametrize(
     ("pair", "source", "target"),
     [
+        ("en-sr", "en_XX", "sr-Latn-CS"),
         ("en-yo", "English", "Yoruba"),
         ("ca-de", "ca-valencia", "de-DE-1996"),
         ("en-sv", "engelska", "Svenska"),
@@ -161,16 +162,41 @@ def test_text_about_languages_is_no_header(written, first):
     ("names", "pair"),
     [
         (("news.de-en.de", "news.de-en.en"), "en-de"),
-        (("German/a.txt", "English/b.txt"), "en-de"),
+        (("German/a.txt", "English/a.txt"), "en-de"),
         (("a.deu_Latn", "b.eng_Latn"), "en-de"),
         (("a.en_GB", "a.en_US"), "en_US-en_GB"),
         (("a.tgt", "a.src"), "src-tgt"),
+        (("a.zh_TW", "a.zh"), "zh-zh_TW"),
+        (("a.nb", "a.en"), "en-no"),
     ],
 )
 def test_names_give_the_order_of_two_files(written, names, pair):
     assert written(dict(zip(names, ("right\n", "left\n"), strict=True)), pair) == [
         ("left", "right")
     ]
+
+
+DIRECTED = "source,target,src_lang,tgt_lang\nSource,Quelle,en_XX,de_DE\nGerman,Deutsch,auto,de\n"
+ENTRIES = [("Source", "Quelle"), ("German", "Deutsch")]
+TITLED = "Source language: English,Target language: German\nID,Source,Target\n1,a,b\n"
+RECORDS = '{"en": "a", "de": "b"}\n{"EN": "c", "DE": "d"}\n{"en_url": "e", "de_url": "f"}\n'
+
+
+@pytest.mark.parametrize(
+    ("files", "pair", "pairs"),
+    [
+        ({"a.csv": "Es regnet,Llueve de nuevo\n"}, "de-es", [("Es regnet", "Llueve de nuevo")]),
+        ({"a.csv": "Satz de,Satz en\nb,a\n"}, "en-de", [("a", "b")]),
+        ({"a.csv": DIRECTED}, "en-de", ENTRIES),
+        ({"a.csv": TITLED}, "en-de", [("a", "b")]),
+        ({"a.csv": "en,de\na,b\nEnglish,German\nc,d\n"}, "en-de", [("a", "b"), ("c", "d")]),
+        ({"a.jsonl": RECORDS}, "en-de", [("a", "b"), ("c", "d")]),
+        ({"phrases_en_francais.csv": "a,b\n"}, "fr-en", [("a", "b")]),
+        ({"source.en-de": "a\n", "target.en-de": "b\n"}, "en-de", [("a", "b")]),
+    ],
+)
+def test_words_that_look_like_languages_change_nothing(written, files, pair, pairs):
+    assert written(files, pair) == pairs
 
 
 def archive(kind):
@@ -198,6 +224,9 @@ XML = '<?xml version="1.0"?>\n<doc><s>One</s></doc>\n'
         ({"a.en": "One\n", "b-2.fr": "Un\n"}, "are named as en and fr"),
         ({"a.de": "Eins\n", "other.txt": "One\n"}, "seem to be de and en"),
         ({"news.de-en.tsv": "Eins\tOne\n"}, r"de before en in its name.*data\.columns"),
+        ({"for_german.txt": "One\n", "from_english.txt": "Eins\n"}, "seem to be de and en"),
+        ({"a.csv": "en,de\na,b\nGerman,English\nc,d\n"}, "line 3 may be another header"),
+        ({"b.csv": "en,de\nOil,Öl\n".encode() + b"for,f\xfcr\n"}, "line 2: not UTF-8 or CP1252"),
         ({"a.tgz": archive("tar")}, "is a tar archive"),
         ({"a.zip": archive("zip")}, "is a zip archive"),
         ({"a.po": '# A note\nmsgid "One"\nmsgstr "Eins"\n'}, "is a gettext catalogue"),

@@ -76,7 +76,7 @@ def test_the_command_prints_pairs_and_counts_apart(tmp_path):
         done = Project(tmp_path).command("corpus", *files, "--pair", "en-de")
         assert done.stdout == "one\teins\nthree and\tdrei für\n"
         assert done.stderr.splitlines() == [
-            "a.en and a.de: aligned text, in UTF-8 and UTF-16",
+            "Reading a.en and a.de: aligned text, in UTF-8 and UTF-16",
             "  en is a.en, starting with 'one'",
             "  de is a.de, starting with 'eins'",
             "2 pairs kept, 1 dropped (blank source)",

@@ -1,4 +1,5 @@
 import math
+from dataclasses import replace
 from itertools import permutations, product
 
 import pytest
@@ -7,7 +8,10 @@ import torch
 from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import Goal, beam_search
-from small import CPU, lively_model, logits
+from aiayn.kernels.accelerate import accelerate
+from aiayn.models.build import build_model
+from aiayn.models.settings import BASELINES
+from small import CPU, SHAPE, lively_model, logits
 
 
 def search(model, sources, limits, k, alpha=0.6):
@@ -110,3 +114,26 @@ def test_a_wide_beam_finds_the_best_that_a_constraint_allows(seed):
     [[best]] = search_batch([model], [source], [3], Goal(24, 0.6), [rule])
     assert best.pieces == expected
     assert best.log_probability == pytest.approx(among_the_allowed(expected), abs=1e-4)
+
+
+@pytest.mark.parametrize("loops", [False, True])
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {},
+        {"window": 2},
+        {"attention": "linear"},
+        {"positions": "rotary"},
+        *({"architecture": name} for name in BASELINES),
+    ],
+)
+def test_a_row_for_each_beam_finds_what_the_mask_does(monkeypatch, changes, loops):
+    torch.manual_seed(0)
+    model = accelerate(build_model(replace(SHAPE, **changes), 30)).eval()
+    task = [model], [[5, 6, 7, EOS], [8, EOS], [9, 4, EOS]], [3, 20, 6], Goal(40, 0.6, n=5)
+    wide = search_batch(*task, loops=loops)
+    monkeypatch.setattr("aiayn.models.incremental.WIDEST_IN_ONE_ROW", 40)
+    for found, expected in zip(wide, search_batch(*task, loops=loops), strict=True):
+        assert [one.score for one in found] == pytest.approx(
+            [one.score for one in expected], abs=1e-4
+        )

@@ -64,14 +64,15 @@ def test_two_commands_give_one_model_and_a_short_report(own):
 
 @pytest.mark.slow
 def test_plain_dvc_fine_tunes_a_folder_and_notices_when_it_changes(own):
-    folder = shutil.copytree(STORED_MODEL, own.root.parent / "trained")
-    own.edit(lambda params: params["train"].update(init_from=str(folder), lr_scale=0.01))
+    folder = shutil.copytree(STORED_MODEL, own.root.parent / "trained (1)")
+    own.edit(lambda params: params["train"].update(init_from=f"{folder}/", lr_scale=0.01))
     own.repro()
     assert own.read(f"metrics/{RUN}.json")["dev"]["ppl"] < 10
     assert (
         own.read("work/results/bpe/en-de.json")["vocab_size"]
         == own.read(f"work/results/training/{RUN}.json")["vocab_size"]
     )
+    assert [run.info.status for run in own.mlflow_runs(RUN)] == ["FINISHED"]
     own.dvc("plots", "show")
     own.first_commit()
     ran = stages_run(own.dvc("exp", "run", "-S", "decode.beam_size=2", f"evaluate@{RUN}"))
@@ -114,3 +115,11 @@ def test_a_folder_that_cannot_be_fine_tuned_is_refused(tmp_path, monkeypatch, ro
     shutil.copytree(STORED_MODEL, "work/models/old")
     with pytest.raises(UserError, match=message):
         resolve(tiny_params() | {"ablations": {"tuned": row}})
+
+
+def test_a_row_from_random_weights_keeps_the_formulas_of_its_shape():
+    params = tiny_params() | {"big": None, "ablations": {"new": {"init_from": None, "h": 1}}}
+    params["train"].update(init_from=str(STORED_MODEL))
+    files = resolve(params)
+    base, row = (files[paths.config("train", run)]["model"] for run in (RUN, "new"))
+    assert base["d_k"] < row["d_k"] == row["d_model"] == base["d_model"]

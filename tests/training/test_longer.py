@@ -85,16 +85,23 @@ def test_more_steps_go_on_to_the_checkpoints_of_an_unbroken_run(
     ("recipe", "cause"),
     [
         ({"steps": 13}, "averaging may need a checkpoint at step 5"),
+        ({"steps": 24, "patience": 9, "validate_every": 3}, "patience counts validations"),
         ({"steps": 24, "cooldown_steps": 4}, "its learning rate had cooled down"),
     ],
 )
 def test_a_run_that_cannot_go_on_starts_afresh_and_says_so(
     small_data, tmp_path, capsys, recipe, cause
 ):
-    run_job(small_job(small_data, tmp_path / "a", **recipe | {"steps": 12}))
+    run_job(small_job(small_data, tmp_path / "a", **recipe | {"steps": 12, "validate_every": 6}))
     again, whole = (run_job(small_job(small_data, tmp_path / name, **recipe)) for name in "ab")
     assert again["weights_sha256"] == whole["weights_sha256"]
     assert f"starts afresh, and not from its finished step 12: {cause}" in capsys.readouterr().err
+
+
+def test_runs_of_other_lengths_leave_a_finished_state_alone(small_data, tmp_path, capsys):
+    for steps in (12, 4, 30, 16):
+        run_job(small_job(small_data, tmp_path, steps=steps))
+    assert "taking the finished training of 12 steps, to go on to 16" in capsys.readouterr().err
 
 
 def test_fine_tuning_starts_from_the_folders_weights_in_its_vocabulary(small_data, tmp_path):

@@ -17,7 +17,8 @@ UNDECODABLE = re.compile("[\0\ud800-\udfff]")
 WESTERN = "cp1252"
 _MAX_CHAOS = 0.2  # charset_normalizer's own bar for what looks like text
 # In a file that is part UTF-8 and part Windows-1252, either reading garbles the other part.
-_UNDECODABLE_OR_MIXED = re.compile(f"{UNDECODABLE.pattern}|[ÂÃ][\xa0-\xbf]|â€")
+_SECOND_BYTES = bytes(range(0x80, 0xC0)).decode(WESTERN, "ignore")
+_UNDECODABLE_OR_MIXED = re.compile(f"{UNDECODABLE.pattern}|[ÂÃ][{_SECOND_BYTES}]|â€")
 
 
 def setting(key: str) -> str:
@@ -56,7 +57,7 @@ class Decoding:
             found, key=lambda one: not (one.encoding == "utf_8" and one.multi_byte_usage)
         )
         fitting = (one for one in ranked if one.encoding != WESTERN or one.chaos < _MAX_CHAOS)
-        return codecs.lookup(next((one.encoding for one in fitting), named)).name
+        return codecs.lookup(next((one.encoding for one in fitting), named)).name.upper()
 
 
 DETECTED = Decoding()
@@ -71,11 +72,11 @@ def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
             if not decoder and not _is_plain(block):
                 block, encoding = _sampled(block, file, decoding)
                 # Bad bytes become lone surrogates, so that the line that holds them can be named.
-                errors = "surrogatepass" if encoding[:6] in ("utf-16", "utf-32") else None
+                errors = "surrogatepass" if encoding[:6] in ("UTF-16", "UTF-32") else None
                 decoder = codecs.getincrementaldecoder(encoding)(errors or "surrogateescape")
-                if encoding == WESTERN and not decoding.encoding:
+                if encoding == WESTERN.upper() and not decoding.encoding:
                     warn_once(f"{source} is not UTF-8, and is read as Windows-1252.")
-                    faults = _UNDECODABLE_OR_MIXED
+                    faults, encoding = _UNDECODABLE_OR_MIXED, "UTF-8 or CP1252"
             try:
                 text = decoder.decode(block, not block) if decoder else block.decode()
             except UnicodeError:
@@ -88,7 +89,7 @@ def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
             lines += text.count("\n")
             if fault:
                 raise UserError(
-                    f"{source}, line {lines}: not {encoding.upper()} text. Save the file as "
+                    f"{source}, line {lines}: not {encoding} text. Save the file as "
                     f"UTF-8, or name its encoding with {setting('encoding')}."
                 )
             if not block:
@@ -99,7 +100,7 @@ def encoding_at_start(source: Source, decoding: Decoding) -> str:
     """For a message. A start of plain ASCII counts as UTF-8."""
     with open_bytes(source) as file:
         block = file.read1(BLOCK_BYTES)
-        return "UTF-8" if _is_plain(block) else _sampled(block, file, decoding)[1].upper()
+        return "UTF-8" if _is_plain(block) else _sampled(block, file, decoding)[1]
 
 
 def _is_plain(block: bytes) -> bool:

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 _WESTERN = re.compile("af|br|ca|d[ae]|e[nsu]|f[ior]|g[adl]|i[dst]|l[ab]|ms|n[blno]|oc|pt|s[qvw]")
 _NAMING_LOCALES = ("en", "de", "fr", "es")
 _WITHOUT_SPACES = ("Hans", "Hant", "Hani", "Jpan", "Thai", "Laoo", "Khmr", "Mymr", "Tibt", "Yiii")
+_OTHER_REGION = re.compile(r"[a-z]{2}|\d{3}")  # private or withdrawn, as in en_XX
 _LONGEST_NAME_WORDS = 3
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~]+")  # \w would cut a word at an Indic vowel sign.
 
@@ -28,7 +29,8 @@ class Tag(NamedTuple):
     def fits(self, other: "Tag") -> bool:
         """Whether they may be one variety of one language."""
         details = (self.likely_script, other.likely_script), (self.region, other.region)
-        return self.language == other.language and all(a == b or not (a and b) for a, b in details)
+        same = self.language == other.language or {self.language, other.language} == {"no", "nb"}
+        return same and all(a == b or not (a and b) for a, b in details)
 
 
 def words_of(text: str) -> list[str]:
@@ -56,8 +58,8 @@ def split_tag(words: Sequence[str], named_in: tuple[str, ...] = ()) -> tuple[Tag
     for length in range(min(len(words), _LONGEST_NAME_WORDS), 0, -1):
         if code := _languages(named_in).get(" ".join(words[:length])):
             tag, rest = _parsed(code), list(words[length:])
-            while rest and (details := _subtags().get(rest[0])) is not None:
-                tag, rest = tag._replace(**details), rest[1:]
+            while rest and (rest[0] in _subtags() or _OTHER_REGION.fullmatch(rest[0])):
+                tag, rest = tag._replace(**_subtags().get(rest[0], {})), rest[1:]
             return tag, rest
     return None, list(words)
 

@@ -31,7 +31,7 @@ _FORMATS = {
 }
 _STARTS = {
     "Parquet": rb"PAR1",
-    "JSON Lines": rb'\{\s*"',
+    "JSON Lines": rb'\{\s*"[^"]*"\s*:',
     "JSON array": rb'\[\s*\{\s*"',
     "XLIFF": rb"(?s)(?=<).*<(\w+:)?xliff\b",
     "TMX": rb"<\?xml|<tmx|<!DOCTYPE tmx",
@@ -120,7 +120,7 @@ def _announce(files: list[Path], reading: Reading, first: Pair, request: Request
         decoding = memories.as_declared(files[0], decoding)
     if not kind.startswith(("Parquet", "workbook")):
         kind += f", in {' and '.join(dict.fromkeys(encoding_at_start(f, decoding) for f in files))}"
-    lines = [f"{' and '.join(map(str, files))}: {kind}"]
+    lines = [f"Reading {' and '.join(map(str, files))}: {kind}"]
     for language, place, text in zip(request.languages, reading.sides, first, strict=True):
         shown = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
         lines.append(f"  {language} is {place}, starting with {shown!r}")

@@ -37,6 +37,11 @@ def with_its_shape(values: Values) -> Values:
         warn_once(
             f"model.{key} is {values.values[key]}, but {name} has {shape[key]}, which counts."
         )
+    # Where a formula gives the folder's value, it goes on serving the rows of other shapes.
+    head = about.settings.d_model / about.settings.h
+    for key, value in {"d_ff": 4 * about.settings.d_model, "d_k": head, "d_v": head}.items():
+        if values.values[key] is None and shape[key] == value:
+            del shape[key]
     longest = min(values.get("max_length"), about.settings.max_positions - 1)
     return values.fixed(**shape, vocab_size=len(about.vocabulary), max_length=longest)
 

@@ -22,6 +22,7 @@ from aiayn.models.settings import ModelSettings
 from aiayn.models.views import View
 
 FIRST_STEPS = 16  # for which a cache has room at first
+WIDEST_IN_ONE_ROW = 32  # beams. The mask grows with their square, so more get a row each.
 
 
 class Step(NamedTuple):
@@ -135,6 +136,26 @@ class OwnCache:
         _move_rows([slots[:, :, :used] for slots in self._slots.tensors], sentences[to], to)
 
 
+class RowPerBeamCache(OwnCache):
+    """For a wide beam: to its own cache, each beam is a sentence, whose row moves with it."""
+
+    def __init__(self, count: int, ring: int, device: torch.device) -> None:
+        super().__init__(count, 1, ring, device)
+        self._rows = torch.arange(count, device=device)[:, None]  # (B, beams)
+
+    def follow(self, parents: Tensor) -> None:
+        self._take(self._rows.gather(1, parents))
+
+    def keep(self, sentences: Tensor, to: Tensor) -> None:
+        self._take(self._rows[sentences])
+
+    def _take(self, rows: Tensor) -> None:
+        self._rows = torch.arange(rows.numel(), device=rows.device).view(rows.shape)
+        self._ancestors = self._ancestors[rows.flatten()]
+        for states in (self._slots, self._carried):
+            states.tensors = [tensor[rows.flatten()] for tensor in states.tensors]
+
+
 def _move_rows(tensors: Sequence[Tensor], origin: Tensor, to: Tensor) -> None:
     for tensor in tensors:
         tensor.index_copy_(0, to, tensor.index_select(0, origin))
@@ -159,13 +180,18 @@ class IncrementalDecoder:
         self._memory = model.encode(source)
         self._source = SourceCache(source)
         ring = steps if window is None else min(steps, window + 1)
-        self._own = OwnCache(source.count, k, ring, self.device)
+        self._own: OwnCache = (
+            OwnCache(source.count, k, ring, self.device)
+            if k <= WIDEST_IN_ONE_ROW
+            else RowPerBeamCache(source.count, ring, self.device)
+        )
 
     def step(self, tokens: Tensor) -> Tensor:
         step = Step(tokens.flatten(), tokens.new_full((1,), self._position), tokens.shape[1])
-        self._own.begin(step, self._position)
+        by_row = step._replace(beams=1) if isinstance(self._own, RowPerBeamCache) else step
+        self._own.begin(by_row, self._position)
         self._source.begin()
-        own = View(step, self._own, self._own.mask, step.positions, causal=True)
+        own = View(by_row, self._own, self._own.mask, step.positions, causal=True)
         y = self._model.decode(step, own, self._memory, View(step, self._source, self._source.mask))
         # The source's keys are stored now, so later steps have none to project.
         self._memory, self._position = self._memory[:0], self._position + 1

@@ -59,7 +59,8 @@ def compare_rows(row: str, other: str | None, split: str) -> Comparison:
         warn(f"{paths.PARAMS} has changed since the pipeline ran. If its data did: {cure}")
     corpus = read_json(paths.result("corpus", pair))
     data = "synthetic data" if corpus["synthetic"] else corpus["title"]
-    scored = "dev set, last checkpoint"
+    kinds = {"best" if run.settings["patience"] else "last" for run in runs}
+    scored = f"dev set, {' or '.join(sorted(kinds))} checkpoint"
     if split == "test":
         scored = f"{name_test_sets(corpus)}, averaged checkpoints"
     return Comparison(

@@ -55,4 +55,4 @@ class Job:
 def _is_news(line: str) -> bool:
     """That includes how a user's files were read."""
     news = ("resuming from", "waiting for", "taking the finished", ", starting with ")
-    return any(words in line for words in news)
+    return line.startswith("Reading ") or any(words in line for words in news)

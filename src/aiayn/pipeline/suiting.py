@@ -60,7 +60,7 @@ def _vocab_size(corpus: Survey) -> int:
 
 
 def _schedule(tokens: float) -> dict[str, int | None]:
-    """Batch and steps both grow with the root of the corpus, which gives about 18 epochs.
+    """Batch and steps both grow with the root of the corpus, which gives about 20 epochs.
 
     At WMT14 en-de's size, that comes near the paper's recipe.
     """

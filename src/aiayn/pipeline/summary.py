@@ -7,10 +7,10 @@ from textwrap import fill
 from aiayn.base import paths
 from aiayn.base.files import read_json
 from aiayn.base.skipping import SKIPPED, setback
-from aiayn.experiment.plan import Plan
+from aiayn.experiment.plan import Plan, run_settings
 
 WIDTH = 100
-_SETS = {"test": "test", "dev": "dev", "dev_last": "dev, last checkpoint"}
+_SETS = {"test": "test", "dev": "dev", "dev_last": "dev, one checkpoint"}
 
 
 def score_line(run: str) -> str:
@@ -72,11 +72,12 @@ def _setbacks(plan: Plan) -> list[str]:
 
 def _next_steps(plan: Plan) -> list[str]:
     base = f"base-{plan['pairs'][0]}"
+    dropout = run_settings(base).model.dropout
     commands = {
         "aiayn tables": "the scores" if plan.get("own") else "Tables 2 and 3",
         "aiayn ui": "curves in MLflow",
         f"aiayn translate {paths.MODELS / base}": "type a sentence",
-        f"dvc exp run -S model.dropout=0.3 evaluate@{base}": "try a change",
+        f"dvc exp run -S model.dropout={dropout + 0.1:.2g} evaluate@{base}": "try a change",
     }
     width = max(map(len, commands))
     first = ", after `source .venv/bin/activate`" if Path(".venv/bin/activate").exists() else ""

@@ -33,7 +33,7 @@ from aiayn.models.folder import (
     read_tensors,
 )
 from aiayn.models.protocol import Seq2Seq
-from aiayn.pipeline.longer import keep_state, state_folder, take_up_state
+from aiayn.pipeline.longer import keep_state, state_stem, take_up_state
 from aiayn.pipeline.resume import Start, claim_folder, fingerprint
 from aiayn.pipeline.waiting import RECORD
 from aiayn.training.checkpoints import check_weights, drop_resume_state
@@ -79,7 +79,7 @@ class TrainingJob:
         self._data_sha256 = {path.name: file_sha256(path) for path in visible(data.iterdir())}
         self._fingerprint = fingerprint(config.to_json(), self._data_sha256, code)
         self.folder = resume_root / f"{run}-{self._fingerprint[:16]}"
-        self._state = state_folder(resume_root, run, config, self._data_sha256, code)
+        self._state = state_stem(resume_root, run, config, self._data_sha256, code)
 
     @contextmanager
     def claim(self) -> Iterator[Identity]:
@@ -116,7 +116,7 @@ class TrainingJob:
             "weights_sha256": file_sha256(last) if self.ranks.leads else "",
         }
         if self.ranks.leads:
-            keep_state(self.folder, history["step"], self._state)
+            keep_state(self.folder, s, history["step"], self._state)
             write_json(self.folder / RECORD, record)
             drop_resume_state(self.folder, kept_steps(s, history), checkpoint_steps(self.folder))
             [point] = (p for p in history["curve"] if p["step"] == chosen_step(s, history))
@@ -153,10 +153,10 @@ class TrainingJob:
         """The folder with the data in this run's vocabulary."""
         if Vocabulary.load(self.data) == (vocabulary := self.description.vocabulary):
             return self.data
-        if self.ranks.leads:
-            recode(self.data, vocabulary, self.config.model.max_positions - 1, self.folder / "data")
-        self.ranks.wait()
-        return self.folder / "data"
+        # Each rank makes its own, since NCCL ends a wait for another after ten minutes.
+        own = self.folder / f"data-{self.ranks.rank}"
+        recode(self.data, vocabulary, self.config.model.max_positions - 1, own)
+        return own
 
     def _first_model(self) -> Seq2Seq:
         model = build_model(*self._blueprint)

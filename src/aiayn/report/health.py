@@ -109,6 +109,8 @@ def _dropped(results: Results, pair: str) -> str | None:
         return None
     [(reason, count)] = reasons.most_common(1)
     cure = _CURES.get(reason, "Check data.train_files and data.columns")
+    if reason == "too long" and results.base.settings["init_from"]:
+        cure = "Raise bpe.max_length, as far as the model of train.init_from has positions"
     return (
         f"{share:.1%} of the {pair} training pairs were dropped: {reasons.total():,}, of which "
         f'{count:,} as "{reason}". {cure}.'

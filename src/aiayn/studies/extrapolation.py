@@ -180,7 +180,8 @@ def measure(task: Task) -> Measured:
     record = read_json(paths.result("study-training", SHORT_RUNS["learned"]))
     facts = {"steps": record["step"], "epochs": record["epochs"]}
     facts |= {"positions": record["settings"]["model"]["max_positions"]}
-    facts |= {"control_steps": run_settings(runs[CONTROL]).train.steps}
+    control = run_settings(runs[CONTROL]).train
+    facts |= {"control_steps": control.steps, "control_patience": control.patience}
     return {"tables": {"extrapolation": lines}, "metrics": metrics, "facts": facts}
 
 
@@ -228,7 +229,9 @@ def section(task: Task, measured: Measured, results: Results) -> Section:
     caption = (
         f"Dev and test pairs by the length of their longer side ({caveat}): the control's "
         f"sacreBLEU, and each model's minus that, with a paired {LEVEL} interval for the choice of "
-        f"sentences. The control is the base, after {facts['control_steps']:,} steps on all "
+        "sentences. The control is the base, after "
+        f"{'at most ' * bool(facts.get('control_patience'))}"
+        f"{facts['control_steps']:,} steps on all "
         f"lengths. The others took {facts['steps']:,} steps ({facts['epochs']:.1f} epochs), with "
         f"one seed, on pairs of at most {trained} pieces. The learned table has "
         f"{facts['positions']} rows, and those past the trained range keep their random start. "

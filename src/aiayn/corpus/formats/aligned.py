@@ -9,13 +9,13 @@ from pathlib import Path
 from aiayn.base.errors import UserError
 from aiayn.corpus.encodings import setting
 from aiayn.corpus.formats.columns import Reading, Request
-from aiayn.corpus.languages import is_known, language_of, tag_of, words_of
+from aiayn.corpus.languages import Tag, is_known, language_of, tag_of, words_of
 from aiayn.corpus.lines import raw_lines, read_pairs
 from aiayn.corpus.settings import languages_of
 
 SAMPLE_LINES = 100
 TABULAR_SHARE = 0.9  # of the lines that have a tab within them
-_MARKUP = re.compile(r"(?i)<(\?xml|!doctype|html|(src|ref|tst)set|mteval|doc|seg|url)\b")
+_MARKUP = re.compile(r"(?i)<(\?xml|!doctype|html|(src|ref|tst)set|mteval|doc|seg|url>https?)\b")
 _NO_LANGUAGE = ("gz", "bz2", "xz", "txt")  # endings of names
 
 
@@ -47,29 +47,43 @@ def in_order(first: Path, second: Path, pair: str) -> list[Path]:
         raise UserError(
             f"{first} is named as both source and target. Name two files, or one table."
         )
-    codes = languages_of(pair)
-    words = [[w for w in words_of(str(path)) if w not in _NO_LANGUAGE] for path in (first, second)]
+    codes, files = languages_of(pair), [first, second]
+    endings, tags = [_ending(path, codes) for path in files], [*map(tag_of, codes)]
+    for agree in (Tag.__eq__, Tag.fits):
+        for step in (1, -1):
+            if all(map(agree, map(tag_of, endings[::step]), tags)):
+                return files[::step]
+    words = [[w for w in words_of(str(path)) if w not in _NO_LANGUAGE] for path in files]
     own = [list((Counter(a) - Counter(b)).elements()) for a, b in (words, words[::-1])]
-    sides = [_sides_named(found, codes) for found in own]
-    if sides == [{1}, {0}]:
-        return [second, first]
-    if sides == [{0}, {1}]:
-        return [first, second]
-    endings = ["".join(found[-1:]) for found in words]
-    for named in (endings, ["".join(found) * (len(found) == 1) for found in own]):
-        languages = [*map(language_of, named)] if all(map(is_known, [*named, *codes])) else []
-        if languages and languages != [*map(language_of, codes)]:
+    sides, only_word = (
+        [_sides_named(w, codes) for w in own],
+        ["".join(w) * (len(w) == 1) for w in own],
+    )
+    if sides == [{1}, {0}] and all(only_word):
+        return files[::-1]
+    is_settled = sides == [{0}, {1}] or tags[0].language == tags[1].language
+    for named in (endings,) if is_settled else (endings, only_word):
+        if all(map(is_known, [*named, *codes])) and not all(
+            map(Tag.fits, map(tag_of, named), tags)
+        ):
             raise UserError(
-                f"{first} and {second} are named as {' and '.join(languages)}, but the pair is "
+                f"{first} and {second} are named as {' and '.join(named)}, but the pair is "
                 f"{pair}. Correct the pair, name each source's file beside its target's, give "
                 "the pair its own files under `overrides`, or rename the files."
             )
-    if sides in ([{1}, set()], [set(), {0}]):
+    if sides in ([{1}, {0}], [{1}, set()], [set(), {0}]):
         raise UserError(
-            f"{first} and {second} seem to be {codes[1]} and {codes[0]}, but only one's name says "
-            f"so. Name the source first, or end their names in .{codes[0]} and .{codes[1]}."
+            f"By their names, {first} and {second} seem to be {codes[1]} and {codes[0]}. "
+            f"Name the source first, or end their names in .{codes[0]} and .{codes[1]}."
         )
-    return [first, second]
+    return files
+
+
+def _ending(path: Path, codes: tuple[str, str]) -> str:
+    """What follows the last dot, unless that names the whole pair, as in `source.en-de`."""
+    parts = [part for part in path.name.split(".")[1:] if part.lower() not in _NO_LANGUAGE]
+    ending = "".join(parts[-1:])
+    return "" if len(_sides_named(ending.casefold().split("-"), codes)) == 2 else ending
 
 
 def _sides_named(words: list[str], codes: tuple[str, str]) -> set[int]:

@@ -42,6 +42,12 @@ class Columns(NamedTuple):
         return self.source is not None and self.target is not None
 
 
+class _Mention(NamedTuple):
+    side: int
+    is_clear: bool  # by a name, or by a code in capitals
+    rest: list[str]  # the cell's other words
+
+
 @dataclass(frozen=True)
 class Request:
     """What is wanted of a file. `dropped` counts what could not be read as a pair."""
@@ -58,6 +64,11 @@ class Request:
     def tags(self) -> tuple[Tag, Tag]:
         return tag_of(self.languages[0]), tag_of(self.languages[1])
 
+    @cached_property
+    def named_in(self) -> tuple[str, ...]:
+        """The pair's own languages, in which its header may be written."""
+        return tuple(tag.language for tag in self.tags)
+
     @property
     def decoding(self) -> Decoding:
         return self.settings.decoding(self.pair)
@@ -67,14 +78,14 @@ class Request:
 
     def tag_in(self, name: str) -> Tag | None:
         """The language that a cell names and no more, as `text_en` or `Source (German)` do."""
-        return _tag_in(name, (self.tags[0].language, self.tags[1].language))
+        return _tag_in(name, self.named_in)
 
     def find_columns(
         self,
         names: Sequence[str],
         where: object,
         loosely: bool = True,
-        uses: Mapping[str, int] | None = None,
+        uses: Mapping[str, float] | None = None,
     ) -> Columns:
         """Their places in `names`: as the user named them, by language, or else by role.
 
@@ -97,28 +108,28 @@ class Request:
             )
             return Columns(source, target)
 
+        by_role = [places(role.fullmatch) for role in _ROLES]
         if wanted := self.settings.columns:
-            return chosen(places(normalize(str(name)).casefold().__eq__) for name in wanted)
-        if (named := chosen(self._named(side, plain) for side in (0, 1))).whole:
-            return named
-        if (roles := chosen(places(role.fullmatch) for role in _ROLES)).whole:
-            stated = [places(key.fullmatch) for key in _DIRECTION]
-            real = all(stated) and any(map(is_known, self.languages))
-            return roles._replace(direction=(stated[0][0], stated[1][0]) if real else ())
-        if loosely:
-            mentions = [self._mentioned(name) for name in plain]
-            sides = ([p for p, found in enumerate(mentions) if found == [side]] for side in (0, 1))
-            if (mentioned := chosen(sides)).whole:
-                return mentioned
-        return roles if named == Columns(None, None) else named
+            found = chosen(places(normalize(str(name)).casefold().__eq__) for name in wanted)
+        elif not (found := chosen(self._named(side, plain) for side in (0, 1))).whole:
+            roles = chosen(by_role)
+            found = roles if roles.whole or found == Columns(None, None) else found
+        if loosely and not (wanted or found.whole):
+            found = mentioned if (mentioned := chosen(self._mentioning(names))).whole else found
+        stated = [places(key.fullmatch) for key in _DIRECTION]
+        has_roles = found.source in by_role[0] and found.target in by_role[1]
+        if has_roles and all(stated) and any(map(is_known, self.languages)):
+            return found._replace(direction=(stated[0][0], stated[1][0]))
+        return found
 
     def turned(self, pair: Pair, stated: Sequence[str]) -> Pair | None:
-        """A row that states its languages, in the direction that is wanted, or else None."""
+        """A row that states its languages, in the direction that is wanted, or else None.
+
+        A value that is no language, such as `auto`, states nothing.
+        """
+        tags = [split_tag(words_of(name[:LONGEST_NAME]), self.named_in)[0] for name in stated]
         for step in (1, -1):
-            if all(
-                not name or ((tag := self.tag_in(name)) and tag.fits(wanted))
-                for name, wanted in zip(stated[::step], self.tags, strict=True)
-            ):
+            if all(not a or a.fits(b) for a, b in zip(tags[::step], self.tags, strict=True)):
                 return pair if step == 1 else (pair[1], pair[0])
         self.dropped[OTHER_PAIR] += 1
         return None
@@ -150,17 +161,39 @@ class Request:
             return None
         return 4 if name.rstrip(".") in _ALSO_WORDS else rank
 
-    def _mentioned(self, name: str) -> list[int]:
-        """The sides whose languages occur among a cell's few words.
+    def _mentioning(self, names: Sequence[str]) -> list[list[int]]:
+        """For each side, the places of the cells that mention its language and not the other's.
 
-        A sentence and its translation mention the same one, where a header's cells differ.
+        A sentence and its translation mention the same one, where a header's cells differ. But
+        `de` and `es` are also words, so such a code counts only beside the same other words.
         """
-        words, named_in = words_of(name), (self.tags[0].language, self.tags[1].language)
-        if len(words) > 1 + _MOST_WORDS_BESIDE:
-            return []
-        found = (split_tag(words[start:], named_in)[0] for start in range(len(words)))
-        first_of_each = {tag.language: tag for tag in [*filter(None, found)][::-1]}.values()
-        return [side for side in (0, 1) if any(map(self.tags[side].fits, first_of_each))]
+        found = {p: one for p, name in enumerate(names) if (one := self._mention(name))}
+        return [
+            [
+                place
+                for place, one in found.items()
+                if one.side == side
+                and (
+                    one.is_clear
+                    or any(o.side != side and o.rest == one.rest for o in found.values())
+                )
+            ]
+            for side in (0, 1)
+        ]
+
+    def _mention(self, name: str) -> _Mention | None:
+        words, found, start = words_of(name[:LONGEST_NAME]), [], 0
+        if len(words) > 1 + _MOST_WORDS_BESIDE or name.rstrip().endswith((".", "?", "!")):
+            return None
+        while start < len(words):
+            tag, after = split_tag(words[start:], self.named_in)
+            is_clear = len(words[start]) > 3 or (
+                words[start].upper() in name and not name.isupper()
+            )
+            sides = (side for side in (0, 1) if tag and tag.fits(self.tags[side]))
+            found += [_Mention(side, is_clear, words[:start] + after) for side in sides]
+            start = max(start + 1, len(words) - len(after))
+        return found[0] if len({one.side for one in found}) == 1 else None
 
 
 @lru_cache(maxsize=4096)
@@ -174,7 +207,7 @@ def _without_filler(name: str) -> list[str]:
     return [word for word in words_of(name) if not _FILLER.fullmatch(word)]
 
 
-def _only(places: list[int], names: Sequence[str], where: object, uses: Mapping[str, int]) -> int:
+def _only(places: list[int], names: Sequence[str], where: object, uses: Mapping[str, float]) -> int:
     most = max(uses.get(names[place], 0) for place in places)
     first, *others = (place for place in places if uses.get(names[place], 0) == most)
     if others:

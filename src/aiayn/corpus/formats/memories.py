@@ -22,9 +22,9 @@ def tmx_records(path: Path, decoding: Decoding) -> Iterator[Record]:
     """A unit's segments, by language."""
     for number, (unit, _) in enumerate(_units(path, decoding, "tmx", ("tu",)), start=1):
         segments: dict[str, str] = {}
-        for variant in _children(unit, "tuv"):
+        for variant in unit.findall("tuv"):
             language = variant.get(_XML_LANG) or variant.get("lang", "")
-            segments.setdefault(language, "".join(map(_text, _children(variant, "seg")[:1])))
+            segments.setdefault(language, "".join(map(_text, variant.findall("seg")[:1])))
         yield f"unit {number}", segments
 
 
@@ -33,14 +33,16 @@ def xliff_records(path: Path, decoding: Decoding) -> Iterator[Record]:
     units = _units(path, decoding, "xliff", ("trans-unit", "segment"))
     for number, (unit, parents) in enumerate(units, start=1):
         around = {key: value for one in (*parents, unit) for key, value in one.items()}
-        targets = [
-            one for one in _children(unit, "target") if one.get("state") not in _UNTRANSLATED
-        ]
+        targets = [one for one in unit.findall("target") if one.get("state") not in _UNTRANSLATED]
         record = {
-            "source": "".join(map(_text, _children(unit, "source"))),
+            "source": "".join(map(_text, unit.findall("source"))),
             "target": "" if around.get("translate") == "no" else "".join(map(_text, targets)),
-            "source_lang": around.get("source-language") or around.get("srcLang"),
-            "target_lang": around.get("target-language") or around.get("trgLang"),
+            "source_lang": around.get("source-language")
+            or around.get("srcLang")
+            or _language(unit, "source"),
+            "target_lang": around.get("target-language")
+            or around.get("trgLang")
+            or _language(unit, "target"),
         }
         yield f"unit {number}", record
 
@@ -86,12 +88,14 @@ def _units(
         raise UserError(f"{path} is not well-formed XML: {error}. Mend it there.") from None
 
 
-def _children(element: Element, name: str) -> list[Element]:
-    return [child for child in element if child.tag == name]
+def _language(unit: Element, side: str) -> str | None:
+    return next((child.get(_XML_LANG) for child in unit.findall(side)), None)
 
 
 def _text(segment: Element) -> str:
     """Without its codes. A break parts words, and so does a placeholder between two letters."""
+    if not len(segment):
+        return segment.text or ""
     parts: list[str] = []
     waiting: list[Element | str] = [segment]
     while waiting:
@@ -105,6 +109,7 @@ def _text(segment: Element) -> str:
         else:
             waiting += [one for child in item[::-1] for one in (child.tail or "", child)]
             waiting.append(item.text or "")
+            parts.append(" " * (item.get("mtype") == "seg"))  # XLIFF 1.2's mark of a sentence
     first, *others = [*filter(None, "".join(parts).split("\0"))] or [""]
     for other in others:
         first += " " * (_is_letter(first[-1]) and _is_letter(other[0])) + other

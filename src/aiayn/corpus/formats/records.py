@@ -28,7 +28,13 @@ def read_records(path: Path, kind: str, records: Iterable[Record], request: Requ
     sample = list(islice(flat, SAMPLE_RECORDS))
     uses = Counter(key for _, fields in sample for key in fields)
     names = list(uses)
-    usual = request.find_columns(names, path, uses=uses)
+    # Varieties that are equally common may serve in turn, unless their scripts differ.
+    tags = [*filter(None, map(request.tag_in, names))]
+    scripts = {(tag.language, tag.likely_script) for tag in tags if tag.likely_script}
+    untied = {name: uses[name] + 1 / place for place, name in enumerate(names, start=2)}
+    usual = request.find_columns(
+        names, path, uses=uses if len(dict(scripts)) < len(scripts) else untied
+    )
     keys = [None if place is None else names[place] for place in usual[:2]]
     source, target = (f"{key!r}" if key else "in later records" for key in keys)
     pairs = _pairs(path, chain(sample, flat), request, uses, [*filter(None, keys)])
@@ -45,6 +51,8 @@ def _pairs(
         if tag
     ]
 
+    loosely = not request.find_columns(usual, path, loosely=False).whole
+
     def in_usual_script(key: str) -> bool:
         tag = request.tag_in(key)
         same = [one.fits(tag) for one in scripts if tag and one.language == tag.language]
@@ -53,7 +61,7 @@ def _pairs(
     @lru_cache(maxsize=1024)
     def keys_among(keys: tuple[str, ...]) -> tuple[str | None, str | None, list[str]]:
         names = list(filter(in_usual_script, keys))
-        *places, direction = request.find_columns(names, path, uses=uses)
+        *places, direction = request.find_columns(names, path, loosely, uses)
         source, target = (None if place is None else names[place] for place in places)
         return source, target, [names[place] for place in direction]
 
@@ -154,8 +162,9 @@ def _wanted_columns(path: Path, schema: Any, request: Request) -> list[str]:
     from pyarrow import types
 
     names: list[str] = schema.names
-    *places, direction = found = request.find_columns(names, path)
     nested = [NESTED] if NESTED in names and types.is_nested(schema.field(NESTED).type) else []
+    names = [name for name in names if name not in nested]
+    *places, direction = found = request.find_columns(names, path)
     if not (found.whole or nested):
         raise request.no_columns(path, names)
     return [*{*nested, *(names[place] for place in (*places, *direction) if place is not None)}]

@@ -43,11 +43,12 @@ def trimmed(cells: Row) -> Row:
 
 
 def by_header(where: object, sample: list[Row], request: Request) -> Layout | None:
-    numbers, first = _column_numbers(request), True
+    numbers, rows = _column_numbers(request), sample[:HEADER_WITHIN_ROWS]
     by_name = request.without_columns() if numbers else request
-    for cells in sample[:HEADER_WITHIN_ROWS]:
+    first = [cells for cells in rows if trimmed(cells)[1:]][:1]  # Only it may mention languages.
+    for cells, loosely in [*((row, False) for row in rows), *((row, True) for row in first)]:
         try:
-            columns = by_name.find_columns(cells, where, loosely=first)
+            columns = by_name.find_columns(cells, where, loosely)
         except UserError:  # A header with several candidates, which numbers settle.
             if not numbers:
                 raise
@@ -56,7 +57,6 @@ def by_header(where: object, sample: list[Row], request: Request) -> Layout | No
             # An empty cell of the header counts, as a column may have cells and no name.
             width = max(len(cells), max(numbers or (0,)) + 1)
             return Layout(Columns(*numbers) if numbers else columns, width, trimmed(cells))
-        first = first and len(trimmed(cells)) < 2
     return None
 
 
@@ -86,8 +86,9 @@ def without_header(path: Path, rows: list[Row], request: Request) -> Layout:
     if request.settings.columns or (half_a_header and not is_an_entry):
         raise request.no_columns(path, first)
     used = [i for i in range(width) if any(row[i] for row in rows if len(row) == width)]
-    wanted = tuple(tag.language for tag in request.tags)
-    in_its_name = set(pairwise(map(language_of, words_of(path.name))))
+    # Two codes or two names, for in "en_francais" the first is a preposition.
+    alike = (two for two in pairwise(words_of(path.name)) if len({len(w) > 3 for w in two}) == 1)
+    in_its_name, wanted = {tuple(map(language_of, two)) for two in alike}, request.named_in
     backwards = wanted[::-1] in in_its_name and wanted not in in_its_name
     if len(used) != 2 or backwards:
         doubt = f"{target} before {source} in its name" if backwards else f"{len(used)} column(s)"
@@ -121,7 +122,9 @@ def table_pairs(
         has_a_name = min(map(len, pair)) <= longest and not names.isdisjoint(
             map(str.casefold, pair)
         )
-        if has_a_name and (later := _later_header(f"{where}, line {number}", row, request)):
+        if has_a_name and (
+            later := _later_header(f"{where}, line {number}", row, pair, layout, request)
+        ):
             layout = later
         elif len(row) > layout.width:
             if not dropped["too many cells"]:
@@ -131,14 +134,24 @@ def table_pairs(
             yield found
 
 
-def _later_header(where: str, row: Row, request: Request) -> Layout | None:
-    layout = by_header(where, [row], request)
-    if layout and _column_numbers(request):
+def _later_header(
+    where: str, row: Row, pair: Pair, layout: Layout, request: Request
+) -> Layout | None:
+    """The layout from here on, if this row is a header. `pair` is what it would give as text."""
+    cells, first = (sorted(map(str.casefold, one)) for one in (row, layout.header or ()))
+    if cells == first and not _column_numbers(request):
+        return by_header(where, [row], request)
+    tags = [request.tag_in(cell) for cell in pair]
+    forwards, backwards = (
+        all(a and a.fits(b) for a, b in zip(tags[::step], request.tags, strict=True))
+        for step in (1, -1)
+    )
+    if not forwards and (backwards or cells == first):
         raise UserError(
-            f"{where} is another header. Give names and not numbers with {setting('columns')}, "
-            "or split the file there."
+            f"{where} may be another header, in another order. Split the file there, or remove "
+            "the line."
         )
-    return layout
+    return layout if forwards else None
 
 
 def _column_numbers(request: Request) -> tuple[int, int] | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, cast
 
 from ruamel.yaml import YAML
-from ruamel.yaml.comments import CommentedMap
+from ruamel.yaml.comments import CommentedMap, CommentedSeq
 from ruamel.yaml.error import CommentMark
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.tokens import CommentToken
@@ -80,7 +80,13 @@ def _set(document: CommentedMap, key: str, value: Any) -> None:
     if isinstance(value, dict) and value and isinstance(document.get(key), dict):
         _update(document[key], value)
     elif key not in document or document[key] != value or isinstance(document[key], bool):
-        document[key] = value
+        document[key] = _in_brackets(value) if type(value) is list else value
+
+
+def _in_brackets(items: list[Any]) -> CommentedSeq:
+    flow = CommentedSeq(items)
+    flow.fa.set_flow_style()
+    return flow
 
 
 def _take_lines_below(document: CommentedMap, key: str) -> str:
