@@ -23,7 +23,7 @@ class TrainingRun:
         self.id = store.open(identity["run"], _tags(identity))
         logged = store.client.get_metric_history(self.id, "learning_rate")
         self._last_step = max((metric.step for metric in logged), default=0)
-        params = identity["settings"] | {"vocab_size": identity["vocab_size"]}
+        params: dict[str, Any] = identity["settings"] | {"vocab_size": identity["vocab_size"]}
         if hashes := params.get("files_sha256"):  # MLflow refuses many paths as names.
             params["files_sha256"] = {Path(name).name: sha256 for name, sha256 in hashes.items()}
         # Tags, since they may differ on resuming, and MLflow never lets a parameter change.

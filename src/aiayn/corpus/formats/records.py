@@ -130,7 +130,7 @@ def json_array_records(path: Path, decoding: Decoding) -> Iterator[Record]:
             items.clear()
         parser.close()
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
-        cause = str(error).splitlines()[0].rstrip(".")
+        cause, number = str(error).splitlines()[0].rstrip("."), number + len(items)
         raise UserError(
             f"{path} is not valid JSON after item {number}: {cause}. Mend it."
         ) from None
