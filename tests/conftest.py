@@ -63,6 +63,7 @@ def finished(tmp_path_factory, worker_id):
             shutil.rmtree(project.root, ignore_errors=True)
             project.create()
             project.aiayn("repro", "--jobs", "2")
+            shutil.rmtree(project.root / ".resume")  # or a test with more steps would go on from it
             project.commit()
             done.touch()
     return project

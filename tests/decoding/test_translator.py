@@ -48,7 +48,7 @@ def test_a_huge_line_is_split_with_a_warning(small_data, capsys, positions):
     lines = ["The dog sleeps.", "dog " * 5000]
     output = translator_of(small_data, model).translate(lines, extra_length=5)
     assert len(output[1]) > 20 * len(output[0]) > 0
-    assert "line 2 has 5,000 pieces, and the model's limit is 31" in capsys.readouterr().err
+    assert "line 2 has 5,000 subword tokens, and the model's limit is 31" in capsys.readouterr().err
 
 
 def test_mistakes_are_named(translator, tmp_path):

@@ -44,7 +44,7 @@ def test_a_target_makes_that_run_alone_also_without_git(project):
     stale = project.stale()
     assert "train-base@en-de" in stale
     assert not [stage for stage in stale if "heads_1" in stage]
-    assert not [path for path in project.root.glob(".resume/*") if path.is_dir()]
+    assert [path.name for path in project.root.glob(".resume/*") if path.is_dir()] == ["finished"]
     assert "this project has none" in project.command("experiments", status=2).stderr
 
 

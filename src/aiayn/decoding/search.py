@@ -18,6 +18,8 @@ from aiayn.kernels.best_tokens import best_tokens
 from aiayn.models.packing import to_device
 from aiayn.models.protocol import Decoder
 
+MOST_TO_SORT = 1_024  # candidates. Sorting keeps ties in order, but is slow for a wide beam.
+
 
 @dataclass(frozen=True)
 class Hypothesis:
@@ -68,7 +70,7 @@ def beam_search(
         values, tokens = _continuations(logits, goal.k, goal.banned_after(length), must_end)
         candidates = (totals[..., None] + values).reshape(len(active), -1)
         rows = np.arange(len(active))[:, None]
-        picks = np.argsort(-candidates, kind="stable")[:, : goal.k]
+        picks = _best_places(candidates, goal.k)
         parents, ranks = np.divmod(picks, values.shape[2])
         totals, chosen = candidates[rows, picks], tokens[rows, parents, ranks]
         pieces = np.concatenate([pieces[rows, parents], chosen[..., None]], axis=2)
@@ -119,6 +121,13 @@ def _continuations(
     values[must_end] = -np.inf
     values[must_end, :, 0], tokens[must_end, :, 0] = ending.float().cpu().numpy(), EOS
     return values, tokens
+
+
+def _best_places(candidates: NDArray[Any], k: int) -> NDArray[Any]:
+    """Of each row's k largest, best first."""
+    if candidates.shape[1] <= max(k, MOST_TO_SORT):
+        return np.argsort(-candidates, kind="stable")[:, :k]
+    return torch.from_numpy(candidates).topk(k).indices.numpy()
 
 
 def _fill_gaps(is_open: list[bool]) -> list[int]:

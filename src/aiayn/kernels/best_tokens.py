@@ -10,6 +10,7 @@ from aiayn.kernels.loops import uses_loops
 from aiayn.models.packing import to_device
 
 BLOCK = 32  # tokens in a block of `_top_k`
+MOST_IN_A_LOOP = 32  # It keeps the best in order by insertion, which is quadratic in k.
 
 
 def best_tokens(logits: Tensor, k: int, banned: list[int]) -> tuple[Tensor, Tensor]:
@@ -19,7 +20,7 @@ def best_tokens(logits: Tensor, k: int, banned: list[int]) -> tuple[Tensor, Tens
     overwritten.
     """
     k, logits = min(k, logits.shape[1]), logits.float()
-    if uses_loops(logits):
+    if k <= MOST_IN_A_LOOP and uses_loops(logits):
         return _in_a_loop(logits, k, banned)
     log_p = torch.log_softmax(logits, dim=1, out=logits)
     return _top_k(log_p.index_fill_(1, to_device(np.array(banned), log_p.device), -math.inf), k)
