@@ -276,6 +276,24 @@ stages:
     outs:
       - work/results/studies/claims.json
 
+  variants:
+    cmd: python stages/study.py variants
+    deps:
+      - work/configs/code/study-variants.json
+      - work/configs/studies/variants.json
+      - work/configs/plan.json
+      - work/configs/train
+      - work/configs/average
+      - work/configs/decode
+      - work/results/corpus
+      - work/results/bpe
+      - work/results/averaging
+      - work/results/training
+      - work/results/evaluation
+      - work/results/translations
+    outs:
+      - work/results/studies/variants.json
+
   grids:
     cmd: python stages/study.py grids
     deps:

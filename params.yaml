@@ -22,9 +22,9 @@ data:
   quotes: null
 
 bpe:
-  vocab_size: 600               # pieces, shared by both languages of a pair
+  vocab_size: 600               # subword tokens, shared by both languages of a pair
   sample_pairs: 1000000         # learn them from at most so many pairs
-  max_length: 100               # drop training pairs with more pieces on a side
+  max_length: 100               # drop training pairs with more tokens on a side
 
 model:                          # the base model
   architecture: transformer     # or your own, as my_model.py:MyModel (docs/ideas.md)
@@ -70,11 +70,12 @@ average:
 decode:
   beam_size: 4
   alpha: 0.6                    # length penalty
-  extra_length: 50              # an output has at most its input's pieces plus these
+  extra_length: 50              # an output has at most its input's tokens plus these
 
 studies:                        # beyond Tables 2 and 3 (docs/studies.md); false switches one off
   headline: true                # the Transformer against the baselines
   claims: true                  # verdicts on the paper's six claims
+  variants: false               # verdicts on the rows with `study: variants`
   grids: true                   # two settings crossed
   extrapolation: true           # to longer sentences than were trained on
   restricted: true              # attention within a window
@@ -82,7 +83,7 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   cost: true                    # counted and estimated FLOPs
   table4: true                  # parsing
   margin: 0.5                   # claims: sacreBLEU scores this close count as equal
-  short_length: 8               # extrapolation: train on pairs of at most so many pieces
+  short_length: 8               # extrapolation: train on pairs of at most so many tokens
   bucket_size: 200              # extrapolation: sentences for each range of lengths
   short_rotary: true            # extrapolation: also train a model with rotary positions
   layer_width: 256              # table1: d_model

@@ -15,4 +15,4 @@ with running_stage(), logging_afterwards():
         raise UserError(f"The results are not those of {paths.PARAMS} as it is now. Run again.")
     remove_leftovers()
     folder = report_on_work()
-    say(f"The report is {folder / 'README.md'}")
+    say(f"The report is {folder / paths.WEBPAGE}, and README.md beside it.")

@@ -50,6 +50,7 @@ def add_studies(params):
     params["ablations"].update(
         again={"study": "claims", "repeats": "base", "seed": 2},
         window_2={"study": "restricted", "window": 2},
+        unscaled={**params["ablations"]["heads_1"], "study": "variants", "attention": "dot"},
         greedy={"study": "grids", "beam_size": 1},
         both={**params["ablations"]["heads_1"], "study": "grids", "beam_size": 1},
     )
@@ -146,7 +147,7 @@ class Project:
     def mlflow_runs(self, name=None):
         client = self.mlflow()
         runs = client.search_runs([client.get_experiment_by_name("aiayn").experiment_id])
-        return [run for run in runs if name in (None, run.info.run_name)]
+        return [run for run in runs if name in (None, run.info.run_name, run.data.tags.get("run"))]
 
 
 def stages_run(output):

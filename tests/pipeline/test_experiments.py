@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from project import Project, stages_run
@@ -6,7 +8,7 @@ TARGET = "evaluate@base-en-de"
 BASE_ONLY = {"configure", "train-base@en-de", "average-checkpoints@base-en-de", TARGET}
 
 
-def test_one_command_trains_and_scores_base_alone(project):
+def test_one_command_trains_and_scores_base_alone(project, finished):
     output = project.dvc("exp", "run", "--name", "steep", "-S", "train.lr_scale=2", TARGET)
     assert stages_run(output) == BASE_ONLY
     assert "base-en-de: sacreBLEU dev " in output
@@ -18,10 +20,27 @@ def test_one_command_trains_and_scores_base_alone(project):
     assert all(word in page for word in ("Training loss", "dev_ppl", '"HEAD"', '"workspace"'))
 
     shown = [line.split() for line in project.aiayn("experiments").splitlines()]
-    *scores, changes = next(line[1:] for line in shown if line[0] == "steep")
-    new = project.read("metrics/base-en-de.json")
+    run, bleu, gap, _, _, ppl, test, changes = next(s[1:] for s in shown if s[:1] == ["steep"])
+    new, old = project.read("metrics/base-en-de.json"), finished.read("metrics/base-en-de.json")
     expected = [new["dev"]["sacrebleu"], new["dev"]["ppl"], new["test"]["sacrebleu"]]
-    assert ([float(score) for score in scores], changes) == (expected, "train.lr_scale=2")
+    assert [float(score) for score in (bleu, ppl, test)] == expected
+    assert (run, changes) == ("base-en-de", "train.lr_scale=2")
+    assert float(gap) == pytest.approx(expected[0] - old["dev"]["sacrebleu"], abs=0.016)
+
+
+@pytest.mark.slow
+def test_a_new_row_is_set_against_the_base_as_compare_does(project):
+    project.aiayn("seeds", "2", "base")
+    project.aiayn("repro", "base")
+    project.commit()
+    row = "+ablations.steep={lr_scale:x4}"
+    project.dvc("exp", "run", "--name", "row", "-S", row, "evaluate-ablation@steep")
+    compared = json.loads(project.command("compare", "steep", "--json").stdout)["sacrebleu"]
+    shown = project.aiayn("experiments")
+    expected = f"{compared['gap']:+z.2f} ± {compared['high'] - compared['gap']:.2f}"
+    lines = [line for line in shown.splitlines() if line.split()[:1] == ["steep"]]
+    assert [expected in line for line in lines] == [True, True]  # the workspace, and the experiment
+    assert max(map(len, shown.splitlines())) <= 100
 
 
 @pytest.mark.slow
@@ -37,7 +56,7 @@ def test_a_temporary_experiment_runs_its_own_code_and_logs_to_the_checkout(proje
 
     output = run("first", "1e-8")
     assert f"loop from {project.root}/.dvc/tmp/exps/" in output
-    newest = project.mlflow_runs("base-en-de")[0]
+    [newest] = project.mlflow_runs("base-en-de (first: adam_epsilon 1e-08)")
     assert newest.data.tags["dvc_experiment"] == "first"
     assert newest.data.params["train.adam_epsilon"] == "1e-08"
     assert newest.data.tags["commit"] == project.run("git", "rev-parse", "HEAD").strip()
@@ -70,3 +89,4 @@ def test_queued_experiments(project):
     runs = project.mlflow_runs("base-en-de")
     assert sorted(run.data.params["model.dropout"] for run in runs) == ["0.0", "0.1", "0.3"]
     assert len({run.data.metrics["dev/ppl"] for run in runs}) == 3
+    assert len({run.info.run_name for run in runs}) == 3

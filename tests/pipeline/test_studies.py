@@ -32,12 +32,12 @@ def test_all_studies(project):
         weights = file_sha256(project.root / f"work/models/{twin}/model.safetensors")
         assert weights == project.read(f"work/results/training/{first}.json")["weights_sha256"]
         assert len(project.mlflow_runs(first)) == 1
-    assert trainings(project) == 7  # again, window_2, lstm, and the four on other data
+    assert trainings(project) == 8  # again, window_2, unscaled, lstm, and the four on other data
 
     page = (report / "README.md").read_text()
     for study in STUDIES:
         assert (report / f"{study}.md").read_text() in page
-        for suffix in ("md", "csv", "svg"):
+        for suffix in ("md", "csv", "svg", "tex"):
             mark = "random input" if study == "table1" else "synthetic data, scaled down"
             assert mark in (report / f"{study}.{suffix}").read_text()
         [logged] = project.mlflow_runs(f"study {study}")
@@ -49,12 +49,14 @@ def test_all_studies(project):
     assert cells["ppl"]["greedy"] == cells["ppl"]["base"] != rows["ppl"]["base"]  # the shared seed
     assert set(pd.read_csv(report / "extrapolation.csv")["trained"]) == {True, False}
     assert "claims 1, 2, 3, 4, 5 and 6 are undecided" in project.aiayn("tables", "claims")
+    [variant] = pd.read_csv(report / "variants.csv").to_dict("records")
+    assert (variant["against"], variant["changes"]) == ("heads_1", "attention dot")
 
     project.edit(lambda params: params["studies"].update(dict.fromkeys(STUDIES, False)))
     shutil.rmtree(project.root / "work/logs")
     project.aiayn("repro", "--jobs", "2")
     assert trainings(project) == 0
-    assert not any((report / f"{study}.md").exists() for study in STUDIES)
+    assert not [path for study in (*STUDIES, "summary") for path in report.glob(f"{study}.*")]
     assert pd.read_csv(report / "table3.csv")["seeds"].tolist() == [1, 1, 1]
     assert project.stale() == set()
 

@@ -25,7 +25,8 @@ def edit(path, change):
 
 
 def same_files(ours, theirs):
-    names = [path.name for path in theirs.iterdir() if path.suffix in (".csv", ".tex", ".svg")]
+    kinds = (".csv", ".tex", ".svg", ".pdf", ".bib")
+    names = [path.name for path in theirs.iterdir() if path.suffix in kinds]
     names += [path.name for path in theirs.glob("[a-z]*.md")]
     assert len(names) >= 12
     assert [n for n in names if (ours / n).read_bytes() != (theirs / n).read_bytes()] == []

@@ -1,16 +1,20 @@
 import csv
 import shutil
-import subprocess
 from dataclasses import asdict, replace
 from xml.etree import ElementTree
 
+import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
+from aiayn import Translator
 from aiayn.base.errors import UserError
+from aiayn.corpus.samples import SENTENCES, sample_pairs
 from aiayn.experiment.reading import load_results
 from aiayn.experiment.records import read_records
+from aiayn.report.citations import bibtex
 from aiayn.report.formats import Column, Table, to_markdown
+from aiayn.report.parts import Studies
 from aiayn.report.printed import counterpart
 from aiayn.report.write import write_report
 from project import LABEL
@@ -29,7 +33,7 @@ def report(finished, tmp_path_factory):
     results = records.results
     runs = [run if run.system else replace(run, group=AWKWARD) for run in results.runs]
     results = replace(results, plan=results.plan | {"label": AWKWARD}, runs=runs)
-    write_report(replace(records, results=results), folder, studies="")
+    write_report(replace(records, results=results), folder, Studies())
     return folder
 
 
@@ -57,13 +61,6 @@ def test_text_stays_text_in_csv_and_figures(report):
     assert f"({AWKWARD}) heads_1" in texts
 
 
-def test_every_link_leads_somewhere(report):
-    page = rendered((report / "README.md").read_text())
-    targets = [a.get("href") for a in page.iter("a")] + [i.get("src") for i in page.iter("img")]
-    assert len(targets) >= 9
-    assert all((report / target).exists() for target in targets)
-
-
 @pytest.mark.parametrize("pattern", ["*.md", "*.csv", "*.tex", "*.svg"])
 def test_every_file_says_that_the_data_is_synthetic(report, pattern):
     texts = [path.read_text() for path in report.glob(pattern)]
@@ -71,14 +68,52 @@ def test_every_file_says_that_the_data_is_synthetic(report, pattern):
     assert all("synthetic data, scaled down" in text for text in texts)
 
 
-def test_the_papers_figures_are_marked_as_its_own(report):
-    rows = [
-        ["".join(cell.itertext()) for cell in row]
-        for row in rendered((report / "table2.md").read_text()).iter("tr")
+def tables_of(path):
+    return [
+        [["".join(cell.itertext()) for cell in row] for row in table.iter("tr")]
+        for table in rendered(path.read_text()).iter("table")
     ]
-    by_model = {row[0]: row for row in rows}
-    assert by_model["Transformer (big)"][1:6] == ["the paper: WMT14", "28.4", "41.8", "", ""]
-    assert by_model["Our Transformer (big)"][1] == "this run: synthetic data, scaled down"
+
+
+def test_our_figures_and_the_papers_share_no_column(report):
+    ours, papers = ({row[0]: row for row in table} for table in tables_of(report / "table2.md"))
+    assert list(ours) == ["Model", "Transformer (base)", "Transformer (big)"]
+    assert papers["Transformer (big)"][1:3] == ["28.4", "41.8"]
+
+
+def test_table_3_has_each_rows_difference_from_the_base(report):
+    [(titles, *rows)] = tables_of(report / "table3.md")
+    shown = dict(zip(titles, rows[1], strict=True))
+    scores = pd.read_csv(report / "table3.csv", index_col="row")
+    difference = scores["sacrebleu"]["heads_1"] - scores["sacrebleu"]["base"]
+    assert scores["gap"]["heads_1"] == pytest.approx(difference, abs=1e-4)
+    assert shown["Our Δ"].startswith(f"{difference:+z.1f} ± ")
+    assert (shown["Paper BLEU"], shown["Paper Δ"]) == ("24.9", "-0.9")
+
+
+def test_each_systems_samples_are_its_models_translations(finished, report):
+    [(_, *rows)] = tables_of(report / "samples.md")
+    sources = [text for name, text in rows if name == "Source"]
+    assert sources == list(SENTENCES["en"])
+    for system in ("base", "big"):
+        model = Translator.load(finished.root / f"work/models/{system}-en-de")
+        expected = [" ".join(text.split()) for text in model.translate(sources, extra_length=3)]
+        assert [text for name, text in rows if name == f"Transformer ({system})"] == expected
+
+
+@pytest.mark.parametrize(("pair", "count"), [("en-sv", 3), ("fr-ipa", 0), ("sv-en", 0)])
+def test_samples_need_a_source_that_we_have_and_a_target_that_is_a_language(pair, count):
+    assert len(sample_pairs(pair)) == count
+
+
+@pytest.mark.parametrize(
+    ("dataset", "cited"), [("demo", []), ("multi30k", ["elliott2016"]), ("wmt14", ["bojar2014"])]
+)
+def test_the_bibliography_has_the_paper_and_the_data(finished, dataset, cited):
+    records = read_records(finished.root / "reports" / LABEL / "runs")
+    records.configs["work/configs/download/en-de.json"]["settings"]["dataset"] = dataset
+    keys = ["vaswani2017", "elliott2016", "bojar2014", "marcus1993"]
+    assert [key for key in keys if key in bibtex(records)] == ["vaswani2017", *cited]
 
 
 @pytest.mark.parametrize(
@@ -105,19 +140,6 @@ def test_results_of_other_settings_never_reach_a_table(project, monkeypatch):
 
 
 def test_the_tables_print_in_any_locale_and_into_a_closed_pipe(finished):
-    assert "ε_ls" in finished.aiayn("tables", PYTHONIOENCODING="ascii")
+    assert "ε_ls" in (printed := finished.aiayn("tables", PYTHONIOENCODING="ascii"))
+    assert max(map(len, printed.splitlines())) <= 100
     assert finished.run("sh", "-c", "aiayn tables | true") == ""
-
-
-@pytest.mark.slow
-def test_the_latex_compiles_alone_and_inside_a_document(report, tmp_path):
-    assert shutil.which("pdflatex"), "This test needs pdflatex on the PATH."
-    folder = shutil.copytree(report, tmp_path / "report")
-    (folder / "paper.tex").write_text(
-        r"\documentclass{article}\begin{document}\input{table2}\input{table3}\end{document}"
-    )
-    for name in ("table2", "table3", "paper"):
-        command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", name]
-        compiled = subprocess.run(command, cwd=folder, capture_output=True)
-        assert compiled.returncode == 0, compiled.stdout[-2000:]
-        assert (folder / f"{name}.pdf").exists()

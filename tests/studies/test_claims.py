@@ -13,15 +13,16 @@ from aiayn.pipeline.configure import resolve
 from aiayn.report import printed
 from aiayn.report.frames import table3_frame
 from aiayn.scoring.bleu import sacrebleu_of
-from aiayn.studies import headline
-from aiayn.studies.claims import Settings, measure
+from aiayn.studies import headline, variants
+from aiayn.studies.claims import Settings, measure, section
 
 SENTENCES = 50
 
 
-def made_up(monkeypatch, bleu_of, ppl_of):
+def made_up(monkeypatch, bleu_of, ppl_of, change=lambda params: None):
     """The demo's runs, each scoring what these give for its row, and a little by its seed."""
-    files, runs, arrays = resolve(preset_values("demo")), [], {}
+    change(params := preset_values("demo"))
+    files, runs, arrays = resolve(params), [], {}
     for planned in (run for run in files[paths.PLAN]["runs"] if run["pair"] == "en-de"):
         name, config = planned["name"], files[paths.config("train", planned["name"])]
         luck = {102: 0.03, 103: -0.03}.get(config["train"]["seed"], 0)
@@ -81,6 +82,48 @@ def test_the_papers_own_figures_with_little_noise_support_all_its_claims(monkeyp
     assert table["p_holm"]["heads_16"] == pytest.approx(1)
 
 
+def test_differences_are_the_variation_minus_the_base_and_gaps_keep_their_sign(monkeypatch):
+    results = made_up(monkeypatch, papers("bleu_dev"), papers("ppl_dev"))
+    lines = measure(Settings(), results)["tables"]["claims"]
+    found = {(line["variation_rows"], line["metric"]): line for line in lines}
+    bleu, ppl = found["dropout_none", "sacreBLEU"], found["dropout_none", "ln PPL"]
+    assert (bleu["gap"], bleu["difference"]) == pytest.approx((1.2, -1.2))
+    assert ppl["difference"] == pytest.approx(100 * (5.77 / 4.92 - 1), abs=0.01)
+    assert found["smoothing_none", "ln PPL"]["difference"] < 0
+    for line in lines:
+        assert line["difference"] == pytest.approx(line["paper_difference"], abs=0.01)
+        assert line["difference_low"] < line["difference"] < line["difference_high"]
+
+
+def test_the_first_screen_names_the_claims_and_says_when_it_disagrees(monkeypatch):
+    def bleu(row):
+        return 28 if row == "dropout_none" else papers("bleu_dev")(row)
+
+    results = made_up(monkeypatch, bleu, papers("ppl_dev"))
+    monkeypatch.setattr(Results, "test_sets", lambda _: "the test set")
+    shown = section(settings := Settings(0.25), measure(settings, results), results)
+    assert shown.summary[1] == "Claims that are contradicted here: dropout helps (4)."
+    assert "bigger models are better (3)" in shown.summary[0]
+    assert shown.disagrees
+    [dropout] = (one for one in shown.differences if one.name.startswith("4."))
+    assert (dropout.value, dropout.paper) == pytest.approx((2.2, -1.2))
+
+
+def test_a_variant_is_judged_against_the_row_that_it_is_nearest_to(monkeypatch):
+    def add(params):
+        params["studies"]["variants"] = True
+        one_head = params["ablations"]["heads_1"] | {"study": "variants", "attention": "dot"}
+        params["ablations"] |= {"pre": {"study": "variants", "norm": "pre"}, "dot": one_head}
+
+    bleu, ppl = {"pre": 31, "dot": 29, "heads_1": 29}, {"pre": 4, "dot": 6}
+    results = made_up(monkeypatch, lambda r: bleu.get(r, 30), lambda r: ppl.get(r, 5), add)
+    pre, dot = variants.measure(None, results)["tables"]["variants"]
+    keys = ("against", "changes", "verdict", "ppl_verdict")
+    assert [pre[key] for key in keys] == ["base", "norm pre", "better", "better"]
+    assert [dot[key] for key in keys] == ["heads_1", "attention dot", "equal", "worse"]
+    assert (pre["gap"], dot["ppl_percent"]) == pytest.approx((1, 20))
+
+
 def test_their_mirror_image_contradicts_them(monkeypatch):
     results = made_up(
         monkeypatch, papers("bleu_dev", lambda bleu: 300 - 10 * bleu), papers("ppl_dev")
@@ -114,6 +157,7 @@ def test_the_headline_is_judged_against_each_baseline(monkeypatch, behind, verdi
     lines = headline.measure(None, results)["tables"]["headline"]
     found = {(line["baseline"], line["metric"]): line for line in lines}
     assert found["recurrent", "sacreBLEU"]["verdict"] == verdict
+    assert found["recurrent", "sacreBLEU"]["gap"] == pytest.approx(-behind, abs=1e-6)
     cost = found["convolutional", "ln FLOPs"]
     assert (cost["verdict"], cost["base"], cost["other"]) == (
         "supported",

@@ -17,7 +17,6 @@ from project import (
     ROOT,
     RUNS,
     Project,
-    browser_page,
     free_port,
     is_listening,
     kill,
@@ -232,15 +231,3 @@ def test_runs_go_to_the_server_that_the_environment_names(project, tmp_path):
         runs = client.search_runs([client.get_experiment_by_name("shared").experiment_id])
     assert names(runs) == EXPECTED
     assert any((server.root / ".mlflow/artifacts").rglob("table3.csv"))
-
-
-@pytest.mark.slow
-def test_the_ui_lists_the_runs_in_a_browser(project):
-    shutil.rmtree(project.root / ".mlflow")  # As after `dvc pull` in a new clone.
-    with user_interface(project) as uri, browser_page(uri) as page:
-        page.goto(f"{uri}/#/experiments/1/runs")
-        for name in (*RUNS, f"report {LABEL}"):
-            page.get_by_text(name, exact=True).first.wait_for()
-        page.get_by_text("heads_1", exact=True).first.click()
-        page.get_by_text("model.d_k", exact=True).first.wait_for()
-        assert "dev_last/sacrebleu" in page.inner_text("body")

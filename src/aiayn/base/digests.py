@@ -31,7 +31,7 @@ INERT = (
     "base/resources.py",
     "pipeline/stage.py",
 )
-_DATA_SUFFIXES = (".yaml", ".csv", ".html")
+_DATA_SUFFIXES = (".yaml", ".csv", ".html", ".bib")
 
 Digests = dict[str, str]  # by the file's path in the project
 

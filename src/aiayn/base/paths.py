@@ -23,7 +23,7 @@ PLAN = CONFIGS / "plan.json"
 SIZES = CONFIGS / "sizes.json"  # of the runs' models
 SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
 WEIGHTS = "model.safetensors"  # in a model folder
-WARNINGS = "warnings.json"  # in a report's folder
+WARNINGS, WEBPAGE = "warnings.json", "index.html"  # in a report's folder
 
 
 def config(step: str, name: str) -> Path:
@@ -48,6 +48,11 @@ def translations(run: str) -> Path:
 def sentences(run: str) -> Path:
     """Each sentence's share in a run's scores."""
     return translations(run) / "sentences.npz"
+
+
+def examples(run: str) -> Path:
+    """A few sources with their references and a run's translations, for MLflow."""
+    return translations(run) / "examples.json"
 
 
 def project_root() -> Path:

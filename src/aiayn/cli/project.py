@@ -183,12 +183,13 @@ def report(arguments: Arguments) -> None:
 
     out = arguments.output or arguments.folder
     rebuild(arguments.folder, out)
-    say(f"The report is {out / 'README.md'}")
+    say(f"The report is {out / paths.WEBPAGE}, and README.md beside it.")
 
 
 def tables(arguments: Arguments) -> None:
     """Print tables from the current label's report: by default, Tables 2 and 3."""
     from aiayn.experiment.params import params_sha256, read_params
+    from aiayn.report.terminal import plain_text
 
     params = read_params(paths.PARAMS)
     folder = paths.REPORTS / str(params.get("label"))
@@ -201,7 +202,7 @@ def tables(arguments: Arguments) -> None:
                 f"{folder} has no table {name}, only {', '.join(offered)}. "
                 "If a study was left out, README.md there says why."
             )
-        print((folder / f"{name}.md").read_text("utf-8"), flush=True)
+        print(plain_text((folder / f"{name}.md").read_text("utf-8")), flush=True)
     made_from = read_json(path) if (path := folder / "provenance.json").exists() else {}
     if made_from.get("params_sha256") != params_sha256(params):
         warn(f"This is stale: it was not made from {paths.PARAMS} as it is. Run `aiayn repro`.")

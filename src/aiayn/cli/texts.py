@@ -57,7 +57,7 @@ def add_commands(commands: Commands) -> None:
 def corpus(arguments: Arguments) -> None:
     """Print the cleaned pairs that the pipeline would read, as TSV. The rest goes to stderr."""
     from aiayn.corpus.own import read_files
-    from aiayn.corpus.prepare import drop_blank
+    from aiayn.corpus.prepare import count_of_kept, drop_blank
 
     settings = reading_settings(arguments, arguments.more)
     dropped: Counter[str] = Counter()
@@ -68,10 +68,7 @@ def corpus(arguments: Arguments) -> None:
             sys.stdout.writelines(f"{source}\t{target}\n" for source, target in chunk)
             progress.advance(len(chunk))
     sys.stdout.flush()
-    reasons = "".join(f", {count:,} dropped ({reason})" for reason, count in dropped.items())
-    if not progress.done:
-        raise UserError(f"{', '.join(arguments.more)}: no usable pair{reasons}. Check the text.")
-    say(f"{progress.done:,} pairs kept{reasons}")
+    say(count_of_kept(progress.done, dropped, arguments.more))
 
 
 def score(arguments: Arguments) -> None:

@@ -1,9 +1,9 @@
 """Language codes, tags and names, from the Unicode CLDR as Babel has it."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 # These need no look-up, so that their models also run on a host without Babel.
 _WESTERN = re.compile("af|br|ca|d[ae]|e[nsu]|f[ior]|g[adl]|i[dst]|l[ab]|ms|n[blno]|oc|pt|s[qvw]")
@@ -12,6 +12,8 @@ _WITHOUT_SPACES = ("Hans", "Hant", "Hani", "Jpan", "Thai", "Laoo", "Khmr", "Mymr
 _OTHER_REGION = re.compile(r"[a-z]{2}|\d{3}")  # private or withdrawn, as in en_XX
 _LONGEST_NAME_WORDS = 3
 _WORD = re.compile(r"[^\s!-/:-@\[-`{-~]+")  # \w would cut a word at an Indic vowel sign.
+
+T = TypeVar("T")
 
 
 class Tag(NamedTuple):
@@ -31,6 +33,13 @@ class Tag(NamedTuple):
         details = (self.likely_script, other.likely_script), (self.region, other.region)
         same = self.language == other.language or {self.language, other.language} == {"no", "nb"}
         return same and all(a == b or not (a and b) for a, b in details)
+
+
+def direction(
+    found: Sequence[T], wanted: Sequence[Tag], agree: Callable[[T, Tag], object]
+) -> int | None:
+    """1 if two tags agree with a pair's as they stand, and -1 if they do only when reversed."""
+    return next((step for step in (1, -1) if all(map(agree, found[::step], wanted))), None)
 
 
 def words_of(text: str) -> list[str]:

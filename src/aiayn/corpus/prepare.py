@@ -2,7 +2,7 @@
 
 import tempfile
 from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NotRequired, TypedDict
@@ -49,6 +49,14 @@ def read_split(folder: Path, pair: str, split: str) -> Iterator[Pair]:
     with source.open("rb") as sources, target.open("rb") as targets:
         for left, right in zip(sources, targets, strict=True):
             yield left[:-1].decode(), right[:-1].decode()
+
+
+def count_of_kept(kept: int, dropped: Counter[str], files: Sequence[str]) -> str:
+    """In words, with the reasons for the others. Files without any usable pair are refused."""
+    reasons = "".join(f", {count:,} dropped ({reason})" for reason, count in dropped.items())
+    if not kept:
+        raise UserError(f"{', '.join(files)}: no usable pair{reasons}. Check the text.")
+    return f"{kept:,} pairs kept{reasons}"
 
 
 def drop_blank(pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aiayn.base import paths
-from aiayn.base.files import atomic_file, file_sha256, write_text
+from aiayn.base.files import atomic_file, file_sha256, write_json, write_text
 from aiayn.corpus.lines import Pair
 from aiayn.corpus.prepare import read_split, splits_to_test
+from aiayn.corpus.samples import sample_pairs
 from aiayn.data.encoded import MAX_SCORED_PIECES
 from aiayn.decoding.agreement import require_agreement
 from aiayn.decoding.ensemble import Ensemble
@@ -27,10 +28,13 @@ from aiayn.experiment.record import (
     LOSSES,
     Evaluation,
     EvaluationRecord,
+    Sample,
 )
 from aiayn.models.folder import WEIGHTS, checkpoint_path, chosen_checkpoint
 from aiayn.scoring.bleu import chrf_counts, score, sentence_counts
 from aiayn.training.objective import per_token_perplexity
+
+EXAMPLES = 20  # dev sentences
 
 
 def evaluate_run(run: str, search: SearchSettings, with_dev: bool) -> EvaluationRecord:
@@ -40,7 +44,8 @@ def evaluate_run(run: str, search: SearchSettings, with_dev: bool) -> Evaluation
     scorer, model = Scorer(run, search, paths.translations(run)), load_run_model(run, averaged)
     if with_dev:
         scorer.add(DEV, "dev", model, file_sha256(averaged))
-    scorer.add(DEV_LAST, "dev", load_run_model(run, last), file_sha256(last))
+    examples = scorer.add(DEV_LAST, "dev", load_run_model(run, last), file_sha256(last))
+    write_json(paths.examples(run), examples[:EXAMPLES])
     scorer.add_tests(model, file_sha256(averaged))
     return scorer.save(paths.sentences(run))
 
@@ -52,12 +57,18 @@ class Scorer:
         self._system, self._search, self._folder = system, search, folder
         self._evaluations: dict[str, Evaluation] = {}
         self._arrays: dict[str, Any] = {}
+        self._samples: list[Sample] = []
 
     def add_tests(self, ensemble: Ensemble, weights_sha256: str) -> None:
+        """Every test set, and the sentences that a report may show."""
         for split in splits_to_test(paths.CORPORA / ensemble.pair, ensemble.pair):
             self.add(split, split, ensemble, weights_sha256)
+        text = sample_pairs(ensemble.pair)
+        sources = [source for source, _ in text]
+        outputs = Translator(ensemble).translate(sources, **asdict(self._search))
+        self._samples = _side_by_side(text, outputs)
 
-    def add(self, name: str, split: str, ensemble: Ensemble, weights_sha256: str) -> None:
+    def add(self, name: str, split: str, ensemble: Ensemble, weights_sha256: str) -> list[Sample]:
         pair, language = ensemble.pair, ensemble.pair.split("-")[1]
         text = list(read_split(paths.CORPORA / pair, pair, split))
         sources, references = zip(*text, strict=True)
@@ -77,12 +88,21 @@ class Scorer:
             "scores": score(outputs, references, language, chrf),
             "ppl": per_token_perplexity(*losses.sum(axis=0)) if len(losses) else None,
         }
+        return _side_by_side(text, outputs)
 
     def save(self, path: Path) -> EvaluationRecord:
         """Write each sentence's share in the scores."""
         with atomic_file(path) as file:
             np.savez_compressed(file, **self._arrays)
-        return EvaluationRecord(search=asdict(self._search), evaluations=self._evaluations)
+        search = asdict(self._search)
+        return EvaluationRecord(search=search, evaluations=self._evaluations, samples=self._samples)
+
+
+def _side_by_side(text: Sequence[Pair], outputs: Sequence[str]) -> list[Sample]:
+    return [
+        Sample(source=source, reference=reference, translation=output)
+        for (source, reference), output in zip(text, outputs, strict=True)
+    ]
 
 
 def checked_translations(

@@ -9,8 +9,8 @@ from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256, locate
 from aiayn.base.progress import warn_once
 from aiayn.data.vocabulary import FILE_NAME
-from aiayn.experiment.values import Values
-from aiayn.models.folder import CONFIG, WEIGHTS, Description, load_description
+from aiayn.experiment.values import Values, usual_widths
+from aiayn.models.folder import CONFIG, WEIGHTS, Description, load_description, locate_model
 
 _FREE = ("dropout", "attention_dropout")  # They leave the weights' meaning alone.
 
@@ -38,8 +38,7 @@ def with_its_shape(values: Values) -> Values:
             f"model.{key} is {values.values[key]}, but {name} has {shape[key]}, which counts."
         )
     # Where a formula gives the folder's value, it goes on serving the rows of other shapes.
-    head = about.settings.d_model / about.settings.h
-    for key, value in {"d_ff": 4 * about.settings.d_model, "d_k": head, "d_v": head}.items():
+    for key, value in usual_widths(about.settings.d_model, about.settings.h).items():
         if values.values[key] is None and shape[key] == value:
             del shape[key]
     longest = min(values.get("max_length"), about.settings.max_positions - 1)
@@ -55,7 +54,7 @@ def hashes_of(values: Values, *files: str) -> dict[str, str]:
 def _description(values: Values) -> Description:
     name, key = values.get("init_from"), values.origins["init_from"]
     try:
-        folder = locate(f"{name}/{WEIGHTS}").parent
+        folder = locate_model(name)
         about = load_description(folder)
     except UserError as error:
         raise SettingError(key, f"must name a model folder: {error}") from None

@@ -1,6 +1,6 @@
 """What evaluating a run leaves behind besides its translations."""
 
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 from aiayn.scoring.bleu import Scores
 from aiayn.training.record import TrainingRecord
@@ -21,9 +21,16 @@ class Evaluation(TypedDict):
     ppl: float | None  # unless every pair is too long to score
 
 
+class Sample(TypedDict):
+    source: str
+    reference: str
+    translation: str
+
+
 class EvaluationRecord(TypedDict):
     search: dict[str, Any]
     evaluations: dict[str, Evaluation]
+    samples: NotRequired[list[Sample]]  # of the project's own sentences, and never a corpus's
 
 
 def headline(record: EvaluationRecord) -> dict[str, dict[str, float]]:

@@ -86,18 +86,16 @@ class Values:
         values = self.values
         if values[key] is not None or key not in _FOLLOWERS:
             return values[key]
-        if key == "d_ff":
-            return 4 * values["d_model"]
         if key in ("validate_every", "checkpoint_every"):
             count = _VALIDATIONS if key == "validate_every" else _CHECKPOINTS
             return max(values["steps"] // count, 1)
-        if values["h"] < 1 or values["d_model"] % values["h"]:
+        if key not in (widths := usual_widths(values["d_model"], values["h"])):
             raise SettingError(
                 self.origins["d_model"],
                 f"is {values['d_model']}, which {self.origins['h']} ({values['h']}) does not "
                 "divide. Change one of them, or set d_k and d_v.",
             )
-        return values["d_model"] // values["h"]
+        return widths[key]
 
     def build(self, section: type[T]) -> T:
         """One section's dataclass, which checks its own ranges."""
@@ -121,6 +119,12 @@ class Values:
                 f"Change {self.origins[key]} or the factor.",
             )
         return int(product)
+
+
+def usual_widths(d_model: int, h: int) -> dict[str, int]:
+    """As in the paper. The heads have none unless they divide d_model."""
+    heads = dict.fromkeys(("d_k", "d_v"), d_model // h) if h > 0 and not d_model % h else {}
+    return {"d_ff": 4 * d_model, **heads}
 
 
 def built_from(kind: type[T], given: dict[str, Any], section: str) -> T:

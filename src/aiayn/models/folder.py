@@ -16,7 +16,7 @@ from torch import Tensor
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
-from aiayn.base.files import atomic_file, read_json, write_bytes, write_json
+from aiayn.base.files import atomic_file, locate, read_json, write_bytes, write_json
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.protocol import Seq2Seq
@@ -50,6 +50,11 @@ class Description:
         if papers and self.settings.positions in _POSITIONS_IN_1:
             model, version = {k: v for k, v in model.items() if k not in _ADDED_IN_2}, 1
         write_json(folder / CONFIG, {"format_version": version, "pair": self.pair, "model": model})
+
+
+def locate_model(name: str) -> Path:
+    """The model folder that a setting names."""
+    return locate(f"{name}/{WEIGHTS}").parent
 
 
 def load_description(folder: Path) -> Description:

@@ -18,8 +18,8 @@ from aiayn.experiment.runs import Files
 from aiayn.pipeline.configure import resolve_file
 from aiayn.pipeline.resume import fingerprint
 from aiayn.pipeline.stage import params_changed
-from aiayn.pipeline.summary import WIDTH
-from aiayn.scoring.noise import ALPHA
+from aiayn.report.differences import LEVEL
+from aiayn.report.terminal import WIDTH
 from aiayn.scoring.verdict import MARGIN, PPL_MARGIN
 
 _METRICS = {"sacrebleu": "sacreBLEU", "chrf": "chrF", "ppl": "perplexity"}
@@ -94,11 +94,14 @@ def _current_runs(planned: list[PlannedRun], files: Files, cure: str) -> list[Ru
 
 
 def columns(found: Comparison) -> list[list[str]]:
-    lines = [["", *found.names, "difference", f"{1 - ALPHA:.1%} interval", "verdict"]]
+    lines = [["", *found.names, "difference", f"{LEVEL} interval", "verdict"]]
     for key, one in found.differences.items():
         places = 3 if key == "ppl" else 2
         scores = [f"{score:.{places}f}" for score in (one.row, one.other)]
-        gap, low, high = (f"{x:+.{places}f}" for x in (one.gap, one.low, one.high))
+        gap, low, high = (
+            f"{x / one.other:+.1%}" if key == "ppl" else f"{x:+.2f}"
+            for x in (one.gap, one.low, one.high)
+        )
         lines.append([_METRICS[key], *scores, gap, f"{low} to {high}", one.verdict])
     return [*lines, ["seeds", *map(str, found.seeds), "", "", ""]]
 

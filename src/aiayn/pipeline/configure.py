@@ -10,10 +10,9 @@ from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError
-from aiayn.base.files import locate
 from aiayn.base.skipping import SKIPPED
 from aiayn.corpus.settings import OWN_FILES
-from aiayn.data.vocabulary import FILE_NAME, Vocabulary
+from aiayn.data.vocabulary import Vocabulary
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import Plan
@@ -21,6 +20,7 @@ from aiayn.experiment.resolve import TOP_KEYS, resolve_runs
 from aiayn.experiment.runs import Files
 from aiayn.experiment.values import mapping
 from aiayn.models.build import build_shell
+from aiayn.models.folder import locate_model
 from aiayn.models.settings import ModelSettings
 from aiayn.studies.catalogue import study_names
 from aiayn.studies.setup import StudiesSection
@@ -69,7 +69,7 @@ def model_size(run: RunSettings, files: Files) -> Size:
     subwords = files.get(paths.config("bpe", run.pair))
     subwords = subwords or files[paths.config("studies", run.data or "")]["subwords"]
     if name := run.train.init_from:
-        subwords = {"vocab_size": len(Vocabulary.load(locate(f"{name}/{FILE_NAME}").parent))}
+        subwords = {"vocab_size": len(Vocabulary.load(locate_model(name)))}
     return _size(run.model, subwords["vocab_size"], read_own_code(run))
 
 

@@ -1,22 +1,55 @@
-"""`dvc exp show`, cut down from hundreds of columns to base's scores and what differs."""
+"""`dvc exp show`, cut down from hundreds of columns to the scores and settings that differ."""
 
 import csv
 import io
 import subprocess
 import sys
+from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.origin import origin
 from aiayn.experiment.params import read_params
+from aiayn.experiment.record import DEV, DEV_LAST, TEST
+from aiayn.pipeline.revisions import Revision, Score, difference, seed_noise
+from aiayn.report.differences import LEVEL, in_points
+from aiayn.report.terminal import plain_paragraph, plain_table
+from aiayn.scoring.noise import SeedNoise
 
-BASE_SCORES = {"dev BLEU": "dev.sacrebleu", "dev ppl": "dev.ppl", "test BLEU": "test.sacrebleu"}
-Row = dict[str, str]
+TITLES = ("Experiment", "Run", "Dev BLEU", "Δ", "Dev PPL", "Test BLEU", "Changed settings")
+NUMERIC = (False, False, True, True, True, True, False)
 
 
 def show_experiments(options: list[str]) -> None:
-    """One line for each experiment. Differences are from the current commit."""
+    """A line for each experiment's base model, and one for each other run that it changed."""
     params = read_params(paths.PARAMS)
+    revisions = _revisions(options)
+    commit = next(one for one in revisions if one.row["typ"] == "baseline" and one.rev)
+    noise, lines = seed_noise(commit, params["pairs"][0]), []
+    for revision in revisions:
+        name, settings = revision.name, _changed_settings(revision, commit, params)
+        for run in _runs_to_show(revision, commit, params["pairs"], settings):
+            score, against = _compared(run, revision, commit, params["pairs"])
+            figures = [revision.figure(run, score.evaluation, "sacrebleu")]
+            figures += [_difference(score, against, noise)]
+            figures += [revision.figure(run, score.evaluation, "ppl")]
+            figures += [revision.figure(run, TEST, "sacrebleu")]
+            lines.append([name, run, *(figure or "-" for figure in figures), " ".join(settings)])
+            name, settings = "", []
+    seeds = "and for the spread of that commit's seeds"
+    if not noise.degrees:
+        seeds = "alone, as no row of that commit has several seeds"
+    print(plain_table(TITLES, lines, NUMERIC), end="\n\n")
+    print(
+        plain_paragraph(
+            "BLEU is sacreBLEU. Δ is on the dev set: a base model minus that of the last commit, "
+            "or another run minus its experiment's base. Table 2's runs have averaged checkpoints, "
+            f"and rows their last. The {LEVEL} interval allows for the choice of sentences {seeds}."
+        )
+    )
+
+
+def _revisions(options: list[str]) -> list[Revision]:
     if not origin()["commit"]:
         raise UserError(
             "DVC compares experiments with a commit, and this project has none. "
@@ -26,35 +59,37 @@ def show_experiments(options: list[str]) -> None:
     listing = subprocess.run(command, capture_output=True, encoding="utf-8")
     if listing.returncode:
         raise UserError(f"`dvc exp show` failed: {listing.stderr.strip()}")
-    rows = list(csv.DictReader(io.StringIO(listing.stdout)))
-    commit = next(row for row in rows if row["typ"] == "baseline" and row["rev"] != "workspace")
-    base = f"base-{params['pairs'][0]}"
-    lines = [["Experiment", *BASE_SCORES, "Changed settings; other runs' changed dev BLEU"]]
-    for row in rows:
-        name = row["Experiment"] or row["rev"]
-        if row.get("State") not in (None, "", "Success"):
-            name += f" ({row['State'].lower()})"
-        scores = [row.get(_column(base, score)) or "-" for score in BASE_SCORES.values()]
-        changed = {key: value for key, value in row.items() if value != commit[key]}
-        settings = [f"{k}={v or 'null'}" for k, v in changed.items() if k.split(".")[0] in params]
-        notes = (" ".join(settings), ", ".join(_other_scores(changed, row, base)))
-        lines.append([name, *scores, "; ".join(filter(None, notes))])
-    width = max(len(line[0]) for line in lines)
-    print(f"sacreBLEU and perplexity of {base}, averaged:")
-    for name, *figures, note in lines:
-        print(f"{name:{width}}{''.join(f'{figure:>11}' for figure in figures)}  {note}".rstrip())
+    return [Revision(row) for row in csv.DictReader(io.StringIO(listing.stdout))]
 
 
-def _column(run: str, score: str) -> str:
-    return f"{paths.METRICS}/{run}.json:{score}"
+def _changed_settings(revision: Revision, commit: Revision, params: dict[str, Any]) -> list[str]:
+    changed = (key for key, value in revision.row.items() if value != commit.row[key])
+    return [f"{k}={revision.row[k] or 'null'}" for k in changed if k.split(".")[0] in params]
 
 
-def _other_scores(changed: Row, row: Row, base: str) -> list[str]:
-    """Each run's averaged model counts if it has one, and otherwise its last checkpoint."""
-    found = []
-    for key, value in changed.items():
-        run = key.removeprefix(f"{paths.METRICS}/").partition(".json:")[0]
-        averaged, last = _column(run, "dev.sacrebleu"), _column(run, "dev_last.sacrebleu")
-        if value and run != base and key == (averaged if averaged in row else last):
-            found.append(f"{run} {value}")
-    return found
+def _runs_to_show(
+    revision: Revision, commit: Revision, pairs: list[str], settings: list[str]
+) -> list[str]:
+    """A new base changes every run. Then only those with new settings of their own are shown."""
+    base = f"base-{pairs[0]}"
+    changed = [run for run in revision.runs if revision.scores(run) != commit.scores(run)]
+    if base in changed:
+        entries = {setting.split(".")[1] for setting in settings if "." in setting.split("=")[0]}
+        changed = [run for run in changed if run in entries or run.removeprefix("base-") in pairs]
+    return list(dict.fromkeys([base, *changed]))
+
+
+def _compared(
+    run: str, revision: Revision, commit: Revision, pairs: list[str]
+) -> tuple[Score, Score]:
+    pair = revision.row.get(f"seeds.{run}.pair")
+    pair = pair or next((pair for pair in pairs if run.endswith(f"-{pair}")), pairs[0])
+    evaluation, base = DEV if revision.figure(run, DEV, "sacrebleu") else DEV_LAST, f"base-{pair}"
+    against = commit if run == base else revision
+    return Score(revision, run, evaluation), Score(against, base, evaluation)
+
+
+def _difference(score: Score, against: Score, noise: SeedNoise) -> str:
+    ours, theirs = (one.revision.scores(one.run) for one in (score, against))
+    gap = None if ours == theirs else difference(score, against, noise)
+    return in_points(gap.value, *gap.interval()) if gap else ""

@@ -11,7 +11,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import locate
 from aiayn.base.progress import duration, say, warn
 from aiayn.corpus.own import read_files
-from aiayn.corpus.prepare import drop_blank
+from aiayn.corpus.prepare import count_of_kept, drop_blank
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.data.survey import Survey, survey
 from aiayn.experiment.presets.apply import rewrite
@@ -43,10 +43,7 @@ def set_up_one_model(folder: Path, pair: str, settings: CorpusSettings) -> None:
 def _read(pair: str, settings: CorpusSettings, split: str) -> Survey:
     dropped, files = Counter[str](), settings.files(split)
     found = survey(drop_blank(read_files(files, pair, settings, dropped), dropped))
-    reasons = "".join(f", {count:,} dropped ({reason})" for reason, count in dropped.items())
-    if not found.pairs:
-        raise UserError(f"{', '.join(files)}: no usable pair{reasons}. Check the text.")
-    say(f"{split}: {found.pairs:,} pairs{reasons}\n")
+    say(f"{split}: {count_of_kept(found.pairs, dropped, files)}\n")
     return found
 
 

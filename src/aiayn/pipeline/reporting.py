@@ -10,7 +10,8 @@ from aiayn.experiment.plan import read_plan
 from aiayn.experiment.reading import load_results
 from aiayn.experiment.record import TEST
 from aiayn.experiment.records import read_records
-from aiayn.report.write import TRANSLATIONS, write_report
+from aiayn.report.method import TRANSLATIONS
+from aiayn.report.write import write_report
 from aiayn.studies.sections import measured_studies, write_studies
 
 

@@ -36,9 +36,8 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
 
     With `skip_recorded`, the records in the report's folder stand in for the runs that they match.
     """
-    params = read_params(
-        paths.PARAMS
-    )  # Before anything is written into what may be the wrong folder.
+    # Read before anything is written into what may be the wrong folder.
+    params = read_params(paths.PARAMS)
     require_repository(Path())
     # DVC would stumble over a broken link before `configure` can explain it.
     for link in paths.WATCHED.glob("*"):

@@ -8,8 +8,8 @@ from aiayn.base import paths
 from aiayn.base.files import read_json
 from aiayn.base.skipping import SKIPPED, setback
 from aiayn.experiment.plan import Plan, run_settings
+from aiayn.report.terminal import WIDTH
 
-WIDTH = 100
 _SETS = {"test": "test", "dev": "dev", "dev_last": "dev, one checkpoint"}
 
 
@@ -30,7 +30,11 @@ def report_summary(plan: Plan) -> str:
     folder = paths.REPORTS / plan["label"]
     blocks = [_scores(folder, plan), _verdicts(folder), _setbacks(plan)]
     blocks.append([_filled(f"Warning: {text}") for text in read_json(folder / paths.WARNINGS)])
-    blocks += [[f"The report is {folder / 'README.md'}"], _next_steps(plan)]
+    where = [
+        f"The report is {folder / paths.WEBPAGE}",
+        "Open it in a browser, or read README.md beside it.",
+    ]
+    blocks += [where, _next_steps(plan)]
     return "".join("\n" + "\n".join(lines) + "\n" for lines in blocks if lines).rstrip()
 
 

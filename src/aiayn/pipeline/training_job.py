@@ -12,7 +12,7 @@ import torch
 
 from aiayn.base.digests import Digests
 from aiayn.base.errors import SettingError, UserError
-from aiayn.base.files import file_sha256, link_or_copy, locate, read_json, visible, write_json
+from aiayn.base.files import file_sha256, link_or_copy, read_json, visible, write_json
 from aiayn.base.origin import origin, versions
 from aiayn.base.progress import duration, say, warn
 from aiayn.base.resources import cores
@@ -30,6 +30,7 @@ from aiayn.models.folder import (
     Description,
     checkpoint_path,
     checkpoint_steps,
+    locate_model,
     read_tensors,
 )
 from aiayn.models.protocol import Seq2Seq
@@ -68,9 +69,8 @@ class TrainingJob:
         own_code: bytes | None = None,
     ) -> None:
         self.run, self.config, self.data, self.device, self.ranks = run, config, data, device, ranks
-        origin_of_weights = config.train.init_from
-        self._initial = locate(f"{origin_of_weights}/{WEIGHTS}") if origin_of_weights else None
-        vocabulary = Vocabulary.load(self._initial.parent if self._initial else data)
+        self._initial = locate_model(config.train.init_from) if config.train.init_from else None
+        vocabulary = Vocabulary.load(self._initial or data)
         self.description = Description(config.pair, config.model, vocabulary, own_code)
         self._blueprint = config.model, len(vocabulary), own_code
         shell = build_shell(*self._blueprint)
@@ -106,7 +106,7 @@ class TrainingJob:
             torch.manual_seed(s.seed)
             history = train(self.run, self._trainer(data), dev, self.folder, observe)
         self.ranks.wait()
-        last = checkpoint_path(self.folder, chosen_step(s, history))
+        last = checkpoint_path(self.folder, chosen := chosen_step(s, history))
         record = {
             **identity,
             **history,
@@ -119,7 +119,7 @@ class TrainingJob:
             keep_state(self.folder, s, history["step"], self._state)
             write_json(self.folder / RECORD, record)
             drop_resume_state(self.folder, kept_steps(s, history), checkpoint_steps(self.folder))
-            [point] = (p for p in history["curve"] if p["step"] == chosen_step(s, history))
+            [point] = (p for p in history["curve"] if p["step"] == chosen)
             summary = f"{history['step']:,} steps in {duration(history['seconds'])}"
             say(f"{self.run}: {summary}, dev ppl {point['dev_ppl']:.2f} at step {point['step']:,}")
         return record
@@ -162,7 +162,7 @@ class TrainingJob:
         model = build_model(*self._blueprint)
         if self._initial:
             try:
-                model.load_state_dict(read_tensors(self._initial))
+                model.load_state_dict(read_tensors(self._initial / WEIGHTS))
             except RuntimeError:
                 raise UserError(
                     f"{self._initial} does not fit the model of {self.run}. Restore that folder, "

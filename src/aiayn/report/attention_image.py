@@ -18,14 +18,9 @@ CELL_INCHES, MARGIN_INCHES = 0.13, 1.6
 MAX_PIXELS = 40_000_000
 
 
-def attention_image(
-    maps: AttentionMaps, kind: str, layer: int | None, head: int | None, note: str = ""
-) -> bytes:
-    """Layers and heads count from 1. `None` shows them all."""
-    N, h = maps.uses[0].weights.shape[:2]
-    layers, heads = _chosen("layer", layer, N), _chosen("head", head, h)
+def attention_image(maps: AttentionMaps, kind: str, layer: int | None, head: int | None) -> bytes:
     with warnings.catch_warnings(record=True) as caught:
-        image = render(lambda: _figure(maps, layers, heads, note), kind)
+        [image] = render(lambda: attention_figure(maps, layer, head), kind)
     if any("Glyph" in str(warning.message) for warning in caught):
         warn("Matplotlib's font lacks some of these characters. An .svg or .html file shows them.")
     return image
@@ -37,7 +32,12 @@ def _chosen(name: str, number: int | None, count: int) -> Sequence[int]:
     return [number - 1] if number else range(count)
 
 
-def _figure(maps: AttentionMaps, layers: Sequence[int], heads: Sequence[int], note: str) -> Figure:
+def attention_figure(
+    maps: AttentionMaps, layer: int | None, head: int | None, note: str = ""
+) -> Figure:
+    """Layers and heads count from 1. `None` shows them all."""
+    N, h = maps.uses[0].weights.shape[:2]
+    layers, heads = _chosen("layer", layer, N), _chosen("head", head, h)
     heights = [len(layers) * (len(use.queries) + 1) * CELL_INCHES for use in maps.uses]
     widest = len(heads) * max(len(use.keys) + 1 for use in maps.uses) * CELL_INCHES
     width, height = max(widest + 1.5 * MARGIN_INCHES, 5), sum(heights) + 3 * MARGIN_INCHES

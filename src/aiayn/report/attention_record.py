@@ -6,19 +6,14 @@ import numpy as np
 
 from aiayn.corpus.languages import language_of
 from aiayn.corpus.lines import normalize
+from aiayn.corpus.samples import SENTENCES
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.report.attention_maps import MAX_PIECES, AttentionMaps, NoAttention, Use, attention_maps
 
-# Written for this project, from words that the demo grammar has.
-EXAMPLES = {
-    "en": "The woman says that the dog sees a small child.",
-    "de": "Die Frau sagt, dass der Hund ein kleines Kind sieht.",
-    "fr": "La femme dit que le chien voit un petit enfant.",
-}
-
 
 def last_layer(ensemble: Ensemble, example: str | None) -> dict[str, Any] | None:
-    sentence = example or EXAMPLES.get(language_of(ensemble.pair.split("-")[0]), EXAMPLES["en"])
+    language = language_of(ensemble.pair.split("-")[0])
+    sentence = example or SENTENCES.get(language, SENTENCES["en"])[0]
     # An example that the model cannot take whole must not cost the user the tables.
     pieces = ensemble.vocabulary.encode([normalize(sentence)])[0]
     sentence = ensemble.vocabulary.decode(pieces[: min(MAX_PIECES, ensemble.max_pieces)])

@@ -1,57 +1,37 @@
 """The report's figures. Ours and the paper's never share a pair of axes."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
+from matplotlib.ticker import LogLocator, NullFormatter
 
-from aiayn.base.files import write_bytes
 from aiayn.experiment.results import Results, Run
 from aiayn.report import printed
-from aiayn.report.attention_image import attention_image
+from aiayn.report.attention_image import attention_figure
 from aiayn.report.attention_record import maps_from
 from aiayn.report.formats import short_exponent
-from aiayn.report.style import COLOURS, FAINT, OURS, PAPER, render
+from aiayn.report.style import COLOURS, FAINT, OURS, PAPER, log_perplexity
 
 LINES = ("-", "--", ":", "-.")
 
 
-def write_figures(
-    results: Results, table3: pd.DataFrame, attention: dict[str, Any] | None, folder: Path
-) -> None:
-    images = {
-        "learning-curves": render(lambda: learning_curves(results)),
-        "attention": _attention(results, attention),
-    }
-    if not results.is_own:
-        images["variations"] = render(lambda: variations(results, table3))
-        images["quality-and-cost"] = render(lambda: cost(results, table3))
-    for name, image in images.items():
-        write_bytes(folder / f"{name}.svg", image)
-
-
-def _attention(results: Results, record: dict[str, Any] | None) -> bytes:
+def attention(results: Results, record: dict[str, Any] | None) -> Figure:
     """The base model's last layer."""
     name = results.base.name
-    if not record:
-        return render(lambda: _notice(f"There is no attention of {name} that can be shown."))
-    note = f"({name}: {results.caveat()})"
-    return attention_image(maps_from(record), "svg", record["layers"], None, note)
-
-
-def _notice(text: str) -> Figure:
+    if record:
+        note = f"({name}: {results.caveat()})"
+        return attention_figure(maps_from(record), record["layers"], None, note)
     figure = Figure(figsize=(10, 0.5))
-    figure.text(0, 0.5, text)
+    figure.text(0, 0.5, f"There is no attention of {name} that can be shown.")
     return figure
 
 
 def learning_curves(results: Results) -> Figure:
     figure = Figure(figsize=(10, 3.8), layout="constrained")
-    figure.suptitle(f"This run: {results.caveat()}")
+    figure.suptitle(f"Ours: {results.caveat()}")
     loss, ppl = figure.subplots(1, 2)
     others = [run for run in results.runs if not run.system]
     for run in others:
@@ -64,43 +44,19 @@ def learning_curves(results: Results) -> Figure:
         loss.plot(*_curve(run, "loss"), color=colour, linestyle=line)
         ppl.plot(*_curve(run, "dev_ppl"), color=colour, linestyle=line, label=run.name)
     loss.set(xlabel="step", ylabel="training loss, with label smoothing")
-    ppl.set(xlabel="step", ylabel="dev perplexity", yscale="log")
-    ppl.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ppl.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
+    ppl.set(xlabel="step", ylabel="dev perplexity")
+    log_perplexity(ppl)
     ppl.legend()
     return figure
 
 
-def variations(results: Results, table3: pd.DataFrame) -> Figure:
-    rows = table3.iloc[1:]
-    figure = Figure(figsize=(10, 1.3 + 0.23 * len(rows)), layout="constrained")
-    ours, paper = figure.subplots(1, 2, sharey=True)
-    bases = table3["bleu_paper_kind"].iloc[0], printed.table3()["bleu_dev"]["base"]
-    panels = [
-        (ours, "bleu_paper_kind", bases[0], OURS, f"This run: {results.caveat()}"),
-        (paper, "paper_bleu", bases[1], PAPER, "The paper: WMT14 en-de, full size"),
-    ]
-    for axes, column, base, colour, title in panels:
-        bars = axes.barh(range(len(rows)), rows[column] - base, color=colour)
-        axes.bar_label(bars, fmt="{:+.1f}", padding=2, fontsize=8)
-        axes.axvline(0, color="black", linewidth=0.8)
-        axes.set(title=title, xlabel=f"dev BLEU minus the base's {base:.1f}")
-        axes.use_sticky_edges = False
-        axes.margins(x=0.12, y=0.01)
-    names = [
-        f"({g}) {row}" if g else row for g, row in zip(rows["group"], rows["row"], strict=True)
-    ]
-    ours.set_yticks(range(len(rows)), names)
-    ours.invert_yaxis()
-    return figure
-
-
-def cost(results: Results, table3: pd.DataFrame) -> Figure:
+def quality_and_cost(results: Results, table3: pd.DataFrame) -> Figure:
     figure = Figure(figsize=(10, max(4.6, 0.2 * len(table3))), layout="constrained")
     ours, paper = figure.subplots(1, 2)
-    _labelled_points(ours, table3["flops"], table3["bleu_paper_kind"], table3["row"], OURS)
-    title = f"This run's Table 3: {results.caveat()}"
-    ours.set(title=title, xlabel="training FLOPs, counted", ylabel=f"dev BLEU, {results.pairs[0]}")
+    _labelled_points(ours, table3["flops"], table3["sacrebleu"], table3["row"], OURS)
+    title = f"Our Table 3: {results.caveat()}"
+    score = f"dev sacreBLEU, {results.pairs[0]}"
+    ours.set(title=title, xlabel="training FLOPs, counted", ylabel=score)
     systems = printed.table2().dropna(subset=["flops_en_de", "bleu_en_de"])
     bleu = systems["bleu_en_de"].astype(float)
     _labelled_points(paper, systems["flops_en_de"], bleu, systems["model"], PAPER)

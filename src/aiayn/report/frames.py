@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import pandas as pd
 
@@ -23,7 +23,7 @@ PAPER_COLUMNS = ("paper_ppl", "paper_bleu", "paper_params_millions")
 def table2_frame(results: Results) -> pd.DataFrame:
     """A system with several seeds has their mean, with an interval that allows for them."""
     records = []
-    for first, name, scored in _systems(results):
+    for first, name, scored in systems_of(results):
         runs, noise = (
             results.seeds_of(first.row, first.pair),
             results.systems_noise(first.pair, SACREBLEU, TEST),
@@ -53,6 +53,7 @@ def table2_frame(results: Results) -> pd.DataFrame:
             | {"conditions": results.caveat(first.pair), "label": results.label, "seeds": len(runs)}
             | {LOWERCASED: mean_score(scored, LOWERCASED, TEST)}
             | _edits(scored, TEST)
+            | _difference(gap)
         )
     return _corrected(pd.DataFrame(records))
 
@@ -65,12 +66,12 @@ def sets_frame(results: Results) -> pd.DataFrame:
         | {key: mean_score(scored, key, test) for key in (*SCORES, LOWERCASED)}
         | {"conditions": results.caveat(first.pair)}
         | _edits(scored, test)
-        for first, name, scored in _systems(results)
+        for first, name, scored in systems_of(results)
         for test in first.tests
     )
 
 
-def _systems(results: Results) -> Iterator[tuple[Run, str, Sequence[Scored]]]:
+def systems_of(results: Results) -> Iterator[tuple[Run, str, Sequence[Scored]]]:
     """Each system's first seed, its name and all its seeds; and then the same for the ensembles."""
     for run in results.systems:
         yield run, run.row, results.seeds_of(run.row, run.pair)
@@ -81,6 +82,7 @@ def _systems(results: Results) -> Iterator[tuple[Run, str, Sequence[Scored]]]:
 def table3_frame(results: Results) -> pd.DataFrame:
     """A row with several seeds has their mean, and the standard deviation of their sacreBLEU."""
     base, records = results.base.settings, []
+    papers_base = printed.table3()["bleu_dev"]["base"]
     for row, runs in results.rows.items():
         first = runs[0]
         seeds = pd.DataFrame([run.scores(DEV_LAST) | {"flops": run.flops} for run in runs])
@@ -98,6 +100,8 @@ def table3_frame(results: Results) -> pd.DataFrame:
             | {"conditions": results.caveat(), "label": results.label, "outcome": SCORED}
             | {LOWERCASED: seeds[LOWERCASED].mean()}
             | _edits(runs, DEV_LAST)
+            | _difference(gap)
+            | {"paper_gap": paper.get("paper_bleu", math.nan) - papers_base}
         )
     return _corrected(pd.DataFrame(records))
 
@@ -113,6 +117,17 @@ def unscored_rows(results: Results) -> list[dict[str, str]]:
         and (row := run["row"]) not in (*results.rows, *results.plan["baselines"])
     }
     return list(lines.values())
+
+
+def without_score(results: Results, kind: Literal["system", "row"]) -> list[str]:
+    names = [f"{run['name']} ({found.outcome})" for run, found in results.setbacks if run[kind]]
+    return [f"No score, and no part in any mean: {', '.join(names)}."] if names else []
+
+
+def _difference(from_base: Gap | None) -> dict[str, float]:
+    """Of sacreBLEU."""
+    figures = (from_base.value, *from_base.interval()) if from_base else (math.nan,) * 3
+    return dict(zip(("gap", "gap_low", "gap_high"), figures, strict=True))
 
 
 def _edits(runs: Sequence[Scored], evaluation: str) -> dict[str, float]:

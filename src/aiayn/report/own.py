@@ -1,48 +1,25 @@
 """The short report on a user's own model. Nothing in it is the paper's."""
 
+from pathlib import Path
+
 import pandas as pd
 
 from aiayn.experiment.record import TEST
 from aiayn.experiment.results import Results
-from aiayn.report.formats import Table, markdown_text, tabulate, to_markdown
+from aiayn.report.differences import LEVEL, in_points
+from aiayn.report.formats import Table, markdown_text, tabulate
 from aiayn.report.frames import unscored_rows
-from aiayn.report.page import callouts, data_section
-from aiayn.report.tables import runs_table
-
-_PAGE = """# Translation model: {label}
-
-{headline}
-
-{warnings}## Scores
-
-{scores}
-Also as [CSV](table2.csv), and [for each test set](test-sets.md).
-
-{rows}{studies}## Training
-
-![Training loss and dev perplexity by step](learning-curves.svg)
-
-{runs}
-## Data
-
-{data}
-## Attention
-
-![The three uses of attention in the model's last layer](attention.svg)
-
-## Method
-
-- Decoding: beam {beam_size}, length penalty α {alpha}, at most the input's length + {extra_length}.
-- sacreBLEU: `{signature}`. Its interval is from 1,000 resamples of the sentences.
-- Exact match is the share of outputs that equal their reference. The word error rate (WER) is the
-  insertions, deletions and substitutions for each 100 reference words.
-- [provenance.json](provenance.json) holds the settings, hashes, versions and hardware, and
-  [runs/](runs) the records from which `aiayn report` makes this page again.
-{translations}"""
+from aiayn.report.page import callouts, contents
+from aiayn.report.parts import Studies, tables_part
 
 
 def own_page(
-    results: Results, scores: Table, rows: Table, systems: pd.DataFrame, parts: dict[str, str]
+    results: Results,
+    systems: pd.DataFrame,
+    rows: pd.DataFrame,
+    studies: Studies,
+    shared: dict[str, str],
+    folder: Path,
 ) -> str:
     base, corpus = results.base, results.corpora[results.base.pair]
     first = systems.to_dict("records")[0]
@@ -50,20 +27,16 @@ def own_page(
         f"scores {first['sacrebleu']:.1f} sacreBLEU on the {corpus['pairs'][TEST]:,} pairs of the "
         f"{corpus['names'][TEST]} set, and gets {first['exact_match']:.1f}% of them exactly right."
     )
-    setbacks = [f"{run['name']} has no score. {found.reason}" for run, found in results.setbacks]
-    variations = f"## Variations\n\n{to_markdown(rows)}\nAlso as [CSV](table3.csv).\n\n"
-    return _PAGE.format(
-        label=markdown_text(results.label),
-        headline=f"The model `work/models/{base.name}` {markdown_text(headline)}",
-        warnings=callouts(results, setbacks),
-        scores=to_markdown(scores),
-        rows=variations if rows.blocks[0][1:] else "",
-        studies=parts["studies"] and f"{parts['studies']}\n",
-        runs=to_markdown(runs_table(results, beside_the_paper=False)),
-        data=data_section(results),
-        signature=base.scores(TEST)["signature"],
-        translations=parts["translations"],
-        **base.evaluation["search"],
+    scores = tables_part(folder, "table2", [], [scores_table(results, systems)], ["table2"])
+    variations = tables_part(folder, "table3", [], [table := rows_table(results, rows)], ["table3"])
+    body = f"## Scores\n\n{scores}\n"
+    body += f"{shared['sets']}\n" if base.tests[1:] else ""
+    body += f"## Variations\n\n{variations}\n" if table.rows[1:] else ""
+    body += studies.markdown + shared["ending"]
+    return (
+        f"# Translation model: {markdown_text(results.label)}\n\n"
+        f"The model `work/models/{base.name}` {markdown_text(headline)}\n\n"
+        f"{callouts(results)}{contents(body)}\n\n{body}"
     )
 
 
@@ -88,19 +61,21 @@ def rows_table(results: Results, rows: pd.DataFrame) -> Table:
     for line in lines:
         settings = results.rows[line["row"]][0].settings
         line["changes"] = ", ".join(f"{k} {v}" for k, v in settings.items() if v != base[k])
+        if line["row"] != "base":
+            line["difference"] = in_points(line["gap"], line["gap_low"], line["gap_high"], 1)
     unscored = [line | {"changes": line["outcome"]} for line in unscored_rows(results)]
     cells = {
         "Row": "{row}",
         "Changes": "{changes}",
         "sacreBLEU": "{sacrebleu:.1f}",
-        "95% interval": "{sacrebleu_low:.1f}–{sacrebleu_high:.1f}",
+        "Δ": "{difference:}",
         "Exact match": "{exact_match:.1f}%",
         "Perplexity": "{ppl:.2f}",
         "Seeds": "{seeds:d}",
     }
     caption = (
         f"One checkpoint of each run on the {results.corpora[results.base.pair]['names']['dev']} "
-        "set: the best with train.patience, and otherwise the last. aiayn compare judges a "
-        "difference."
+        "set: the best with train.patience, and otherwise the last. Δ is the row's sacreBLEU minus "
+        f"the base's, with a {LEVEL} interval that allows for {results.allowed_for()}."
     )
     return tabulate(caption, [*lines, *unscored], cells)

@@ -1,39 +1,29 @@
-"""What the studies' sections share."""
+"""One section of the report, as a study describes it."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import pandas as pd
-from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from aiayn.report.differences import Difference
 from aiayn.report.formats import Table
-from aiayn.report.style import FAINT, OURS
-from aiayn.scoring.noise import ALPHA
-
-LEVEL = f"{1 - ALPHA:.1%}"  # of the intervals of gaps
-INTERVAL = "{low:+.2f} to {high:+.2f}"
 
 
 @dataclass(frozen=True)
 class Section:
-    findings: list[str]  # sentences of plain text, each figure in them computed from the results
+    """Its texts are plain sentences, and each figure in them is computed from the results."""
+
+    findings: list[str]
     tables: list[Table]
     figure: Callable[[], Figure]
     conditions: str  # what must stand beside its figures
+    method: str = ""  # for the end of the page
+    summary: Sequence[str] = ()  # for the first screen
+    disagrees: bool = False  # with the paper, which the first screen then says
+    differences: Sequence[Difference] = ()  # in sacreBLEU, for the first screen's figure
 
 
 def titled_figure(conditions: str, width: float = 10, height: float = 3.6) -> Figure:
     figure = Figure(figsize=(width, height), layout="constrained")
-    figure.suptitle(f"This run: {conditions}")
+    figure.suptitle(f"Ours: {conditions}")
     return figure
-
-
-def draw_gaps(axes: Axes, lines: pd.DataFrame, names: Sequence[str], label: str) -> None:
-    """Each line's `gap`, with its interval from `low` to `high`."""
-    gap, low, high = (lines[key].astype(float) for key in ("gap", "low", "high"))
-    axes.axvline(0, color=FAINT)
-    axes.hlines(range(len(gap)), low, high, OURS)
-    axes.plot(gap, range(len(gap)), "o", color=OURS)
-    axes.set_yticks(range(len(names)), names)
-    axes.set(xlabel=label, ylim=(len(names) - 0.5, -0.5))

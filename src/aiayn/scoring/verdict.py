@@ -8,7 +8,7 @@ from typing import Literal
 from aiayn.scoring.noise import ALPHA, Gap
 
 Verdict = Literal["equal", "better", "worse", "undecided"]
-SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED = (
+VERDICTS = SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED = (
     "supported",
     "contradicted",
     "negligible",

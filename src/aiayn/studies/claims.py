@@ -4,25 +4,17 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
 import pandas as pd
-from matplotlib.figure import Figure
 
 from aiayn.base.errors import SettingError
 from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.record import POOLED
 from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, mean_score
 from aiayn.report import printed
-from aiayn.report.formats import tabulate
-from aiayn.report.section import LEVEL, Section, draw_gaps, titled_figure
-from aiayn.scoring.verdict import (
-    CONTRADICTED,
-    LEAST_BLEU,
-    LOG_PPL_MARGIN,
-    NEGLIGIBLE,
-    SUPPORTED,
-    UNDECIDED,
-    claim_verdict,
-)
+from aiayn.report.differences import percent
+from aiayn.scoring.verdict import LEAST_BLEU, LOG_PPL_MARGIN, UNDECIDED, VERDICTS, claim_verdict
+from aiayn.studies.claims_section import section
 from aiayn.studies.study import Study
 from aiayn.training.record import TrainingRecord
 
@@ -76,7 +68,6 @@ CLAIMS = [
         equal=True,
     ),
 ]
-VERDICTS = (SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED)
 
 
 def measure(settings: Settings, results: Results) -> Measured:
@@ -107,7 +98,10 @@ def measure(settings: Settings, results: Results) -> Measured:
 
 
 def _judge(results: Results, claim: Claim, metric: str, usable: set[str], margin: float) -> Rows:
-    """A gap is the rows that the paper finds higher in this metric, minus those it finds lower."""
+    """A gap is the rows that the paper finds higher in this metric, minus those it finds lower.
+
+    The page shows the same as a difference: the variation minus the base, or larger minus smaller.
+    """
     lines, gaps = [], []
     for better, worse in claim.gaps:
         as_bleu = metric == SACREBLEU or claim.worse_ppl or claim.equal
@@ -129,7 +123,8 @@ def _judge(results: Results, claim: Claim, metric: str, usable: set[str], margin
             line |= {"detectable": gap.detectable() if gap.seeds.degrees else None}
             line |= {"runs": len(records), "falling": sum(map(still_falling, records))}
             line |= {"epochs": min(record["epochs"] for record in records)}
-        lines.append(line)
+        variation, reference = (worse, better) if "base" in better else (better, worse)
+        lines.append(line | _difference(line, variation, reference))
     learnt = mean_score(results.rows["base"], "sacrebleu") >= LEAST_BLEU
     whole = (
         claim_verdict(gaps, margin, claim.equal)
@@ -139,6 +134,24 @@ def _judge(results: Results, claim: Claim, metric: str, usable: set[str], margin
     return [{"verdict": whole} | line for line in lines]
 
 
+def _difference(
+    line: dict[str, Any], variation: Sequence[str], reference: Sequence[str]
+) -> dict[str, Any]:
+    """In points of sacreBLEU, or as a percentage of perplexity."""
+    is_ppl, papers = line["metric"] == LOG_PPL, printed.table3()
+    scores = np.log(papers["ppl_dev"]) if is_ppl else papers["bleu_dev"]
+    paper = float(scores.loc[list(variation)].mean() - scores.loc[list(reference)].mean())
+    found = {"variation_rows": ", ".join(variation), "reference_rows": ", ".join(reference)}
+    figures = {"paper_difference": paper}
+    if not line["missing_rows"]:
+        sign = 1 if found["variation_rows"] == line["higher_rows"] else -1
+        low, high = sorted(sign * line[key] for key in ("low", "high"))
+        figures |= {"difference": sign * line["gap"]}
+        figures |= {"difference_low": low, "difference_high": high}
+    blank = dict.fromkeys(("difference", "difference_low", "difference_high"))
+    return found | blank | {key: percent(x) if is_ppl else x for key, x in figures.items()}
+
+
 def still_falling(record: TrainingRecord) -> bool:
     """A run that was validated too rarely to tell counts as still falling."""
     points = [point for point in record["curve"] if "dev_ppl" in point]
@@ -146,104 +159,4 @@ def still_falling(record: TrainingRecord) -> bool:
     return not earlier or points[-1]["dev_ppl"] < (1 - STILL_FALLING) * earlier[-1]
 
 
-_CELLS = {
-    "Claim": "{claim}. {statement}",
-    "Metric": "{metric}",
-    "Verdict": "{verdict}",
-    "Mean of rows": "{higher_rows}",
-    "minus mean of rows": "{lower_rows}",
-    "Gap": "{gap:+.{places}f}",
-    f"{LEVEL} interval": "{low:+.{places}f} to {high:+.{places}f}",
-    "Detectable": "{detectable:.{places}f}",
-    "Epochs": "{epochs:.1f}",
-    "Dev loss still falling": "{falling:d} of {runs:d} runs",
-}
-
-
-def section(settings: Settings, measured: Measured, results: Results) -> Section:
-    records, margin = measured["tables"]["claims"], settings.margin
-    lines, caveat = pd.DataFrame(records), results.caveat()
-    shown = [
-        line
-        | {"places": 3 if line["metric"] == LOG_PPL else 2}
-        | ({"claim": None} if same_claim else {})
-        | ({"verdict": None} if same_metric else {})
-        for line, same_claim, same_metric in zip(
-            records, lines.duplicated("claim"), lines.duplicated(["claim", "metric"]), strict=True
-        )
-    ]
-    caption = (
-        f"The paper's claims, for averaged checkpoints on {results.test_sets()} ({caveat}). The "
-        "paper expects each gap to be above zero, and those of claim 6 to be negligible: here, "
-        f"within ±{margin:g} sacreBLEU or ±1% of perplexity. Intervals allow for "
-        f"{results.allowed_for()}, at a level that keeps false verdicts below 5%. Detectable is "
-        "the smallest true gap that would be found four times in five. "
-        "Dev loss is still falling if perplexity fell by over "
-        f"{STILL_FALLING:.0%} in the last fifth of the steps."
-    )
-    findings, table = _verdicts(lines, caveat) + _noise(measured), tabulate(caption, shown, _CELLS)
-    if mean_score(results.rows["base"], "sacrebleu") < LEAST_BLEU:
-        findings.append(f"The base scores below {LEAST_BLEU}, too little to decide anything.")
-    return Section(findings, [table], lambda: _figure(lines, caveat), caveat)
-
-
-def _verdicts(lines: pd.DataFrame, caveat: str) -> list[str]:
-    claims, findings = lines.drop_duplicates(["claim", "metric"]), []
-    for metric, own in claims.groupby("metric", sort=False):
-        groups = {kind: own["claim"][own["verdict"] == kind].tolist() for kind in VERDICTS}
-        parts = [f"{_claims(numbers)} {kind}" for kind, numbers in groups.items() if numbers]
-        name = "perplexity" if metric == LOG_PPL else str(metric)
-        findings.append(f"By {name}, {'; '.join(parts)}.")
-    if (claims["verdict"] == CONTRADICTED).any():
-        findings.append(
-            f"This run ({caveat}) therefore disagrees with the paper (WMT14, full size). "
-            "Where the data or the scale differs, that does not refute the paper."
-        )
-    if missing := ", ".join(filter(None, lines["missing_rows"])):
-        rows = ", ".join(dict.fromkeys(missing.split(", ")))
-        findings.append(f"These rows are absent, or no longer the paper's variation: {rows}.")
-    return findings
-
-
-def _claims(numbers: list[int]) -> str:
-    *others, last = map(str, numbers)
-    return f"claims {', '.join(others)} and {last} are" if others else f"claim {last} is"
-
-
-def _noise(measured: Measured) -> list[str]:
-    metrics, facts = measured["metrics"], measured["facts"]
-    findings = ["No row has several seeds, so the noise is unknown and nothing can be decided."]
-    if "seed_sd" in metrics:
-        seeds = ", ".join(f"{count} of {row}" for row, count in facts["seeds"].items())
-        findings = [
-            f"One run's sacreBLEU has a standard deviation of {metrics['seed_sd']:.2f} between "
-            f"seeds, pooled over {seeds} ({facts['degrees']} degrees of freedom)."
-        ]
-    for key, name in (("spearman_bleu", "BLEU"), ("spearman_ppl", "perplexity")):
-        if key in metrics:
-            findings.append(
-                f"By {name}, the rank correlation (Spearman) of our {facts['ranked_rows']} rows "
-                f"with the paper's is {metrics[key]:.2f}."
-            )
-    return findings
-
-
-def _figure(lines: pd.DataFrame, caveat: str) -> Figure:
-    figure = titled_figure(caveat, height=5.4)
-    for axes, metric in zip(figure.subplots(2, 1), (SACREBLEU, LOG_PPL), strict=True):
-        own = lines[lines["metric"] == metric]
-        sides = own["higher_rows"] + " − " + own["lower_rows"]
-        several = "larger − smaller" if metric == SACREBLEU else "smaller − larger"
-        names = own["claim"].astype(str) + ", " + own["verdict"] + ": "
-        names += sides.where(own["claim"] != 3, several)
-        draw_gaps(axes, own, list(names), f"gap in {metric}, with its {LEVEL} interval")
-        for place, margin in enumerate(own["margin"]):
-            if pd.notna(margin):
-                axes.barh(
-                    place, 2 * margin, left=-margin, color="#cfe8dc", zorder=0, label="margin"
-                )
-                axes.legend(loc="lower right")
-    return figure
-
-
-STUDY = Study("Which of the paper's claims hold?", measure, section, Settings)
+STUDY = Study("Claims: which of the paper's conclusions hold?", measure, section, Settings)

@@ -16,7 +16,7 @@ from aiayn.models.protocol import Seq2Seq
 from aiayn.models.settings import ModelSettings
 from aiayn.report import printed
 from aiayn.report.formats import tabulate
-from aiayn.report.section import Section, titled_figure
+from aiayn.report.section import Section
 from aiayn.report.style import FAINT, OURS, PAPER
 from aiayn.studies.study import Study
 from aiayn.training.flops import countable, model_to_count, one_pass, training_flops
@@ -113,10 +113,10 @@ def _ratios() -> Rows:
 _RUN_CELLS = {
     "Run": "{run}",
     "Counted": "{counted:.1e}",
-    "Torch's counter ÷ our count": "{torch_over_counted:.4f}",
+    "Torch's ÷ counted": "{torch_over_counted:.4f}",
     "Seconds": "{seconds:,.0f}",
     "Devices": "{devices:d}",
-    "Assumed GFLOP/s": "{assumed_gflops:,g}",
+    "GFLOP/s": "{assumed_gflops:,g}",
     "Estimated": "{estimated:.1e}",
     "Estimated ÷ counted": "{estimated_over_counted:.1f}",
 }
@@ -130,29 +130,34 @@ _RATIO_CELLS = {
 }
 _RATIO_CAPTION = (
     "The paper's figures: each earlier system's estimated cost over the Transformer's. The last "
-    "two columns show where the ratio to big could lie if one system's assumed rate, or both, were "
-    "off by a factor of two. Above 1, the Transformer is cheaper."
+    "two columns show where the ratio to big could lie if one assumed rate, or both, were off by a "
+    "factor of two."
 )
+_PAPER_CAPTION = "The same for the paper's runs: its printed times, and our count for its shapes."
 
 
 def section(_: Settings, measured: Measured, results: Results) -> Section:
     lines, caveat = measured["tables"]["cost"], results.caveat()
     ratios = pd.DataFrame(measured["tables"]["cost-ratios"])
     caption = (
-        f"Training FLOPs of Table 2's runs ({caveat}) and of the paper's. Counted are the matrix "
-        "products; torch's counter checks that on one pair, with plain attention and no window. "
-        "Estimated is the paper's way: time × devices × an assumed rate. A device is a GPU or a "
-        "CPU thread. The paper's two rows have its printed times, and our count for its shapes, "
-        "with 37,000 pieces and full batches of sentences that we assume to be "
-        f"{measured['facts']['length']} pieces long."
+        f"Training FLOPs of our runs ({caveat}), counted and estimated. The estimate is made as in "
+        "the paper: time × devices × an assumed rate."
+    )
+    method = (
+        "Torch's FLOP counter checks our count on one sentence pair, with plain attention and no "
+        "window. A device is a GPU or a CPU thread. The count for the paper's shapes takes "
+        f"{_PIECES:,} subword tokens, and full batches of sentences that we assume to be "
+        f"{measured['facts']['length']} tokens long."
     )
     big = ratios[ratios["transformer"] == "big"]
     both = big.assign(to_base=ratios["ratio"][ratios["transformer"] == "base"].to_numpy())
     tables = [
-        tabulate(caption, lines, _RUN_CELLS),
+        tabulate(caption, (line for line in lines if line["ours"]), _RUN_CELLS),
+        tabulate(_PAPER_CAPTION, (line for line in lines if not line["ours"]), _RUN_CELLS),
         tabulate(_RATIO_CAPTION, both.to_dict("records"), _RATIO_CELLS),
     ]
-    return Section(_findings(lines, ratios), tables, lambda: _figure(lines, big, caveat), caveat)
+    findings = _findings(lines, ratios)
+    return Section(findings, tables, lambda: _figure(lines, big, caveat), caveat, method)
 
 
 def _findings(lines: Rows, ratios: pd.DataFrame) -> list[str]:
@@ -173,13 +178,13 @@ def _findings(lines: Rows, ratios: pd.DataFrame) -> list[str]:
 
 
 def _figure(lines: Rows, big: pd.DataFrame, caveat: str) -> Figure:
-    figure = titled_figure(caveat, height=4)
+    figure = Figure(figsize=(10, 4), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(2, 3))
     runs = pd.DataFrame(lines)
     colours = [OURS if ours else PAPER for ours in runs["ours"]]
     bars = left.barh(runs["run"], runs["estimated_over_counted"], color=colours)
     left.bar_label(bars, fmt="{:.1f}", padding=2)
-    left.set(xlabel="FLOPs: time × rate ÷ counted", xmargin=0.15)
+    left.set(title=f"Ours (blue): {caveat}", xlabel="FLOPs: time × rate ÷ counted", xmargin=0.15)
     names = big["system"] + ", " + big["pair"]
     for off, colour in (("both", FAINT), ("one", PAPER)):
         label = f"{off} rate{'s' * (off == 'both')} off by 2"
@@ -194,4 +199,4 @@ def _figure(lines: Rows, big: pd.DataFrame, caveat: str) -> Figure:
     return figure
 
 
-STUDY = Study("How far the training costs can be trusted", measure, section, Settings)
+STUDY = Study("Training cost: how far can it be trusted?", measure, section, Settings)

@@ -1,6 +1,6 @@
 """Do sinusoids carry over to longer sentences than were trained on, as section 3.5 hopes?
 
-A pair's length is that of its longer side, in pieces.
+A pair's length is that of its longer side, in subword tokens.
 """
 
 import random
@@ -8,10 +8,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import pandas as pd
-from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, require_at_least, require_at_most
@@ -28,16 +24,12 @@ from aiayn.experiment.evaluate import checked_translations, sentence_losses
 from aiayn.experiment.loading import load_run_model
 from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.plan import run_settings
-from aiayn.experiment.results import Results
 from aiayn.experiment.rows import switched_off
 from aiayn.experiment.runs import RUN_KEYS, last_only, training_settings
-from aiayn.report.formats import tabulate
-from aiayn.report.section import LEVEL, Section, titled_figure
-from aiayn.report.style import COLOURS
 from aiayn.scoring.bleu import sacrebleu_of_each, sentence_counts
 from aiayn.scoring.bootstrap import Draws, bootstrap_interval, draws
 from aiayn.scoring.noise import Gap, SeedNoise
-from aiayn.scoring.verdict import LEAST_BLEU
+from aiayn.studies.extrapolation_section import CONTROL, section
 from aiayn.studies.study import Context, NothingToMeasure, Setup, Study
 from aiayn.training.objective import per_token_perplexity
 
@@ -47,7 +39,6 @@ SHORT_RUNS = {
     "learned": "short-learned",
     "rotary": "short-rotary",
 }
-CONTROL = "control"  # the base model, which trained on all lengths
 _SHORT_KEYS = [key for key in RUN_KEYS if key not in ("positions", "max_positions", "extra_length")]
 LONGEST = 3
 EDGES = (0.75, 1, 1.25, 1.5, 2, LONGEST)  # of the buckets, in trained lengths
@@ -56,7 +47,7 @@ TRIES_A_SENTENCE = 200
 
 @dataclass(frozen=True)
 class Settings:
-    short_length: int = 30  # the most pieces on a side, in training
+    short_length: int = 30  # the most tokens on a side, in training
     bucket_size: int = 200
     short_rotary: bool = False
 
@@ -104,7 +95,7 @@ def prepare(saved: dict[str, Any]) -> None:
         lengths, longer = encode_split(text, vocabulary, out, split, short_length)
         if not len(lengths):
             raise NothingToMeasure(
-                f"No {split} pair has at most {short_length} pieces. Raise studies.short_length."
+                f"No {split} pair has at most {short_length} tokens. Raise studies.short_length."
             )
     vocabulary.save(out)
     say(f"{pair}: {len(lengths):,} short training pairs, without {longer:,} longer ones")
@@ -158,7 +149,7 @@ def measure(task: Task) -> Measured:
     if not (found and found[0].longest <= short_length < found[-1].longest):
         raise NothingToMeasure(
             f"The {len(text):,} dev and test pairs cannot fill buckets of {bucket_size:,} on both "
-            f"sides of {short_length} pieces. Change studies.short_length or studies.bucket_size."
+            f"sides of {short_length} tokens. Change studies.short_length or studies.bucket_size."
         )
     lines: Rows = []
     for shortest, longest, items in found:
@@ -206,91 +197,8 @@ def _scores(
     }, bleu
 
 
-_MEASURES = {"sacrebleu": "sacreBLEU", "ppl": "PPL", "length_ratio": "Length ratio"}
-
-
-def section(task: Task, measured: Measured, results: Results) -> Section:
-    lines, caveat = pd.DataFrame(measured["tables"]["extrapolation"]), results.caveat()
-    trained, facts = task.short_length, measured["facts"]
-    kinds = {str(kind): own.reset_index() for kind, own in lines.groupby("positions", sort=False)}
-    control, short = kinds[CONTROL], {k: own for k, own in kinds.items() if k != CONTROL}
-    wide = control.assign(
-        **{
-            f"{k}_{key}": own[key]
-            for k, own in short.items()
-            for key in ("gap", "gap_low", "gap_high")
-        },
-        place=control["trained"].map({True: "inside", False: "beyond"}),
-    )
-    cells = {"Pieces": "{shortest:d} to {longest:d}", "Trained range": "{place}"}
-    cells |= {"Sentences": "{sentences:d}", "Joined": "{joined:d}", "Control": "{sacrebleu:.1f}"}
-    for k in short:
-        cells[k.title()] = f"{{{k}_gap:+.1f}} ({{{k}_gap_low:+.1f}} to {{{k}_gap_high:+.1f}})"
-    caption = (
-        f"Dev and test pairs by the length of their longer side ({caveat}): the control's "
-        f"sacreBLEU, and each model's minus that, with a paired {LEVEL} interval for the choice of "
-        "sentences. The control is the base, after "
-        f"{'at most ' * bool(facts.get('control_patience'))}"
-        f"{facts['control_steps']:,} steps on all "
-        f"lengths. The others took {facts['steps']:,} steps ({facts['epochs']:.1f} epochs), with "
-        f"one seed, on pairs of at most {trained} pieces. The learned table has "
-        f"{facts['positions']} rows, and those past the trained range keep their random start. "
-        "Joined items are several sentences, which is new to every model."
-    )
-    findings, table = _findings(control, short), tabulate(caption, wide.to_dict("records"), cells)
-    return Section(findings, [table], lambda: _figure(kinds, trained, caveat), caveat)
-
-
-def _findings(control: pd.DataFrame, short: dict[str, pd.DataFrame]) -> list[str]:
-    # Joined sentences are new in more than their length, so they decide only if nothing else can.
-    beyond = control[~control["trained"]]
-    whole = beyond[beyond["joined"] == 0]
-    near, far = (
-        control.index[control["trained"]][-1],
-        whole.index[-1] if len(whole) else beyond.index[0],
-    )
-    inside, last = control.iloc[near], control.iloc[far]
-    kind = "all of them real" if len(whole) else f"{last['joined']} of them joined"
-    findings = [
-        f"Scores change with length for any model: the control's sacreBLEU goes from "
-        f"{inside['sacrebleu']:.1f} at the end of the trained range to {last['sacrebleu']:.1f} at "
-        f"{last['shortest']} to {last['longest']} pieces ({last['sentences']} sentences, {kind})."
-    ]
-    findings += [
-        f"With {positions} positions, the difference from the control goes from "
-        f"{own['gap'][near]:+.1f} to {own['gap'][far]:+.1f}."
-        for positions, own in short.items()
-    ]
-    sines = short["sinusoidal"]
-    if inside["sacrebleu"] >= LEAST_BLEU and sines["gap_high"][far] < min(
-        sines["gap_low"][near], 0
-    ):
-        findings.append(
-            "The paper hopes that sinusoids carry over to longer sentences. Here they fall behind "
-            "the control, by more than the noise. At another scale they may not."
-        )
-    return findings
-
-
-def _figure(kinds: dict[str, pd.DataFrame], trained: int, caveat: str) -> Figure:
-    figure = titled_figure(caveat)
-    bleu, ppl, _ = panels = figure.subplots(1, 3)
-    for axes, (key, title) in zip(panels, _MEASURES.items(), strict=True):
-        axes.axvspan(0, trained, color="#eeeeee", label="trained range")
-        for (kind, own), colour in zip(kinds.items(), COLOURS, strict=False):
-            axes.plot(own["longest"], own[key], marker="o", color=colour, label=kind)
-            if axes is bleu:
-                axes.fill_between(own["longest"], own["low"], own["high"], color=colour, alpha=0.2)
-        axes.set(xlabel="pieces, at most", ylabel=title, xlim=(0, None))
-    ppl.set_yscale("log")
-    ppl.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-    ppl.yaxis.set(major_formatter=StrMethodFormatter("{x:g}"), minor_formatter=NullFormatter())
-    bleu.legend()
-    return figure
-
-
 STUDY = Study(
-    "Longer sentences than were trained on",
+    "Extrapolation: longer sentences than were trained on",
     measure,
     section,
     Settings,

@@ -14,8 +14,9 @@ from aiayn.experiment.results import Results, mean_score
 from aiayn.experiment.rows import check_names
 from aiayn.experiment.runs import GRID_KEYS
 from aiayn.experiment.values import mapping
+from aiayn.report.differences import in_points
 from aiayn.report.formats import Column, Table, compact
-from aiayn.report.section import INTERVAL, LEVEL, Section, titled_figure
+from aiayn.report.section import Section, titled_figure
 from aiayn.report.style import COLOURS
 from aiayn.studies.study import Context, NoSettings, NothingToMeasure, Setup, Study
 
@@ -91,18 +92,18 @@ def section(_: Task, measured: Measured, results: Results) -> Section:
     grids = {str(name): cells for name, cells in lines.groupby("grid", sort=False)}
     findings = [
         "An interaction is the sacreBLEU that two changes gain together, beyond the sum of what "
-        f"each gains alone. Its {LEVEL} interval allows for {results.allowed_for()}, and is not "
-        "corrected for the number of cells."
+        "each gains alone."
     ]
     for cell in (cell for cell in measured["tables"]["grids"] if cell["interaction"] is not None):
         clear = "clear of" if cell["low"] > 0 or cell["high"] < 0 else "within"
         findings.append(
             f"For {cell['first']} {cell['first_value']} with {cell['second']} "
-            f"{cell['second_value']} it is {cell['interaction']:+.2f} "
-            f"({INTERVAL.format_map(cell)}), {clear} the noise."
+            f"{cell['second_value']} it is "
+            f"{in_points(cell['interaction'], cell['low'], cell['high'])}, {clear} the noise."
         )
     tables = [_table(name, cells, caveat) for name, cells in grids.items()]
-    return Section(findings, tables, lambda: _figure(grids, caveat), caveat)
+    method = "Scored as in Table 3. The intervals are not corrected for the number of cells."
+    return Section(findings, tables, lambda: _figure(grids, caveat), caveat, method)
 
 
 def _table(name: str, cells: pd.DataFrame, caveat: str) -> Table:

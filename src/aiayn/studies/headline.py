@@ -8,16 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, NullFormatter, StrMethodFormatter
 
 from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.record import POOLED
 from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, Run, gap_of, mean_score
-from aiayn.report.formats import tabulate
-from aiayn.report.section import LEVEL, Section, titled_figure
-from aiayn.report.style import COLOURS
+from aiayn.report import printed
+from aiayn.report.differences import LEVEL, Difference, in_percent, in_points, percent
+from aiayn.report.formats import listed, tabulate
+from aiayn.report.section import Section, titled_figure
+from aiayn.report.style import COLOURS, log_perplexity
 from aiayn.scoring.noise import Gap, SeedNoise
-from aiayn.scoring.verdict import LEAST_BLEU, LOG_PPL_MARGIN, MARGIN, UNDECIDED, claim_verdict
+from aiayn.scoring.verdict import (
+    CONTRADICTED,
+    LEAST_BLEU,
+    LOG_PPL_MARGIN,
+    MARGIN,
+    NEGLIGIBLE,
+    SUPPORTED,
+    UNDECIDED,
+    claim_verdict,
+)
 from aiayn.studies.study import NoSettings, NothingToMeasure, Study
 
 EQUAL_COST = 0.15  # Parameters and FLOPs within this share of the base's count as equal.
@@ -41,7 +51,7 @@ def measure(_: NoSettings, results: Results) -> Measured:
 
 
 def _judge(results: Results, pair: str, systems: dict[str, list[Run]]) -> Rows:
-    """Each gap is the base minus the baseline. For a cost, it is that of their logarithms."""
+    """Each gap is the baseline minus the base. For a cost, it is that of their logarithms."""
     base, lines = systems["base"], []
     # The lowest dev perplexity that every run has reached.
     target = max(
@@ -53,9 +63,9 @@ def _judge(results: Results, pair: str, systems: dict[str, list[Run]]) -> Rows:
         fair = all(abs(ratio - 1) <= EQUAL_COST for ratio in ratios.values())
         shared = {"pair": pair, "baseline": row, "base_seeds": len(base), "seeds": len(runs)}
         shared |= {f"{key}_ratio": ratio for key, ratio in ratios.items()} | {"target_ppl": target}
-        for metric, sign, margin in ((SACREBLEU, 1, MARGIN), (LOG_PPL, -1, LOG_PPL_MARGIN)):
+        for metric, sign, margin in ((SACREBLEU, -1, MARGIN), (LOG_PPL, 1, LOG_PPL_MARGIN)):
             noise = results.systems_noise(pair, metric, POOLED)
-            gap = gap_of([(1, base), (-1, runs)], noise, metric, POOLED)
+            gap = gap_of([(1, runs), (-1, base)], noise, metric, POOLED)
             means = [np.mean([r.draws(metric, POOLED)[0, 0] for r in own]) for own in (base, runs)]
             lines.append(shared | _line(metric, means, gap, sign, margin, learnt and fair))
         for metric, key in COSTS.items():
@@ -63,9 +73,9 @@ def _judge(results: Results, pair: str, systems: dict[str, list[Run]]) -> Rows:
                 r: np.log([[cost_to(target, x, key)] * 3 for x in own])
                 for r, own in systems.items()
             }
-            gap = Gap.of([(1, logs["base"]), (-1, logs[row])], SeedNoise.pooled(logs.values()))
+            gap = Gap.of([(1, logs[row]), (-1, logs["base"])], SeedNoise.pooled(logs.values()))
             means = [np.exp(logs[name].mean()) for name in ("base", row)]
-            lines.append(shared | _line(f"ln {metric}", means, gap, -1, COST_MARGIN, learnt))
+            lines.append(shared | _line(f"ln {metric}", means, gap, 1, COST_MARGIN, learnt))
     return lines
 
 
@@ -102,57 +112,93 @@ def cost_to(ppl: float, run: Run, key: str) -> float:
 
 _CELLS = {
     "Pair": "{pair}",
-    "Against": "{baseline}",
-    "Seeds": "{base_seeds:d} and {seeds:d}",
+    "Baseline": "{baseline}",
     "Measure": "{measure}",
-    "Base": "{base:{style}}",
-    "Baseline": "{other:{style}}",
-    "Difference": "{difference}",
-    f"{LEVEL} interval": "{interval}",
-    "The Transformer is ahead": "{verdict}",
+    "Base's": "{base:{style}}",
+    "Baseline's": "{other:{style}}",
+    "Δ": "{difference:}",
+    "Verdict": "{verdict}",
 }
+_OUTCOMES = {  # of a baseline, by the verdict on the paper's claim
+    SUPPORTED: "is worse",
+    CONTRADICTED: "is better",
+    NEGLIGIBLE: "is as good",
+    UNDECIDED: "may be better or worse",
+}
+_RIVALS = {"recurrent": "GNMT + RL", "convolutional": "ConvS2S"}  # in the paper's Table 2
 
 
 def section(_: NoSettings, measured: Measured, results: Results) -> Section:
     lines, caveat = [_shown(line) for line in measured["tables"]["headline"]], results.caveat()
-    findings = []
-    for (pair, row), own in pd.DataFrame(lines).groupby(["pair", "baseline"], sort=False):
-        bleu, ppl, flops = own.to_dict("records")[:3]
-        findings.append(
-            f"On {pair}, that the Transformer beats the {row} model is {bleu['verdict']} by "
-            f"sacreBLEU ({bleu['difference']}), {ppl['verdict']} by perplexity "
-            f"({ppl['difference']}), and {flops['verdict']} by FLOPs ({flops['difference']})."
-        )
-        if not flops["interval"]:
-            findings[-1] = findings[-1].removesuffix(".") + ", for want of a second seed."
-        if max(abs(bleu[key] - 1) for key in ("params_ratio", "flops_ratio")) > EQUAL_COST:
-            findings.append(
-                f"That model has {bleu['params_ratio']:.2f} times the base's parameters and "
-                f"{bleu['flops_ratio']:.2f} times its FLOPs, so its quality decides nothing."
-            )
+    bleu = [line for line in lines if line["metric"] == SACREBLEU]
+    pairs = {pair: [one for one in bleu if one["pair"] == pair] for pair in results.pairs}
+    pairs = {pair: own for pair, own in pairs.items() if own}
+    findings = [_finding(own) for own in pairs.values()]
+    findings += [
+        f"On {line['pair']}, the {line['baseline']} model has {line['params_ratio']:.2f} times the "
+        f"base's parameters and {line['flops_ratio']:.2f} times its FLOPs, so its quality decides "
+        "nothing."
+        for line in bleu
+        if max(abs(line[key] - 1) for key in ("params_ratio", "flops_ratio")) > EQUAL_COST
+    ]
+    if lone := list(dict.fromkeys(line["pair"] for line in lines if line["low"] == line["high"])):
+        findings.append(f"On {listed(lone)}, nothing is decided without a second seed.")
     caption = (
-        f"The base against each baseline ({caveat}). Quality is that of averaged checkpoints on "
-        f"{results.test_sets()}. Cost is what each needs to reach the lowest dev perplexity that "
-        "all reach; seconds also depend on the machine and on what ran beside them. A verdict "
-        "needs several seeds of some system of that pair, and takes all to be equally noisy."
+        f"Δ is the baseline minus the base, with a {LEVEL} interval ({caveat}). The verdict is on "
+        "the paper's claim that the Transformer is ahead."
     )
+    method = (
+        f"Quality is that of averaged checkpoints on {results.test_sets()}. Cost is what each "
+        "system needs to reach the lowest dev perplexity that all reach; seconds also depend on "
+        "the machine and on what ran beside them. A verdict needs several seeds of some system of "
+        "that pair, and takes all to be equally noisy. On the first screen, the paper's rivals are "
+        "GNMT + RL and ConvS2S, which cost more than its base."
+    )
+    first = next(iter(pairs.values()))
+    summary = f"Baselines: {findings[0][0].lower()}{findings[0][1:]}"
     curves = pd.DataFrame(measured["tables"]["headline-curves"])
-    table = tabulate(caption, lines, _CELLS)
-    return Section(findings, [table], lambda: _figure(curves, caveat), caveat)
+    return Section(
+        findings,
+        [tabulate(caption, lines, _CELLS)],
+        lambda: _figure(curves, caveat),
+        caveat,
+        method,
+        summary=[summary],
+        disagrees=any(line["verdict"] == CONTRADICTED for line in first),
+        differences=[_difference(line, results) for line in first],
+    )
+
+
+def _finding(lines: Rows) -> str:
+    each = (
+        f"the {line['baseline']} model {_OUTCOMES[line['verdict']]} "
+        f"({in_points(line['gap'], line['low'], line['high'], 1)} sacreBLEU)"
+        for line in lines
+    )
+    return f"Against the base Transformer on {lines[0]['pair']}, {listed(each)}."
+
+
+def _difference(line: dict[str, Any], results: Results) -> Difference:
+    row, pair = line["baseline"], line["pair"]
+    rival = _RIVALS.get(results.seeds_of(row, pair)[0].settings["architecture"])
+    paper = math.nan
+    if rival and pair in printed.PAIRS:
+        scores = printed.table2().set_index("model")[f"bleu_{pair.replace('-', '_')}"]
+        paper = float(scores[rival]) - float(scores["Transformer (base model)"])
+    name = f"The Transformer beats the {row} model\n{row} minus base"
+    return Difference(name, line["gap"], line["low"], line["high"], paper, line["verdict"])
 
 
 def _shown(line: dict[str, Any]) -> dict[str, Any]:
     metric, figures = line["metric"], [line[key] for key in ("gap", "low", "high")]
-    shown = {"measure": f"{metric.removeprefix('ln ')} to PPL {line['target_ppl']:.2f}"}
-    shown["style"] = ".2e" if metric == "ln FLOPs" else ".1f"
-    gap, low, high = (f"{math.expm1(min(figure, 99)):+.1%}" for figure in figures)
     if metric == SACREBLEU:
-        shown["measure"], (gap, low, high) = metric, (f"{figure:+.2f}" for figure in figures)
-    elif metric == LOG_PPL:
-        shown |= {"measure": "PPL", "style": ".3f"}
-        line = line | {key: math.exp(min(line[key], 99)) for key in ("base", "other")}
-    interval = f"{low} to {high}" if line["low"] < line["high"] else ""  # A cost's needs seeds.
-    return line | shown | {"difference": gap, "interval": interval}
+        return line | {"measure": metric, "style": ".1f", "difference": in_points(*figures)}
+    line = line | {"difference": in_percent(*map(percent, figures))}
+    if metric == LOG_PPL:
+        scores = {key: math.exp(min(line[key], 99)) for key in ("base", "other")}
+        return line | scores | {"measure": "PPL", "style": ".2f"}
+    measure = f"{metric.removeprefix('ln ')} to PPL {line['target_ppl']:.2f}"
+    return line | {"measure": measure, "style": ".1e" if metric == "ln FLOPs" else ",.1f"}
 
 
 def _figure(curves: pd.DataFrame, caveat: str) -> Figure:
@@ -165,12 +211,10 @@ def _figure(curves: pd.DataFrame, caveat: str) -> Figure:
                 for number, (_, run) in enumerate(own.groupby("run", sort=False)):
                     label = None if number else system
                     axes.plot(run[key], run["dev_ppl"], color=colour, marker=".", label=label)
-            axes.set(xlabel=f"training {title}", ylabel=f"dev perplexity, {pair}", yscale="log")
-            axes.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
-            axes.yaxis.set_major_formatter(StrMethodFormatter("{x:g}"))
-            axes.yaxis.set_minor_formatter(NullFormatter())
+            axes.set(xlabel=f"training {title}", ylabel=f"dev perplexity, {pair}")
+            log_perplexity(axes)
         panels[0].legend()
     return figure
 
 
-STUDY = Study("Does attention beat recurrence and convolution?", measure, section)
+STUDY = Study("Baselines: does attention beat recurrence and convolution?", measure, section)

@@ -1,15 +1,14 @@
 """What self-attention within a window (section 4) costs in quality."""
 
+from functools import partial
 from typing import Any
-
-import pandas as pd
-from matplotlib.figure import Figure
 
 from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.record import DEV_LAST, LOSSES
 from aiayn.experiment.results import Results, mean_score
+from aiayn.report.differences import LEVEL, Difference, differences_figure, in_points
 from aiayn.report.formats import tabulate
-from aiayn.report.section import INTERVAL, LEVEL, Section, draw_gaps, titled_figure
+from aiayn.report.section import Section
 from aiayn.studies.study import NoSettings, NothingToMeasure, Study
 
 
@@ -41,35 +40,32 @@ _CELLS = {
     "References longer than the window": "{share_longer:.0%}",
     "PPL": "{ppl:.2f}",
     "sacreBLEU": "{sacrebleu:.1f}",
-    "Gap": "{gap:+.2f}",
-    f"{LEVEL} interval": INTERVAL,
+    "Δ": "{difference:}",
 }
+_METHOD = (
+    "With a window, self-attention reaches only so many positions to either side, and its time and "
+    "memory grow linearly with length. The decoder's attention over the encoder has no window, and "
+    "stays quadratic. Scored as in Table 3."
+)
 
 
 def section(_: NoSettings, measured: Measured, results: Results) -> Section:
-    lines, caveat = measured["tables"]["restricted"], results.caveat()
-    findings = [
-        "With a window, self-attention reaches only so many positions to either side, and its time "
-        "and memory grow linearly with length. The decoder's attention over the encoder has no "
-        "window, and stays quadratic. The paper suggests a window, and does not measure one."
-    ]
-    for line in lines[1:]:
+    (base, *lines), caveat = measured["tables"]["restricted"], results.caveat()
+    findings = ["The paper suggests attention within a window, and does not measure it."]
+    drawn = [Difference(line["row"], line["gap"], line["low"], line["high"]) for line in lines]
+    for one in drawn:
         outcome = "cannot be told from the base"
-        if line["high"] < 0 or line["low"] > 0:
-            outcome = f"is {'worse' if line['gap'] < 0 else 'better'} than the base"
-        findings.append(f"Here {line['row']} {outcome}.")
+        if one.high < 0 or one.low > 0:
+            outcome = f"is {'worse' if one.value < 0 else 'better'} than the base"
+        findings.append(f"Here {one.name} {outcome}.")
     caption = (
-        f"Restricted attention, evaluated as in Table 3 ({caveat}). The interval allows for "
-        f"{results.allowed_for()}."
+        f"Restricted attention on the dev set ({caveat}). Δ is the row's sacreBLEU minus the "
+        f"base's, with a {LEVEL} interval."
     )
-
-    def figure() -> Figure:
-        drawn, rows = titled_figure(caveat, 7, 1 + 0.3 * len(lines)), pd.DataFrame(lines[1:])
-        label = f"dev sacreBLEU minus the base's, with its {LEVEL} interval"
-        draw_gaps(drawn.subplots(), rows, list(rows["row"]), label)
-        return drawn
-
-    return Section(findings, [tabulate(caption, lines, _CELLS)], figure, caveat)
+    shown = [one | {"difference": in_points(one["gap"], one["low"], one["high"])} for one in lines]
+    table = tabulate(caption, [base, *shown], _CELLS)
+    figure = partial(differences_figure, drawn, caveat, "Δ dev sacreBLEU")
+    return Section(findings, [table], figure, caveat, _METHOD)
 
 
 STUDY = Study("Restricted attention", measure, section)

@@ -7,14 +7,14 @@ import pandas as pd
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.base.files import write_bytes, write_text
+from aiayn.base.files import write_text
 from aiayn.base.skipping import SKIPPED, note_of
 from aiayn.experiment.measured import Measured
 from aiayn.experiment.records import Records
 from aiayn.experiment.results import Results
 from aiayn.experiment.rows import switched_off
-from aiayn.report.formats import markdown_text, to_csv, to_markdown
-from aiayn.report.style import render
+from aiayn.report.formats import to_csv
+from aiayn.report.parts import Studies, figure_part, remove_part, tables_part
 from aiayn.studies.catalogue import load_study, study_names
 from aiayn.studies.study import NothingToMeasure
 
@@ -43,28 +43,23 @@ def measured_studies(records: Records, again: bool) -> dict[str, Measured | str]
     return found
 
 
-def write_studies(studies: dict[str, Measured | str], results: Results, folder: Path) -> str:
-    """Return their sections. A study that was left out has no file, and its section says why."""
-    parts = []
+def write_studies(studies: dict[str, Measured | str], results: Results, folder: Path) -> Studies:
+    """A study that was left out has no file, and the page's method says why."""
+    sections, parts, left_out = {}, [], {}
     for name, measured in studies.items():
         study = load_study(name)
         if isinstance(measured, str):
             if not (results.is_own and measured == switched_off(name)):
-                reason = markdown_text(f"This study was left out. {measured}")
-                parts += [f"## {study.title}\n", f"{reason}\n"]
-            for suffix in (".md", ".csv", ".svg"):
-                (folder / f"{name}{suffix}").unlink(missing_ok=True)
+                left_out[study.title] = measured
+            remove_part(folder, name)
             continue
         section = study.section(study.task_from(measured["settings"]), measured, results)
+        sections[study.title] = section
         for table, lines in measured["tables"].items():
             frame = pd.DataFrame(lines)
             frame["conditions"] = frame.get("conditions", section.conditions)
             write_text(folder / f"{table}.csv", to_csv(frame))
-        findings = markdown_text(" ".join(section.findings))
-        blocks = [f"{findings}\n", *map(to_markdown, section.tables)]
-        write_text(folder / f"{name}.md", "\n".join(blocks))
-        write_bytes(folder / f"{name}.svg", render(section.figure))
-        links = ", ".join(f"[{table}.csv]({table}.csv)" for table in measured["tables"])
-        parts.append(f"## {study.title}\n")
-        parts += [*blocks, f"![{study.title}]({name}.svg)\n", f"Also as {links}.\n"]
-    return "\n".join(parts)
+        tables = tables_part(folder, name, section.findings, section.tables, [*measured["tables"]])
+        figure = figure_part(folder, name, study.title, section.figure)
+        parts.append(f"## {study.title}\n\n{tables}\n{figure}\n")
+    return Studies(sections, "".join(parts), left_out)

@@ -175,10 +175,15 @@ def _seconds(work: Callable[[], object], device: torch.device) -> float:
 
 
 DISAGREES_PAST = 0.25  # in the exponent
+_METHOD = (
+    f"Attention has {HEADS} heads, and the restricted kind sees {WINDOW} positions to either side. "
+    "Linear attention (Katharopoulos et al. 2020) is later than the paper. The recurrent layer is "
+    f"an LSTM, and the convolution is {KERNEL} wide. Long sequences go through torch's fused "
+    "attention, which never holds all its scores, so its memory is linear."
+)
 _CELLS = {
     "Layer": "{layer}",
     "Paper's complexity": "{paper_complexity}",
-    "Paper's exponent": "{paper_exponent:d}",
     "Our time exponent": "{time_exponent:.2f}",
     "Our memory exponent": "{memory_exponent:.2f}",
     f"ms at {LENGTHS[0]}": "{ms_at_shortest:.2f}",
@@ -192,11 +197,7 @@ def section(settings: Settings, measured: Measured, results: Results) -> Section
     conditions = f"d_model {width}, random input, {measured['facts']['device']}"
     caption = (
         f"One layer's forward pass over one sequence of n positions ({conditions}). Exponents are "
-        f"of n, fitted from {FIT_FROM} up. Attention has {HEADS} heads, and the restricted kind "
-        f"sees {WINDOW} positions to either side. Linear attention (Katharopoulos et al. 2020) is "
-        "later than the paper. The recurrent layer is an LSTM, and the "
-        f"convolution is {KERNEL} wide. Long sequences go through torch's fused attention, which "
-        "never holds all its scores, so its memory is linear."
+        f"of n, fitted from {FIT_FROM} up."
     )
     findings = [_crossing(*item) for item in measured["facts"]["crossings"].items()]
     findings.append(
@@ -213,7 +214,7 @@ def section(settings: Settings, measured: Measured, results: Results) -> Section
         pd.DataFrame(measured["tables"]["table1-points"]),
         tabulate(caption, lines, _CELLS),
     )
-    return Section(findings, [table], lambda: _figure(points, conditions), conditions)
+    return Section(findings, [table], lambda: _figure(points, conditions), conditions, _METHOD)
 
 
 def _crossing(layer: str, length: float | None) -> str:

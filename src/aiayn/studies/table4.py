@@ -161,12 +161,12 @@ _TREEBANKS = {  # its name, and what else a reader must know
 }
 _CELLS = {
     "Parser": "{parser}",
-    "Training": "{training}",
-    "Figures from": "{source}",
     "Recall": "{recall:.1f}",
     "Precision": "{precision:.1f}",
     "F1": "{f1:.1f}",
 }
+_PAPER_CELLS = {"Parser": "{parser}", "Training": "{training}", "F1": "{wsj23_f1:.1f}"}
+_PAPER_CAPTION = "The paper's own figures, on section 23 of the Wall Street Journal."
 
 
 def section(task: Task, measured: Measured, results: Results) -> Section:
@@ -174,28 +174,29 @@ def section(task: Task, measured: Measured, results: Results) -> Section:
     name, note = _TREEBANKS[task.treebank]
     conditions = name + ", scaled down" * (facts["N"] < 4 or facts["d_model"] < 1_024)
     ours, baseline = (line for line in measured["tables"]["table4"] if line["split"] == "test")
-    source = {"training": f"{facts['trees']:,} trees", "source": f"this run: {conditions}"}
-    papers = printed.table(4).rename(columns={"wsj23_f1": "f1"}).assign(source="the paper: WSJ 23")
     caption = (
-        f"Constituency parsing, as in the paper's Table 4. Ours has N {facts['N']} and d_model "
-        f"{facts['d_model']}, trained for {facts['steps']:,} steps ({facts['epochs']:.1f} epochs), "
-        f"with beam {search.beam_size} and α {search.alpha}, on {ours['sentences']:,} test "
-        "sentences. Scores are labelled, by EVALB's Collins rules, with punctuation told by the "
-        "gold tags."
+        f"Our parsers on {ours['sentences']:,} test sentences, after training on "
+        f"{facts['trees']:,} trees ({conditions})."
     )
-    lines = [{**line, **source} for line in (baseline, ours)]
-    table = tabulate(caption, [*papers.to_dict("records"), *lines], _CELLS)
+    tables = [
+        tabulate(caption, [baseline, ours], _CELLS),
+        tabulate(_PAPER_CAPTION, printed.table(4).to_dict("records"), _PAPER_CELLS),
+    ]
     findings = [
         f"Our parser's test F1 is {ours['f1']:.1f} ({conditions}), which "
         f"{'beats' if ours['f1'] > baseline['f1'] else 'does not beat'} the "
         f"PCFG's {baseline['f1']:.1f}.",
-        "Both get the words alone. The Transformer's search allows only well-formed trees over "
-        "those words, so every output is scored as it is.",
         note,
     ]
+    method = (
+        f"The Transformer has N {facts['N']} and d_model {facts['d_model']}, trained for "
+        f"{facts['steps']:,} steps ({facts['epochs']:.1f} epochs), and decodes with beam "
+        f"{search.beam_size} and α {search.alpha}. Both parsers get the words alone. Beam search "
+        "allows only well-formed trees over those words, so every output is scored as it is. "
+        "Scores are labelled, by EVALB's Collins rules, with punctuation told by the gold tags."
+    )
     bands = pd.DataFrame(measured["tables"]["table4-lengths"])
-    tables = [replace(table, bold_rows=2)]
-    return Section(findings, tables, lambda: _figure(bands, conditions), conditions)
+    return Section(findings, tables, lambda: _figure(bands, conditions), conditions, method)
 
 
 def _figure(bands: pd.DataFrame, conditions: str) -> Figure:

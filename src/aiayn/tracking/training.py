@@ -6,8 +6,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, cast
 
-from aiayn.base import paths
-from aiayn.base.files import read_json
+from aiayn.tracking.labels import TRAINING, log_dataset, tags_of, tell_apart
 from aiayn.tracking.store import Metric, Store, forgiving
 from aiayn.training.record import Identity, Point, TrainingRecord
 
@@ -30,13 +29,15 @@ class TrainingRun:
         tags: dict[str, Any] = {
             "mlflow.source.git.commit": identity["origin"]["commit"],
             "aiayn.fingerprint": identity["fingerprint"],
-            "label": read_json(paths.PLAN)["label"] if paths.PLAN.exists() else None,
+            **tags_of(identity),
             "data_sha256": identity["data_sha256"],
             "versions": identity["versions"],
         }
         store.log(
             self.id, params=params, tags={**tags, **identity["origin"], **identity["runtime"]}
         )
+        log_dataset(store, self.id, identity)
+        tell_apart(store, identity["run"])
 
     def extend(self, curve: list[Point]) -> None:
         if points := [point for point in curve if point["step"] > self._last_step]:
@@ -71,7 +72,7 @@ def log_training(store: Store, record: TrainingRecord) -> str:
 
 
 def _tags(identity: Identity) -> dict[str, str]:
-    return {"aiayn.training": identity["id"]}
+    return {TRAINING: identity["id"]}
 
 
 class LiveTracker:

@@ -4,10 +4,12 @@ import os
 import socket
 import sys
 
+from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.progress import say
 from aiayn.tracking.results import log_everything
 from aiayn.tracking.store import Store, is_server, local_folder, tracking_uri
+from aiayn.tracking.views import runs_page, save_views
 
 HOST = "127.0.0.1"
 
@@ -19,6 +21,7 @@ def open_ui(port: int) -> None:
     try:
         store = Store()
         log_everything(store)
+        pages = save_views(store) if paths.PLAN.exists() else {}
     except UserError:
         raise
     except Exception as error:
@@ -26,16 +29,22 @@ def open_ui(port: int) -> None:
         if os.environ.get("MLFLOW_TRACKING_URI"):
             cure = "Check MLFLOW_TRACKING_URI."
         raise UserError(f"MLflow cannot be updated: {error}. {cure}") from None
-    page = f"#/experiments/{store.experiment_id}/runs?workflowType=machine_learning"
+    pages["All runs"] = runs_page(store)
     if is_server(uri):
-        say(f"The runs are on the server that MLFLOW_TRACKING_URI names, under {page}")
+        say("The runs are on the server that MLFLOW_TRACKING_URI names, under these addresses:")
+        _list(pages, "")
         return
     try:
         socket.create_server((HOST, port)).close()
     except (OSError, OverflowError) as error:
         raise UserError(f"Port {port} cannot be used ({error}). Try `make ui PORT=5001`.") from None
-    say(f"Open http://{HOST}:{port}/{page} in a few seconds. Ctrl-C stops the server.")
+    say("Open one of these in a few seconds. Ctrl-C stops the server.")
+    _list(pages, f"http://{HOST}:{port}/")
     command = [sys.executable, "-m", "mlflow", "ui", "--backend-store-uri", uri, "--workers", "1"]
     command += ["--artifacts-destination", str(local_folder() / "artifacts")]
     command += ["--host", HOST, "--port", str(port), "--uvicorn-opts=--no-access-log"]
     os.execve(sys.executable, command, os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"})
+
+
+def _list(pages: dict[str, str], server: str) -> None:
+    print(*(f"{name + ':':10}{server}{page}" for name, page in pages.items()), sep="\n", flush=True)

@@ -104,7 +104,6 @@ def add_to_tally(tally: Tally, lengths: Integers, window: int | None = None) -> 
 
 def write_curves(path: Path, curve: list[Point]) -> None:
     """The validated points as a small CSV file, for `dvc plots`."""
-    columns = CURVE_COLUMNS
-    points = [dict(point) for point in curve if all(column in point for column in columns)]
-    rows = [[f"{point[column]:.7g}" for column in columns] for point in points]
-    write_text(path, "".join(",".join(row) + "\n" for row in [columns, *rows]))
+    points = [dict(point) for point in curve if all(column in point for column in CURVE_COLUMNS)]
+    rows = [[f"{point[column]:.7g}" for column in CURVE_COLUMNS] for point in points]
+    write_text(path, "".join(",".join(row) + "\n" for row in [CURVE_COLUMNS, *rows]))

@@ -9,7 +9,7 @@ from pathlib import Path
 from aiayn.base.errors import UserError
 from aiayn.corpus.encodings import setting
 from aiayn.corpus.formats.columns import Reading, Request
-from aiayn.corpus.languages import Tag, is_known, language_of, tag_of, words_of
+from aiayn.corpus.languages import Tag, direction, is_known, language_of, tag_of, words_of
 from aiayn.corpus.lines import raw_lines, read_pairs
 from aiayn.corpus.settings import languages_of
 
@@ -21,12 +21,13 @@ _NO_LANGUAGE = ("gz", "bz2", "xz", "txt")  # endings of names
 
 def read_aligned(files: Sequence[Path], request: Request) -> Reading:
     for path in files:
-        if _MARKUP.match("".join(_start(path, request)[:1])):
+        lines = _start(path, request)
+        if lines and _MARKUP.match(lines[0]):
             raise UserError(
                 f"{path} is SGML or XML, whose markup would be taken for text. Save its sentences "
                 "alone, one a line."
             )
-        if holds_tabs(path, request):
+        if _are_tabular(lines):
             raise UserError(
                 f"{path} has a tab in its lines, as a table does. If each file holds pairs, set "
                 f"{setting('delimiter')} to tab. Otherwise leave only the sentence on each line."
@@ -37,7 +38,10 @@ def read_aligned(files: Sequence[Path], request: Request) -> Reading:
 
 
 def holds_tabs(path: Path, request: Request) -> bool:
-    lines = _start(path, request)
+    return _are_tabular(_start(path, request))
+
+
+def _are_tabular(lines: list[str]) -> bool:
     return len(lines) > 1 and sum("\t" in line for line in lines) >= TABULAR_SHARE * len(lines)
 
 
@@ -50,22 +54,17 @@ def in_order(first: Path, second: Path, pair: str) -> list[Path]:
     codes, files = languages_of(pair), [first, second]
     endings, tags = [_ending(path, codes) for path in files], [*map(tag_of, codes)]
     for agree in (Tag.__eq__, Tag.fits):
-        for step in (1, -1):
-            if all(map(agree, map(tag_of, endings[::step]), tags)):
-                return files[::step]
-    words = [[w for w in words_of(str(path)) if w not in _NO_LANGUAGE] for path in files]
-    own = [list((Counter(a) - Counter(b)).elements()) for a, b in (words, words[::-1])]
-    sides, only_word = (
-        [_sides_named(w, codes) for w in own],
-        ["".join(w) * (len(w) == 1) for w in own],
-    )
-    if sides == [{1}, {0}] and all(only_word):
+        if step := direction([*map(tag_of, endings)], tags, agree):
+            return files[::step]
+    own = _own_words(first, second), _own_words(second, first)
+    sides = [_sides_named(words, codes) for words in own]
+    only_words = [words[0] if len(words) == 1 else "" for words in own]
+    if sides == [{1}, {0}] and all(only_words):
         return files[::-1]
     is_settled = sides == [{0}, {1}] or tags[0].language == tags[1].language
-    for named in (endings,) if is_settled else (endings, only_word):
-        if all(map(is_known, [*named, *codes])) and not all(
-            map(Tag.fits, map(tag_of, named), tags)
-        ):
+    for named in (endings,) if is_settled else (endings, only_words):
+        fits = all(map(Tag.fits, map(tag_of, named), tags))
+        if not fits and all(map(is_known, [*named, *codes])):
             raise UserError(
                 f"{first} and {second} are named as {' and '.join(named)}, but the pair is "
                 f"{pair}. Correct the pair, name each source's file beside its target's, give "
@@ -77,6 +76,12 @@ def in_order(first: Path, second: Path, pair: str) -> list[Path]:
             f"Name the source first, or end their names in .{codes[0]} and .{codes[1]}."
         )
     return files
+
+
+def _own_words(path: Path, other: Path) -> list[str]:
+    """Those of its name that the other's lacks."""
+    words = Counter(words_of(str(path))) - Counter(words_of(str(other)))
+    return [word for word in words.elements() if word not in _NO_LANGUAGE]
 
 
 def _ending(path: Path, codes: tuple[str, str]) -> str:

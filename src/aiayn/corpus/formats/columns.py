@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from aiayn.base.errors import UserError
 from aiayn.corpus.encodings import Decoding, setting
-from aiayn.corpus.languages import Tag, is_known, split_tag, tag_of, words_of
+from aiayn.corpus.languages import Tag, direction, is_known, split_tag, tag_of, words_of
 from aiayn.corpus.lines import Pair, normalize
 from aiayn.corpus.settings import CorpusSettings, languages_of
 
@@ -128,9 +128,8 @@ class Request:
         A value that is no language, such as `auto`, states nothing.
         """
         tags = [split_tag(words_of(name[:LONGEST_NAME]), self.named_in)[0] for name in stated]
-        for step in (1, -1):
-            if all(not a or a.fits(b) for a, b in zip(tags[::step], self.tags, strict=True)):
-                return pair if step == 1 else (pair[1], pair[0])
+        if step := direction(tags, self.tags, lambda tag, wanted: not tag or tag.fits(wanted)):
+            return pair if step == 1 else (pair[1], pair[0])
         self.dropped[OTHER_PAIR] += 1
         return None
 

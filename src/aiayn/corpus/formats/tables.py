@@ -10,7 +10,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import warn_once
 from aiayn.corpus.encodings import setting
 from aiayn.corpus.formats.columns import Columns, Request
-from aiayn.corpus.languages import is_known, language_of, names_of, words_of
+from aiayn.corpus.languages import direction, is_known, language_of, names_of, words_of
 from aiayn.corpus.lines import Pair, normalize
 
 SAMPLE_ROWS, HEADER_WITHIN_ROWS = 200, 10
@@ -142,16 +142,13 @@ def _later_header(
     if cells == first and not _column_numbers(request):
         return by_header(where, [row], request)
     tags = [request.tag_in(cell) for cell in pair]
-    forwards, backwards = (
-        all(a and a.fits(b) for a, b in zip(tags[::step], request.tags, strict=True))
-        for step in (1, -1)
-    )
-    if not forwards and (backwards or cells == first):
+    step = direction(tags, request.tags, lambda tag, wanted: tag and tag.fits(wanted))
+    if step == -1 or (not step and cells == first):
         raise UserError(
             f"{where} may be another header, in another order. Split the file there, or remove "
             "the line."
         )
-    return layout if forwards else None
+    return layout if step else None
 
 
 def _column_numbers(request: Request) -> tuple[int, int] | None:

@@ -65,6 +65,7 @@ decode:
 studies:
   headline: true
   claims: true
+  variants: false
   grids: true
   extrapolation: true
   restricted: true
