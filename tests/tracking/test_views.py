@@ -81,20 +81,22 @@ def test_in_a_browser_the_best_row_three_curves_and_a_translation(project):
     try:
         links = {}
         while "All runs" not in links:
-            assert (line := process.stdout.readline())
+            line = process.stdout.readline()
+            assert line
             links.update(re.findall(r"^(.*): +(http\S+)", line))
         wait_for(lambda: is_listening(port), process)
         with browser_page(f"http://127.0.0.1:{port}") as page:
-            page.set_viewport_size({"width": 1440, "height": 900})
+            page.set_viewport_size({"width": 1920, "height": 900})
             page.goto(links["Table 3"])
             page.get_by_test_id("sort-header-dev_last/sacrebleu").wait_for()
             listed = listed_runs(page, 3)
             assert [bleu[run] for run in listed] == sorted(bleu.values(), reverse=True)
-            assert page.get_by_test_id("sort-header-model.h").is_visible()
+            assert page.get_by_test_id("sort-header-model.N").is_visible()
 
-            page.get_by_test_id("experiment-runs-mode-switch-chart").click()
-            page.get_by_placeholder("Search metric charts").fill("dev_ppl")
-            page.wait_for_function("document.querySelectorAll('.scatterlayer .trace').length == 3")
+            page.locator("label:has(input[value=CHART])").click()
+            chart = page.get_by_test_id("experiment-view-compare-runs-card")
+            expect(chart.locator(".scatterlayer .js-line")).to_have_count(3, timeout=120_000)
+            assert all(f"{run} (dev_ppl)" in chart.text_content() for run in RUNS)
 
             page.goto(links["Table 2"])
             page.get_by_test_id("sort-header-test/sacrebleu").wait_for()

@@ -21,6 +21,7 @@ class Table:
     columns: list[Column]
     blocks: list[list[list[str]]]  # rows of cells, with a rule between blocks
     headed: bool = False  # Markdown has no rules, so this sets each block's first row in bold.
+    for_print: "Table | None" = None  # a narrower form, for LaTeX
 
     @property
     def rows(self) -> list[list[str]]:

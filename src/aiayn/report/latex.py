@@ -11,14 +11,13 @@ from pylatexenc.latexencode import UnicodeToLatexEncoder
 from aiayn.report.fitting import fitted_widths, natural_widths, wrapped_row
 from aiayn.report.formats import Column, Table
 
-TEXT_WIDTH, GAP = 360, 5  # in points
+TEXT_WIDTH, GAP = 360, 6  # in points
 EMS = {"footnotesize": 9.25, "scriptsize": 8.5}  # in points, at a base size of 11
 # Beyond ASCII, what plain pdflatex has glyphs for: some signs, and Latin letters with one accent.
-_IN_PLAIN_LATEX = re.compile(
-    "[±–·ß²×÷Δα-ωœŒ’]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]"
-)
-_WIDTHS = {".,:;'iljf": 6, " ()_rst": 8, "bdhknpquvxy": 11, "w±+-<>=&#×÷": 15, "mMW%@": 18}
+_IN_PLAIN_LATEX = re.compile("[±–ßΔα-ωœŒ’]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
+_WIDTHS = {".,:;'iljf": 6, " ()_-rst": 8, "bdhknpquvxy": 11, "w±+<>=&#×÷": 15, "mMW%@": 18}
 _ENCODER = UnicodeToLatexEncoder(unknown_char_warning=False)
+_SIGNS = {"|": r"\textbar{}", "×": r"$\times$", "÷": r"$\div$", "·": r"$\cdot$", "²": "$^2$"}
 _MATHEMATICS = {
     "d_model": r"$d_\mathrm{model}$",
     "d_ff": r"$d_\mathrm{ff}$",
@@ -48,7 +47,8 @@ _WITHOUT_BOOKTABS = (
 def to_latex(name: str, tables: Sequence[Table]) -> str:
     """The labels are `tab:<name>`, then `tab:<name>-2` and so on."""
     labels = [name, *(f"{name}-{number}" for number in range(2, len(tables) + 1))]
-    return "\n".join([_START, *map(_float, labels, tables), r"\aiaynend", ""])
+    floats = map(_float, labels, (table.for_print or table for table in tables))
+    return "\n".join([_START, *floats, r"\aiaynend", ""])
 
 
 def latex_text(text: str) -> str:
@@ -66,8 +66,8 @@ def _encoded(found: re.Match[str]) -> str:
 def _character(character: str) -> str:
     if character in "[]*":  # After \\ they would be read as its arguments.
         return f"{{{character}}}"
-    if character == "|":
-        return r"\textbar{}"
+    if character in _SIGNS:
+        return _SIGNS[character]
     plain = character.isascii() and character.isprintable()
     if plain or _IN_PLAIN_LATEX.fullmatch(unicodedata.normalize("NFD", character)):
         latex: str = _ENCODER.unicode_to_latex(character)
@@ -77,8 +77,8 @@ def _character(character: str) -> str:
 
 
 def _width(text: str) -> int:
-    """In Computer Modern, roughly, in twentieths of an em. A power of ten is written out."""
-    return sum(map(_width_of, text)) + 10 * len(re.findall(r"\de\d", text))
+    """In Computer Modern, roughly, in twentieths of an em. Powers and minus signs are wider."""
+    return sum(map(_width_of, text)) + 8 * len(re.findall(r"\de\d|-\d", text))
 
 
 @cache

@@ -65,7 +65,16 @@ def table(results: Results, frame: pd.DataFrame) -> Table:
         f"({results.caveat()}), and the paper's en-de on newstest2013 at full size. Δ is the row's "
         f"BLEU minus the base's, with a {LEVEL} interval for ours."
     )
-    return Table(caption, _COLUMNS, blocks)
+    return Table(caption, _COLUMNS, blocks, for_print=_without_names(caption, blocks))
+
+
+def _without_names(caption: str, blocks: list[list[list[str]]]) -> Table:
+    """As in the paper, a row of a group goes by its changes alone."""
+    merged = []
+    for block in blocks:
+        is_group = block[0][0] and all(row[3] for row in block)  # and all its rows have scores
+        merged.append([[group if is_group else name, *rest] for group, name, *rest in block])
+    return Table(caption, [_COLUMNS[0], *_COLUMNS[2:]], merged)
 
 
 def _group(row: Any) -> str:

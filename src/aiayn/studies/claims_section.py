@@ -14,7 +14,6 @@ from aiayn.report.differences import (
     height_of,
     in_percent,
     in_points,
-    percent,
 )
 from aiayn.report.formats import Table, listed, tabulate
 from aiayn.report.section import Section
@@ -36,7 +35,6 @@ _CELLS = {
     "Our Δ": "{ours:}",
     "Paper Δ": "{paper_difference:+z.1f}{unit}",
     "Verdict": "{verdict}",
-    "Detectable": "{detectable:.1f}{unit}",
 }
 
 
@@ -149,8 +147,6 @@ def _table(metric: str, lines: Rows, caveat: str) -> Table:
         if not line["missing_rows"]:
             one = difference(line)
             cells["ours"] = (in_percent if is_ppl else in_points)(one.value, one.low, one.high)
-        if is_ppl and line["detectable"] is not None:
-            cells["detectable"] = percent(line["detectable"])
         if before and before["claim"] == line["claim"]:
             cells |= {"claim": None, "verdict": None}
         shown.append(line | cells)
@@ -158,7 +154,7 @@ def _table(metric: str, lines: Rows, caveat: str) -> Table:
         f"The paper's claims by {_NAMES[metric]} ({caveat}), where "
         f"{'lower' if is_ppl else 'higher'} is better. Our Δ has a {LEVEL} interval."
     )
-    return tabulate(caption, shown, _CELLS)
+    return tabulate(caption, shown, _CELLS | ({} if is_ppl else {"Detectable": "{detectable:.1f}"}))
 
 
 def _figure(lines: dict[str, Rows], caveat: str) -> Figure:

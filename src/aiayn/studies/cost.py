@@ -113,7 +113,6 @@ def _ratios() -> Rows:
 _RUN_CELLS = {
     "Run": "{run}",
     "Counted": "{counted:.1e}",
-    "Torch's ÷ counted": "{torch_over_counted:.4f}",
     "Seconds": "{seconds:,.0f}",
     "Devices": "{devices:d}",
     "GFLOP/s": "{assumed_gflops:,g}",
@@ -143,9 +142,11 @@ def section(_: Settings, measured: Measured, results: Results) -> Section:
         f"Training FLOPs of our runs ({caveat}), counted and estimated. The estimate is made as in "
         "the paper: time × devices × an assumed rate."
     )
+    checks = [line["torch_over_counted"] for line in lines if line["torch_over_counted"]]
     method = (
-        "Torch's FLOP counter checks our count on one sentence pair, with plain attention and no "
-        "window. A device is a GPU or a CPU thread. The count for the paper's shapes takes "
+        "On one sentence pair, with plain attention and no window, torch's FLOP counter gives "
+        f"{min(checks):.3f} to {max(checks):.3f} times our count. A device is a GPU or a CPU "
+        "thread. The count for the paper's shapes takes "
         f"{_PIECES:,} subword tokens, and full batches of sentences that we assume to be "
         f"{measured['facts']['length']} tokens long."
     )

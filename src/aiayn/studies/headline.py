@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import groupby
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ from aiayn.experiment.record import POOLED
 from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, Run, gap_of, mean_score
 from aiayn.report import printed
 from aiayn.report.differences import LEVEL, Difference, in_percent, in_points, percent
-from aiayn.report.formats import listed, tabulate
+from aiayn.report.formats import Table, listed, tabulate
 from aiayn.report.section import Section, titled_figure
 from aiayn.report.style import COLOURS, log_perplexity
 from aiayn.scoring.noise import Gap, SeedNoise
@@ -111,11 +112,9 @@ def cost_to(ppl: float, run: Run, key: str) -> float:
 
 
 _CELLS = {
-    "Pair": "{pair}",
-    "Baseline": "{baseline}",
     "Measure": "{measure}",
-    "Base's": "{base:{style}}",
-    "Baseline's": "{other:{style}}",
+    "Base": "{base:{style}}",
+    "Baseline": "{other:{style}}",
     "Δ": "{difference:}",
     "Verdict": "{verdict}",
 }
@@ -159,7 +158,7 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
     curves = pd.DataFrame(measured["tables"]["headline-curves"])
     return Section(
         findings,
-        [tabulate(caption, lines, _CELLS)],
+        [_table(caption, lines)],
         lambda: _figure(curves, caveat),
         caveat,
         method,
@@ -167,6 +166,14 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
         disagrees=any(line["verdict"] == CONTRADICTED for line in first),
         differences=[_difference(line, results) for line in first],
     )
+
+
+def _table(caption: str, lines: Rows) -> Table:
+    blocks = []
+    for name, own in groupby(lines, lambda line: f"{line['baseline']}-{line['pair']}"):
+        part = tabulate(caption, own, _CELLS)
+        blocks.append([[name, *[""] * (len(_CELLS) - 1)], *part.rows])
+    return Table(caption, part.columns, blocks, headed=True)
 
 
 def _finding(lines: Rows) -> str:

@@ -37,7 +37,7 @@ _CELLS = {
     "Row": "{row}",
     "Window": "{window:}",
     "Seeds": "{seeds:d}",
-    "References longer than the window": "{share_longer:.0%}",
+    "Longer references": "{share_longer:.0%}",
     "PPL": "{ppl:.2f}",
     "sacreBLEU": "{sacrebleu:.1f}",
     "Δ": "{difference:}",
@@ -45,7 +45,7 @@ _CELLS = {
 _METHOD = (
     "With a window, self-attention reaches only so many positions to either side, and its time and "
     "memory grow linearly with length. The decoder's attention over the encoder has no window, and "
-    "stays quadratic. Scored as in Table 3."
+    "stays quadratic. Scored as in Table 3. Longer references are those that exceed the window."
 )
 
 

@@ -10,7 +10,7 @@ from aiayn.tracking.store import Store
 
 _TAG = "mlflow.sharedViewState."  # MLflow's pages keep a view in such a tag of the experiment.
 _SHAPE = [f"model.{key}" for key in ("N", "d_model", "d_ff", "h", "d_k", "d_v", "dropout")]
-_SCORE_PIXELS, _SETTING_PIXELS, _NAME_PIXELS = 150, 105, 330
+_NAME_PIXELS, _PIXELS_A_LETTER = 240, 7
 
 
 def save_views(store: Store) -> dict[str, str]:
@@ -49,12 +49,13 @@ def _state(
         terms.append(f"tags.label = {quote}{label}{quote}")
     columns = {"metrics": scores, "params": settings, "tags": tags}
     selected = [f"{kind}.`{name}`" for kind, names in columns.items() for name in names]
-    widths = {name: _SCORE_PIXELS if "/" in name else _SETTING_PIXELS for name in selected}
+    widths = {name: _PIXELS_A_LETTER * (len(name) - 2) for name in selected}
     return {
         "searchFilter": " and ".join(terms),
         "orderByKey": selected[0],
         "orderByAsc": False,
         "selectedColumns": selected,
         "columnOrder": selected,
-        "columnWidths": widths,
+        "columnWidths": widths | {"attributes.`Run Name`": _NAME_PIXELS},
+        "chartsSearchFilter": "dev_ppl",
     }
