@@ -3,10 +3,12 @@
 import re
 
 import pytest
+import yaml
 
 from project import LABEL, ROOT
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES.append(ROOT / "reports/multi30k/README.md")
 
 
 def examples(page, language):
@@ -27,6 +29,14 @@ def test_links(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+
+
+def test_the_picture_of_the_pipeline_has_every_stage():
+    drawn = " ".join(
+        re.findall(r"<text[^>]*>(.*?)</text>", (ROOT / "docs/pipeline.svg").read_text())
+    )
+    stages = yaml.safe_load((ROOT / "dvc.yaml").read_text())["stages"]
+    assert set(stages) <= set(re.findall(r"[\w-]+", drawn.replace("&#45;", "-")))
 
 
 def test_the_map_of_the_paper_names_code_that_exists():

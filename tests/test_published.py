@@ -79,18 +79,16 @@ def test_the_readme_has_real_lengths_and_int8():
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_the_readme_has_table_2(reports, system):
     ours = table2(reports / "multi30k").loc[system]
-    cell = "**{sacrebleu:.1f}** ({sacrebleu_low:.1f}–{sacrebleu_high:.1f})"
+    cell = "{sacrebleu:.1f} ({sacrebleu_low:.1f}–{sacrebleu_high:.1f})"
     scores = [cell.format(**ours.loc[pair]) for pair in PAIRS]
     assert readme_row(f"{system.title()}:") == [f"{ours['params'].iloc[0] / 1e6:.1f}M", *scores]
 
 
-@pytest.mark.parametrize("number", range(1, 7))
-def test_the_readme_has_the_verdicts(reports, number):
-    claim = pd.read_csv(reports / "multi30k/claims.csv").query("claim == @number")
-    verdict, gaps = readme_row(f"{number}. {claim['statement'].iloc[0]}")
-    assert verdict.strip("*") == claim["verdict"].iloc[0]
-    measured = claim[["gap", "low", "high"]].dropna().to_numpy().ravel()
-    assert re.findall(r"[+-]\d+\.\d+", gaps) == [f"{value:+.2f}" for value in measured]
+def test_the_readme_has_the_verdicts(reports):
+    claims = pd.read_csv(reports / "multi30k/claims.csv").drop_duplicates("claim")
+    assert claims["verdict"].value_counts().to_dict() == {"undecided": 5, "supported": 1}
+    [held] = claims["statement"][claims["verdict"] == "supported"]
+    assert f"one of the paper's six claims holds: {held.lower()}" in README
 
 
 @pytest.mark.parametrize("label", LABELS)
@@ -126,7 +124,7 @@ def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus,
 @pytest.mark.parametrize("pair", PAIRS)
 def test_the_real_report_holds_no_dev_or_test_sentence(reports, corpus, pair):
     folder, report = corpus("multi30k", pair), reports / "multi30k"
-    pages = "".join(path.read_text() for path in report.glob("*.*"))
+    pages = "".join(path.read_text(errors="replace") for path in report.glob("*.*"))
     outputs = "".join(path.read_text() for path in report.glob("translations/*"))
     text = pages + outputs
     for language in pair.split("-"):

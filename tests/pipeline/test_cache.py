@@ -46,7 +46,7 @@ def test_aiayn_repro_applies_such_edits_at_once(project):
     lose_an_edit(project)
     assert "is stale" in project.command("tables").stderr
     project.aiayn("repro")
-    assert "beam 2," in (project.root / "reports" / LABEL / "README.md").read_text()
+    assert "Beam 2," in (project.root / "reports" / LABEL / "README.md").read_text()
     assert (project.stale(), project.command("tables").stderr) == (set(), "")
 
     append(project.root / "src/aiayn/decoding/search.py", "BLOCK = 16\n")

@@ -94,7 +94,7 @@ def test_a_temporary_experiment_takes_an_own_model(project):
 
 @pytest.mark.slow
 def test_a_new_study_is_one_module_and_its_stage(project):
-    text = (ROOT / "docs/contributing.md").read_text()
+    text = (ROOT / "docs/extending.md").read_text()
     module, stage = re.findall(r"^```(?:python|yaml)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
     (project.root / "src/aiayn/studies/sizes.py").write_text(module)
     pipeline = project.root / "dvc.yaml"
@@ -102,7 +102,7 @@ def test_a_new_study_is_one_module_and_its_stage(project):
     project.edit(lambda params: params["studies"].update(sizes=True, least_params=20_000))
     project.aiayn("repro", PYTHONPATH=str(project.root / "src"))
     shown = project.aiayn("tables", "sizes")
-    assert ("| big " in shown, "| base " in shown) == (True, False)
+    assert ("\nbig " in shown, "\nbase " in shown) == (True, False)
     assert len(project.mlflow_runs("study sizes")) == 1
 
 

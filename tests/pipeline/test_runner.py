@@ -32,7 +32,7 @@ def have_ended(processes):
 
 def test_it_ends_with_the_results_and_fits_100_columns(finished):
     done = finished.command("repro")
-    for words in ("base-en-de", "synthetic data", f"{REPORT}/README.md", "dvc exp run"):
+    for words in ("base-en-de", "synthetic data", f"{REPORT}/index.html", "dvc exp run"):
         assert words in done.stdout
     assert max(map(len, (done.stdout + done.stderr).splitlines())) <= 100
 

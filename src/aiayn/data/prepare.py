@@ -45,7 +45,7 @@ def prepare_data(
     dev_lengths, left_out = encode_split(dev, vocabulary, out, "dev", MAX_SCORED_PIECES)
     if left_out:
         problem = (
-            f"{left_out:,} {pair} dev pair(s) have over {MAX_SCORED_PIECES:,} pieces on a side"
+            f"{left_out:,} {pair} dev pair(s) have over {MAX_SCORED_PIECES:,} tokens on a side"
         )
         if not len(dev_lengths):
             raise UserError(f"All {problem}. Give each sentence a line of its own.")

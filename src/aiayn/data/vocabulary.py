@@ -56,9 +56,9 @@ class Vocabulary:
             )
         except (RuntimeError, ValueError) as error:
             if most := re.search(r"value <= (\d+)", str(error)):
-                problem = f"is {size}, but the training text gives at most {most[1]} pieces"
+                problem = f"is {size}, but the training text gives at most {most[1]} tokens"
             elif least := re.search(r"required_chars\. \d+ vs (\d+)", str(error)):
-                problem = f"is {size}, but bytes and characters alone need {least[1]} pieces"
+                problem = f"is {size}, but bytes and characters alone need {least[1]} tokens"
             else:
                 raise
             raise SettingError("vocab_size", f"{problem}. That size works.") from None

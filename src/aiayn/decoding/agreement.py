@@ -43,7 +43,7 @@ def require_agreement(name: str, model: Seq2Seq, sentences: Sequence[Sequence[in
             f"{name} is not scored, since beam search disagrees with its `forward`: the same "
             f"translation has the log-probability {scores[0]:.3f} by one, and {scores[1]:.3f} by "
             "the other. Either its `start` computes something else, or a position sees later "
-            "ones or other sentences. Without `start`, search reruns `forward`."
+            "ones or other sentences. Without `start`, decoding reruns `forward`."
         )
 
 

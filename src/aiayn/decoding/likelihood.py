@@ -34,7 +34,7 @@ def likelihoods(ensemble: Ensemble, pairs: Iterable[Pair]) -> Iterator[Likelihoo
             if (too_long := np.flatnonzero(lengths.max(axis=1) > MAX_SCORED_PIECES)).size:
                 raise UserError(
                     f"Line {progress.done + too_long[0] + 1} has over {MAX_SCORED_PIECES:,} "
-                    "pieces, which is the limit for scoring. Give each sentence its own line."
+                    "tokens, which is the limit for scoring. Give each sentence its own line."
                 )
             totals = np.zeros(len(chunk))
             for batch in sorted_batches(lengths + 1, BATCH_TOKENS):

@@ -72,5 +72,5 @@ def _pieces(ensemble: Ensemble, text: str, name: str) -> list[int]:
     [pieces] = ensemble.vocabulary.encode([normalize(text)])
     limit = min(MAX_PIECES, ensemble.max_pieces)
     if not 0 < len(pieces) <= limit:
-        raise UserError(f"The {name} has {len(pieces):,} pieces. Give one with 1 to {limit}.")
+        raise UserError(f"The {name} has {len(pieces):,} tokens. Give one with 1 to {limit}.")
     return pieces

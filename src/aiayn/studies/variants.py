@@ -88,8 +88,8 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
         f"that it was made from, with a {LEVEL} interval."
     )
     method = (
-        f"Averaged checkpoints on {results.test_sets()}. Each variant keeps the learning rate of "
-        "the row that it was made from, and might gain from one of its own. Equal means within "
+        f"Averaged checkpoints on {results.test_sets()}. Each variant has the base's learning rate "
+        "unless its change says otherwise, and might gain from another. Equal means within "
         f"±{MARGIN:g} sacreBLEU or ±1% of perplexity. The verdicts are not corrected for one "
         "another."
     )
