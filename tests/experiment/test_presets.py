@@ -1,14 +1,18 @@
 import re
 import shutil
+from collections import Counter
 from dataclasses import fields
 
 import pytest
 
+from aiayn.base import paths
 from aiayn.experiment.params import read_params
 from aiayn.experiment.presets.apply import apply_preset, preset_names, preset_values
 from aiayn.experiment.values import SECTIONS, keys_of
+from aiayn.pipeline.configure import resolve
 from aiayn.pipeline.grid import add_grid
 from aiayn.studies.catalogue import load_study
+from aiayn.studies.claims import CLAIMS
 from project import ROOT, STUDIES, Project
 
 STUDY_KEYS = [*STUDIES, *(f.name for name in STUDIES for f in fields(load_study(name).settings))]
@@ -67,7 +71,20 @@ def test_a_users_rows_and_grids_stay_and_need_no_backup(params):
     assert apply_preset("multi30k", params) is None
     after = read_params(params)
     assert (after["label"], len(rows)) == ("multi30k", 3)
-    assert (after["ablations"], after["grids"]) == (before["ablations"], before["grids"])
+    assert after["ablations"] == before["ablations"] | preset_values("multi30k")["ablations"]
+    assert after["grids"] == before["grids"]
+    assert apply_preset("demo", params) is None
+    assert read_params(params) == before
+
+
+def test_multi30k_repeats_what_its_verdicts_rest_on():
+    runs = resolve(preset_values("multi30k"))[paths.PLAN]["runs"]
+    seeds = Counter(run["row"] for run in runs if run["pair"] == "en-de")
+    sides = (
+        side for claim in CLAIMS if claim is not CLAIMS[2] for gap in claim.gaps for side in gap
+    )
+    assert min(seeds[row] for side in sides for row in side) == 2
+    assert [seeds[system] for system in ("base", "recurrent", "convolutional")] == [3, 2, 2]
 
 
 def test_an_unknown_preset_changes_nothing(params):

@@ -7,6 +7,7 @@ import torch
 
 from aiayn.base import resources
 from aiayn.base.errors import UserError
+from aiayn.pipeline.estimate import Estimate, RunEstimate
 from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.memory import require_memory
 from aiayn.training.ranks import Ranks
@@ -71,3 +72,10 @@ def test_a_schedulers_limit_counts(tmp_path, monkeypatch):
     for name in ("memory.max", "memory/memory.limit_in_bytes"):
         (tmp_path / name).write_text("123456\n")
     assert resources.memory_limit() == 123_456
+
+
+@pytest.mark.parametrize(("jobs", "expected"), [(1, "2.0 h"), (2, "60.0 min"), (8, "45.0 min")])
+def test_runs_side_by_side_share_the_time_but_the_longest_bounds_it(jobs, expected):
+    runs = [RunEstimate("run", None, 0, 0, 0, 0, 60 * minutes, 1) for minutes in (45, 30, 30, 15)]
+    summary = Estimate(runs, 0, 0, 1e9, CPU).summary(jobs)
+    assert f"Training: {expected} for 4 runs, {jobs} at a time." in summary

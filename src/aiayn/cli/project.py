@@ -1,5 +1,6 @@
 """The commands that work on a pipeline's folder."""
 
+import os
 from dataclasses import asdict, replace
 from pathlib import Path
 
@@ -139,13 +140,21 @@ def compare(arguments: Arguments) -> None:
 
 def plan(arguments: Arguments) -> None:
     """Show each run's size and cost on this machine, without downloading or training."""
+    import torch
+
+    from aiayn.experiment.params import read_params
     from aiayn.experiment.presets.apply import preset_values
+    from aiayn.kernels.gpus import usable_gpus
     from aiayn.kernels.hardware import tune_process
     from aiayn.pipeline.configure import resolve, resolve_file
     from aiayn.pipeline.estimate import estimate
+    from aiayn.pipeline.parallel import cpu_jobs, default_jobs, threads_a_job
 
-    tune_process()
     name = arguments.preset
+    jobs = default_jobs(preset_values(name) if name else read_params(paths.PARAMS))
+    tune_process()
+    if "OMP_NUM_THREADS" not in os.environ:  # Each run is timed as `repro` would run it.
+        torch.set_num_threads(int(threads_a_job(jobs)))
     found = estimate(resolve(preset_values(name)) if name else resolve_file(paths.PARAMS))
     if arguments.json:
         print_json([asdict(run) for run in found.runs], indent=2)
@@ -165,7 +174,7 @@ def plan(arguments: Arguments) -> None:
                 ]
             )
         print_columns(rows)
-        print(f"\n{found.summary()}")
+        print(f"\n{found.summary(jobs or len(usable_gpus()) or cpu_jobs(None))}")
     for problem in found.problems():
         warn(problem)
 

@@ -68,14 +68,18 @@ class Estimate:
     def disk_bytes(self) -> int:
         return self.download_bytes + self.text_bytes + sum(run.disk_bytes for run in self.runs)
 
-    def summary(self) -> str:
+    def seconds(self, jobs: int) -> float:
+        """Of all trainings, if so many run at once."""
+        each = [run.seconds for run in self.runs]
+        return max(sum(each) / jobs, *each)
+
+    def summary(self, jobs: int) -> str:
         threads = f" with {torch.get_num_threads()} thread(s)" * (self.device.type == "cpu")
-        machine = device_name(self.device) + threads
         return (
             f"Parameters are exact, and the rest is estimated for full batches.\n"
-            f"Training: {duration(sum(run.seconds for run in self.runs))} for {len(self.runs)} "
-            f"runs in turn, at the {self.flops_a_second / 1e9:,.0f} GFLOP/s just measured on "
-            f"{machine}.\n"
+            f"Training: {duration(self.seconds(jobs))} for {len(self.runs)} runs, {jobs} at a "
+            f"time.\nSpeed: {self.flops_a_second / 1e9:,.0f} GFLOP/s for each, just measured on "
+            f"{device_name(self.device)}{threads}.\n"
             f"Disk: {size_text(self.disk_bytes)}, of which {size_text(self.download_bytes)} is "
             f"still to download and {size_text(self.text_bytes)} is text."
         )

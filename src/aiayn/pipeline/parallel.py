@@ -5,6 +5,7 @@ On a CPU, small models train faster as one thread each than as several threads i
 
 import os
 from multiprocessing.connection import wait
+from typing import Any
 
 import networkx as nx
 
@@ -26,6 +27,14 @@ from aiayn.pipeline.summary import score_line
 
 MAX_DEFAULT_JOBS = 8  # More cores go to each job's threads.
 TICK_SECONDS = 0.25
+
+
+def default_jobs(params: dict[str, Any]) -> int | None:
+    """A project's only run gets all the cores. None leaves the number to the machine."""
+    others = any(params.get(section) for section in ("baselines", "ablations", "seeds"))
+    pairs = params.get("pairs")
+    one_pair = isinstance(pairs, list) and not pairs[1:]
+    return 1 if one_pair and params.get("big", {}) is None and not others else None
 
 
 def cpu_jobs(jobs: int | None) -> int:

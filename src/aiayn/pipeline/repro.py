@@ -4,7 +4,6 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import Any
 
 import networkx as nx
 
@@ -21,7 +20,7 @@ from aiayn.pipeline import worker
 from aiayn.pipeline.graph import Pipeline, open_pipeline
 from aiayn.pipeline.job import Job
 from aiayn.pipeline.names import CONFIGURE, REPORT, is_idle, run_of, stages_for
-from aiayn.pipeline.parallel import Session, threads_a_job
+from aiayn.pipeline.parallel import Session, default_jobs, threads_a_job
 from aiayn.pipeline.recorded import export_after, unrecorded
 from aiayn.pipeline.scaffold import require_repository
 from aiayn.pipeline.stage import all_digests, params_changed
@@ -43,7 +42,7 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
     for link in paths.WATCHED.glob("*"):
         if not link.exists():
             link.unlink()
-    jobs = jobs or (1 if _has_one_run(params) else None)
+    jobs = jobs or default_jobs(params)
     os.environ["OMP_NUM_THREADS"] = threads_a_job(jobs)
     with _alone_in_the_project(), worker.ending_all():
         with _configured() as pipeline:
@@ -68,15 +67,6 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
             f"{', '.join(failed)} failed; the cause is above, and in {paths.LOGS}/. "
             "What is finished is kept, so mend it and run again."
         )
-
-
-def _has_one_run(params: dict[str, Any]) -> bool:
-    """It then gets all the cores."""
-    others = any(params.get(section) for section in ("baselines", "ablations", "seeds"))
-    pairs = params.get("pairs")
-    return (
-        params.get("big", {}) is None and not others and isinstance(pairs, list) and not pairs[1:]
-    )
 
 
 def _report_from_records(exporter: Exporter) -> None:

@@ -96,7 +96,9 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
     drawn = [
         Difference(
             f"{line['row']} minus {line['against']}",
-            *(line[key] for key in ("gap", "low", "high")),
+            line["gap"],
+            line["low"],
+            line["high"],
             verdict=line["verdict"],
         )
         for line in lines

@@ -24,9 +24,11 @@ def preset_names() -> list[str]:
 
 
 def preset_values(name: str, yaml: YAML | None = None) -> dict[str, Any]:
+    """A preset's own rows and seeds follow those that all presets share."""
     if name not in preset_names():
         raise UserError(f"There is no preset {name!r}. Choose from {', '.join(preset_names())}.")
-    return {**read_params(FOLDER / f"{name}.yaml", yaml), **read_params(ABLATIONS, yaml)}
+    own, shared = (read_params(path, yaml) for path in (FOLDER / f"{name}.yaml", ABLATIONS))
+    return {**own, **{key: {**entries, **own.get(key, {})} for key, entries in shared.items()}}
 
 
 def apply_preset(name: str, path: Path) -> Path | None:
@@ -35,14 +37,15 @@ def apply_preset(name: str, path: Path) -> Path | None:
     If other values of the user's own are lost, return the path of a copy of the old file.
     """
     values, old = preset_values(name, _round_trip()), read_params(path)
-    as_written = read_params(path, _round_trip())
+    as_written, presets = read_params(path, _round_trip()), [*map(preset_values, preset_names())]
     for section in ("ablations", "grids", "seeds", "baselines"):
         if isinstance(old.get(section), dict):
-            for key in [key for key in old[section] if key not in values[section]]:
-                values[section][key] = as_written[section][key]
-                del old[section][key]
-    own = old not in [preset_values(preset) for preset in preset_names()]
-    backup = back_up(path) if own else None
+            for key, entry in list(old[section].items()):
+                shipped = any((key, entry) in preset[section].items() for preset in presets)
+                if not shipped and key not in values[section]:
+                    values[section][key] = as_written[section][key]
+                    del old[section][key]
+    backup = None if old in presets else back_up(path)
     rewrite(path, values)
     return backup
 
@@ -78,6 +81,8 @@ def _update(document: CommentedMap, values: dict[str, Any]) -> None:
 
 def _set(document: CommentedMap, key: str, value: Any) -> None:
     if isinstance(value, dict) and value and isinstance(document.get(key), dict):
+        if not document[key]:  # Entries that fill a `{}` get a line each.
+            document[key].fa.set_block_style()
         _update(document[key], value)
     elif key not in document or document[key] != value or isinstance(document[key], bool):
         document[key] = _in_brackets(value) if type(value) is list else value

@@ -39,7 +39,7 @@ model:
   window: null
 train:
   seed: 1
-  steps: 3000
+  steps: 7000
   batch_tokens: 1000
   micro_batch_tokens: 5000
   warmup_steps: 600
@@ -52,7 +52,7 @@ train:
   label_smoothing: 0.1
   precision: auto
   validate_every: null
-  checkpoint_every: 50
+  checkpoint_every: 200
   keep_checkpoints: 5
   patience: null
   init_from: null
@@ -65,7 +65,7 @@ decode:
 studies:
   headline: true
   claims: true
-  variants: false
+  variants: true
   grids: true
   extrapolation: true
   restricted: true
@@ -86,15 +86,33 @@ big:
   h: x2
   d_k: x1
   d_v: x1
-  dropout: 0.2
-  steps: 4000
+  dropout: 0.3
+  steps: 8000
   batch_tokens: 1500
   warmup_steps: 800
   lr_scale: 0.7
-  checkpoint_every: 100
+  checkpoint_every: 200
 baselines:
   recurrent: {architecture: recurrent, d_hidden: 176, clip_norm: 1.0, lr_scale: x1.4}
   convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0}
 overrides: {}
-short: {steps: 1000}
+short: {steps: 2200, checkpoint_every: 50}
 parser: {N: 2, h: 4, dropout: 0.15, vocab_size: 2000, max_length: 400, max_positions: 1024, steps: 10000, cooldown_steps: 7000, lr_scale: 1.0, beam_size: 8, alpha: 1.0}
+seeds:
+  recurrent-en-de_seed102: {system: recurrent, pair: en-de, seed: 102}
+  convolutional-en-de_seed102: {system: convolutional, pair: en-de, seed: 102}
+ablations:
+  heads_1_seed102: {study: claims, repeats: heads_1, seed: 102}
+  heads_32_seed102: {study: claims, repeats: heads_32, seed: 102}
+  key_quarter_seed102: {study: claims, repeats: key_quarter, seed: 102}
+  key_half_seed102: {study: claims, repeats: key_half, seed: 102}
+  dropout_none_seed102: {study: claims, repeats: dropout_none, seed: 102}
+  smoothing_none_seed102: {study: claims, repeats: smoothing_none, seed: 102}
+  learned_positions_seed102: {study: claims, repeats: learned_positions, seed: 102}
+  attention_additive: {study: variants, attention: additive}
+  positions_none: {study: variants, positions: none}
+  norm_pre: {study: variants, norm: pre}
+  positions_rotary: {study: variants, positions: rotary}
+  activation_swiglu: {study: variants, activation: swiglu}
+  attention_linear: {study: variants, attention: linear}
+  heads_1_dot: {study: variants, h: x1/8, d_k: x8, d_v: x8, attention: dot}
