@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -10,7 +11,8 @@ import pytest
 
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
-from project import ROOT
+from aiayn.report.page import DISAGREEMENT
+from project import ROOT, Project
 
 LABELS, PAIRS, SYSTEMS = ("demo", "multi30k"), ("en-de", "en-fr"), ("base", "big")
 README = (ROOT / "README.md").read_text()
@@ -97,6 +99,30 @@ def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps(reports, lab
     steps = pd.read_csv(reports / label / "table3.csv", index_col="row")["steps"]
     assert steps.drop("big").nunique() == 1
     assert len(steps) == 20
+
+
+@pytest.mark.parametrize("label", ["demo"])
+def test_the_records_give_the_committed_tables(reports, tmp_path, label):
+    Project(tmp_path).command("report", reports / label, "-o", "again")
+    tables = [path for path in (reports / label).glob("[a-z]*") if path.suffix in (".md", ".tex")]
+    assert len(tables) > 20
+    assert [
+        t.name for t in tables if t.read_text() != (tmp_path / "again" / t.name).read_text()
+    ] == []
+
+
+@pytest.mark.slow
+def test_only_real_data_can_disagree_with_the_paper(reports, tmp_path):
+    runs = shutil.copytree(reports / "demo/runs", tmp_path / "real/runs")
+    for path in runs.glob("*.json"):
+        path.write_text(path.read_text().replace('"synthetic": true', '"synthetic": false'))
+    Project(tmp_path).command("report", "real")
+    real, demo = (
+        (folder / "README.md").read_text().partition("\n## ")[0]
+        for folder in (runs.parent, reports / "demo")
+    )
+    assert "contradicted" in real
+    assert (DISAGREEMENT in real, DISAGREEMENT in demo) == (True, False)
 
 
 def test_the_real_runs_are_of_the_commit_that_the_docs_name(reports):

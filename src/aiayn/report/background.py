@@ -2,7 +2,7 @@
 
 from aiayn.base.progress import duration
 from aiayn.experiment.results import Results
-from aiayn.report.formats import Column, Table, listed, tabulate
+from aiayn.report.formats import Column, Table, counted, listed, tabulate
 from aiayn.report.frames import systems_of
 from aiayn.report.health import leaks
 from aiayn.report.table2 import system_name
@@ -55,12 +55,12 @@ def data_table(results: Results) -> Table:
 def training_findings(results: Results) -> list[str]:
     trained = [run.training for run in results.runs if not run.same_as]
     machines = dict.fromkeys(
-        f"{runtime['device']} ({runtime['threads']} thread(s), {runtime['precision']}"
+        f"{runtime['device']} ({counted(runtime['threads'], 'thread')}, {runtime['precision']}"
         + (f", {runtime['ranks']} ranks)" if runtime["ranks"] > 1 else ")")
         for runtime in (record["runtime"] for record in trained)
     )
     time = duration(sum(record["seconds"] for record in trained))
-    found = [f"Training took {time} for {len(trained)} run(s), on {listed(machines)}."]
+    found = [f"Training took {time} for {counted(len(trained), 'run')}, on {listed(machines)}."]
     if results.base.settings["patience"]:
         first, *_, last = results.base.averaged_steps * 2
         found.append(

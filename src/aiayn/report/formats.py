@@ -34,6 +34,11 @@ def listed(items: Iterable[object]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
+def counted(count: int, noun: str) -> str:
+    """As in "no run", "1 run" and "2 runs"."""
+    return f"{count:,} {noun}{'s' * (count > 1)}" if count else f"no {noun}"
+
+
 def compact(cell: str) -> str:
     """A diverged model's perplexity has hundreds of digits."""
     return f"{float(cell):.1e}" if re.fullmatch(r"\d{7,}\.\d+", cell) else cell

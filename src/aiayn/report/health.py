@@ -3,6 +3,7 @@
 from collections import Counter
 
 from aiayn.experiment.results import Results, Run
+from aiayn.report.formats import counted
 from aiayn.training.stopping import is_out_of_patience
 
 LAST_SHARE = 0.2  # of a run's steps, over which its progress is judged
@@ -26,8 +27,8 @@ def warnings_about(results: Results) -> list[str]:
 def leaks(results: Results) -> list[str]:
     """What the training text gives away of the test set. Older records lack these counts."""
     return [
-        f"{pair}: {corpus['seen_sources']['test']:,} test source(s) occur in training with "
-        f"another target, and {corpus['copies']:,} training target(s) copy their source."
+        f"The {pair} training text has {counted(corpus['seen_sources']['test'], 'test source')} "
+        f"with another target, and {counted(corpus['copies'], 'pair')} with identical sides."
         for pair in results.pairs
         if "seen_sources" in (corpus := results.corpora[pair])
     ]

@@ -73,12 +73,13 @@ def page(
         **shared,
     )
     findings = [line for section in studies.sections.values() for line in section.summary]
-    if any(section.disagrees for section in studies.sections.values()):
+    synthetic = any(corpus["synthetic"] for corpus in results.corpora.values())
+    if not synthetic and any(section.disagrees for section in studies.sections.values()):
         findings.append(DISAGREEMENT)
     findings += _scores(results, systems)
     top = _TOP.format(
         label=markdown_text(results.label),
-        notice=notice(results.caveat(), any(c["synthetic"] for c in results.corpora.values())),
+        notice=notice(caveat, synthetic),
         findings=bullets(findings),
         contents=contents(body),
         summary=_summary_figure(studies, caveat, folder),

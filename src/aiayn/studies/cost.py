@@ -132,7 +132,9 @@ _RATIO_CAPTION = (
     "two columns show where the ratio to big could lie if one assumed rate, or both, were off by a "
     "factor of two."
 )
-_PAPER_CAPTION = "The same for the paper's runs: its printed times, and our count for its shapes."
+_PAPER_CAPTION = (
+    "Training FLOPs of the paper's runs, counted for its shapes and estimated from its times."
+)
 
 
 def section(_: Settings, measured: Measured, results: Results) -> Section:
