@@ -93,3 +93,16 @@ def test_an_unknown_preset_changes_nothing(params):
         "preset", "x", status=2
     )
     assert params.read_text() == text
+
+
+@pytest.mark.parametrize("change", [{"pairs": ["en-fr"]}, {"baselines": {}}])
+def test_multi30ks_further_seeds_stand_in_the_way_of_no_edit(change):
+    runs = resolve(preset_values("multi30k") | change)[paths.PLAN]["runs"]
+    repeats = [run["pair"] for run in runs if run["name"] == "recurrent_seed102"]
+    assert repeats == change.get("pairs", [])
+
+
+def test_a_users_row_stays_though_another_preset_has_it_too(params):
+    params.write_text(params.read_text() + "  norm_pre: {study: variants, norm: pre}\n")
+    assert apply_preset("paper", params) is None
+    assert "norm_pre" in read_params(params)["ablations"]

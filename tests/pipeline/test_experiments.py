@@ -1,7 +1,10 @@
 import json
+from contextlib import chdir
 
 import pytest
 
+from aiayn.pipeline.experiments import _revisions
+from aiayn.pipeline.revisions import Score, difference, seed_noise
 from project import Project, stages_run
 
 TARGET = "evaluate@base-en-de"
@@ -41,6 +44,22 @@ def test_a_new_row_is_set_against_the_base_as_compare_does(project):
     lines = [line for line in shown.splitlines() if line.split()[:1] == ["steep"]]
     assert [expected in line for line in lines] == [True, True]  # the workspace, and the experiment
     assert max(map(len, shown.splitlines())) <= 100
+
+
+@pytest.mark.slow
+def test_a_change_of_decoding_has_no_noise_between_seeds(project):
+    project.aiayn("seeds", "2", "base")
+    project.aiayn("repro", "base")
+    project.commit()
+    project.dvc("exp", "run", "--name", "greedy", "-S", "decode.beam_size=1", TARGET)
+    with chdir(project.root):
+        workspace, commit, _ = _revisions([], "base-en-de")
+        noise = seed_noise(commit, "en-de")
+        gaps = [
+            difference(Score(*ours, "dev_last"), Score(commit, "base-en-de", "dev_last"), noise)
+            for ours in ((workspace, "base-en-de"), (commit, "base_seed2"))
+        ]
+    assert (noise.degrees, [gap.runs_factor for gap in gaps]) == (1, [0, 2])
 
 
 @pytest.mark.slow

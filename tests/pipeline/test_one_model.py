@@ -54,6 +54,9 @@ def test_two_commands_give_one_model_and_a_short_report(own):
     assert re.search(r'5\.\d% of the en-de training pairs were dropped.*9 as "blank target"', page)
     assert list(pd.read_csv(report / "table2.csv")["system"]) == ["base"]
     assert not own.stale()
+    own.commit()
+    score = own.read(f"metrics/{RUN}.json")["dev"]["sacrebleu"]
+    assert re.search(rf"workspace +{RUN} +{score:g}", own.aiayn("experiments"))
 
     own.edit(lambda params: params["train"].update(steps=10))
     own.edit(lambda params: params["ablations"].update(deeper={"N": 2}))

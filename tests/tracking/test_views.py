@@ -56,12 +56,12 @@ def test_names_tell_trainings_apart_and_the_newest_plain_run_keeps_its_own(proje
     ids = []
     assert train(0.3, dvc_experiment="wet") == ["a_1"]
     assert train(0.1) == ["a_1 (wet: dropout 0.3)", "a_1"]
-    store.client.update_run(ids[0], name="a_1 my best")
+    store.client.update_run(ids[0], name="a_1 (my best)")
     train(0.1, label="y")
     train(0.2)
     train(0.2)
     assert train(0.2) == [
-        "a_1 my best",
+        "a_1 (my best)",
         "a_1 (dropout 0.1)",
         "a_1 (y)",
         "a_1 (earlier)",

@@ -99,8 +99,7 @@ def resolve_runs(params: dict[str, Any], switches: dict[str, bool], taken: Seque
         for system, entry in systems[pair].items():
             runs.add(f"{system}-{pair}", pair, entry, system)
     names = [*taken, *baselines, *(run["name"] for run in runs.planned)]
-    rows = {name: systems[pairs[0]][name] for name in SYSTEMS}
-    entries = read_entries(params.get("ablations"), rows, names, switches)
+    entries = read_entries(params.get("ablations"), systems[pairs[0]], names, switches)
     for name, entry in entries.items():
         runs.add(name, pairs[0], entry)
     _add_seeds(runs, params.get("seeds", {}), systems, [*names, *entries, *SYSTEMS])

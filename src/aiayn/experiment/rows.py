@@ -30,7 +30,7 @@ def switched_off(study: str) -> str:
 def read_entries(
     section: object, table2: dict[str, Entry], taken: Iterable[str], switches: dict[str, bool]
 ) -> dict[str, Entry]:
-    """Each entry by name, further seeds last. `table2` has the rows `base` and `big`."""
+    """Each entry by name, further seeds last. `table2` has the first pair's systems."""
     allowed = ["group", "study", "repeats", *RUN_KEYS]
     given = {
         name: dict(mapping(changes, f"ablations.{name}", allowed))

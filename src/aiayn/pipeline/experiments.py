@@ -23,7 +23,7 @@ NUMERIC = (False, False, True, True, True, True, False)
 def show_experiments(options: list[str]) -> None:
     """A line for each experiment's base model, and one for each other run that it changed."""
     params = read_params(paths.PARAMS)
-    revisions = _revisions(options)
+    revisions = _revisions(options, f"base-{params['pairs'][0]}")
     commit = next(one for one in revisions if one.row["typ"] == "baseline" and one.rev)
     noise, lines = seed_noise(commit, params["pairs"][0]), []
     for revision in revisions:
@@ -49,7 +49,7 @@ def show_experiments(options: list[str]) -> None:
     )
 
 
-def _revisions(options: list[str]) -> list[Revision]:
+def _revisions(options: list[str], base: str) -> list[Revision]:
     if not origin()["commit"]:
         raise UserError(
             "DVC compares experiments with a commit, and this project has none. "
@@ -59,7 +59,7 @@ def _revisions(options: list[str]) -> list[Revision]:
     listing = subprocess.run(command, capture_output=True, encoding="utf-8")
     if listing.returncode:
         raise UserError(f"`dvc exp show` failed: {listing.stderr.strip()}")
-    return [Revision(row) for row in csv.DictReader(io.StringIO(listing.stdout))]
+    return [Revision.of(row, base) for row in csv.DictReader(io.StringIO(listing.stdout))]
 
 
 def _changed_settings(revision: Revision, commit: Revision, params: dict[str, Any]) -> list[str]:
@@ -74,8 +74,10 @@ def _runs_to_show(
     base = f"base-{pairs[0]}"
     changed = [run for run in revision.runs if revision.scores(run) != commit.scores(run)]
     if base in changed:
-        entries = {setting.split(".")[1] for setting in settings if "." in setting.split("=")[0]}
-        changed = [run for run in changed if run in entries or run.removeprefix("base-") in pairs]
+        # As in big.dropout, baselines.recurrent.N or ablations.heads_1.h.
+        owners = {"base", *(part for one in settings for part in one.split("=")[0].split(".")[:2])}
+        owners |= {f"{system}-{pair}" for system in owners for pair in pairs}
+        changed = [run for run in changed if run in owners]
     return list(dict.fromkeys([base, *changed]))
 
 

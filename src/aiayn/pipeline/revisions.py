@@ -1,12 +1,13 @@
 """The scores of a commit or a DVC experiment, down to each sentence's counts."""
 
 import io
+import json
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from dvc.api import DVCFileSystem
@@ -15,7 +16,7 @@ from numpy.typing import NDArray
 
 from aiayn.base import paths
 from aiayn.experiment.exporting import RUNS
-from aiayn.experiment.record import BLEU_COUNTS, DEV_LAST
+from aiayn.experiment.record import BLEU_COUNTS, DEV, DEV_LAST, TEST
 from aiayn.scoring.bleu import sacrebleu_of, sacrebleu_of_each
 from aiayn.scoring.bootstrap import draws
 from aiayn.scoring.noise import Gap, SeedNoise
@@ -23,9 +24,20 @@ from aiayn.scoring.noise import Gap, SeedNoise
 _REFERENCE_LENGTH = 1  # its place among a sentence's counts
 
 
+class Scored(NamedTuple):
+    counts: NDArray[np.float64]  # of BLEU, with a line for each sentence
+    weights: str  # the hash of its training's last checkpoint
+
+
 @dataclass(frozen=True)
 class Revision:
     row: dict[str, str]  # of `dvc exp show --csv`
+
+    @classmethod
+    def of(cls, row: dict[str, str], base: str) -> Self:
+        """DVC leaves the file's name off a score that only one file has, which is the base's."""
+        starts, file = (DEV, TEST), f"{paths.METRICS}/{base}.json:"
+        return cls({file + key if key.startswith(starts) else key: row[key] for key in row})
 
     @property
     def rev(self) -> str | None:
@@ -49,15 +61,21 @@ class Revision:
     def scores(self, run: str) -> list[str]:
         return [v for key, v in self.row.items() if key.startswith(f"{paths.METRICS}/{run}.json:")]
 
-    def counts(self, run: str, evaluation: str) -> NDArray[np.float64] | None:
+    def scored(self, run: str, evaluation: str) -> Scored | None:
         """From the report's records in git, or else DVC's cache, if they give the run's score."""
         score = self.figure(run, evaluation, "sacrebleu")
-        record = paths.REPORTS / self.row.get("label", "") / RUNS / f"{run}.npz"
-        for path in (record, paths.sentences(run)) if score else ():
+        records = paths.REPORTS / self.row.get("label", "") / RUNS
+        places = [
+            (records / f"{run}.npz", records / f"{run}.json"),
+            (paths.sentences(run), paths.result("training", run)),
+        ]
+        for sentences, training in places if score else ():
             with suppress(OSError, KeyError, DvcException):
-                counts = np.load(io.BytesIO(self._read(path)))[f"{evaluation}.{BLEU_COUNTS}"]
+                counts = np.load(io.BytesIO(self._read(sentences)))[f"{evaluation}.{BLEU_COUNTS}"]
                 if round(sacrebleu_of(counts.sum(axis=0).tolist()), 2) == float(score):
-                    return counts.astype(np.float64)
+                    record = json.loads(self._read(training))
+                    weights = record.get("training", record)["weights_sha256"]
+                    return Scored(counts.astype(np.float64), weights)
         return None
 
     def _read(self, path: Path) -> bytes:
@@ -76,13 +94,15 @@ class Score(NamedTuple):
 
 def difference(score: Score, against: Score, noise: SeedNoise) -> Gap | None:
     """None if the counts of either are not at hand, or are of another dev set."""
-    ours, theirs = (one.revision.counts(one.run, one.evaluation) for one in (score, against))
+    ours, theirs = (one.revision.scored(one.run, one.evaluation) for one in (score, against))
     if ours is None or theirs is None:
         return None
-    if not np.array_equal(ours[:, _REFERENCE_LENGTH], theirs[:, _REFERENCE_LENGTH]):
+    if not np.array_equal(ours.counts[:, _REFERENCE_LENGTH], theirs.counts[:, _REFERENCE_LENGTH]):
         return None
-    terms = [(sign, draws([own], sacrebleu_of_each)) for sign, own in ((1, ours), (-1, theirs))]
-    return Gap.of(terms, noise)
+    signed = ((1, ours), (-1, theirs))
+    gap = Gap.of([(sign, draws([one.counts], sacrebleu_of_each)) for sign, one in signed], noise)
+    # Where only the decoding or the averaging differs, the seed's luck cancels.
+    return replace(gap, runs_factor=0) if ours.weights == theirs.weights else gap
 
 
 def seed_noise(commit: Revision, pair: str) -> SeedNoise:
@@ -93,8 +113,8 @@ def seed_noise(commit: Revision, pair: str) -> SeedNoise:
         if commit.row.get(f"seeds.{run}.pair") == pair:
             row = commit.row[f"seeds.{run}.system"]
         seeds[row].append(run)
-    repeated = []
+    repeated = {}  # Rows that share their trainings count once.
     for runs in (runs for runs in seeds.values() if runs[1:]):
-        counts = [found for run in runs if (found := commit.counts(run, DEV_LAST)) is not None]
-        repeated += [draws(counts, sacrebleu_of_each)] if counts else []
-    return SeedNoise.pooled(repeated)
+        if found := [one for run in runs if (one := commit.scored(run, DEV_LAST))]:
+            repeated[frozenset(one.weights for one in found)] = [one.counts for one in found]
+    return SeedNoise.pooled(draws(counts, sacrebleu_of_each) for counts in repeated.values())

@@ -41,7 +41,7 @@ def suited_params(pair: str, corpus: Survey) -> dict[str, Any]:
     size = next(size for size in SIZES if tokens < size.below_tokens)
     params = preset_values("multi30k")
     params.update(label=pair, pairs=[pair], example=_example(corpus), big=None)
-    params.update(baselines={}, short={}, parser={}, grids={}, seeds={}, ablations={})
+    params.update(baselines={}, short={}, parser={}, grids={}, ablations={})
     params["studies"].update(dict.fromkeys(study_names(), False))
     params["data"].update(held_out=_rounded(corpus.pairs / 20, 10, 100, 1_000))
     params["bpe"].update(vocab_size=vocab_size, max_length=max_length)

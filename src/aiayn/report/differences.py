@@ -16,7 +16,7 @@ from aiayn.scoring.verdict import CONTRADICTED, SUPPORTED
 
 LEVEL = f"{1 - ALPHA:.1%}"  # of the intervals of differences
 _VERDICT_COLOURS = {SUPPORTED: COLOURS[2], CONTRADICTED: COLOURS[1]}
-_LARGEST_LOG = 99  # A diverged model's perplexity would overflow.
+LARGEST_LOG = 99  # A diverged model's perplexity would overflow.
 
 
 @dataclass(frozen=True)
@@ -32,7 +32,7 @@ class Difference:
 
 
 def percent(log_ratio: float) -> float:
-    return 100 * math.expm1(min(log_ratio, _LARGEST_LOG))
+    return 100 * math.expm1(min(log_ratio, LARGEST_LOG))
 
 
 def in_points(value: float, low: float, high: float, places: int = 2) -> str:

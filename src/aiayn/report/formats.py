@@ -60,14 +60,14 @@ def tabulate(caption: str, lines: Iterable[Mapping[Any, Any]], cells: Mapping[st
     A cell is blank if one of its fields is missing.
     """
     fields = {form: re.findall(r"{(\w+)", form) for form in cells.values()}
-    rows = [
-        [
-            "" if any(pd.isna(line.get(key)) for key in fields[form]) else form.format_map(line)
-            for form in cells.values()
-        ]
-        for line in lines
-    ]
-    rows = [[short_exponent(compact(cell)) for cell in row] for row in rows]
+
+    def cell(line: Mapping[Any, Any], form: str) -> str:
+        if any(pd.isna(line.get(key)) for key in fields[form]):
+            return ""
+        text = form.format_map(line)
+        return short_exponent(compact(text)) if ":" in form else text
+
+    rows = [[cell(line, form) for form in cells.values()] for line in lines]
     return Table(caption, [Column(title, numeric=":" in f) for title, f in cells.items()], [rows])
 
 

@@ -10,7 +10,7 @@ from aiayn.experiment.plan import SYSTEMS
 from aiayn.experiment.record import TEST
 from aiayn.experiment.results import Results
 from aiayn.report import table2, table3
-from aiayn.report.differences import differences_figure
+from aiayn.report.differences import Difference, differences_figure
 from aiayn.report.figures import quality_and_cost
 from aiayn.report.formats import listed, markdown_text
 from aiayn.report.health import warnings_about
@@ -34,8 +34,7 @@ _BODY = """## Table 2: translation quality and training cost
 ## Table 3: variations on the architecture
 
 {table3}
-{variations}
-{cost}
+{variations}{cost}
 {studies}## Test sets
 
 {sets}
@@ -57,12 +56,7 @@ def page(
     body = _BODY.format(
         table2=tables_part(folder, "table2", *second, ["table2"]),
         table3=tables_part(folder, "table3", *third, ["table3"]),
-        variations=figure_part(
-            folder,
-            "variations",
-            "Each variation's difference from the base, here and in the paper",
-            lambda: differences_figure(table3.differences(rows), caveat, "Δ dev sacreBLEU"),
-        ),
+        variations=_variations_figure(rows, caveat, folder),
         cost=figure_part(
             folder,
             "quality-and-cost",
@@ -129,12 +123,23 @@ def _scores(results: Results, systems: pd.DataFrame) -> list[str]:
     return [f"sacreBLEU on the {test} set: {'; '.join(each)} ({results.caveat()})."]
 
 
+def _variations_figure(rows: pd.DataFrame, caveat: str, folder: Path) -> str:
+    description = "Each variation's difference from the base, here and in the paper"
+    return _differences(folder, "variations", description, table3.differences(rows), caveat, "dev")
+
+
 def _summary_figure(studies: Studies, caveat: str, folder: Path) -> str:
-    if not (lines := [one for part in studies.sections.values() for one in part.differences]):
-        remove_part(folder, SUMMARY)
-        return ""
+    lines = [one for part in studies.sections.values() for one in part.differences]
     description = "Each claim's difference with its interval, beside the paper's"
-    part = figure_part(
-        folder, SUMMARY, description, lambda: differences_figure(lines, caveat, "Δ test sacreBLEU")
-    )
+    return _differences(folder, SUMMARY, description, lines, caveat, "test")
+
+
+def _differences(
+    folder: Path, name: str, description: str, lines: list[Difference], caveat: str, split: str
+) -> str:
+    if not lines:
+        remove_part(folder, name)
+        return ""
+    label = f"Δ {split} sacreBLEU"
+    part = figure_part(folder, name, description, lambda: differences_figure(lines, caveat, label))
     return f"{part}\n"

@@ -17,7 +17,14 @@ from aiayn.report.differences import (
 )
 from aiayn.report.formats import Table, listed, tabulate
 from aiayn.report.section import Section
-from aiayn.scoring.verdict import CONTRADICTED, LEAST_BLEU, NEGLIGIBLE, SUPPORTED, UNDECIDED
+from aiayn.scoring.verdict import (
+    CONTRADICTED,
+    LEAST_BLEU,
+    NEGLIGIBLE,
+    PPL_MARGIN,
+    SUPPORTED,
+    UNDECIDED,
+)
 
 if TYPE_CHECKING:
     from aiayn.studies.claims import Settings
@@ -58,9 +65,9 @@ def section(settings: "Settings", measured: Measured, results: Results) -> Secti
         f"Verdicts take averaged checkpoints on {results.test_sets()}, at a level that keeps false "
         "verdicts below 5%. The paper's differences are from its dev set. Several rows count by "
         "their mean, and claim 3 sets the larger rows (C) against the smaller. A difference is "
-        f"negligible within ±{settings.margin:g} sacreBLEU or ±1% of perplexity, which is what "
-        "claim 6 needs. Detectable is the smallest true difference that would be found four times "
-        "in five."
+        f"negligible within ±{settings.margin:g} sacreBLEU or ±{PPL_MARGIN:.0%} of perplexity, "
+        "which is what claim 6 needs. Detectable is the smallest true difference that would be "
+        "found four times in five."
     )
     return Section(
         [*findings, *doubts, *_noise(measured)],

@@ -14,7 +14,7 @@ from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.record import POOLED
 from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, Run, gap_of, mean_score
 from aiayn.report import printed
-from aiayn.report.differences import LEVEL, Difference, in_percent, in_points, percent
+from aiayn.report.differences import LARGEST_LOG, LEVEL, Difference, in_percent, in_points, percent
 from aiayn.report.formats import Table, listed, tabulate
 from aiayn.report.section import Section, titled_figure
 from aiayn.report.style import COLOURS, log_perplexity
@@ -122,7 +122,7 @@ _OUTCOMES = {  # of a baseline, by the verdict on the paper's claim
     SUPPORTED: "is worse",
     CONTRADICTED: "is better",
     NEGLIGIBLE: "is as good",
-    UNDECIDED: "may be better or worse",
+    UNDECIDED: "gets no verdict",
 }
 _RIVALS = {"recurrent": "GNMT + RL", "convolutional": "ConvS2S"}  # in the paper's Table 2
 
@@ -133,15 +133,7 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
     pairs = {pair: [one for one in bleu if one["pair"] == pair] for pair in results.pairs}
     pairs = {pair: own for pair, own in pairs.items() if own}
     findings = [_finding(own) for own in pairs.values()]
-    findings += [
-        f"On {line['pair']}, the {line['baseline']} model has {line['params_ratio']:.2f} times the "
-        f"base's parameters and {line['flops_ratio']:.2f} times its FLOPs, so its quality decides "
-        "nothing."
-        for line in bleu
-        if max(abs(line[key] - 1) for key in ("params_ratio", "flops_ratio")) > EQUAL_COST
-    ]
-    if lone := list(dict.fromkeys(line["pair"] for line in lines if line["low"] == line["high"])):
-        findings.append(f"On {listed(lone)}, nothing is decided without a second seed.")
+    findings += [doubt for pair in pairs for doubt in _doubts(pair, lines)]
     caption = (
         f"Δ is the baseline minus the base, with a {LEVEL} interval ({caveat}). The verdict is on "
         "the paper's claim that the Transformer is ahead."
@@ -162,10 +154,29 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
         lambda: _figure(curves, caveat),
         caveat,
         method,
-        summary=[summary],
+        summary=[" ".join([summary, *_doubts(first[0]["pair"], lines)])],
         disagrees=any(line["verdict"] == CONTRADICTED for line in first),
         differences=[_difference(line, results) for line in first],
     )
+
+
+def _doubts(pair: str, lines: Rows) -> list[str]:
+    """Why a verdict on this pair is withheld, whatever its interval."""
+    own = [line for line in lines if line["pair"] == pair]
+    bleu = [line for line in own if line["metric"] == SACREBLEU]
+    found = [
+        f"On {pair}, the {line['baseline']} model has {line['params_ratio']:.2f} times the base's "
+        f"parameters and {line['flops_ratio']:.2f} times its FLOPs, so its quality decides nothing."
+        for line in bleu
+        if max(abs(line[key] - 1) for key in ("params_ratio", "flops_ratio")) > EQUAL_COST
+    ]
+    if any(line["low"] == line["high"] for line in own):
+        found.append(f"On {pair}, nothing is decided without a second seed.")
+    if bleu[0]["base"] < LEAST_BLEU:
+        found.append(
+            f"On {pair}, the base scores below {LEAST_BLEU}, too little to decide anything."
+        )
+    return found
 
 
 def _table(caption: str, lines: Rows) -> Table:
@@ -202,7 +213,7 @@ def _shown(line: dict[str, Any]) -> dict[str, Any]:
         return line | {"measure": metric, "style": ".1f", "difference": in_points(*figures)}
     line = line | {"difference": in_percent(*map(percent, figures))}
     if metric == LOG_PPL:
-        scores = {key: math.exp(min(line[key], 99)) for key in ("base", "other")}
+        scores = {key: math.exp(min(line[key], LARGEST_LOG)) for key in ("base", "other")}
         return line | scores | {"measure": "PPL", "style": ".2f"}
     measure = f"{metric.removeprefix('ln ')} to PPL {line['target_ppl']:.2f}"
     return line | {"measure": measure, "style": ".1e" if metric == "ln FLOPs" else ",.1f"}

@@ -17,7 +17,14 @@ from aiayn.report.differences import (
 )
 from aiayn.report.formats import listed, tabulate
 from aiayn.report.section import Section
-from aiayn.scoring.verdict import LEAST_BLEU, LOG_PPL_MARGIN, MARGIN, UNDECIDED, verdict_on
+from aiayn.scoring.verdict import (
+    LEAST_BLEU,
+    LOG_PPL_MARGIN,
+    MARGIN,
+    PPL_MARGIN,
+    UNDECIDED,
+    verdict_on,
+)
 from aiayn.studies.study import NoSettings, NothingToMeasure, Study
 
 
@@ -90,8 +97,8 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
     method = (
         f"Averaged checkpoints on {results.test_sets()}. Each variant has the base's learning rate "
         "unless its change says otherwise, and might gain from another. Equal means within "
-        f"±{MARGIN:g} sacreBLEU or ±1% of perplexity. The verdicts are not corrected for one "
-        "another."
+        f"±{MARGIN:g} sacreBLEU or ±{PPL_MARGIN:.0%} of perplexity. The verdicts are not corrected "
+        f"for one another, and need a row with several seeds and a score of at least {LEAST_BLEU}."
     )
     drawn = [
         Difference(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mlflow.entities import Run
 
 TRAINING = "aiayn.training"  # the tag with a training's id
+_GIVEN_NAME = "aiayn.name"
 NAMED_CHANGES = 3
 
 
@@ -56,7 +57,7 @@ def tell_apart(store: Store, name: str) -> None:
     """
     query = f"attributes.run_name LIKE '{name}%' and tags.`{TRAINING}` LIKE '%'"
     found = store.client.search_runs([store.experiment_id], query)  # newest first
-    runs = [run for run in found if run.info.run_name.partition(" (")[0] == name]
+    runs = [run for run in found if _is_named_by_us(run, name)]
     plain = next((run for run in runs if "dvc_experiment" not in run.data.tags), None)
     taken = set()
     for run in runs[::-1] if runs[1:] else ():
@@ -65,7 +66,13 @@ def tell_apart(store: Store, name: str) -> None:
         wanted += f" {run.info.run_id[:6]}" if wanted in taken else ""
         taken.add(wanted)
         if wanted != run.info.run_name:
+            store.client.set_tag(run.info.run_id, _GIVEN_NAME, wanted)
             store.client.update_run(run.info.run_id, name=wanted)
+
+
+def _is_named_by_us(run: "Run", name: str) -> bool:
+    shown = run.info.run_name
+    return shown.partition(" (")[0] == name and shown in (name, run.data.tags.get(_GIVEN_NAME))
 
 
 def _differences(run: "Run", other: "Run") -> str:

@@ -24,7 +24,7 @@ def preset_names() -> list[str]:
 
 
 def preset_values(name: str, yaml: YAML | None = None) -> dict[str, Any]:
-    """A preset's own rows and seeds follow those that all presets share."""
+    """A preset's own rows follow those that all presets share."""
     if name not in preset_names():
         raise UserError(f"There is no preset {name!r}. Choose from {', '.join(preset_names())}.")
     own, shared = (read_params(path, yaml) for path in (FOLDER / f"{name}.yaml", ABLATIONS))
@@ -38,16 +38,23 @@ def apply_preset(name: str, path: Path) -> Path | None:
     """
     values, old = preset_values(name, _round_trip()), read_params(path)
     as_written, presets = read_params(path, _round_trip()), [*map(preset_values, preset_names())]
+    origins = [preset for preset in presets if _is_from(old, preset)]
     for section in ("ablations", "grids", "seeds", "baselines"):
         if isinstance(old.get(section), dict):
             for key, entry in list(old[section].items()):
-                shipped = any((key, entry) in preset[section].items() for preset in presets)
+                shipped = any((key, entry) in preset[section].items() for preset in origins)
                 if not shipped and key not in values[section]:
                     values[section][key] = as_written[section][key]
                     del old[section][key]
     backup = None if old in presets else back_up(path)
     rewrite(path, values)
     return backup
+
+
+def _is_from(params: dict[str, Any], preset: dict[str, Any]) -> bool:
+    data = params.get("data")
+    dataset = data.get("dataset") if isinstance(data, dict) else None
+    return bool(params.get("label") == preset["label"] or dataset == preset["data"]["dataset"])
 
 
 def rewrite(path: Path, values: dict[str, Any]) -> None:
@@ -81,8 +88,6 @@ def _update(document: CommentedMap, values: dict[str, Any]) -> None:
 
 def _set(document: CommentedMap, key: str, value: Any) -> None:
     if isinstance(value, dict) and value and isinstance(document.get(key), dict):
-        if not document[key]:  # Entries that fill a `{}` get a line each.
-            document[key].fa.set_block_style()
         _update(document[key], value)
     elif key not in document or document[key] != value or isinstance(document[key], bool):
         document[key] = _in_brackets(value) if type(value) is list else value

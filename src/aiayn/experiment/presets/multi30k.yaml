@@ -98,10 +98,9 @@ baselines:
 overrides: {}
 short: {steps: 2200, checkpoint_every: 50}
 parser: {N: 2, h: 4, dropout: 0.15, vocab_size: 2000, max_length: 400, max_positions: 1024, steps: 10000, cooldown_steps: 7000, lr_scale: 1.0, beam_size: 8, alpha: 1.0}
-seeds:
-  recurrent-en-de_seed102: {system: recurrent, pair: en-de, seed: 102}
-  convolutional-en-de_seed102: {system: convolutional, pair: en-de, seed: 102}
 ablations:
+  recurrent_seed102: {study: headline, repeats: recurrent, seed: 102}
+  convolutional_seed102: {study: headline, repeats: convolutional, seed: 102}
   heads_1_seed102: {study: claims, repeats: heads_1, seed: 102}
   heads_32_seed102: {study: claims, repeats: heads_32, seed: 102}
   key_quarter_seed102: {study: claims, repeats: key_quarter, seed: 102}
