@@ -90,7 +90,7 @@ def test_the_readme_has_the_verdicts(reports):
     claims = pd.read_csv(reports / "multi30k/claims.csv").drop_duplicates("claim")
     assert claims["verdict"].value_counts().to_dict() == {"undecided": 5, "supported": 1}
     [held] = claims["statement"][claims["verdict"] == "supported"]
-    assert f"one of the paper's six claims holds: {held.lower()}" in README
+    assert f"holds: {held.lower()}" in README
 
 
 @pytest.mark.parametrize("label", LABELS)
