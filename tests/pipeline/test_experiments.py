@@ -42,6 +42,7 @@ def test_a_new_row_is_set_against_the_base_as_compare_does(project):
     shown = project.aiayn("experiments")
     expected = f"{compared['gap']:+z.2f} ± {compared['high'] - compared['gap']:.2f}"
     lines = [line for line in shown.splitlines() if line.split()[:1] == ["steep"]]
+    assert all(line.endswith(" lr_scale=x4") for line in lines)
     assert [expected in line for line in lines] == [True, True]  # the workspace, and the experiment
     assert max(map(len, shown.splitlines())) <= 100
 

@@ -28,14 +28,15 @@ def show_experiments(options: list[str]) -> None:
     noise, lines = seed_noise(commit, params["pairs"][0]), []
     for revision in revisions:
         name, settings = revision.name, _changed_settings(revision, commit, params)
-        for run in _runs_to_show(revision, commit, params["pairs"], settings):
+        runs = _runs_to_show(revision, commit, params["pairs"], settings)
+        for run, own in _settings_by_run(runs, settings).items():
             score, against = _compared(run, revision, commit, params["pairs"])
             figures = [revision.figure(run, score.evaluation, "sacrebleu")]
             figures += [_difference(score, against, noise)]
             figures += [revision.figure(run, score.evaluation, "ppl")]
             figures += [revision.figure(run, TEST, "sacrebleu")]
-            lines.append([name, run, *(figure or "-" for figure in figures), " ".join(settings)])
-            name, settings = "", []
+            lines.append([name, run, *(figure or "-" for figure in figures), " ".join(own)])
+            name = ""
     seeds = "and for the spread of that commit's seeds"
     if not noise.degrees:
         seeds = "alone, as no row of that commit has several seeds"
@@ -43,8 +44,9 @@ def show_experiments(options: list[str]) -> None:
     print(
         plain_paragraph(
             "BLEU is sacreBLEU. Δ is on the dev set: a base model minus that of the last commit, "
-            "or another run minus its experiment's base. Table 2's runs have averaged checkpoints, "
-            f"and rows their last. The {LEVEL} interval allows for the choice of sentences {seeds}."
+            "or another run minus its experiment's base. Table 2's runs are scored with averaged "
+            "checkpoints. Rows are scored, and set against the base, with last checkpoints. "
+            f"The {LEVEL} interval allows for the choice of sentences {seeds}."
         )
     )
 
@@ -79,6 +81,18 @@ def _runs_to_show(
         owners |= {f"{system}-{pair}" for system in owners for pair in pairs}
         changed = [run for run in changed if run in owners]
     return list(dict.fromkeys([base, *changed]))
+
+
+def _settings_by_run(runs: list[str], settings: list[str]) -> dict[str, list[str]]:
+    """A row's own settings stand on its line, and all others on the first."""
+    found: dict[str, list[str]] = {run: [] for run in runs}
+    for setting in settings:
+        row, _, own = setting.removeprefix("ablations.").partition(".")
+        if setting.startswith("ablations.") and row in runs:
+            found[row].append(own)
+        else:
+            found[runs[0]].append(setting)
+    return found
 
 
 def _compared(
