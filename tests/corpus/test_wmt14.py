@@ -111,6 +111,6 @@ def test_the_paper_preset_runs_through_dvc_when_scaled_down(project, test_data, 
     runs = project.read("reports/paper/provenance.json")["runs"]
     assert runs["big-en-fr"]["averaged_steps"] == list(range(1, 21))
     page = (project.root / "reports/paper/README.md").read_text()
-    assert all(words in page for words in ("newstest2014", "sentencepiece", "40.8M"))
+    assert all(words in page for words in ("newstest2014", "Sentencepiece", "40.8M"))
     assert "This study was left out. It needs the Wall Street Journal" in page
     assert (project.root / "reports/paper/claims.csv").exists()

@@ -31,7 +31,7 @@ def test_an_impossible_size_is_refused_with_one_that_works(small_corpus, tmp_pat
         UserError, match=rf"bpe\.vocab_size, as set for en-de, is {size}"
     ) as refusal:
         prepare(size)
-    offered = int(re.search(r"(\d+) pieces", str(refusal.value))[1])
+    offered = int(re.search(r"(\d+) tokens", str(refusal.value))[1])
     assert prepare(offered)["vocab_size"] == offered
 
 

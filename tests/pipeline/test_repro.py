@@ -12,7 +12,8 @@ from aiayn.corpus.lines import read_lines
 from project import LABEL, Project, kill, stages_run, wait_for
 
 REPORT = f"reports/{LABEL}"
-FROM_THE_ROWS = {"ensembles", "headline", "claims", "grids", "restricted", "cost", "ablation-table"}
+FROM_THE_ROWS = {"headline", "claims", "variants", "grids", "restricted", "cost"}
+FROM_THE_ROWS |= {"ensembles", "ablation-table"}
 
 
 def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp_path):

@@ -64,7 +64,7 @@ def test_rows_that_diverge_or_fail_stop_neither_the_others_nor_the_table(project
     scored = dict.fromkeys(("base", "heads_1", "fine", "big"), "scored")
     assert table["outcome"].to_dict() == scored | {"steep": "diverged", "huge": "failed"}
     assert table["sacrebleu"].notna().to_dict() == (table["outcome"] == "scored").to_dict()
-    [row] = (n for n in project.command("tables").stdout.splitlines() if "| steep " in n)
+    [row] = (n for n in project.command("tables").stdout.splitlines() if "  steep " in n)
     assert "diverged" in row
     for path in (
         path

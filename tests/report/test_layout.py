@@ -85,6 +85,12 @@ def test_text_stays_text_in_a_terminal():
     assert plain_text(to_markdown(table)).count(AWKWARD) == 2
 
 
+def test_a_models_control_characters_reach_neither_a_page_nor_a_terminal():
+    page = to_markdown(Table("x", [Column("a", numeric=False)], [[["a\x00\x1b[2Jb"]]]))
+    assert "a\ufffd\ufffd[2Jb" in plain_text(page)
+    assert page.replace("\n", "").isprintable()
+
+
 def compiled(folder, *command):
     assert shutil.which(command[0]), f"This test needs {command[0]} on the PATH."
     done = subprocess.run(command, cwd=folder, capture_output=True, errors="replace")

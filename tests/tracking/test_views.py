@@ -95,7 +95,8 @@ def test_in_a_browser_the_best_row_three_curves_and_a_translation(project):
 
             page.locator("label:has(input[value=CHART])").click()
             chart = page.get_by_test_id("experiment-view-compare-runs-card")
-            expect(chart.locator(".scatterlayer .js-line")).to_have_count(3, timeout=120_000)
+            curves = chart.locator(".scatterlayer .trace:has(.point) .js-line")
+            expect(curves).to_have_count(3, timeout=120_000)
             assert all(f"{run} (dev_ppl)" in chart.text_content() for run in RUNS)
 
             page.goto(links["Table 2"])

@@ -29,7 +29,8 @@ def fitted_widths(
     figures = [
         whole if keep else word for whole, word, keep in zip(cells, words, numeric, strict=True)
     ]
-    broken = [w if keep else measure(_FEWEST) for w, keep in zip(words, numeric, strict=True)]
+    unbroken = natural_widths([[_FEWEST] * len(titles), *rows], longest_word)
+    broken = [w if keep else measure(_FEWEST) for w, keep in zip(unbroken, numeric, strict=True)]
     for least in (cells, figures, words, broken):
         while sum(widths) > room and (loose := [n for n, w in enumerate(widths) if w > least[n]]):
             widest = max(loose, key=widths.__getitem__)

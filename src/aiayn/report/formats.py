@@ -72,8 +72,10 @@ def tabulate(caption: str, lines: Iterable[Mapping[Any, Any]], cells: Mapping[st
 
 
 def markdown_text(text: str) -> str:
+    # A model that spells in bytes can write control characters, which a terminal would obey.
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", " ".join(text.split()))
     # An underscore between letters or digits is never markup, and is easier to read bare.
-    text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
+    text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     return re.sub(r"<(?! )", "&lt;", re.sub(r"&(?! )", "&amp;", text)).replace(">", "&gt;")
 
 

@@ -15,7 +15,8 @@ TEXT_WIDTH, GAP = 360, 6  # in points
 EMS = {"footnotesize": 9.25, "scriptsize": 8.5}  # in points, at a base size of 11
 # Beyond ASCII, what plain pdflatex has glyphs for: some signs, and Latin letters with one accent.
 _IN_PLAIN_LATEX = re.compile("[±–ßΔα-ωœŒ’]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
-_WIDTHS = {".,:;'iljf": 6, " ()_-rst": 8, "bdhknpquvxy": 11, "w±+<>=&#×÷": 15, "mMW%@": 18}
+_WIDTHS = {".,:;'iljf": 6, " ()_-rst": 8, "bdhknpquvxy": 11, "w±+<>=&#×÷": 15}
+_WIDTHS |= {"DGKOQ": 16, "m%@": 17, "M": 19, "W": 21}
 _ENCODER = UnicodeToLatexEncoder(unknown_char_warning=False)
 _SIGNS = {"|": r"\textbar{}", "×": r"$\times$", "÷": r"$\div$", "·": r"$\cdot$", "²": "$^2$"}
 _MATHEMATICS = {
@@ -84,7 +85,7 @@ def _width(text: str) -> int:
 @cache
 def _width_of(sign: str) -> int:
     if _character(sign).startswith("(U+"):
-        return 90
+        return 104
     found = (width for signs, width in _WIDTHS.items() if sign in signs)
     return next(found, 15 if sign.isupper() else 10)
 

@@ -36,7 +36,7 @@ _PAPER = """\
   better or worse if its paired test holds after Holm's correction for the number of rows.
 """
 _FILES = """\
-- Each picture is a link to its PDF. [references.bib](references.bib) cites the paper and the data.
+- Each picture is a link to its PDF. [references.bib](references.bib) has what to cite.
 - [runs/](runs) holds the records from which `aiayn report` makes this whole report again.
 - [provenance.json](provenance.json) holds the commit, settings, hashes, versions and hardware.
 """
