@@ -49,7 +49,7 @@ def test_two_commands_give_one_model_and_a_short_report(own):
     report = own.root / "reports/en-de"
     page = (report / "README.md").read_text()
     assert not re.search("paper|WMT|Table|left out", page)
-    assert all((report / link).exists() for link in re.findall(r"\]\((.*?)\)", page))
+    assert all((report / link).exists() for link in re.findall(r"\]\(([^#].*?)\)", page))
     assert re.search(rf"{RUN} had not converged.*Raise train\.steps", page)
     assert re.search(r'5\.\d% of the en-de training pairs were dropped.*9 as "blank target"', page)
     assert list(pd.read_csv(report / "table2.csv")["system"]) == ["base"]
