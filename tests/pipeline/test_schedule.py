@@ -71,6 +71,15 @@ def test_six_tiny_trainings_fit_into_3_gb(finished, monkeypatch):
     assert [one.gpu for one in demands(list(found), with_gpu=True).values()] == [True, True, False]
 
 
+def test_a_twin_counts_as_a_training_only_if_it_must_do_it(project, monkeypatch):
+    project.edit(lambda params: params["ablations"].update(one={"h": 2}, two={"h": 2}))
+    project.repro("configure")
+    monkeypatch.chdir(project.root)
+    one, two = "train-ablation@one", "train-ablation@two"
+    both = demands([one, two], with_gpu=False)
+    assert both[two].work < both[one].work == demands([two], with_gpu=False)[two].work
+
+
 @pytest.mark.parametrize(
     ("files", "expected"),
     [

@@ -31,8 +31,13 @@ class Demand:
 
 def demands(stages: list[str], with_gpu: bool) -> dict[str, Demand]:
     plan, sizes = read_plan(), read_json(paths.SIZES)
-    twins = {run["name"] for run in plan["runs"] if run["same_as"]}
     runs = {run for stage in stages if (run := run_of(stage))}
+    # A twin does the training itself, unless the run that it shares it with does or did.
+    twins = {
+        run["name"]
+        for run in plan["runs"]
+        if (first := run["same_as"]) and (first in runs or (paths.MODELS / first).exists())
+    }
     trainings = {run: _training(run, sizes.get(run)) for run in runs}
     usual = mean([work for work, _ in trainings.values()] or [0])
     found = {}
