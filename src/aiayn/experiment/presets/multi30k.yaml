@@ -51,7 +51,7 @@ train:
   adam_epsilon: 1e-09
   label_smoothing: 0.1
   precision: auto
-  validate_every: null
+  validate_every: 350
   checkpoint_every: 200
   keep_checkpoints: 5
   patience: null
@@ -93,7 +93,7 @@ big:
   lr_scale: 0.7
   checkpoint_every: 200
 baselines:
-  recurrent: {architecture: recurrent, d_hidden: 176, clip_norm: 1.0, lr_scale: x1.4}
+  recurrent: {architecture: recurrent, d_hidden: 176, clip_norm: 1.0}
   convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0}
 overrides: {}
 short: {steps: 2200, checkpoint_every: 50}
