@@ -19,7 +19,7 @@ from aiayn.pipeline.configure import resolve_file
 from aiayn.pipeline.resume import fingerprint
 from aiayn.pipeline.stage import params_changed
 from aiayn.report.differences import LEVEL
-from aiayn.report.terminal import WIDTH
+from aiayn.report.fitting import TERMINAL_WIDTH
 from aiayn.scoring.verdict import MARGIN, PPL_MARGIN
 
 _METRICS = {"sacrebleu": "sacreBLEU", "chrf": "chrF", "ppl": "perplexity"}
@@ -117,7 +117,9 @@ def in_words(found: Comparison) -> str:
         ]
     else:
         sentences = [_sentence(key, one, row, other) for key, one in found.differences.items()]
-    return "\n".join(fill(sentence, WIDTH, break_on_hyphens=False) for sentence in sentences)
+    return "\n".join(
+        fill(sentence, TERMINAL_WIDTH, break_on_hyphens=False) for sentence in sentences
+    )
 
 
 def _sentence(key: str, one: Difference, row: str, other: str) -> str:

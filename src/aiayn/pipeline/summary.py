@@ -8,7 +8,7 @@ from aiayn.base import paths
 from aiayn.base.files import read_json
 from aiayn.base.skipping import SKIPPED, setback
 from aiayn.experiment.plan import Plan, run_settings
-from aiayn.report.terminal import WIDTH
+from aiayn.report.fitting import TERMINAL_WIDTH
 
 _SETS = {"test": "test", "dev": "dev", "dev_last": "dev, one checkpoint"}
 
@@ -95,5 +95,9 @@ def _read(path: Path) -> list[dict[str, str]]:
 
 def _filled(text: str, indent: str = "") -> str:
     return fill(
-        text, WIDTH, initial_indent=indent, subsequent_indent=f"{indent}  ", break_on_hyphens=False
+        text,
+        TERMINAL_WIDTH,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_on_hyphens=False,
     )

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from itertools import zip_longest
 
 Measure = Callable[[str], int]  # the width of a text, in any unit
+TERMINAL_WIDTH = 100
 _FEWEST = "mm"  # No column is made narrower than this text.
 
 

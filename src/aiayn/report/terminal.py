@@ -6,9 +6,9 @@ from markdown_it import MarkdownIt
 from markdown_it.tree import SyntaxTreeNode
 from rich.cells import cell_len
 
-from aiayn.report.fitting import fitted_widths, wrap, wrapped_row
+from aiayn.report.fitting import TERMINAL_WIDTH, fitted_widths, wrap, wrapped_row
 
-WIDTH, GAP = 100, "  "
+GAP = "  "
 
 
 def plain_text(markdown: str) -> str:
@@ -25,13 +25,13 @@ def plain_text(markdown: str) -> str:
 
 
 def plain_paragraph(text: str) -> str:
-    return "\n".join(wrap(text, WIDTH, cell_len))
+    return "\n".join(wrap(text, TERMINAL_WIDTH, cell_len))
 
 
 def plain_table(
     titles: Sequence[str], rows: Sequence[Sequence[str]], numeric: Sequence[bool]
 ) -> str:
-    room = WIDTH - len(GAP) * (len(titles) - 1)
+    room = TERMINAL_WIDTH - len(GAP) * (len(titles) - 1)
     widths = fitted_widths(titles, rows, numeric, room, cell_len)
     lines = [*wrapped_row(titles, widths, cell_len), ["-" * width for width in widths]]
     lines += [line for row in rows for line in wrapped_row(row, widths, cell_len)]
