@@ -128,3 +128,29 @@ def test_two_machines_share_the_runs_baselines_and_studies(project, tmp_path):
     project.aiayn("report", REPORT, "-o", "again")
     same_files(project.root / "again", project.root / REPORT)
     assert len(project.mlflow_runs("convolutional-en-de")) == 1
+
+
+@pytest.mark.slow
+def test_the_machine_that_has_a_systems_seeds_makes_their_ensemble(project):
+    def change(params):
+        params["baselines"] = {"recurrent": {"architecture": "recurrent"}}
+        params["seeds"] = {"again": {"system": "recurrent", "pair": "en-de", "seed": 2}}
+        params["ablations"]["not_asked_for"] = {"dropout": 0.3}
+
+    project.edit(change)
+    record = project.root / REPORT / "runs/ensembles/recurrent-ensemble-en-de.json"
+    project.aiayn("repro", "--skip-recorded", "recurrent-en-de")
+    assert not record.exists()
+    project.aiayn("repro", "--skip-recorded", "recurrent")
+    whole = record.read_text()
+    assert len(json.loads(whole)["members"]) == 2
+    assert not (project.root / "work/models/not_asked_for").exists()
+
+    edit(record, lambda r: r["members"].pop())  # It is not of the recorded seeds.
+    project.aiayn("repro", "--skip-recorded", "recurrent")
+    assert record.read_text() == whole
+
+    record.unlink()  # With a model gone, no run is trained again for it.
+    shutil.rmtree(project.root / "work/averaged/again")
+    assert "Everything is up to date" in project.aiayn("repro", "--skip-recorded", "recurrent")
+    assert not record.exists()

@@ -12,6 +12,7 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import json_sha256, read_json, visible, write_bytes, write_json
 from aiayn.base.skipping import read_unless_skipped, setback
+from aiayn.experiment.ensembles import PlannedEnsemble
 from aiayn.experiment.plan import Plan, PlannedRun
 
 FORMAT_VERSION = 1
@@ -82,6 +83,16 @@ class Exporter:
 
     def has_study(self, name: str) -> bool:
         return self._has(f"{STUDIES}/{name}.json", self._study_key(name))
+
+    def has_ensemble(self, ensemble: PlannedEnsemble) -> bool:
+        """Whether there is a record of the very models that its seeds' records are of."""
+        try:
+            members = read_json(self.folder / ENSEMBLES / f"{ensemble.name}.json")["members"]
+            runs = [read_json(self.folder / f"{seed}.json") for seed in ensemble.seeds]
+        except UserError:
+            return False
+        tests = [run["evaluation"]["evaluations"]["test"] for run in runs if "setback" not in run]
+        return sorted(members) == sorted(test["weights_sha256"] for test in tests)
 
     def has_attention(self) -> bool:
         return self._has(ATTENTION, self._attention_key())

@@ -5,6 +5,7 @@ from collections.abc import Collection
 from aiayn.base import paths
 from aiayn.base.errors import UserError, hint
 from aiayn.base.skipping import why_skipped
+from aiayn.experiment.ensembles import planned_ensembles
 from aiayn.experiment.plan import Plan, runs_of_row
 
 CONFIGURE, REPORT = "configure", "ablation-table"
@@ -32,9 +33,7 @@ def is_idle(stage: str, plan: Plan) -> bool:
     if run := run_of(stage):
         return bool(why_skipped(paths.config("train", run)))
     if kind_of(stage) == ENSEMBLES:
-        runs = [run for run in plan["runs"] if run["pair"] == stage.partition("@")[2]]
-        systems = [run["row"] for run in runs if run["system"]]
-        return sum(run["row"] in systems for run in runs) == len(systems)
+        return all(one.pair != stage.partition("@")[2] for one in planned_ensembles(plan))
     name = _STUDY_DATA.get(stage, stage if stage in plan["studies"] else None)
     return bool(name and why_skipped(paths.config("studies", name)))
 

@@ -2,6 +2,8 @@
 
 import networkx as nx
 
+from aiayn.base import paths
+from aiayn.experiment.ensembles import planned_ensembles
 from aiayn.experiment.exporting import Exporter
 from aiayn.pipeline.names import ATTENTION, ENSEMBLES, kind_of, run_of
 
@@ -20,14 +22,25 @@ def export_after(stage: str, exporter: Exporter) -> None:
 
 
 def unrecorded(wanted: set[str], graph: "nx.DiGraph[str]", exporter: Exporter) -> set[str]:
-    """Of the `wanted` stages, those that lead to a record that is missing or out of date."""
+    """Of the `wanted` stages, those that lead to a record that is missing or out of date.
+
+    Wanting all seeds of a system is wanting their ensemble, which cannot be made without them.
+    """
     plan = exporter.plan
-    runs = {run["name"]: run["pair"] for run in plan["runs"] if not exporter.has_run(run["name"])}
-    ends = {stage for stage in wanted if kind_of(stage) == "evaluate" and run_of(stage) in runs}
-    ensembles = {f"{ENSEMBLES}@{runs[run_of(stage) or '']}" for stage in ends}
+    scoring = {run_of(stage): stage for stage in wanted if kind_of(stage) == "evaluate"}
+    named = {run["name"] for run in plan["runs"] if run["name"] in scoring}
+    missing = {run for run in named if not exporter.has_run(run)}
+    ends = {scoring[run] for run in missing}
     studies = (name for name, works_on in plan["studies"].items() if works_on != "results")
     ends |= {name for name in studies if name in wanted and not exporter.has_study(name)}
     if ATTENTION in wanted and not exporter.has_attention():
         ends.add(ATTENTION)
     # An ensemble is made of the models at hand, and no run is trained again for it.
-    return ends.union(*(nx.ancestors(graph, stage) for stage in ends), ensembles & wanted)
+    at_hand = missing | {run for run in named if (paths.AVERAGED / run).exists()}
+    ensembles = {
+        f"{ENSEMBLES}@{one.pair}"
+        for one in planned_ensembles(plan)
+        if at_hand.issuperset(one.seeds)
+        and (missing.intersection(one.seeds) or not exporter.has_ensemble(one))
+    }
+    return ends.union(*(nx.ancestors(graph, stage) for stage in ends), ensembles)
