@@ -1,6 +1,7 @@
 """Progress on stderr: tqdm's bar on a terminal, plain lines anywhere else."""
 
 import json
+import math
 import os
 import sys
 import time
@@ -17,6 +18,7 @@ STATUS_FILE = "AIAYN_STATUS_FILE"  # Through the file that it names, `aiayn repr
 class Status(TypedDict):
     text: str
     share: float  # of the work that is done, or 0 if that is unknown
+    resumed: float  # the share that was done before this process started
 
 
 def say(message: str) -> None:
@@ -83,10 +85,12 @@ class Progress:
             say(f"{self.title}: {self._describe(now - self._started)}")
 
     def _report(self, path: Path, elapsed: float) -> None:
-        share = self.done / self.total if self.total else 0.0
+        total = self.total or math.inf
+        share, resumed = self.done / total, self._done_at_start / total
+        status = Status(text=self._describe(elapsed), share=share, resumed=resumed)
         with suppress(OSError):
             draft = path.with_suffix(".draft")
-            draft.write_text(json.dumps(Status(text=self._describe(elapsed), share=share)))
+            draft.write_text(json.dumps(status))
             draft.replace(path)
 
     def _describe(self, elapsed: float) -> str:

@@ -25,6 +25,7 @@ class Display:
     def __init__(self, work: Mapping[str, float]) -> None:
         self._work, self._count = dict(work), len(work)
         self._left, self._done, self._finished = sum(work.values()), 0.0, 0
+        self._resumed: dict[str, float] = {}  # work from before a stop, which took none of our time
         self._started = self._shown = time.monotonic()
         self._live = None
         if sys.stderr.isatty():
@@ -56,12 +57,8 @@ class Display:
 
     def show(self, running: Mapping[str, Status | None]) -> None:
         running = {stage: now for stage, now in running.items() if stage in self._work}
-        begun = sum(self._work[stage] * now["share"] for stage, now in running.items() if now)
-        done, left = self._done + begun, max(self._left - begun, 0)
-        share, elapsed = done / (done + left or 1), time.monotonic() - self._started
-        summary = f"{self._finished}/{self._count} stages, {share:.0%} in {duration(elapsed)}"
-        if done and (share >= LEAST_SHARE or elapsed >= LONGEST_PAUSE_SECONDS):
-            summary += f", about {duration(elapsed * left / done)} left"
+        elapsed = time.monotonic() - self._started
+        share, summary = self._summary({s: now for s, now in running.items() if now}, elapsed)
         if self._live:
             width = min(self._live.console.width, WIDTH)
             lines = [
@@ -87,3 +84,19 @@ class Display:
                     break_on_hyphens=False,
                 )
             )
+
+    def _summary(self, running: Mapping[str, Status], elapsed: float) -> tuple[float, str]:
+        """The share of the work that is done, and a line with the time left."""
+        begun = sum(self._work[stage] * now["share"] for stage, now in running.items())
+        self._resumed |= {
+            stage: self._work[stage] * now["resumed"]
+            for stage, now in running.items()
+            if now["resumed"]
+        }
+        done, left = self._done + begun, max(self._left - begun, 0)
+        share, timed = done / (done + left or 1), done - sum(self._resumed.values())
+        summary = f"{self._finished}/{self._count} stages, {share:.0%} in {duration(elapsed)}"
+        enough = timed >= LEAST_SHARE * (timed + left) or elapsed >= LONGEST_PAUSE_SECONDS
+        if timed > 0 and enough:
+            summary += f", about {duration(elapsed * left / timed)} left"
+        return share, summary

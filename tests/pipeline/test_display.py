@@ -1,0 +1,35 @@
+"""The time left, by a clock that the test sets."""
+
+import json
+
+import pytest
+
+from aiayn.base.progress import STATUS_FILE, Progress
+from aiayn.pipeline.display import Display
+
+
+@pytest.mark.parametrize(
+    ("resumed_at", "during", "after"),
+    [
+        (0, "5% in 60 s, about 19.0 min left", "50% in 10.0 min, about 10.0 min left"),
+        (80, "45% in 60 s, about 11.0 min left", "50% in 2.0 min, about 10.0 min left"),
+    ],
+)
+def test_steps_from_before_a_stop_do_not_count_towards_the_pace(
+    resumed_at, during, after, tmp_path, monkeypatch, capsys
+):
+    """Two trainings of 100 steps, one after the other, at 6 seconds a step."""
+    now, status = 0, tmp_path / "status"
+    monkeypatch.setattr("time.monotonic", lambda: now)
+    monkeypatch.setenv(STATUS_FILE, str(status))
+    display, progress = Display({"a": 1, "b": 1}), Progress("a", "steps", 100, resumed_at)
+
+    now = 60
+    progress.advance(10)
+    display.show({"a": json.loads(status.read_text())})
+    assert f"0/2 stages, {during}" in capsys.readouterr().err
+
+    now = 6 * (100 - resumed_at)
+    display.count("a", ran=True)
+    display.show({"b": None})
+    assert f"1/2 stages, {after}" in capsys.readouterr().err
