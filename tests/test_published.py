@@ -11,6 +11,7 @@ import pytest
 
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
+from aiayn.experiment.records import read_records
 from aiayn.report.page import DISAGREEMENT
 from project import ROOT, Project
 
@@ -111,6 +112,14 @@ def test_the_records_give_the_committed_tables(reports, tmp_path, label):
     ] == []
 
 
+def test_the_real_records_belong_together_and_are_small(reports):
+    runs = reports / "multi30k/runs"
+    results = read_records(runs).results
+    assert {run.name for run in results.runs} == {path.stem for path in runs.glob("*.json")}
+    assert len(results.ensembles) == len(list(runs.glob("ensembles/*.json")))
+    assert sum(path.stat().st_size for path in runs.rglob("*.*")) < 10_000_000
+
+
 @pytest.mark.slow
 def test_only_real_data_can_disagree_with_the_paper(reports, tmp_path):
     runs = shutil.copytree(reports / "demo/runs", tmp_path / "real/runs")
@@ -150,9 +159,8 @@ def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus,
 @pytest.mark.parametrize("pair", PAIRS)
 def test_the_real_report_holds_no_dev_or_test_sentence(reports, corpus, pair):
     folder, report = corpus("multi30k", pair), reports / "multi30k"
-    pages = "".join(path.read_text(errors="replace") for path in report.glob("*.*"))
-    outputs = "".join(path.read_text() for path in report.glob("translations/*"))
-    text = pages + outputs
+    files = [path for path in report.rglob("*.*") if path.suffix != ".npz"]
+    text = "".join(path.read_text(errors="replace") for path in files)
     for language in pair.split("-"):
         for split in ("dev", "test"):
             sentences = (folder / f"{split}.{language}").read_text().splitlines()

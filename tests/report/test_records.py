@@ -9,6 +9,7 @@ import pytest
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import read_lines
 from aiayn.experiment.records import read_records
+from aiayn.report.health import without_scores
 from project import LABEL, Project, add_studies
 
 REPORT = f"reports/{LABEL}"
@@ -61,6 +62,15 @@ def test_a_further_seed_joins_and_a_missing_run_is_named(runs):
     assert [run.seed for run in results.rows["heads_1"]] == [1, 2]
     assert [(run["name"], why.outcome) for run, why in results.setbacks] == [
         ("big-en-de", "missing")
+    ]
+    assert without_scores(results) == ["big-en-de has no score. It has no record."]
+
+
+def test_missing_runs_share_one_warning(runs):
+    for name in ("big-en-de", "heads_1"):
+        (runs / f"{name}.json").unlink()
+    assert without_scores(read_records(runs).results) == [
+        "Each of big-en-de and heads_1 has no score. It has no record."
     ]
 
 

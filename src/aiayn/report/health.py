@@ -3,7 +3,7 @@
 from collections import Counter
 
 from aiayn.experiment.results import Results, Run
-from aiayn.report.formats import counted
+from aiayn.report.formats import counted, listed
 from aiayn.training.stopping import is_out_of_patience
 
 LAST_SHARE = 0.2  # of a run's steps, over which its progress is judged
@@ -22,6 +22,17 @@ _CURES = {
 def warnings_about(results: Results) -> list[str]:
     dropped = filter(None, (_dropped(results, pair) for pair in results.pairs))
     return [*_training(results), *dropped]
+
+
+def without_scores(results: Results) -> list[str]:
+    """Runs that share a reason share a sentence, or they would bury the page."""
+    names: dict[str, list[str]] = {}
+    for run, found in results.setbacks:
+        names.setdefault(found.reason, []).append(run["name"])
+    return [
+        f"{'Each of ' if runs[1:] else ''}{listed(runs)} has no score. {reason}"
+        for reason, runs in names.items()
+    ]
 
 
 def leaks(results: Results) -> list[str]:

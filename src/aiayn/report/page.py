@@ -13,7 +13,7 @@ from aiayn.report import table2, table3
 from aiayn.report.differences import Difference, differences_figure
 from aiayn.report.figures import quality_and_cost
 from aiayn.report.formats import listed, markdown_text
-from aiayn.report.health import warnings_about
+from aiayn.report.health import warnings_about, without_scores
 from aiayn.report.method import short
 from aiayn.report.parts import Studies, figure_part, remove_part, tables_part
 from aiayn.report.webpage import anchor
@@ -96,8 +96,7 @@ def contents(body: str) -> str:
 
 
 def callouts(results: Results) -> str:
-    setbacks = [f"{run['name']} has no score. {found.reason}" for run, found in results.setbacks]
-    texts = (*warnings_about(results), *setbacks)
+    texts = (*warnings_about(results), *without_scores(results))
     return "".join(f"**Warning:** {markdown_text(text)}\n\n" for text in texts)
 
 
