@@ -144,7 +144,10 @@ def test_two_machines_share_the_runs_baselines_and_studies(project, tmp_path):
 def test_the_machine_that_has_a_systems_seeds_makes_their_ensemble(project):
     def change(params):
         params["baselines"] = {"recurrent": {"architecture": "recurrent"}}
-        params["seeds"] = {"again": {"system": "recurrent", "pair": "en-de", "seed": 2}}
+        params["seeds"] = {
+            name: {"system": "recurrent", "pair": "en-de", "seed": seed}
+            for name, seed in [("again", 2), ("once_more", 3)]
+        }
         params["ablations"]["not_asked_for"] = {"dropout": 0.3}
 
     project.edit(change)
@@ -153,7 +156,7 @@ def test_the_machine_that_has_a_systems_seeds_makes_their_ensemble(project):
     assert not record.exists()
     project.aiayn("repro", "--skip-recorded", "recurrent")
     whole = record.read_text()
-    assert len(json.loads(whole)["members"]) == 2
+    assert len(json.loads(whole)["members"]) == 3
     assert not (project.root / "work/models/not_asked_for").exists()
 
     edit(record, lambda r: r["members"].pop())  # It is not of the recorded seeds.
@@ -163,4 +166,6 @@ def test_the_machine_that_has_a_systems_seeds_makes_their_ensemble(project):
     record.unlink()  # With a model gone, no run is trained again for it.
     shutil.rmtree(project.root / "work/averaged/again")
     assert "Everything is up to date" in project.aiayn("repro", "--skip-recorded", "recurrent")
+    project.run("python", "stages/ensembles.py", "en-de")  # Nor do the other two stand in.
+    assert record.stem not in (project.root / "work/results/ensembles/en-de/list.json").read_text()
     assert not record.exists()

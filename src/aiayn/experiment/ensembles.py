@@ -28,9 +28,18 @@ def planned_ensembles(plan: Plan) -> list[PlannedEnsemble]:
     return [PlannedEnsemble(*system, seeds[system]) for system in systems if seeds[system][1:]]
 
 
+def ran_here(run: str) -> bool:
+    """Whether its averaged model is at hand, or the note of why it has none."""
+    return (paths.AVERAGED / run).exists()
+
+
 def score_ensembles(pair: str, out: Path) -> None:
-    """Of each system that has the models of several seeds at hand."""
-    planned = [one for one in planned_ensembles(read_plan()) if one.pair == pair]
+    """Of each system whose seeds all ran here: some of them would replace the record of all."""
+    planned = [
+        one
+        for one in planned_ensembles(read_plan())
+        if one.pair == pair and all(map(ran_here, one.seeds))
+    ]
     write_json(out / "list.json", [name for one in planned if (name := _score(one, out))])
 
 

@@ -2,8 +2,7 @@
 
 import networkx as nx
 
-from aiayn.base import paths
-from aiayn.experiment.ensembles import planned_ensembles
+from aiayn.experiment.ensembles import planned_ensembles, ran_here
 from aiayn.experiment.exporting import Exporter
 from aiayn.pipeline.names import ATTENTION, ENSEMBLES, kind_of, run_of
 
@@ -36,7 +35,7 @@ def unrecorded(wanted: set[str], graph: "nx.DiGraph[str]", exporter: Exporter) -
     if ATTENTION in wanted and not exporter.has_attention():
         ends.add(ATTENTION)
     # An ensemble is made of the models at hand, and no run is trained again for it.
-    at_hand = missing | {run for run in named if (paths.AVERAGED / run).exists()}
+    at_hand = missing | set(filter(ran_here, named))
     ensembles = {
         f"{ENSEMBLES}@{one.pair}"
         for one in planned_ensembles(plan)
