@@ -12,8 +12,8 @@ from rich.progress_bar import ProgressBar
 from rich.text import Text
 
 from aiayn.base.progress import Status, duration
+from aiayn.report.fitting import TERMINAL_WIDTH
 
-WIDTH = 100
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 20, 600  # between plain lines
 PAUSE_SHARE = 0.05  # of the time so far, between those two
 LEAST_SHARE = 0.02  # of the work, before which the time left would be a guess
@@ -60,7 +60,7 @@ class Display:
         elapsed = time.monotonic() - self._started
         share, summary = self._summary({s: now for s, now in running.items() if now}, elapsed)
         if self._live:
-            width = min(self._live.console.width, WIDTH)
+            width = min(self._live.console.width, TERMINAL_WIDTH)
             lines = [
                 f"  {stage}: {now['text']}" if now else f"  {stage}"
                 for stage, now in running.items()
@@ -79,7 +79,7 @@ class Display:
             self.say(
                 shorten(
                     f"{summary}: {', '.join(names)}",
-                    WIDTH,
+                    TERMINAL_WIDTH,
                     placeholder=" ...",
                     break_on_hyphens=False,
                 )
