@@ -39,8 +39,7 @@ COSTS = {"FLOPs": "flops", "seconds": "seconds"}  # with their keys in a trainin
 def measure(_: NoSettings, results: Results) -> Measured:
     lines, curves = [], []
     for pair in results.pairs:
-        rows = ["base", *results.plan["baselines"]]
-        systems = {row: runs for row in rows if (runs := results.seeds_of(row, pair))}
+        systems = _systems(results, pair)
         if "base" in systems and len(systems) > 1:
             lines += _judge(results, pair, systems)
             curves += [point for runs in systems.values() for run in runs for point in _curve(run)]
@@ -49,6 +48,17 @@ def measure(_: NoSettings, results: Results) -> Measured:
     metrics = {"{pair}/{baseline}/{metric}".format(**line): line["gap"] for line in lines}
     tables = {"headline": lines, "headline-curves": curves}
     return {"tables": tables, "metrics": metrics, "facts": {}}
+
+
+def _systems(results: Results, pair: str) -> dict[str, list[Run]]:
+    rows = ["base", *results.plan["baselines"]]
+    return {row: runs for row in rows if (runs := results.seeds_of(row, pair))}
+
+
+def _timed_alike(systems: dict[str, list[Run]]) -> bool:
+    """Records may come from several machines, and then their seconds compare the machines."""
+    first, *others = (run.training["runtime"] for runs in systems.values() for run in runs)
+    return all(runtime == first for runtime in others)
 
 
 def _judge(results: Results, pair: str, systems: dict[str, list[Run]]) -> Rows:
@@ -76,7 +86,8 @@ def _judge(results: Results, pair: str, systems: dict[str, list[Run]]) -> Rows:
             }
             gap = Gap.of([(1, logs[row]), (-1, logs["base"])], SeedNoise.pooled(logs.values()))
             means = [np.exp(logs[name].mean()) for name in ("base", row)]
-            lines.append(shared | _line(f"ln {metric}", means, gap, 1, COST_MARGIN, learnt))
+            decidable = learnt and (key != "seconds" or _timed_alike(systems))
+            lines.append(shared | _line(f"ln {metric}", means, gap, 1, COST_MARGIN, decidable))
     return lines
 
 
@@ -134,9 +145,15 @@ def section(_: NoSettings, measured: Measured, results: Results) -> Section:
     pairs = {pair: own for pair, own in pairs.items() if own}
     findings = [_finding(own) for own in pairs.values()]
     findings += [doubt for pair in pairs for doubt in _doubts(pair, lines)]
+    findings += [
+        f"On {pair}, the runs differ in device, threads or arithmetic, so seconds decide nothing."
+        for pair in pairs
+        if not _timed_alike(_systems(results, pair))
+    ]
     caption = (
-        f"Δ is the baseline minus the base, with a {LEVEL} interval ({caveat}). The verdict is on "
-        "the paper's claim that the Transformer is ahead."
+        f"Quality on {results.test_sets()}, and cost to a dev perplexity ({caveat}). Δ is the "
+        f"baseline minus the base, with a {LEVEL} interval. The verdict is on the paper's claim "
+        "that the Transformer is ahead."
     )
     method = (
         f"Quality is that of averaged checkpoints on {results.test_sets()}. Cost is what each "
