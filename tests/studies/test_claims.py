@@ -153,7 +153,7 @@ def test_the_headline_is_judged_against_each_baseline(monkeypatch, behind, verdi
     for run in results.runs:
         slow = 2 if run.row == "convolutional" else 1
         curve = [{"step": step, "dev_ppl": 4 + 8 * slow / step} for step in (2, 4, 8)]
-        run.training.update(curve=curve, step=8, flops=8, seconds=8)
+        run.training.update(curve=curve, step=8, flops=8, seconds=8, runtime={})
     lines = headline.measure(None, results)["tables"]["headline"]
     found = {(line["baseline"], line["metric"]): line for line in lines}
     assert found["recurrent", "sacreBLEU"]["verdict"] == verdict
