@@ -109,6 +109,20 @@ def test_the_first_screen_names_the_claims_and_says_when_it_disagrees(monkeypatc
     assert (dropout.value, dropout.paper) == pytest.approx((2.2, -1.2))
 
 
+def test_label_smoothing_does_not_hold_whole_on_its_bleu_alone(monkeypatch):
+    def ppl(row):
+        return 6 if row == "smoothing_none" else papers("ppl_dev")(row)
+
+    results = made_up(monkeypatch, papers("bleu_dev"), ppl)
+    monkeypatch.setattr(Results, "test_sets", lambda _: "the test set")
+    shown = section(settings := Settings(0.25), measure(settings, results), results)
+    held, contradicted, _ = shown.summary
+    assert "label smoothing improves BLEU (5)" in held
+    assert "perplexity" not in held
+    assert contradicted.endswith("contradicted here: label smoothing worsens perplexity (5).")
+    assert not [one for one in shown.differences if "perplexity" in one.name]
+
+
 def test_a_variant_is_judged_against_the_row_that_it_is_nearest_to(monkeypatch):
     def add(params):
         params["studies"]["variants"] = True

@@ -65,7 +65,7 @@ def _training(results: Results) -> list[str]:
         patient = all(run.trained_with.train.patience for run, _ in risen)
         found.append(
             f"{run.name} has overfitted: its dev perplexity ended {share:.0%} above its lowest."
-            f"{_others('So have', risen[1:])} "
+            f"{_others('So have' if risen[2:] else 'So has', risen[1:])} "
             + (
                 f"The best checkpoint was kept. Raise {keys}."
                 if patient

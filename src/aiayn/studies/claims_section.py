@@ -36,6 +36,11 @@ _SUBJECTS = {
     NEGLIGIBLE: "Claims whose effect is negligible here",
     UNDECIDED: "Claims that stay undecided",
 }
+# Claim 5 says one thing of each metric, and a verdict covers only that half.
+_HALVES = {
+    (5, SACREBLEU): "Label smoothing improves BLEU",
+    (5, LOG_PPL): "Label smoothing worsens perplexity",
+}
 _CELLS = {
     "Claim": "{claim}. {statement}",
     "Rows": "{rows}",
@@ -47,12 +52,10 @@ _CELLS = {
 
 def section(settings: "Settings", measured: Measured, results: Results) -> Section:
     caveat = results.caveat()
-    lines = {
-        metric: [line for line in measured["tables"]["claims"] if line["metric"] == metric]
-        for metric in _NAMES
-    }
+    lines = {metric: _judged_by(metric, measured) for metric in _NAMES}
     findings = [_by_number(metric, own) for metric, own in lines.items()]
-    summary = [*named_verdicts(lines[SACREBLEU]), findings[1].replace(",", ":", 1)]
+    of_ppl = [line for line in lines[LOG_PPL] if (line["claim"], LOG_PPL) in _HALVES]
+    summary = [*_named_verdicts([*lines[SACREBLEU], *of_ppl]), findings[1].replace(",", ":", 1)]
     disagrees = any(line["verdict"] == CONTRADICTED for own in lines.values() for line in own)
     if disagrees:
         findings.append(
@@ -81,14 +84,23 @@ def section(settings: "Settings", measured: Measured, results: Results) -> Secti
     )
 
 
+def _judged_by(metric: str, measured: Measured) -> Rows:
+    return [
+        line | {"statement": _HALVES.get((line["claim"], metric), line["statement"])}
+        for line in measured["tables"]["claims"]
+        if line["metric"] == metric
+    ]
+
+
 def _grouped(lines: Rows) -> dict[str, Rows]:
     """The claims by their verdict."""
-    claims = {line["claim"]: line for line in lines}.values()
+    distinct = {line["statement"]: line for line in lines}.values()
+    claims = sorted(distinct, key=lambda line: line["claim"])
     groups = {kind: [one for one in claims if one["verdict"] == kind] for kind in _SUBJECTS}
     return {kind: own for kind, own in groups.items() if own}
 
 
-def named_verdicts(lines: Rows) -> list[str]:
+def _named_verdicts(lines: Rows) -> list[str]:
     sentences = []
     for kind, claims in _grouped(lines).items():
         each = (f"{c['statement'][0].lower()}{c['statement'][1:]} ({c['claim']})" for c in claims)
