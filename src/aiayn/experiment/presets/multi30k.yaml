@@ -77,7 +77,7 @@ studies:
   bucket_size: 300
   short_rotary: true
   layer_width: 512
-  assumed_gflops: 350
+  assumed_gflops: 100
   treebank: sample
   treebank_folder: null
 big:
