@@ -15,7 +15,8 @@ from aiayn.experiment.records import read_records
 from aiayn.report.page import DISAGREEMENT
 from project import ROOT, Project
 
-LABELS, PAIRS, SYSTEMS = ("demo", "multi30k"), ("en-de", "en-fr"), ("base", "big")
+LABELS, PAIRS = ("demo", "multi30k"), ("en-de", "en-fr")
+SYSTEMS = ("base", "big", "recurrent", "convolutional")
 README = (ROOT / "README.md").read_text()
 
 
@@ -84,14 +85,25 @@ def test_the_readme_has_table_2(reports, system):
     ours = table2(reports / "multi30k").loc[system]
     cell = "{sacrebleu:.1f} ({sacrebleu_low:.1f}–{sacrebleu_high:.1f})"
     scores = [cell.format(**ours.loc[pair]) for pair in PAIRS]
-    assert readme_row(f"{system.title()}:") == [f"{ours['params'].iloc[0] / 1e6:.1f}M", *scores]
+    assert readme_row(system.title()) == [f"{ours['params'].iloc[0] / 1e6:.1f}M", *scores]
 
 
 def test_the_readme_has_the_verdicts(reports):
-    claims = pd.read_csv(reports / "multi30k/claims.csv").drop_duplicates("claim")
-    assert claims["verdict"].value_counts().to_dict() == {"undecided": 5, "supported": 1}
-    [held] = claims["statement"][claims["verdict"] == "supported"]
-    assert f"holds: {held.lower()}" in README
+    stated = {
+        claim: verdict.lower()
+        for verdict, claims in re.findall(r"^- \*\*(\w+):\*\* (.*)\.$", README, re.MULTILINE)
+        for claim in claims.lower().split("; ")
+    }
+    claims = pd.read_csv(reports / "multi30k/claims.csv").drop_duplicates(["claim", "metric"])
+    bleu = claims.query("metric == 'sacreBLEU' and claim != 5")
+    found = dict(zip(bleu["statement"].str.lower(), bleu["verdict"], strict=True))
+    smoothing = claims.query("claim == 5").set_index("metric")["verdict"]
+    found["label smoothing improves bleu"] = smoothing["sacreBLEU"]
+    found["label smoothing worsens perplexity"] = smoothing["ln PPL"]
+    headline = pd.read_csv(reports / "multi30k/headline.csv")
+    for line in headline.query("metric == 'sacreBLEU' and pair == 'en-de'").itertuples():
+        found[f"the transformer beats the {line.baseline} model"] = line.verdict
+    assert stated == found
 
 
 @pytest.mark.parametrize("label", LABELS)
@@ -102,7 +114,7 @@ def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps(reports, lab
     assert len(steps) == 20
 
 
-@pytest.mark.parametrize("label", ["demo"])
+@pytest.mark.parametrize("label", LABELS)
 def test_the_records_give_the_committed_tables(reports, tmp_path, label):
     Project(tmp_path).command("report", reports / label, "-o", "again")
     tables = [path for path in (reports / label).glob("[a-z]*") if path.suffix in (".md", ".tex")]
@@ -145,7 +157,7 @@ def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus,
     data = json.loads((reports / label / "provenance.json").read_text())["data"][pair]
     references = corpus(data["settings"]["dataset"], pair) / f"test.{pair[3:]}"
     scores = table2(reports / label)["sacrebleu"]
-    for system in (*SYSTEMS, "recurrent", "convolutional"):
+    for system in SYSTEMS:
         record = json.loads((reports / label / f"runs/{system}-{pair}.json").read_text())
         score = record["evaluation"]["evaluations"]["test"]["scores"]["sacrebleu"]
         output = reports / label / f"translations/{system}.{pair}.txt"
