@@ -12,7 +12,7 @@ from aiayn.experiment.values import SECTIONS, keys_of
 from aiayn.pipeline.configure import resolve
 from aiayn.pipeline.grid import add_grid
 from aiayn.studies.catalogue import load_study
-from aiayn.studies.claims import CLAIMS
+from aiayn.studies.claims_list import CLAIMS
 from project import ROOT, STUDIES, Project
 
 STUDY_KEYS = [*STUDIES, *(f.name for name in STUDIES for f in fields(load_study(name).settings))]

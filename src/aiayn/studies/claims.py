@@ -1,4 +1,4 @@
-"""Verdicts on the six things that the paper concludes from its Table 3 (section 6.2)."""
+"""Verdicts on the paper's claims."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,6 +14,7 @@ from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, mean_score
 from aiayn.report import printed
 from aiayn.report.differences import percent
 from aiayn.scoring.verdict import LEAST_BLEU, LOG_PPL_MARGIN, UNDECIDED, VERDICTS, claim_verdict
+from aiayn.studies.claims_list import CLAIMS, Claim
 from aiayn.studies.claims_section import section
 from aiayn.studies.study import Study
 from aiayn.training.record import TrainingRecord
@@ -29,45 +30,6 @@ class Settings:
     def __post_init__(self) -> None:
         if self.margin <= 0:
             raise SettingError("margin", f"is {self.margin}, but must be above 0")
-
-
-@dataclass(frozen=True)
-class Claim:
-    """For each pair of lists, the paper finds the first rows' mean better than the second's."""
-
-    statement: str
-    gaps: Sequence[tuple[Sequence[str], Sequence[str]]]
-    equal: bool = False  # Or it finds them equal.
-    worse_ppl: bool = False  # Their perplexity is worse all the same.
-
-
-CLAIMS = [
-    Claim(
-        "One head is worse than eight, and so are too many",
-        [(["base"], ["heads_1"]), (["base"], ["heads_32"])],
-    ),
-    Claim("A smaller d_k hurts", [(["base"], ["key_quarter", "key_half"])]),
-    Claim(
-        "Bigger models are better",
-        [
-            (
-                ["layers_four_thirds", "width_double", "ff_double"],
-                ["layers_third", "layers_two_thirds", "width_half", "ff_half"],
-            )
-        ],
-    ),
-    Claim("Dropout helps", [(["base"], ["dropout_none"])]),
-    Claim(
-        "Label smoothing worsens perplexity and improves BLEU",
-        [(["base"], ["smoothing_none"])],
-        worse_ppl=True,
-    ),
-    Claim(
-        "Learned and sinusoidal positions do equally well",
-        [(["base"], ["learned_positions"])],
-        equal=True,
-    ),
-]
 
 
 def measure(settings: Settings, results: Results) -> Measured:

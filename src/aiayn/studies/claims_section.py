@@ -25,6 +25,7 @@ from aiayn.scoring.verdict import (
     SUPPORTED,
     UNDECIDED,
 )
+from aiayn.studies.claims_list import CLAIMS
 
 if TYPE_CHECKING:
     from aiayn.studies.claims import Settings
@@ -35,11 +36,6 @@ _SUBJECTS = {
     CONTRADICTED: "Claims that are contradicted here",
     NEGLIGIBLE: "Claims whose effect is negligible here",
     UNDECIDED: "Claims that stay undecided",
-}
-# Claim 5 says one thing of each metric, and a verdict covers only that half.
-_HALVES = {
-    (5, SACREBLEU): "Label smoothing improves BLEU",
-    (5, LOG_PPL): "Label smoothing worsens perplexity",
 }
 _CELLS = {
     "Claim": "{claim}. {statement}",
@@ -54,7 +50,7 @@ def section(settings: "Settings", measured: Measured, results: Results) -> Secti
     caveat = results.caveat()
     lines = {metric: _judged_by(metric, measured) for metric in _NAMES}
     findings = [_by_number(metric, own) for metric, own in lines.items()]
-    of_ppl = [line for line in lines[LOG_PPL] if (line["claim"], LOG_PPL) in _HALVES]
+    of_ppl = [line for line in lines[LOG_PPL] if _half(line)]
     summary = [*_named_verdicts([*lines[SACREBLEU], *of_ppl]), findings[1].replace(",", ":", 1)]
     disagrees = any(line["verdict"] == CONTRADICTED for own in lines.values() for line in own)
     if disagrees:
@@ -84,9 +80,13 @@ def section(settings: "Settings", measured: Measured, results: Results) -> Secti
     )
 
 
+def _half(line: dict[str, Any]) -> str | None:
+    return CLAIMS[line["claim"] - 1].halves.get(line["metric"])
+
+
 def _judged_by(metric: str, measured: Measured) -> Rows:
     return [
-        line | {"statement": _HALVES.get((line["claim"], metric), line["statement"])}
+        line | {"statement": _half(line) or line["statement"]}
         for line in measured["tables"]["claims"]
         if line["metric"] == metric
     ]
