@@ -1,3 +1,4 @@
+from copy import deepcopy
 from dataclasses import replace
 
 import pytest
@@ -35,3 +36,24 @@ def test_a_level_curve_and_few_dropped_pairs_need_none(finished):
     assert warnings(finished, [9, 5, 4, 4.02, 3.99], too_long=2) == ""
     assert "3.0% of the en-de" in (said := warnings(finished, [4], too_long=3))
     assert "Raise bpe.max_length" in said
+
+
+@pytest.mark.parametrize(
+    ("wanted", "usual", "odd", "warns"),
+    [
+        ("auto", "fp32", "bf16", True),
+        ("auto", "fp32", "fp32", False),
+        ("auto", "bf16", "bf16, but fp32 in LSTM", False),
+        ("bf16", "fp32", "bf16", False),  # the row's own change
+    ],
+)
+def test_a_precision_that_the_device_chose_for_one_run(finished, wanted, usual, odd, warns):
+    results = read_records(finished.root / "reports" / LABEL / "runs").results
+    runs = []
+    for run in results.runs:
+        training, is_odd = deepcopy(run.training), run.name == "heads_1"
+        training["settings"]["train"]["precision"] = wanted if is_odd else "auto"
+        training["runtime"]["precision"] = odd if is_odd else usual
+        runs.append(replace(run, training=training))
+    said = " ".join(warnings_about(replace(results, runs=runs)))
+    assert ("differ in precision" in said, "bf16 for heads_1." in said) == (warns, warns)

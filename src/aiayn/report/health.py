@@ -21,7 +21,27 @@ _CURES = {
 
 def warnings_about(results: Results) -> list[str]:
     dropped = filter(None, (_dropped(results, pair) for pair in results.pairs))
-    return [*_training(results), *dropped]
+    return [*_training(results), *mixed_precisions(results.runs), *dropped]
+
+
+def mixed_precisions(runs: list[Run]) -> list[str]:
+    """`precision: auto` follows the device, so runs from two machines can differ in it."""
+    names: dict[str, list[str]] = {}
+    for run in runs:
+        if run.trained_with.train.precision == "auto" and not run.same_as:
+            # The record may go on, as in "bf16, but fp32 in LSTM".
+            taken = run.training["runtime"]["precision"].partition(",")[0]
+            names.setdefault(taken, []).append(run.name)
+    if len(names) < 2:
+        return []
+    groups = (
+        f"{taken} for {counted(len(some), 'run') if len(some) > NAMED_RUNS else listed(some)}"
+        for taken, some in names.items()
+    )
+    return [
+        f"The runs differ in precision: auto took {', and '.join(groups)}. Their differences "
+        "include its effect. Set train.precision, or train them on one kind of device."
+    ]
 
 
 def without_scores(results: Results) -> list[str]:
