@@ -146,6 +146,10 @@ def test_only_real_data_can_disagree_with_the_paper(reports, tmp_path):
     assert (DISAGREEMENT in real, DISAGREEMENT in demo) == (True, False)
 
 
+def test_the_real_runs_are_all_in_fp32_as_the_docs_say(reports):
+    assert {run["precision"] for run in runs_of(reports / "multi30k")} == {"fp32"}
+
+
 def test_the_real_runs_are_of_the_commit_that_the_docs_name(reports):
     [commit] = {run["commit"] for run in runs_of(reports / "multi30k")}
     assert f"git checkout {commit[:7]}" in (ROOT / "docs/reproducing.md").read_text()
