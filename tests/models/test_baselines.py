@@ -9,8 +9,8 @@ from torch.nn import functional as F
 from aiayn import Translator
 from aiayn.base import paths
 from aiayn.base.digests import code_digests
-from aiayn.base.errors import SettingError
-from aiayn.decoding.agreement import disagreement
+from aiayn.base.errors import SettingError, UserError
+from aiayn.decoding.agreement import disagreement, require_agreement
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.experiment.presets.apply import preset_names, preset_values
 from aiayn.kernels.accelerate import accelerate
@@ -91,6 +91,20 @@ def test_outputs_and_gradients_are_the_plain_ones(name):
 @pytest.mark.parametrize("name", BASELINES)
 def test_cached_search_follows_the_model(name):
     assert disagreement(baseline(name), SOURCES, [4, 12, 8], least=4) is None
+
+
+@pytest.mark.parametrize("name", BASELINES)
+def test_rounding_alone_does_not_keep_a_model_from_being_scored(name):
+    model, sentences = baseline(name), [[5, 9, 7, 4], [8]]
+    # Search does not call `forward`. The sum keeps only whole numbers in fp32.
+    model.register_forward_hook(lambda _model, _inputs, y: y + 1e7 - 1e7)
+    assert disagreement(model, [[*one, 2] for one in sentences], [8, 5])
+    require_agreement(name, model, sentences)
+    assert {parameter.dtype for parameter in model.parameters()} == {torch.float32}
+
+    model.register_forward_hook(lambda _model, _inputs, y: y + 1)
+    with pytest.raises(UserError, match="beam search disagrees"):
+        require_agreement(name, model, sentences)
 
 
 @pytest.mark.parametrize("name", BASELINES)

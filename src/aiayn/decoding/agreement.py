@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from contextlib import suppress
+from copy import deepcopy
 from functools import partial
 
 from aiayn.base.errors import UserError
@@ -13,7 +14,7 @@ from aiayn.decoding.forced import forced_scores
 from aiayn.decoding.search import Goal
 from aiayn.models.protocol import Seq2Seq
 
-ABSOLUTE, RELATIVE = 5e-3, 1e-3  # in a sentence's log-probability; rounding is far below these
+ABSOLUTE, RELATIVE = 5e-3, 1e-3  # in a sentence's log-probability; rounding is usually far less
 SENTENCES, EXTRA_LENGTH = 4, 4
 _MADE_UP = [[*range(260, 260 + length), EOS] for length in (7, 2, 12)]
 _MADE_UP_LENGTH = 24
@@ -32,13 +33,27 @@ def disagreement(
     return None
 
 
+def _beyond_rounding(
+    model: Seq2Seq, sources: Sequence[Sequence[int]], limits: Sequence[int], least: int = 1
+) -> tuple[float, float] | None:
+    """`disagreement`, if it remains in fp64.
+
+    A deep model without normalisation can amplify fp32's rounding past any fixed tolerance.
+    """
+    if scores := disagreement(model, sources, limits, least):
+        with suppress(RuntimeError, TypeError):  # A user's model may run in fp32 alone.
+            if not disagreement(deepcopy(model).double(), sources, limits, least):
+                return None
+    return scores
+
+
 def require_agreement(name: str, model: Seq2Seq, sentences: Sequence[Sequence[int]]) -> None:
     """On a few of these sentences, spread over their lengths."""
     most = model.settings.max_positions - 1
     ordered = sorted((one[:most] for one in sentences if one), key=len, reverse=True)
     chosen = ordered[:: len(ordered) // SENTENCES or 1][:SENTENCES]
     limits = [min(len(one) + EXTRA_LENGTH, most) for one in chosen]
-    if chosen and (scores := disagreement(model, [[*one, EOS] for one in chosen], limits)):
+    if chosen and (scores := _beyond_rounding(model, [[*one, EOS] for one in chosen], limits)):
         raise UserError(
             f"{name} is not scored, since beam search disagrees with its `forward`: the same "
             f"translation has the log-probability {scores[0]:.3f} by one, and {scores[1]:.3f} by "
@@ -56,7 +71,7 @@ def drop_unfit_start(model: Seq2Seq, vocab_size: int) -> None:
     longest = min(_MADE_UP_LENGTH, model.settings.max_positions - 1)
     least = longest // 2 or 1
     with suppress(Exception):  # If `forward` itself is at fault, it will raise again.
-        if not disagreement(model, sources, [longest, least, longest], least):
+        if not _beyond_rounding(model, sources, [longest, least, longest], least):
             return
     vars(model)["start"] = partial(Seq2Seq.start, model)
     warn(
