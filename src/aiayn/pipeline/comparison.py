@@ -20,7 +20,7 @@ from aiayn.pipeline.resume import fingerprint
 from aiayn.pipeline.stage import params_changed
 from aiayn.report.differences import LEVEL
 from aiayn.report.fitting import TERMINAL_WIDTH
-from aiayn.report.health import mixed_precisions
+from aiayn.report.health import unequal_precisions
 from aiayn.scoring.verdict import MARGIN, PPL_MARGIN
 
 _METRICS = {"sacrebleu": "sacreBLEU", "chrf": "chrF", "ppl": "perplexity"}
@@ -58,7 +58,7 @@ def compare_rows(row: str, other: str | None, split: str) -> Comparison:
         raise UserError(f"{row} and {other} were not all trained on the same data. {cure}")
     if params_changed():
         warn(f"{paths.PARAMS} has changed since the pipeline ran. If its data did: {cure}")
-    for warning in mixed_precisions(runs):
+    for warning in unequal_precisions(runs):
         warn(warning)
     corpus = read_json(paths.result("corpus", pair))
     data = "synthetic data" if corpus["synthetic"] else corpus["title"]

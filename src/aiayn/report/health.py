@@ -21,14 +21,14 @@ _CURES = {
 
 def warnings_about(results: Results) -> list[str]:
     dropped = filter(None, (_dropped(results, pair) for pair in results.pairs))
-    return [*_training(results), *mixed_precisions(results.runs), *dropped]
+    return [*_training(results), *unequal_precisions(results.runs), *dropped]
 
 
-def mixed_precisions(runs: list[Run]) -> list[str]:
+def unequal_precisions(runs: list[Run]) -> list[str]:
     """`precision: auto` follows the device, so runs from two machines can differ in it."""
     names: dict[str, list[str]] = {}
     for run in runs:
-        if run.trained_with.train.precision == "auto" and not run.same_as:
+        if run.trained_with.train.precision == "auto":
             # The record may go on, as in "bf16, but fp32 in LSTM".
             taken = run.training["runtime"]["precision"].partition(",")[0]
             names.setdefault(taken, []).append(run.name)
