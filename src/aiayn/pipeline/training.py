@@ -43,16 +43,16 @@ def train_run(
             return
         try:
             _train(worker, job, result, last_only)
+            return
         except Diverged as error:
             explained = error.explained(_section_of(run))
             if not last_only:
                 raise UserError(f"{run} {explained}") from None
-            # For a row, that is a result: DVC records it, and the table shows it.
-            if ranks.leads:
-                warn(f"{run} {explained}")
-                shutil.rmtree(worker.folder, ignore_errors=True)
-            outputs = [paths.MODELS / run, paths.CHECKPOINTS / run, result]
-            skip(f"It {explained}", outputs if ranks.leads else [], DIVERGED)
+    # For a row, diverging is a result: DVC records it, and the table shows it.
+    if ranks.leads:
+        warn(f"{run} {explained}")
+        shutil.rmtree(worker.folder, ignore_errors=True)
+        skip(f"It {explained}", [paths.MODELS / run, paths.CHECKPOINTS / run, result], DIVERGED)
 
 
 def _train(worker: TrainingJob, job: TrainingJob, result: Path, last_only: bool) -> None:

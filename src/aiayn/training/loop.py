@@ -70,8 +70,8 @@ def train(
                 if leads and validate:
                     with uncompiled():
                         point["dev_ppl"] = perplexity(trainer.model, dev)
-                    if not point["dev_ppl"] < HIGHEST_PERPLEXITY:
-                        raise Diverged(run, f"its dev perplexity at step {step} is not finite")
+                if validate and trainer.ranks.leaders(_has_diverged(point)):
+                    raise Diverged(run, f"its dev perplexity at step {step} is not finite")
                 if leads and step in checkpoints:
                     saver.offer(history)
                 if leads:
@@ -88,6 +88,10 @@ def train(
             ):
                 break
     return history
+
+
+def _has_diverged(point: Point) -> bool:
+    return "dev_ppl" in point and not point["dev_ppl"] < HIGHEST_PERPLEXITY
 
 
 class _Meter:
@@ -123,7 +127,9 @@ class _Meter:
         in_a_row = int(self.skips_in_a_row)
         if in_a_row >= min(MAX_SKIPS_IN_A_ROW, self._trainer.settings.steps):
             raise Diverged(run, f"the {in_a_row} gradients up to step {step} were not finite")
-        if point["skipped_updates"] and self._trainer.ranks.leads:
+        # A loss scale grows until it overflows, so a lone skip under it is no news.
+        expected = 1 if self._trainer.optimizer.scaled else 0
+        if point["skipped_updates"] > expected and self._trainer.ranks.leads:
             count = point["skipped_updates"]
             warn(f"{run}, step {step}: skipped {count} update(s) whose gradient was not finite.")
         return point

@@ -56,5 +56,5 @@ def join_ranks(device: torch.device) -> Iterator[Ranks]:
             f"Rank {dist.get_rank()} lost touch with another ({str(error).splitlines()[0]}). "
             "Once all are started again, training goes on from the last checkpoint."
         ) from None
-    finally:
-        dist.destroy_process_group()
+    # Not after an error: NCCL would wait here for ranks that are themselves waiting for this one.
+    dist.destroy_process_group()
