@@ -1,5 +1,7 @@
 """What the tests in gpu/ share."""
 
+from pathlib import Path
+
 import torch
 
 from aiayn.kernels.hardware import default_device
@@ -8,6 +10,7 @@ from aiayn.training.precision import fastest_precision
 GPU = default_device()
 PRECISIONS = ["fp32", "fp16", *(["bf16"] if fastest_precision(GPU) == "bf16" else [])]
 ERRORS = {"fp32": 1e-3, "bf16": 5e-2, "fp16": 2e-2}  # of a gradient, relative to its norm
+OWN_CODE = Path(__file__).with_name("own_models.py").read_bytes()
 # Torch chooses its attention kernel by the heads' sizes and the mask's shape.
 SHAPES = {
     "plain": {},
@@ -20,6 +23,10 @@ SHAPES = {
     "modern": {"norm": "pre", "activation": "swiglu", "positions": "rotary"},
     "additive": {"attention": "additive"},
     "linear": {"attention": "linear"},
+    "the rest": {"activation": "gelu", "positions": "none", "attention": "dot"},
+    "recurrent": {"architecture": "recurrent", "N": 3},
+    "convolutional": {"architecture": "convolutional"},
+    "own": {"architecture": "own_models.py:OnlyForward", "code": OWN_CODE},
 }
 
 

@@ -12,11 +12,10 @@ from aiayn.data.encoded import Side
 from aiayn.data.prepare import prepare_data
 from aiayn.data.subwords import SubwordSettings
 from aiayn.kernels.accelerate import accelerate
-from aiayn.models.build import build_shell
+from aiayn.models.build import build_model, build_shell
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import device_of
 from aiayn.models.settings import ModelSettings
-from aiayn.models.transformer import Transformer
 from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings, TrainingSettings
@@ -46,9 +45,9 @@ def small_data(small_corpus, tmp_path_factory):
     return folder
 
 
-def plain_model(vocab_size=VOCAB_SIZE, seed=0, **changes):
+def plain_model(vocab_size=VOCAB_SIZE, seed=0, code=None, **changes):
     torch.manual_seed(seed)
-    return Transformer(replace(SHAPE, **changes), vocab_size).eval()
+    return build_model(replace(SHAPE, **changes), vocab_size, code).eval()
 
 
 def small_model(vocab_size=VOCAB_SIZE, seed=0, **changes):

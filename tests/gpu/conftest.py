@@ -3,9 +3,11 @@
 import pytest
 
 from aiayn.kernels.gpus import usable_gpus
+from aiayn.kernels.hardware import tune_process
 from small import small_corpus, small_data  # noqa: F401
 
 
 def pytest_runtest_setup():
     if not usable_gpus():
         pytest.skip("there is no GPU")
+    tune_process()  # as every stage and command does

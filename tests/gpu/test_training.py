@@ -9,10 +9,12 @@ import torch
 
 from aiayn.base.errors import UserError
 from aiayn.data.encoded import EncodedSplit
+from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.ranks import Ranks
+from aiayn.training.settings import RunSettings
 from aiayn.training.trainer import Trainer
 from on_gpu import ERRORS, GPU, PRECISIONS, SHAPES, distance, gradient
-from small import RECIPE, VOCAB_SIZE, plain_model, run_job, small_job
+from small import RECIPE, SHAPE, VOCAB_SIZE, plain_model, run_job, small_job
 from uneven import uneven_split
 
 
@@ -26,6 +28,23 @@ def test_the_gradient_is_the_cpus(small_data, shape, precision):
         (losses, found), (expected_losses, expected) = gradient(gpu, pairs), gradient(cpu, pairs)
         assert distance(found, expected) < ERRORS[precision]
         assert distance(losses, expected_losses) < ERRORS[precision] / 10
+
+
+@pytest.mark.parametrize("shape", ["recurrent", "own"])
+def test_cudnn_computes_fp32_in_full(small_data, shape):
+    """In TF32, the gradient is about 3e-4 away."""
+    changes = SHAPES[shape] | {"d_model": 128}
+    data, model = EncodedSplit(small_data, "train", VOCAB_SIZE), plain_model(**changes)
+    gpu, cpu = (Trainer(one, data, RECIPE, Ranks()) for one in (deepcopy(model).to(GPU), model))
+    assert distance(gradient(gpu, np.arange(10))[1], gradient(cpu, np.arange(10))[1]) < 2e-5
+
+
+def test_the_record_says_that_lstms_ran_in_fp32(small_data, tmp_path):
+    config = RunSettings(
+        "en-de", replace(SHAPE, **SHAPES["recurrent"]), replace(RECIPE, precision="fp16")
+    )
+    record = run_job(TrainingJob("small", config, small_data, tmp_path, GPU, Ranks()))
+    assert record["runtime"]["precision"] == "fp16, but fp32 in LSTM"
 
 
 def test_dropout_follows_the_seed_and_the_step_alone(small_data):
@@ -70,9 +89,11 @@ def test_a_stopped_run_ends_as_an_unbroken_one(small_data, tmp_path, precision):
     assert found == pytest.approx(expected, rel=1e-3)
 
 
+@pytest.mark.parametrize("shape", ["plain", "recurrent", "convolutional"])
 @pytest.mark.parametrize("precision", PRECISIONS)
-def test_a_step_never_waits_for_the_host(tmp_path, precision):
-    model, settings = plain_model(dropout=0.1).to(GPU), replace(RECIPE, precision=precision)
+def test_a_step_never_waits_for_the_host(tmp_path, shape, precision):
+    model = plain_model(dropout=0.1, **SHAPES[shape]).to(GPU)
+    settings = replace(RECIPE, precision=precision)
     trainer = Trainer(model, uneven_split(tmp_path), settings, Ranks())
     trainer.update(trainer.prepare(np.arange(2)), 1)  # Libraries set themselves up.
     torch.cuda.set_sync_debug_mode("error")

@@ -6,12 +6,14 @@ of ours only after it has given its twin's result.
 
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
+from torch.utils._pytree import tree_map_only
 
 from aiayn.kernels.attention import (
     FusedAttention,
@@ -59,12 +61,28 @@ def accelerate(model: M) -> M:
             module.__class__ = SparseFeedForward
         elif type(module) is MultiHeadAttention and _projects_plainly_on_a_gpu(module):
             module.__class__ = JoinedProjections
+        elif isinstance(module, nn.RNNBase):
+            vars(module)["forward"] = partial(_forward_in_fp32, module)
     return model
 
 
-def fp32_layers(model: nn.Module) -> list[str]:
-    """The kinds of layer whose matrix multiplications a CPU's low precision does not reach."""
-    return sorted({type(m).__name__ for m in model.modules() if isinstance(m, _OTHER_PRODUCTS)})
+def fp32_layers(model: nn.Module, autocast: bool) -> list[str]:
+    """The kinds of layer whose matrix multiplications a low precision does not reach."""
+    kinds = nn.RNNBase if autocast else _OTHER_PRODUCTS
+    return sorted({type(m).__name__ for m in model.modules() if isinstance(m, kinds)})
+
+
+def _forward_in_fp32(layer: nn.RNNBase, *inputs: Any, **named: Any) -> Any:
+    """Autocast runs cuDNN's recurrent layers in fp16 even when asked for bf16. The loss is then
+    not scaled, and small gradients would vanish.
+    """
+
+    def widened(x: Tensor) -> Tensor:
+        return x.float() if x.dtype in (torch.float16, torch.bfloat16) else x
+
+    inputs, named = tree_map_only(Tensor, widened, (inputs, named))
+    with torch.autocast(next(layer.parameters()).device.type, enabled=False):
+        return type(layer).forward(layer, *inputs, **named)
 
 
 def _is_equation_1(heads: ScaledDotProductAttention) -> bool:

@@ -38,6 +38,7 @@ def tune_process() -> None:
     """Settings for the whole process: for programs to call, never for library code."""
     # Probabilities near zero would otherwise reach the processor's very slow denormal arithmetic.
     torch.set_flush_denormal(True)
+    torch.backends.cudnn.allow_tf32 = False  # By default cuDNN's "fp32" has 10 bits of mantissa.
     if "OMP_NUM_THREADS" not in os.environ and torch.get_num_threads() > cores():
         torch.set_num_threads(cores())  # Torch counts the host's, even in a container.
     if platform.libc_ver()[0] == "glibc":

@@ -4,10 +4,12 @@ To add one, write it here, list it in `VARIANTS`, and allow its value in setting
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from aiayn.models.incremental import OwnCache, SourceCache
 from aiayn.models.settings import ModelSettings
@@ -105,7 +107,9 @@ class DotProductAttention(Heads):
 class AdditiveAttention(Heads):
     """Bahdanau et al. (2015), in each head: a score is vᵀ tanh(q + k)."""
 
-    QUERIES_AT_ONCE = 64  # Each pair of positions takes d_k numbers.
+    # Each pair of positions takes d_k numbers, which for the paper's batches is several GB. So
+    # they are made for a few queries at a time, and if many, again in the backward pass.
+    NUMBERS_AT_ONCE, MOST_NUMBERS_KEPT = 1 << 26, 1 << 23
 
     def __init__(self, s: ModelSettings) -> None:
         super().__init__(s)
@@ -113,11 +117,16 @@ class AdditiveAttention(Heads):
         nn.init.normal_(self.v, std=s.d_k**-0.5)
 
     def attend(self, Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
-        parts = []
-        for queries in Q.split(self.QUERIES_AT_ONCE, dim=2):
-            hidden = (queries[:, :, :, None] + K[:, :, None]).tanh()  # (B, h, n, m, d_k)
-            parts.append((hidden.flatten(2, 3) @ self.v[:, :, None]).view(hidden.shape[:4]))
-        return self.dropout((torch.cat(parts, dim=2) + mask).softmax(dim=-1)) @ V
+        score: Callable[[Tensor, Tensor], Tensor] = self._scores
+        if torch.is_grad_enabled() and Q.shape[2] * K.numel() > self.MOST_NUMBERS_KEPT:
+            score = partial(checkpoint, score, use_reentrant=False, preserve_rng_state=False)
+        queries_at_once = max(self.NUMBERS_AT_ONCE // K.numel(), 1)
+        scores = torch.cat([score(some, K) for some in Q.split(queries_at_once, dim=2)], dim=2)
+        return self.dropout((scores + mask).softmax(dim=-1)) @ V
+
+    def _scores(self, Q: Tensor, K: Tensor) -> Tensor:
+        hidden = (Q[:, :, :, None] + K[:, :, None]).tanh()  # (B, h, n, m, d_k)
+        return (hidden.flatten(2, 3) @ self.v[:, :, None]).view(hidden.shape[:4])
 
 
 class LinearAttention(Heads):

@@ -74,7 +74,8 @@ class TrainingJob:
         self.description = Description(config.pair, config.model, vocabulary, own_code)
         self._blueprint = config.model, len(vocabulary), own_code
         shell = build_shell(*self._blueprint)
-        self._size, self._fp32_layers = size_of(shell, len(vocabulary)), fp32_layers(shell)
+        self._size = size_of(shell, len(vocabulary))
+        self._fp32_layers = fp32_layers(shell, autocast=device.type != "cpu" or compiles())
         self.settings = self._for_this_device(config.train)
         self._data_sha256 = {path.name: file_sha256(path) for path in visible(data.iterdir())}
         self._fingerprint = fingerprint(config.to_json(), self._data_sha256, code)
@@ -238,7 +239,7 @@ class TrainingJob:
         return fitted(self._size, recipe, self.device)
 
     def _true_precision(self) -> str:
-        precision, autocast = self.settings.precision, self.device.type != "cpu" or compiles()
-        if precision == "fp32" or autocast or not self._fp32_layers:
+        precision = self.settings.precision
+        if precision == "fp32" or not self._fp32_layers:
             return precision
         return f"{precision}, but fp32 in {' and '.join(self._fp32_layers)}"

@@ -58,7 +58,8 @@ class Objective(nn.Module):
         with products_in(DTYPES[self.precision], gold.device, self.compiled):
             y = self.model(source, shifted)
             if self.fused and isinstance(self.model.logits, OutputProjection):
-                return self.fused(y, self.model.logits.weight, gold, self.smoothing)
+                # Under autocast, a model that ends in a `Linear` returns half precision.
+                return self.fused(y.float(), self.model.logits.weight, gold, self.smoothing)
             return smoothed_loss(self.model.logits(y).float(), gold, self.smoothing)
 
 
