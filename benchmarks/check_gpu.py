@@ -1,4 +1,4 @@
-"""Everything that only a GPU can show: the CUDA tests, a Multi30k model, and training speed.
+"""Everything that only a GPU can show: the CUDA tests, Multi30k's systems, and training speed.
 
 It needs no install of this project, and no network. The figures go into one JSON file, which is
 written anew after each part, so that a run that is cut short still leaves what it found.
@@ -11,7 +11,8 @@ import sys
 import tempfile
 import time
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
@@ -75,15 +76,19 @@ def check(arguments: argparse.Namespace) -> None:
         found.update(parts, seconds=round(time.monotonic() - started))
         write_json(arguments.output, found)
 
-    note(tests=run_tests(), multi30k=None, training=[])
-    say(f"CUDA tests: {found['tests']}")
-    if multi30k.is_at_hand():
-        limits = (REHEARSED_STEPS, REHEARSED_SENTENCES) if arguments.rehearse else (None, None)
-        note(multi30k=multi30k.train_and_score(*limits))
-        torch.cuda.empty_cache()
-        say(f"Multi30k: {found['multi30k']}")
-    else:
+    systems = list(multi30k.SYSTEMS) if multi30k.is_at_hand() else []
+    if not systems:
         say("Multi30k is left out, as AIAYN_MIRROR names no folder that holds it.")
+    limits = (REHEARSED_STEPS, REHEARSED_SENTENCES) if arguments.rehearse else (None, None)
+    # Nothing here is timed, so the systems train side by side, and beside the tests.
+    with ProcessPoolExecutor(mp_context=get_context("spawn")) as pool:
+        trainings = {name: pool.submit(multi30k.train_and_score, name, *limits) for name in systems}
+        note(tests=run_tests())
+        say(f"CUDA tests: {found['tests']}")
+        note(multi30k={name: training.result() for name, training in trainings.items()})
+        say(f"Multi30k: {found['multi30k']}")
+    note(sharing=gpu.measure_sharing(arguments), training=[])
+    say(f"Tokens a second in all, by the number of small runs on the card: {found['sharing']}")
     for line in gpu.measure(arguments):
         note(training=[*found["training"], line])
         say(gpu.describe(line))

@@ -5,7 +5,8 @@ import os
 import subprocess
 import sys
 import tempfile
-from contextlib import ExitStack
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mean, median
@@ -62,9 +63,7 @@ def contest(title: str, task: dict[str, Any], entrants: list[Entrant], turns: in
         workers, results = {}, []
         for entrant in entrants:
             say(f"{title}: warming up {entrant.system} {entrant.precision} {entrant.setting}")
-            log = stack.enter_context(tempfile.TemporaryFile("w+"))
-            process = stack.enter_context(_start(entrant, task, log))
-            stack.callback(process.kill)
+            process, log = stack.enter_context(_running(entrant, task))
             results.append(Result(entrant, _end_of_turn(entrant, process, log)["seconds"], []))
             workers[entrant] = process, log
         for turn in range(turns):
@@ -81,7 +80,27 @@ def contest(title: str, task: dict[str, Any], entrants: list[Entrant], turns: in
     return list(best.values())
 
 
-def _start(entrant: Entrant, task: dict[str, Any], log: IO[str]) -> "subprocess.Popen[str]":
+def together(task: dict[str, Any], entrant: Entrant, counts: list[int]) -> dict[int, float]:
+    """For each count, the summed speed of so many copies of a system that work at the same time."""
+    with ExitStack() as stack:
+        copies = [stack.enter_context(_running(entrant, task)) for _ in range(max(counts))]
+        for copy in copies:
+            _end_of_turn(entrant, *copy)
+        speeds = {}
+        for count in counts:
+            for process, _ in copies[:count]:
+                print(file=process.stdin, flush=True)
+            turns = [_end_of_turn(entrant, *copy) for copy in copies[:count]]
+            amount = sum(turn["per_second"] * turn["seconds"] for turn in turns)
+            speeds[count] = amount / max(turn["seconds"] for turn in turns)
+    return speeds
+
+
+@contextmanager
+def _running(
+    entrant: Entrant, task: dict[str, Any]
+) -> "Iterator[tuple[subprocess.Popen[str], IO[str]]]":
+    """A system's process, and its log."""
     task = task | {"precision": entrant.precision, "setting": entrant.setting}
     environment = os.environ | ENVIRONMENT | {"OMP_NUM_THREADS": str(task["threads"])}
     environment["AIAYN_COMPILE"] = str(int(entrant.setting == "compiled"))
@@ -89,9 +108,16 @@ def _start(entrant: Entrant, task: dict[str, Any], log: IO[str]) -> "subprocess.
         environment["CUDA_VISIBLE_DEVICES"] = ""
     command = [entrant.python, str(SYSTEMS / f"{entrant.script}.py"), json.dumps(task)]
     pipe = subprocess.PIPE
-    return subprocess.Popen(
-        command, env=environment, stdin=pipe, stdout=pipe, stderr=log, text=True
-    )
+    with (
+        tempfile.TemporaryFile("w+") as log,
+        subprocess.Popen(
+            command, env=environment, stdin=pipe, stdout=pipe, stderr=log, text=True
+        ) as process,
+    ):
+        try:
+            yield process, log
+        finally:
+            process.kill()
 
 
 def _end_of_turn(entrant: Entrant, process: "subprocess.Popen[str]", log: IO[str]) -> Any:

@@ -12,7 +12,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from contest import Entrant, Result, contest
+from contest import Entrant, Result, contest, together
 from shapes import SHAPES
 
 from aiayn.base.errors import UserError, clean_exit
@@ -25,6 +25,8 @@ from aiayn.kernels.hardware import default_device, device_name
 from aiayn.training.precision import fastest_precision
 
 TURNS = 3
+SHARERS = (1, 2, 4, 8, 12)  # runs on one card, each of which also needs a core
+SHARER_STEPS = 10  # for each of --steps, since a small model's are short
 SCRIPTS = {"aiayn": "train_aiayn", "nn.Transformer": "train_torch"}
 
 Line = dict[str, Any]
@@ -80,6 +82,20 @@ def measure(arguments: argparse.Namespace) -> Iterator[Line]:
                 # Both systems get our count, which leaves padding out.
                 gflops_a_token = gflops_a_token or _gflops_a_token(result)
                 yield line | _figures(result, gflops_a_token, peak)
+
+
+def measure_sharing(arguments: argparse.Namespace) -> dict[int, int]:
+    """The tokens a second of several runs at once, each of the `multi30k` preset's size."""
+    device = default_device()
+    task = SHAPES["small"] | {"vocab_size": 4_000, "gpu": device.type == "cuda", "threads": 1}
+    task |= {"batch_tokens": 1_000, "micro_batch_tokens": None}
+    task |= {"warm_up_steps": arguments.steps, "steps": SHARER_STEPS * arguments.steps}
+    entrant = Entrant("aiayn", SCRIPTS["aiayn"], fastest_precision(device))
+    with tempfile.TemporaryDirectory() as folder:
+        prepare(Path(folder))
+        counts = [count for count in SHARERS if count <= cores()]
+        speeds = together(task | {"data": folder}, entrant, counts)
+    return {count: round(speed) for count, speed in speeds.items()}
 
 
 def _gflops_a_token(result: Result) -> float:

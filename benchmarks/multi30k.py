@@ -1,11 +1,9 @@
-"""The `multi30k` preset's base en-de model, from raw text to its scores, without DVC or MLflow."""
+"""The `multi30k` preset's en-de systems, from raw text to their scores, without DVC or MLflow."""
 
 import os
 import tempfile
-import time
 from dataclasses import replace
 from pathlib import Path
-from statistics import median
 from typing import Any
 
 import yaml
@@ -18,7 +16,7 @@ from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
 from aiayn.data.subwords import SubwordSettings
 from aiayn.experiment import presets
-from aiayn.kernels.hardware import default_device
+from aiayn.kernels.hardware import default_device, tune_process
 from aiayn.models.settings import ModelSettings
 from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.averaging import average_checkpoints
@@ -27,6 +25,7 @@ from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSett
 
 PAIR = "en-de"
 PRESET = yaml.safe_load(Path(presets.__file__).with_name("multi30k.yaml").read_text("utf-8"))
+SYSTEMS = {"base": {}, **PRESET["baselines"]}
 
 
 def is_at_hand() -> bool:
@@ -34,18 +33,21 @@ def is_at_hand() -> bool:
     return bool(mirror) and Path(mirror or "", "multi30k").is_dir()
 
 
-def training_config() -> RunSettings:
+def training_config(system: str) -> RunSettings:
     """What `configure` would write. That needs pydantic, which a bare host lacks."""
-    model, train = PRESET["model"], PRESET["train"]
+    model, train = dict(PRESET["model"]), dict(PRESET["train"])
+    for key, value in SYSTEMS[system].items():
+        (model if key in model else train)[key] = value
     head = model["d_model"] // model["h"]
     shape = ModelSettings(**model | {"d_ff": 4 * model["d_model"], "d_k": head, "d_v": head})
     known = {"validate_every": train["steps"] // 10, "adam_epsilon": float(train["adam_epsilon"])}
     return RunSettings(PAIR, shape, TrainingSettings(**train | known))
 
 
-def train_and_score(steps: int | None, sentences: int | None) -> dict[str, Any]:
+def train_and_score(system: str, steps: int | None, sentences: int | None) -> dict[str, Any]:
     """`steps` and `sentences` cut the training and the dev and test sets, for a rehearsal."""
-    config = training_config()
+    tune_process()
+    config = training_config(system)
     if steps:
         config = replace(config, train=replace(config.train, steps=steps, checkpoint_every=1))
     with tempfile.TemporaryDirectory() as name:
@@ -53,7 +55,7 @@ def train_and_score(steps: int | None, sentences: int | None) -> dict[str, Any]:
         text, data, model = folder / "text", folder / "data", folder / "model"
         prepare_corpus(PAIR, CorpusSettings("multi30k", None, sentences), text, paths.downloads())
         prepare_data(PAIR, SubwordSettings(**PRESET["bpe"]), text, data)
-        job = TrainingJob(f"base-{PAIR}", config, data, folder, default_device(), Ranks())
+        job = TrainingJob(f"{system}-{PAIR}", config, data, folder, default_device(), Ranks())
         with job.claim() as identity:
             record = job.train(identity, lambda curve: None)
         job.export_checkpoints(folder / "checkpoints", record)
@@ -63,8 +65,7 @@ def train_and_score(steps: int | None, sentences: int | None) -> dict[str, Any]:
     return {
         "steps": record["step"],
         "precision": record["runtime"]["precision"],
-        "training_seconds": round(record["seconds"], 1),
-        "tokens_per_second": round(median(p["tokens_per_second"] for p in record["curve"])),
+        "skipped_updates": sum(point["skipped_updates"] for point in record["curve"]),
         "last_dev_ppl": round(record["curve"][-1]["dev_ppl"], 3),
         **scores,
     }
@@ -72,11 +73,8 @@ def train_and_score(steps: int | None, sentences: int | None) -> dict[str, Any]:
 
 def _score(translator: Translator, text: Path, split: str) -> dict[str, float]:
     sources, references = zip(*read_split(text, PAIR, split), strict=True)
-    started = time.perf_counter()
-    outputs = translator.translate(sources, **PRESET["decode"])
-    seconds = time.perf_counter() - started
+    outputs = translator.translate(sources, **PRESET["decode"], split_sentences=False)
     return {
         "sentences": len(sources),
         "sacrebleu": round(corpus_bleu(outputs, [references]).score, 2),
-        "sentences_per_second": round(len(sources) / seconds, 1),
     }
