@@ -13,10 +13,20 @@ stages:
       - src/aiayn
       - stages
     outs:
-      - work/configs
+      - work/configs: {persist: true} # The stage clears it, and only of its own files.
       # Links to users' own files, so that DVC notices edits to them. Without `persist`, the run
       # cache would replace the links with copies.
       - .sources: {cache: false, persist: true}
+      # .outputs is a link to work/, in which .dvcignore hides our files. So a user's file there
+      # makes this stage run, and refuse it, before DVC deletes it with a later stage's outputs.
+      - .outputs/corpus: {cache: false, persist: true}
+      - .outputs/data: {cache: false, persist: true}
+      - .outputs/checkpoints: {cache: false, persist: true}
+      - .outputs/models: {cache: false, persist: true}
+      - .outputs/averaged: {cache: false, persist: true}
+      - .outputs/parses: {cache: false, persist: true}
+      - .outputs/results/translations: {cache: false, persist: true}
+      - .outputs/results/ensembles: {cache: false, persist: true}
 
   download:
     foreach: ${pairs}
@@ -52,8 +62,6 @@ stages:
       outs:
         - work/checkpoints/base-${item}
         - work/results/training/base-${item}.json
-      plots:
-        - metrics/curves/base-${item}.csv: {cache: false, x: step, y: dev_ppl}
 
   train-big:
     foreach: ${pairs}
@@ -66,8 +74,6 @@ stages:
       outs:
         - work/checkpoints/big-${item}
         - work/results/training/big-${item}.json
-      plots:
-        - metrics/curves/big-${item}.csv: {cache: false, x: step, y: dev_ppl}
 
   train-baseline:
     matrix:
@@ -81,8 +87,6 @@ stages:
     outs:
       - work/checkpoints/${key}
       - work/results/training/${key}.json
-    plots:
-      - metrics/curves/${key}.csv: {cache: false, x: step, y: dev_ppl}
 
   train-ablation:
     foreach: ${ablations}
@@ -110,6 +114,8 @@ stages:
         - work/checkpoints/${key}
         - work/results/training/${key}.json
 
+  # These two write the curves. An output that only git holds can keep DVC from restoring a stage,
+  # and so no training has one.
   average-checkpoints:
     matrix:
       system: [base, big]
@@ -119,9 +125,12 @@ stages:
       - work/configs/code/average.json
       - work/configs/average/${key}.json
       - work/checkpoints/${key}
+      - work/results/training/${key}.json
     outs:
       - work/models/${key}
       - work/results/averaging/${key}.json
+    plots:
+      - metrics/curves/${key}.csv: {cache: false, x: step, y: dev_ppl}
 
   average-baseline:
     matrix:
@@ -132,9 +141,12 @@ stages:
       - work/configs/code/average.json
       - work/configs/average/${key}.json
       - work/checkpoints/${key}
+      - work/results/training/${key}.json
     outs:
       - work/models/${key}
       - work/results/averaging/${key}.json
+    plots:
+      - metrics/curves/${key}.csv: {cache: false, x: step, y: dev_ppl}
 
   evaluate:
     matrix:

@@ -11,9 +11,9 @@ from aiayn.base.files import write_json
 from aiayn.base.progress import warn
 from aiayn.base.watching import watch
 from aiayn.experiment.params import params_sha256, read_params
-from aiayn.experiment.plan import remove_leftovers
-from aiayn.pipeline.cache import warn_of_a_lost_cache
-from aiayn.pipeline.configure import model_sizes, resolve_file, trainings
+from aiayn.pipeline.cache import keep_recorded_results
+from aiayn.pipeline.configure import model_sizes, named_files, resolve_file, trainings
+from aiayn.pipeline.outputs import protect_users_files, remove_leftovers, remove_old_configs
 from aiayn.pipeline.stage import all_digests
 
 here = Path(__file__).resolve()
@@ -21,11 +21,12 @@ here = Path(__file__).resolve()
 with clean_exit():
     if (here.parents[1] / "dvc.yaml").read_bytes() != Path("dvc.yaml").read_bytes():
         warn("dvc.yaml differs from the installed aiayn's. After an upgrade, run `aiayn init .`")
-    warn_of_a_lost_cache()
     # Noted first: if an edit comes in between, the note is the older, and the edit is noticed.
     sha256 = params_sha256(read_params(paths.PARAMS))
     files = resolve_file(paths.PARAMS)
-    named = [name for settings in files.values() for name in settings.get("files_sha256", ())]
+    named = named_files(files)
+    keep_recorded_results()
+    protect_users_files(files[paths.PLAN], named)
     runs = trainings(files).values()
     own_code = {run.model.architecture: run.code_digest for run in runs if run.code_digest}
     files[paths.SIZES] = model_sizes(files)
@@ -34,5 +35,6 @@ with clean_exit():
     save_parsed()
     for path, settings in files.items():
         write_json(path, settings)
+    remove_old_configs(kept=files)
     remove_leftovers()
-    watch([*named, *(run.model.own_class[0] for run in runs if run.model.own_class)])
+    watch(named)

@@ -6,7 +6,7 @@ import checkout  # noqa: F401
 
 from aiayn.base import paths
 from aiayn.experiment.ensembles import score_ensembles
-from aiayn.experiment.plan import remove_leftovers
+from aiayn.pipeline.outputs import remove_leftovers
 from aiayn.pipeline.stage import running_stage
 
 parser = ArgumentParser(description=__doc__)

@@ -5,7 +5,7 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.progress import say
-from aiayn.experiment.plan import remove_leftovers
+from aiayn.pipeline.outputs import remove_leftovers
 from aiayn.pipeline.reporting import report_on_work
 from aiayn.pipeline.stage import params_changed, running_stage
 from aiayn.tracking.afterwards import logging_afterwards

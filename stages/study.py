@@ -7,7 +7,7 @@ import checkout  # noqa: F401
 
 from aiayn.base import paths
 from aiayn.base.skipping import skip_with
-from aiayn.experiment.plan import remove_leftovers
+from aiayn.pipeline.outputs import remove_leftovers
 from aiayn.pipeline.stage import running_stage
 from aiayn.tracking.studies import track_study
 

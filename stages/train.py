@@ -25,11 +25,9 @@ with running_stage() as code:
     config, leads = read_json(settings), os.environ.get("RANK", "0") == "0"
     data = paths.ENCODED / config.get("data", config.get("pair", ""))
     last_only = arguments.last_only or arguments.study
-    outputs = [
-        paths.CHECKPOINTS / run,
-        result,
-        paths.MODELS / run if last_only else paths.curves(run),
-    ]
+    outputs = [paths.CHECKPOINTS / run, result]
+    if last_only:
+        outputs.append(paths.MODELS / run)
     skip_with([settings, data], outputs if leads else [])
     from aiayn.pipeline.training import train_run
 

@@ -70,6 +70,7 @@ class Project:
         (self.root / ".dvc").mkdir()
         for name in ("dvc.yaml", ".gitignore", ".dvcignore", ".dvc/config", ".dvc/.gitignore"):
             shutil.copyfile(ROOT / name, self.root / name)
+        (self.root / ".outputs").symlink_to("work")
         YAML().dump(tiny_params(), self.root / "params.yaml")
         self.run("git", "init", "--initial-branch=main")
         self.first_commit()

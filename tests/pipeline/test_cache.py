@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from edits import append, check_edits
-from project import LABEL, ROOT, add_studies, stages_run
+from project import LABEL, ROOT, Project, add_studies, stages_run
 
 STRAYS = (".DS_Store", "._x.yaml", ".ipynb_checkpoints/a-checkpoint.py", ".layers.py.swp", "a.py~")
 
@@ -65,12 +65,34 @@ def test_without_dvcs_cache_nothing_retrains(project):
     shutil.rmtree(project.root / ".dvc/cache")
     assert "Everything is up to date" in project.aiayn("repro")
     assert project.stale() == set()
+    shutil.rmtree(project.root / ".dvc/cache")
+    assert project.repro() == {"configure"}
+
+
+def change_and_change_back(project):
+    """The stages that run when a setting that all runs share comes back."""
+    project.edit(lambda params: params["train"].update(seed=2))
+    project.aiayn("repro", "evaluate@base-en-de")
+    project.edit(lambda params: params["train"].update(seed=1))
+    return project.repro("evaluate@base-en-de")
+
+
+def test_after_garbage_collection_an_earlier_setting_comes_from_the_cache(project):
+    project.dvc("gc", "--workspace", "--force")
+    assert change_and_change_back(project) == {"configure"}
+    assert "curves" not in project.run("git", "status", "--short")
 
 
 @pytest.mark.slow
-def test_plain_dvc_gives_a_hint_before_it_retrains_for_want_of_its_cache(project):
-    shutil.rmtree(project.root / ".dvc/cache")
-    assert "To keep them, press Ctrl-C and run `aiayn repro`" in project.dvc("repro", "configure")
+def test_after_a_pull_an_earlier_setting_comes_from_the_cache(project, tmp_path):
+    project.dvc("remote", "add", "--default", "shared", str(tmp_path / "remote"))
+    project.dvc("push")
+    project.commit()
+    project.run("git", "clone", ".", str(tmp_path / "clone"))
+    clone = Project(tmp_path / "clone")
+    clone.dvc("pull")
+    assert clone.stale() == set()
+    assert change_and_change_back(clone) == {"configure"}
 
 
 @pytest.mark.slow

@@ -29,6 +29,7 @@ INERT = (
     "base/origin.py",
     "base/progress.py",
     "base/resources.py",
+    "pipeline/outputs.py",
     "pipeline/stage.py",
 )
 _DATA_SUFFIXES = (".yaml", ".csv", ".html", ".bib")

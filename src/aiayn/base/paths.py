@@ -4,6 +4,8 @@ import os
 from pathlib import Path
 
 PARAMS = Path("params.yaml")
+DVC_LOCK = Path("dvc.lock")
+WORK = Path("work")
 CONFIGS = Path("work/configs")
 CORPORA = Path("work/corpus")
 ENCODED = Path("work/data")
@@ -13,9 +15,11 @@ AVERAGED = Path("work/averaged")  # of every run of Tables 2 and 3
 PARSES = Path("work/parses")
 RESULTS = Path("work/results")
 ENSEMBLES, ATTENTION = RESULTS / "ensembles", RESULTS / "attention.json"
+TRANSLATIONS = RESULTS / "translations"
 METRICS = Path("metrics")
 REPORTS = Path("reports")
 WATCHED = Path(".sources")
+WORK_LINK = Path(".outputs")
 LOGS = Path("work/logs")
 PARSED = Path("work/.parsed.json")  # saves time, and may be deleted
 STAGES, SOURCE = Path("stages"), Path("src/aiayn")
@@ -42,7 +46,7 @@ def curves(run: str) -> Path:
 
 def translations(run: str) -> Path:
     """The folder of a run's outputs, one file for each evaluation."""
-    return RESULTS / "translations" / run
+    return TRANSLATIONS / run
 
 
 def sentences(run: str) -> Path:

@@ -1,22 +1,11 @@
 """The list of runs, as `configure` leaves it for the later stages and for MLflow."""
 
-import shutil
 from typing import Literal, NotRequired, TypedDict
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError, hint
 from aiayn.base.files import read_json
 from aiayn.training.settings import RunSettings
-
-_BY_RUN_OR_PAIR = (
-    "corpus",
-    "bpe",
-    "training",
-    "averaging",
-    "evaluation",
-    "translations",
-    "ensembles",
-)
 
 SYSTEMS = ("base", "big")  # the rows of Table 2, besides the baselines
 WorksOn = Literal["results", "models", "time"]  # the runs' scores, a device, or one all to itself
@@ -79,17 +68,3 @@ def _row_names(run: PlannedRun, plan: Plan) -> list[str]:
     row, pair = run["row"], run["pair"]
     names = [row] if pair == plan["pairs"][0] else []
     return [*names, f"{row}-{pair}"] if row in (*SYSTEMS, *plan["baselines"]) else names
-
-
-def remove_leftovers() -> None:
-    """Remove the records of runs and pairs that are no longer configured; DVC's cache has them.
-
-    No stage owns them, so a clone could not pull them, and would find the report stale.
-    """
-    plan = read_plan()
-    names = {*plan["pairs"], *plan["skipped"], *(run["name"] for run in plan["runs"])}
-    folders = [*(paths.RESULTS / step for step in _BY_RUN_OR_PAIR), paths.AVERAGED]
-    for path in [path for folder in folders for path in folder.glob("*")]:
-        if path.stem not in names and not path.name.startswith("."):  # Those are being written.
-            shutil.rmtree(path, ignore_errors=True)
-            path.unlink(missing_ok=True)

@@ -65,6 +65,13 @@ def trainings(files: Files) -> dict[str, RunSettings]:
     return {name: RunSettings.from_json(files[paths.config("train", name)]) for name in names}
 
 
+def named_files(files: Files) -> list[str]:
+    """The user's own that the stages read: text, models to start from, and models' code."""
+    hashed = [name for settings in files.values() for name in settings.get("files_sha256", ())]
+    own_classes = [run.model.own_class for run in trainings(files).values()]
+    return [*hashed, *(own[0] for own in own_classes if own)]
+
+
 def model_size(run: RunSettings, files: Files) -> Size:
     subwords = files.get(paths.config("bpe", run.pair))
     subwords = subwords or files[paths.config("studies", run.data or "")]["subwords"]

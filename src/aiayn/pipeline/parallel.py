@@ -21,6 +21,7 @@ from aiayn.pipeline.display import Display
 from aiayn.pipeline.graph import Pipeline
 from aiayn.pipeline.job import Job
 from aiayn.pipeline.names import ATTENTION, REPORT, first_result, is_idle, run_of
+from aiayn.pipeline.outputs import cleared_folders, refuse_strangers
 from aiayn.pipeline.recorded import export_after
 from aiayn.pipeline.schedule import Capacity, Schedule
 from aiayn.pipeline.summary import score_line
@@ -62,7 +63,7 @@ class Session:
         # No table can be made without these.
         corpora = {f"{step}@{pair}" for step in ("download", "bpe") for pair in plan["pairs"]}
         self._vital = nx.ancestors(pipeline.graph, first) | {first, ATTENTION} | corpora
-        self._exporter = Exporter(plan)
+        self._exporter, self._cleared = Exporter(plan), set(cleared_folders(plan))
         self.failed: list[str] = []
         self.dropped = self._schedule.dropped
 
@@ -75,18 +76,27 @@ class Session:
                     for job in list(self._jobs):
                         self._attend_to(job)
                     self._start_stages()
+                    self._pipeline.write_lock_file_if_due()
                     self._display.show({job.stage: job.status() for job in self._jobs})
             finally:
                 worker.stop([job.process for job in self._jobs])
 
     def _start_stages(self) -> None:
         while stage := self._schedule.take():
-            if self._pipeline.is_stale(stage) and (command := self._pipeline.begin(stage)):
+            if command := self._begin(stage):
                 self._jobs.append(Job(stage, command, self._schedule.running[stage] or ""))
             else:
                 self._schedule.finish(stage)
                 export_after(stage, self._exporter)
                 self._display.count(stage, ran=False)
+
+    def _begin(self, stage: str) -> worker.Command | None:
+        if not self._pipeline.is_stale(stage):
+            return None
+        # `configure` has looked too, but that may have been hours ago.
+        outputs = self._pipeline.outputs(stage)
+        refuse_strangers([folder for folder in outputs if folder in self._cleared])
+        return self._pipeline.begin(stage)
 
     def _attend_to(self, job: Job) -> None:
         ended = not job.process.is_alive()

@@ -17,7 +17,6 @@ from aiayn.pipeline.twins import first_twin, take_over
 from aiayn.tracking.training import track_training
 from aiayn.training.loop import Diverged
 from aiayn.training.ranks import join_ranks
-from aiayn.training.record import write_curves
 
 
 def train_run(
@@ -64,8 +63,6 @@ def _train(worker: TrainingJob, job: TrainingJob, result: Path, last_only: bool)
         worker.export_checkpoints(paths.CHECKPOINTS / job.run, record)
         if last_only:
             worker.export_model(paths.MODELS / job.run, record)
-        else:
-            write_curves(paths.curves(job.run), record["curve"])
         write_json(result, job.as_own(record))
         tracker.finish(record)
 

@@ -1,0 +1,135 @@
+"""The folders that DVC or a stage clears, and keeping users' files out of harm's way.
+
+The lines for `.outputs` in .dvcignore are the one list of the files that the stages write there.
+"""
+
+import hashlib
+import shutil
+from collections.abc import Collection, Iterable, Iterator
+from functools import cache
+from pathlib import Path
+
+from pathspec import GitIgnoreSpec
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.files import locate
+from aiayn.base.origin import TEMPLATE
+from aiayn.experiment.plan import Plan, read_plan
+
+_BY_RUN_OR_PAIR = ("corpus", "bpe", "training", "averaging", "evaluation")
+_WATCHED = (
+    *(paths.CORPORA, paths.ENCODED, paths.CHECKPOINTS, paths.MODELS, paths.AVERAGED),
+    *(paths.PARSES, paths.TRANSLATIONS, paths.ENSEMBLES),
+)
+_CURE = f"Move it out of {paths.WORK}/"
+
+
+def cleared_folders(plan: Plan) -> list[Path]:
+    """Those among the outputs in dvc.yaml that DVC deletes before it runs their stage."""
+    runs = _run_names(plan)
+    study_runs = [run for own in plan["runs_of_studies"].values() for run in own]
+    by_parent = {
+        paths.CORPORA: [*plan["pairs"], "trees"],
+        paths.ENCODED: [*plan["pairs"], "trees", "short"],
+        paths.CHECKPOINTS: [*runs, *study_runs],
+        paths.MODELS: [*runs, *study_runs],
+        paths.AVERAGED: runs,
+        paths.TRANSLATIONS: runs,
+        paths.ENSEMBLES: plan["pairs"],
+    }
+    return [paths.PARSES, *(parent / name for parent, own in by_parent.items() for name in own)]
+
+
+def protect_users_files(plan: Plan, named: Iterable[str]) -> None:
+    """For `configure`, which DVC runs before it clears any other stage's outputs."""
+    refuse_named(named, plan, roots={Path.cwd(), paths.project_root()})
+    refuse_strangers(cleared_folders(plan))
+    # A user's text can have our names. But `download` has written none before its first settings.
+    for pair in plan["pairs"]:
+        if not paths.config("download", pair).exists():
+            _refuse_uncached(_files_in(paths.CORPORA / pair))
+    for folder in _WATCHED:
+        folder.mkdir(parents=True, exist_ok=True)
+    if not paths.WORK_LINK.is_symlink():
+        paths.WORK_LINK.unlink(missing_ok=True)  # Some copies turn a link into a file.
+        paths.WORK_LINK.symlink_to(paths.WORK, target_is_directory=True)
+
+
+def refuse_named(names: Iterable[str], plan: Plan, roots: Collection[Path]) -> None:
+    """Refuse a named file that lies among the stages' outputs, by whatever link it is reached."""
+    folders = [*cleared_folders(plan), paths.CONFIGS, paths.RESULTS]
+    outputs = {(root / folder).resolve(): folder for folder in folders for root in roots}
+    for name in names:
+        path = locate(name)
+        for parent in (*path.resolve().parents, *path.absolute().parents):
+            if folder := outputs.get(parent.resolve()):
+                raise UserError(
+                    f"{name} lies in {folder}, where the pipeline deletes and rewrites files. "
+                    f"{_CURE}, and name it there."
+                )
+
+
+def refuse_strangers(folders: Iterable[Path]) -> None:
+    """Refuse the files in these folders that no stage writes."""
+    _refuse_uncached(file for folder in folders for file in _files_in(folder) if not _is_ours(file))
+
+
+def _refuse_uncached(files: Iterable[Path]) -> None:
+    """What DVC's cache holds, such as the output of another release, cannot be lost."""
+    for file in files:
+        if not _is_cached(file):
+            raise UserError(
+                f"{file} is not from this pipeline, and DVC would delete it with the outputs "
+                f"around it. {_CURE}, or remove it."
+            )
+
+
+def _is_cached(file: Path) -> bool:
+    from dvc.repo import Repo
+
+    with file.open("rb") as content, Repo() as repo:
+        md5 = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False))
+        return bool(repo.cache.local.exists(md5.hexdigest()))
+
+
+def remove_old_configs(kept: Collection[Path]) -> None:
+    for file in set(paths.CONFIGS.glob("*/*.json")).difference(kept):
+        file.unlink()
+
+
+def remove_leftovers() -> None:
+    """Remove the records of runs and pairs that are no longer configured; DVC's cache has them.
+
+    No stage owns them, so a clone could not pull them, and would find the report stale.
+    """
+    plan = read_plan()
+    names = {*plan["pairs"], *_run_names(plan)}
+    for step in _BY_RUN_OR_PAIR:
+        for record in (paths.RESULTS / step).glob("*.json"):
+            if record.stem not in names:
+                record.unlink(missing_ok=True)
+    folders = [*paths.TRANSLATIONS.glob("*"), *paths.ENSEMBLES.glob("*")]
+    # Without checkpoints of that name, an averaged model is a copy of the user's.
+    folders += [one for one in paths.AVERAGED.glob("*") if (paths.CHECKPOINTS / one.name).exists()]
+    for folder in folders:
+        if folder.name not in names and all(map(_is_ours, _files_in(folder))):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+def _run_names(plan: Plan) -> list[str]:
+    return [*(run["name"] for run in plan["runs"]), *plan["skipped"]]
+
+
+def _files_in(folder: Path) -> Iterator[Path]:
+    return (path for path in folder.rglob("*") if path.is_file())
+
+
+def _is_ours(file: Path) -> bool:
+    """Or what an editor or a file browser has left behind."""
+    return _hidden_from_dvc().match_file(paths.WORK_LINK / file.relative_to(paths.WORK))
+
+
+@cache
+def _hidden_from_dvc() -> GitIgnoreSpec:
+    return GitIgnoreSpec.from_lines((TEMPLATE / ".dvcignore").read_text("utf-8").splitlines())
