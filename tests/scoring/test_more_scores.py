@@ -8,8 +8,10 @@ from functools import cache
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
 from aiayn.corpus.lines import read_lines
+from aiayn.scoring import moses
 from aiayn.scoring.bleu import paper_bleu, score
 from aiayn.scoring.edits import edit_distance
 from project import INPUTS, Project
@@ -71,3 +73,20 @@ def test_the_edit_distance_is_that_of_its_definition(a, b):
         return min(replaced, distance(i - 1, j) + 1, distance(i, j - 1) + 1)
 
     assert edit_distance(a, b) == distance(len(a), len(b))
+
+
+@given(st.lists(st.sampled_from([*"aZé9.,\"'- \xa0", "Dr.", "No.", "z.B."])).map("".join))
+def test_moses_rules_are_the_librarys(line):
+    assert moses.tokenizer("de")(line) == MosesTokenizer("de").tokenize(line, return_str=True)
+    assert moses.normalizer("de")(line) == MosesPunctNormalizer("de").normalize(line)
+
+
+def test_an_overlong_word_is_one_token_and_its_neighbours_are_tokenised():
+    word = "a," * moses.LONGEST_WORD
+    assert moses.tokenizer("en")(f"Yes, {word} no.") == f"Yes , {word} no ."
+
+
+@pytest.mark.parametrize("unit", [".", "DOT", "a. "])
+def test_a_line_of_one_sign_is_scored(unit):
+    line = f"It was the {unit * (99_000 // len(unit))} of it"
+    assert score([line], [line], "de")["bleu_lowercased"] == pytest.approx(100)

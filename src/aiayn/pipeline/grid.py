@@ -71,7 +71,8 @@ def _settings(words: Sequence[str]) -> dict[str, list[Any]]:
             values = YAML(typ="safe", pure=True).load(f"[{text}]")
         except (YAMLError, RecursionError):
             values = []
-        if not (isinstance(values, list) and values) or key in settings:
+        is_flat = isinstance(values, list) and not any(isinstance(v, list | dict) for v in values)
+        if not (is_flat and values) or key in settings:
             raise UserError(f"{word!r} must give a setting once, with its values: {key}=x1,x2")
         settings[key] = values
     return settings

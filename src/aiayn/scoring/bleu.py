@@ -1,7 +1,7 @@
 """Corpus scores: sacreBLEU and chrF, and the tokenised BLEU that the paper reports."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NotRequired, TypedDict
 
 import numpy as np
@@ -40,14 +40,18 @@ def score(
 
     `chrf` is the result of `chrf_counts`, if that is at hand. `tokenize` is sacreBLEU's option.
     """
-    from sacremoses import MosesPunctNormalizer  # It is slow to import.
+    from aiayn.scoring import moses  # It is slow to import.
 
     if len(outputs) != len(references):
         raise UserError(
             f"The output has {len(outputs):,} lines but the reference has {len(references):,}."
         )
-    bleu, tokens = sacrebleu_for(language, tokenize), _tokenizer(language)
-    straighten = MosesPunctNormalizer(language_of(language)).normalize
+    bleu = sacrebleu_for(language, tokenize)
+    # Moses finds no words in a script without spaces.
+    tokens = (
+        moses.tokenizer(language) if has_spaces(language) else sacrebleu_for(language).tokenizer
+    )
+    straighten = moses.normalizer(language)
     right = [references, *more_references]
     sides = [outputs, *right]
     tokenized = [[tokens(line) for line in side] for side in sides]
@@ -69,16 +73,6 @@ def score(
         "wer": word_error_rate(words[0], words[1:]),
         "signature": str(bleu.get_signature()),
     }
-
-
-def _tokenizer(language: str) -> Callable[[str], str]:
-    """Moses', which finds no words in a script without spaces. There, sacreBLEU's serves."""
-    from sacremoses import MosesTokenizer
-
-    if not has_spaces(language):
-        return sacrebleu_for(language).tokenizer
-    moses = MosesTokenizer(language_of(language))
-    return lambda line: moses.tokenize(line, return_str=True)
 
 
 def sentence_counts(
