@@ -14,6 +14,8 @@ class Site:
     scripted: list = field(default_factory=list)  # (status, length, body, *headers), used up first
     break_after: int | None = None  # bytes of each answer
     ranges: bool = True
+    drops: bool = False  # each connection, with no answer
+    logins: set = field(default_factory=set)
     requests: list = field(default_factory=list)  # (path, first byte)
 
     def answer(self, path, wanted_range):
@@ -35,6 +37,9 @@ def serve():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            site.logins.add(self.headers["Authorization"])
+            if site.drops:
+                return
             status, length, body, *headers = site.answer(self.path, self.headers["Range"])
             self.send_response(status)
             self.send_header("Content-Length", str(length))

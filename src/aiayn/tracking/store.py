@@ -9,13 +9,20 @@ from importlib import import_module
 from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlparse
 
 from filelock import FileLock
 
 from aiayn.base.errors import UserError
-from aiayn.base.paths import project_root
 from aiayn.base.progress import warn
+from aiayn.tracking.address import (
+    is_server,
+    local_folder,
+    refuse_a_folder,
+    set_login_apart,
+    sqlite_uri,
+    tracking_uri,
+    without_password,
+)
 
 if TYPE_CHECKING:
     from mlflow.entities import Run
@@ -33,7 +40,6 @@ ENVIRONMENT = {
     _TIMEOUT: "10",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
 }
-_OWN_STORES = ("", "file", "sqlite", "postgresql", "mysql", "mssql")
 _DATABASE_CLIENT = "mlflow.store.tracking.sqlalchemy_store"
 
 Metric = tuple[str, float, int]  # name, value, step
@@ -43,27 +49,8 @@ def import_mlflow() -> None:
     """Late, since it is slow, reads the environment, and GPU hosts often lack it."""
     for name, value in ENVIRONMENT.items():
         os.environ.setdefault(name, value)
+    set_login_apart()
     import_module("mlflow" if is_server(tracking_uri()) else _DATABASE_CLIENT)
-
-
-def local_folder() -> Path:
-    return project_root() / ".mlflow"
-
-
-def tracking_uri() -> str:
-    return os.environ.get("MLFLOW_TRACKING_URI") or _sqlite_uri(local_folder() / "mlflow.db")
-
-
-def _sqlite_uri(database: Path) -> str:
-    """SQLAlchemy reads % and ? in a path as a URL's, and how depends on its version."""
-    plain = not {"%", "?"} & set(str(database))
-    return f"sqlite:///{database if plain else os.path.relpath(database)}"
-
-
-def is_server(uri: str) -> bool:
-    """Anything but a folder or a database. Plugins, as SageMaker's and Azure's, add schemes."""
-    scheme = urlparse(uri).scheme.partition("+")[0]
-    return uri == "databricks" or scheme not in _OWN_STORES
 
 
 def experiment_name(uri: str) -> str:
@@ -92,7 +79,8 @@ def forgiving(failure: str = "MLflow is not updated") -> Iterator[None]:
     except UserError as error:
         warn(f"{failure}, but no result is lost. {error}")
     except Exception as error:
-        cause = f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"
+        first_line = without_password(str(error)).strip().partition("\n")[0]
+        cause = f"{type(error).__name__}: {first_line[:200]}"
         warn(f"{failure} ({cause}). No result is lost: `aiayn ui` logs it later.")
 
 
@@ -104,15 +92,16 @@ class Store:
         from mlflow import MlflowClient
 
         uri, folder = tracking_uri(), local_folder()
+        refuse_a_folder(uri)
         artifacts = (folder / "artifacts").as_uri()
         folder.mkdir(exist_ok=True)
         # A database whose tables two processes create at once, or one leaves half made, is ruined.
         with FileLock(folder / "lock"):
             database, draft = folder / "mlflow.db", folder / "draft.db"
-            if uri == _sqlite_uri(database):
+            if uri == sqlite_uri(database):
                 if not database.exists():
                     draft.unlink(missing_ok=True)
-                    MlflowClient(_sqlite_uri(draft)).search_experiments(max_results=1)
+                    MlflowClient(sqlite_uri(draft)).search_experiments(max_results=1)
                     draft.rename(database)
                 try:
                     _follow_move(database, artifacts)
