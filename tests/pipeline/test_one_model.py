@@ -12,7 +12,7 @@ from aiayn.corpus.prepare import read_split
 from aiayn.data.survey import Survey
 from aiayn.pipeline.configure import resolve
 from aiayn.pipeline.suiting import suited_params
-from project import STORED_MODEL, Project, stages_run, tiny_params
+from project import ROOT, STORED_MODEL, Project, stages_run, tiny_params
 
 RUN = "base-en-de"
 
@@ -63,6 +63,39 @@ def test_two_commands_give_one_model_and_a_short_report(own):
     assert "taking the finished training of 8 steps, to go on to 10" in own.aiayn("repro")
     assert re.search(r"\| deeper +\| N 2 ", (report / "README.md").read_text())
     assert "deeper minus base" in own.aiayn("compare", "deeper")
+
+
+def test_git_gets_no_text_and_no_path_and_a_clone_still_runs(own, tmp_path):
+    text = (tmp_path / "text.tsv").read_text()
+    own.aiayn("repro", HOME=str(tmp_path))
+    own.first_commit()
+    outputs = (own.root / f"work/results/translations/{RUN}/test.txt").read_text()
+    private = {cell for cell in re.split("[\t\n]", text + outputs) if len(cell) > 15}
+    tracked = own.run("git", "show", "--text", "--format=", "HEAD", ":!*.pdf", ":!*.npz")
+    page = (own.root / "reports/en-de" / paths.WEBPAGE).read_text()
+    for written in (tracked, page):
+        assert [one for one in (*private, str(tmp_path), str(ROOT)) if one in written] == []
+    assert not list((own.root / "reports/en-de").glob("attention.*"))  # Its labels are a source.
+
+    own.run("git", "clone", "--quiet", ".", "../clone")
+    clone = Project(tmp_path / "clone")
+    assert "text/text.tsv" in clone.aiayn("repro", "download", status=2)
+    (clone.root / "text").mkdir()
+    (clone.root / "text/text.tsv").write_text(text)
+    clone.dvc("repro", "download")
+    assert clone.read("work/results/corpus/en-de.json") == own.read(
+        "work/results/corpus/en-de.json"
+    )
+
+
+@pytest.mark.slow
+def test_an_experiment_in_a_copy_finds_the_text_and_stores_no_link(own):
+    own.first_commit()
+    own.dvc("exp", "run", "--temp", "--name", "trial", "-S", "train.seed=2", "train-base")
+    reference = own.run("git", "for-each-ref", "--format=%(refname)", "refs/exps/*/*/trial").strip()
+    listing = own.run("git", "ls-tree", "-r", reference).splitlines()
+    assert [line for line in listing if line.endswith(("\tsrc/aiayn", "\tstages"))] == []
+    assert any(line.endswith("\tdvc.lock") for line in listing)
 
 
 @pytest.mark.slow

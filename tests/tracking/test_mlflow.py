@@ -5,13 +5,15 @@ import shutil
 import socket
 import sqlite3
 import urllib.request
+from base64 import b64encode
 from collections import Counter
 from contextlib import closing, contextmanager
 
 import pytest
 
+from aiayn.tracking.address import is_server
 from aiayn.tracking.results import log_everything
-from aiayn.tracking.store import Store, experiment_name, is_server
+from aiayn.tracking.store import Store, experiment_name
 from project import (
     LABEL,
     ROOT,
@@ -120,6 +122,43 @@ def test_the_store_stays_in_a_folder_of_any_name(project, name):
     assert any(moved.root.glob(".mlflow/artifacts/**/table3.csv"))
     moved.root.rename(project.root)
     assert names(project.mlflow_runs()) == EXPECTED
+
+
+@pytest.mark.parametrize("answer", [None, (401, 0, b"")], ids=["dropped", "refused"])
+def test_a_password_in_the_address_is_sent_and_never_written(project, site, answer):
+    site.drops, site.scripted = answer is None, [answer] * 100
+    uri = site.url.replace("//", "//ada:hunter%2F2@")
+    project.edit(lambda params: params["train"].update(seed=5))
+    said = project.aiayn("repro", "train-base", MLFLOW_TRACKING_URI=uri)
+    said += project.aiayn("ui", status=2, MLFLOW_TRACKING_URI=uri)
+    assert "MLflow is not updated" in said
+    assert site.logins == {f"Basic {b64encode(b'ada:hunter/2').decode()}"}
+    assert "hunter" not in said
+    files = [path for path in project.root.rglob("*") if path.is_file()]
+    assert [path for path in files if b"hunter" in path.read_bytes()] == []
+
+
+@pytest.mark.parametrize(
+    "uri", ["postgresql://ada:hunter@2@127.0.0.1:x/db", "mysql://127.0.0.1:x/db?password=hunter"]
+)
+def test_a_databases_password_is_not_in_an_error(project, uri):
+    said = project.aiayn("ui", status=2, MLFLOW_TRACKING_URI=uri)
+    assert ("MLflow cannot be updated" in said, "hunter" in said) == (True, False)
+
+
+def test_a_folder_as_the_store_gets_its_cure_and_no_promise(project):
+    said = project.run("python", "stages/report.py", MLFLOW_TRACKING_URI="mlruns")
+    assert ("sqlite:///mlflow.db" in said, "logs it later" in said) == (True, False)
+
+
+def test_notes_beside_the_report_stay_and_are_not_uploaded(project):
+    (notes := project.root / "reports" / LABEL / "NOTES.md").write_text("mine")
+    shutil.rmtree(project.root / ".mlflow")
+    project.aiayn("repro")
+    assert notes.read_text() == "mine"
+    project.run("python", "stages/report.py")
+    uploaded = {path.name for path in project.root.glob(".mlflow/artifacts/**/*")}
+    assert ("README.md" in uploaded, "NOTES.md" in uploaded) == (True, False)
 
 
 def test_a_damaged_database_is_named(project):

@@ -92,6 +92,12 @@ def json_sha256(value: object) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
+def without_home(text: str) -> str:
+    """With `~` for the user's home folder, as `locate` takes it. For all that git may track."""
+    home = re.escape(str(Path.home()).rstrip("/"))
+    return re.sub(rf"(?<![\w./-]){home}(?=/)", "~", text) if home else text
+
+
 def locate(name: str) -> Path:
     """`dvc exp run --temp` works in a copy, which lacks what neither git nor DVC tracks."""
     path = Path(os.path.expanduser(name))  # noqa: PTH111, since pathlib's raises for "~draft.csv"

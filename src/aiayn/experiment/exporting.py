@@ -22,8 +22,9 @@ STUDIES, ENSEMBLES = "studies", "ensembles"
 
 
 class Exporter:
-    def __init__(self, plan: Plan) -> None:
-        self.plan, self.folder = plan, paths.REPORTS / plan["label"] / RUNS
+    def __init__(self, plan: Plan, report: Path | None = None) -> None:
+        self.plan = plan
+        self.folder = (report or paths.REPORTS / plan["label"]) / RUNS
         self._planned = {run["name"]: run for run in plan["runs"]}
         self._base = plan["runs"][0]["name"]
         self._has_settings = False
@@ -43,6 +44,7 @@ class Exporter:
         steps = {"training": name, "averaging": name, "evaluation": name}
         steps |= dict.fromkeys(("corpus", "bpe"), planned["pair"])
         record |= {step: read_json(paths.result(step, owner)) for step, owner in steps.items()}
+        _withhold_samples(record["evaluation"], planned["pair"])
         write_bytes(self.folder / f"{name}.npz", paths.sentences(name).read_bytes())
         self._write(f"{name}.json", record | {"made_with": self._run_key(name)})
 
@@ -60,11 +62,14 @@ class Exporter:
     def ensembles(self, pair: str) -> None:
         for path in visible((paths.ENSEMBLES / pair).glob("*.npz")):
             write_bytes(self.folder / ENSEMBLES / path.name, path.read_bytes())
-            self._write(f"{ENSEMBLES}/{path.stem}.json", read_json(path.with_suffix(".json")))
+            record = read_json(path.with_suffix(".json"))
+            _withhold_samples(record["evaluation"], pair)
+            self._write(f"{ENSEMBLES}/{path.stem}.json", record)
 
     def attention(self) -> None:
-        key = self._attention_key()
-        self._write(ATTENTION, {"maps": read_json(paths.ATTENTION), "made_with": key})
+        is_shown = self.plan["example"] or not _is_private(self.plan["pairs"][0])
+        maps = read_json(paths.ATTENTION) if is_shown else None
+        self._write(ATTENTION, {"maps": maps, "made_with": self._attention_key()})
 
     def everything(self) -> None:
         """All that the plan has."""
@@ -125,6 +130,16 @@ class Exporter:
         if not self._has_settings:
             self.settings()
         write_json(self.folder / name, {"format_version": FORMAT_VERSION} | record)
+
+
+def _is_private(pair: str) -> bool:
+    """A model can give its training text back word for word, whatever it is asked to translate."""
+    return bool(read_json(paths.config("download", pair))["settings"]["train_files"])
+
+
+def _withhold_samples(evaluation: dict[str, Any], pair: str) -> None:
+    if _is_private(pair):
+        evaluation["samples"] = []
 
 
 def basis_of(run: PlannedRun, config: Callable[[Path], Any]) -> str:

@@ -10,6 +10,7 @@ from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError
+from aiayn.base.files import without_home
 from aiayn.base.skipping import SKIPPED
 from aiayn.corpus.settings import OWN_FILES
 from aiayn.data.vocabulary import Vocabulary
@@ -56,7 +57,17 @@ def resolve(params: dict[str, Any]) -> Files:
         baselines=runs.baselines,
         own=params.get("big", {}) is None and runs.base.get("dataset") == OWN_FILES,
     )
-    return files | {paths.PLAN: plan}
+    files[paths.PLAN] = plan
+    return {path: _without_home(settings) for path, settings in files.items()}
+
+
+def _without_home(value: Any) -> Any:
+    """The settings go into records, model folders and the report's page, which are passed on."""
+    if isinstance(value, dict):
+        return {_without_home(key): _without_home(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(map(_without_home, value))
+    return without_home(value) if isinstance(value, str) else value
 
 
 def trainings(files: Files) -> dict[str, RunSettings]:

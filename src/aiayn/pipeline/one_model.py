@@ -1,16 +1,17 @@
 """`aiayn init --train`: a project for one model on a user's own files."""
 
+import os
 from collections import Counter
 from contextlib import chdir
 from dataclasses import asdict, replace
+from itertools import chain, count
 from pathlib import Path
 from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.base.files import locate
 from aiayn.base.progress import duration, say, warn
-from aiayn.corpus.own import read_files
+from aiayn.corpus.own import group_files, read_files
 from aiayn.corpus.prepare import count_of_kept, drop_blank
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.data.survey import Survey, survey
@@ -18,8 +19,11 @@ from aiayn.experiment.presets.apply import rewrite
 from aiayn.kernels.hardware import device_name, tune_process
 from aiayn.pipeline.configure import resolve
 from aiayn.pipeline.estimate import estimate
-from aiayn.pipeline.scaffold import set_up
+from aiayn.pipeline.outputs import refuse_named
+from aiayn.pipeline.scaffold import keep_from_git, set_up
 from aiayn.pipeline.suiting import suited_params
+
+TEXT = Path("text")
 
 
 def set_up_one_model(folder: Path, pair: str, settings: CorpusSettings) -> None:
@@ -32,9 +36,15 @@ def set_up_one_model(folder: Path, pair: str, settings: CorpusSettings) -> None:
     params["data"] = {
         k: list(v) if isinstance(v, tuple) else v for k, v in asdict(settings).items()
     }
-    for split in SPLITS:
-        params["data"][f"{split}_files"] = [_seen_from(folder, f) for f in settings.files(split)]
+    named = [name for split in SPLITS for name in settings.files(split)]
+    refuse_named(named, resolve(params)[paths.PLAN], [folder])
     set_up(folder)
+    for split in SPLITS:
+        # Source first, since a file's link may lack the folder's name that told its language.
+        files = chain.from_iterable(group_files(settings.files(split), pair))
+        places = [_place_in(folder, file) for file in files]
+        keep_from_git(folder, places)
+        params["data"][f"{split}_files"] = [str(place) for place in places]
     rewrite(folder / paths.PARAMS, params)
     with chdir(folder):
         _describe(params, {pair: surveys["train"]})
@@ -47,10 +57,17 @@ def _read(pair: str, settings: CorpusSettings, split: str) -> Survey:
     return found
 
 
-def _seen_from(folder: Path, name: str) -> str:
-    """A file within the project moves with it."""
-    path, root = locate(name).absolute(), folder.absolute()
-    return str(path.relative_to(root) if path.is_relative_to(root) else path)
+def _place_in(folder: Path, file: Path) -> Path:
+    """A file outside the project gets a link in it, so that no path of this machine is written."""
+    root = folder.resolve()
+    file = file.parent.resolve() / file.name
+    if file.is_relative_to(root):
+        return file.relative_to(root)
+    places = chain([TEXT / file.name], (TEXT / str(number) / file.name for number in count(2)))
+    place = next(place for place in places if not os.path.lexists(root / place))
+    (root / place).parent.mkdir(parents=True, exist_ok=True)
+    (root / place).symlink_to(file)
+    return place
 
 
 def _describe(params: dict[str, Any], surveys: dict[str, Survey]) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 import networkx as nx
 
 from aiayn.base import paths
-from aiayn.base.files import write_json
+from aiayn.base.files import without_home, write_json
 from aiayn.base.resources import cores, memory_limit
 from aiayn.base.skipping import FAILED, note_of
 from aiayn.experiment.exporting import Exporter
@@ -126,7 +126,7 @@ class Session:
             return
         # The tables find these notes in place of the results. DVC has not recorded them, so the
         # stages stay stale and are tried again next time.
-        note = note_of(f"The stage {stage} failed. {cause.splitlines()[0]}", FAILED)
+        note = note_of(f"The stage {stage} failed. {without_home(cause.splitlines()[0])}", FAILED)
         for path in (path for name in (stage, *dropped) for path in self._pipeline.outputs(name)):
             if path.is_relative_to(paths.RESULTS) and path.suffix == ".json":
                 write_json(path, note)

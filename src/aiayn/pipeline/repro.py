@@ -16,7 +16,7 @@ from aiayn.base.progress import say
 from aiayn.experiment.exporting import Exporter
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import read_plan
-from aiayn.pipeline import worker
+from aiayn.pipeline import links, worker
 from aiayn.pipeline.graph import Pipeline, open_pipeline
 from aiayn.pipeline.job import Job
 from aiayn.pipeline.names import CONFIGURE, REPORT, is_idle, run_of, stages_for
@@ -26,6 +26,7 @@ from aiayn.pipeline.scaffold import require_repository
 from aiayn.pipeline.stage import all_digests, params_changed
 from aiayn.pipeline.summary import report_summary, score_line
 from aiayn.pipeline.waiting import remove_recorded
+from aiayn.tracking.address import set_login_apart
 
 _LOCK, _HOLDER = Path(".dvc/tmp/aiayn.lock"), Path(".dvc/tmp/aiayn.pid")
 
@@ -42,6 +43,9 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
     for link in paths.WATCHED.glob("*"):
         if not link.exists():
             link.unlink()
+    if links.STAGE_FILE.exists() and not paths.SOURCE.exists():  # A clone, or a venv that moved.
+        links.make_links(Path())
+    set_login_apart()  # Or each stage would get the address back with its password.
     jobs = jobs or default_jobs(params)
     os.environ["OMP_NUM_THREADS"] = threads_a_job(jobs)
     with _alone_in_the_project(), worker.ending_all():
@@ -92,10 +96,13 @@ def _configured() -> Iterator[Pipeline]:
     while True:
         text = paths.PARAMS.read_bytes()
         with open_pipeline(explain=_check_settings) as pipeline:
+            if links.STAGE_NAME in pipeline.graph and pipeline.is_stale(links.STAGE_NAME):
+                _run_alone(pipeline, links.STAGE_NAME)
             if not pipeline.is_stale(CONFIGURE) and _missed_an_edit():
                 make_configure_stale()
             if pipeline.is_stale(CONFIGURE):
-                _configure(pipeline)
+                say("Checking the settings.")
+                _run_alone(pipeline, CONFIGURE)
             if paths.PARAMS.read_bytes() == text:
                 yield pipeline
                 return
@@ -113,16 +120,15 @@ def _missed_an_edit() -> bool:
     return params_changed() or any(not p.exists() or read_json(p) != now for p, now in digests)
 
 
-def _configure(pipeline: Pipeline) -> None:
-    say("Checking the settings.")
+def _run_alone(pipeline: Pipeline, stage: str) -> None:
     worker.warm_up()
-    if command := pipeline.begin(CONFIGURE):
-        job = Job(CONFIGURE, command, None)
+    if command := pipeline.begin(stage):
+        job = Job(stage, command, None)
         job.process.join()
         for notice in job.new_notices():
             say(notice)
         failure = job.failure()
-        pipeline.end(CONFIGURE, succeeded=failure is None)
+        pipeline.end(stage, succeeded=failure is None)
         if failure is not None:
             raise UserError(failure)
 

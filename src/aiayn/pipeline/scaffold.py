@@ -4,43 +4,56 @@
 a checkout, and an upgrade makes those stages stale whose code it has changed.
 """
 
+import re
 import subprocess
+from collections.abc import Iterable
 from pathlib import Path
 
 from aiayn.base.errors import UserError
-from aiayn.base.files import back_up, write_bytes
-from aiayn.base.origin import PACKAGE, TEMPLATE
+from aiayn.base.files import back_up, write_bytes, write_text
+from aiayn.base.origin import TEMPLATE
 from aiayn.base.progress import say
+from aiayn.pipeline.links import LINKS, STAGE, STAGE_FILE, make_links
 
-_LINKS = {"src/aiayn": PACKAGE, "stages": TEMPLATE / "stages"}
 _KEPT_IF_THERE = ("params.yaml", ".dvc/config", "cluster/train.sbatch")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 
 
 def set_up(folder: Path) -> None:
-    renewing = all((folder / name).is_symlink() for name in _LINKS)
-    for name in () if renewing else (*_LINKS, "dvc.yaml", "params.yaml"):
-        if (folder / name).exists():
-            raise UserError(
-                f"{folder / name} exists, and is not from `aiayn init`. Name a new folder."
-            )
+    has_links = all((folder / name).is_symlink() for name in LINKS)
+    is_clone = (folder / STAGE_FILE).is_file() and (folder / STAGE_FILE).read_text() == STAGE
+    if not (has_links or is_clone):
+        for path in (*LINKS, STAGE_FILE, Path("dvc.yaml"), Path("params.yaml")):
+            if (folder / path).exists():
+                raise UserError(
+                    f"{folder / path} exists, and is not from `aiayn init`. Name a new folder."
+                )
     folder.mkdir(parents=True, exist_ok=True)
     require_repository(folder)
-    for name, target in _LINKS.items():
-        (link := folder / name).parent.mkdir(exist_ok=True)
-        link.unlink(missing_ok=True)
-        link.symlink_to(target, target_is_directory=True)
+    make_links(folder)
+    write_text(folder / STAGE_FILE, STAGE)
     for name in _KEPT_IF_THERE:
         if not (folder / name).exists():
             write_bytes(folder / name, (TEMPLATE / name).read_bytes())
     for name in _MERGED:
-        lines = (folder / name).read_bytes().splitlines() if (folder / name).exists() else []
-        lines += [line for line in (TEMPLATE / name).read_bytes().splitlines() if line not in lines]
-        write_bytes(folder / name, b"".join(line + b"\n" for line in lines))
+        _add_lines(folder / name, (TEMPLATE / name).read_bytes().splitlines())
+    keep_from_git(folder, LINKS)
     stages, pipeline = folder / "dvc.yaml", (TEMPLATE / "dvc.yaml").read_bytes()
     if stages.exists() and stages.read_bytes() != pipeline:
         say(f"{stages} is renewed. The old one is kept as {back_up(stages)}.")
     write_bytes(stages, pipeline)
+
+
+def keep_from_git(folder: Path, files: Iterable[Path]) -> None:
+    """`files` are within `folder`, and start from it."""
+    escaped = (re.sub(rb"[][*?\\ ]", rb"\\\g<0>", bytes(file)) for file in files)
+    _add_lines(folder / ".gitignore", [b"/" + name for name in escaped])
+
+
+def _add_lines(path: Path, wanted: list[bytes]) -> None:
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    lines += [line for line in wanted if line not in lines]
+    write_bytes(path, b"".join(line + b"\n" for line in lines))
 
 
 def require_repository(folder: Path) -> None:

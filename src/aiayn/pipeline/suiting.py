@@ -40,7 +40,7 @@ def suited_params(pair: str, corpus: Survey) -> dict[str, Any]:
     growth = np.percentile(lengths[:, 1] - lengths[:, 0], 99.5)
     size = next(size for size in SIZES if tokens < size.below_tokens)
     params = preset_values("multi30k")
-    params.update(label=pair, pairs=[pair], example=_example(corpus), big=None)
+    params.update(label=pair, pairs=[pair], big=None)
     params.update(baselines={}, short={}, parser={}, grids={}, ablations={})
     params["studies"].update(dict.fromkeys(study_names(), False))
     params["data"].update(held_out=_rounded(corpus.pairs / 20, 10, 100, 1_000))
@@ -74,12 +74,6 @@ def _schedule(tokens: float) -> dict[str, int | None]:
         "checkpoint_every": steps // VALIDATIONS,
         "patience": PATIENCE,
     }
-
-
-def _example(corpus: Survey) -> str | None:
-    """A rather short source, for the picture of attention. DVC would expand a `$`."""
-    sources = sorted((s for s, _ in corpus.sample if s.isprintable() and "$" not in s), key=len)
-    return sources[len(sources) // 4][:100] if sources else None
 
 
 def _rounded(value: float, unit: int, least: int, most: int) -> int:

@@ -18,15 +18,10 @@ from aiayn.report.style import COLOURS, FAINT, OURS, PAPER, log_perplexity
 LINES = ("-", "--", ":", "-.")
 
 
-def attention(results: Results, record: dict[str, Any] | None) -> Figure:
+def attention(results: Results, record: dict[str, Any]) -> Figure:
     """The base model's last layer."""
-    name = results.base.name
-    if record:
-        note = f"({name}: {results.caveat()})"
-        return attention_figure(maps_from(record), record["layers"], None, note)
-    figure = Figure(figsize=(10, 0.5))
-    figure.text(0, 0.5, f"There is no attention of {name} that can be shown.")
-    return figure
+    note = f"({results.base.name}: {results.caveat()})"
+    return attention_figure(maps_from(record), record["layers"], None, note)
 
 
 def learning_curves(results: Results) -> Figure:

@@ -7,8 +7,8 @@ from aiayn.experiment.results import Results
 from aiayn.report.differences import LEVEL
 from aiayn.report.formats import markdown_text
 from aiayn.report.parts import Studies
+from aiayn.report.publishing import TRANSLATIONS
 
-TRANSLATIONS = "translations"
 _SHARED = """\
 - **Decoding.** Beam {beam_size}, length penalty α {alpha}, and at most the input's length +
   {extra_length} subword tokens.

@@ -15,7 +15,7 @@ from aiayn.report.figures import quality_and_cost
 from aiayn.report.formats import listed, markdown_text
 from aiayn.report.health import warnings_about, without_scores
 from aiayn.report.method import short
-from aiayn.report.parts import Studies, figure_part, remove_part, tables_part
+from aiayn.report.parts import Studies, figure_part, tables_part
 from aiayn.report.webpage import anchor
 
 SUMMARY = "summary"  # the first screen's figure
@@ -137,7 +137,6 @@ def _differences(
     folder: Path, name: str, description: str, lines: list[Difference], caveat: str, split: str
 ) -> str:
     if not lines:
-        remove_part(folder, name)
         return ""
     label = f"Δ {split} sacreBLEU"
     part = figure_part(folder, name, description, lambda: differences_figure(lines, caveat, label))

@@ -40,8 +40,3 @@ def figure_part(folder: Path, name: str, description: str, draw: Callable[[], Fi
     for kind, image in zip(_KINDS, render(draw, *_KINDS), strict=True):
         write_bytes(folder / f"{name}.{kind}", image)
     return f"[![{markdown_text(description)}]({name}.svg)]({name}.pdf)\n"
-
-
-def remove_part(folder: Path, name: str) -> None:
-    for kind in ("md", "tex", "csv", *_KINDS):
-        (folder / f"{name}.{kind}").unlink(missing_ok=True)

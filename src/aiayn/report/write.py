@@ -17,7 +17,7 @@ from aiayn.report.health import warnings_about
 from aiayn.report.method import files, method
 from aiayn.report.own import own_page
 from aiayn.report.page import page
-from aiayn.report.parts import Studies, figure_part, remove_part, tables_part
+from aiayn.report.parts import Studies, figure_part, tables_part
 from aiayn.report.provenance import provenance
 from aiayn.report.table2 import sets_table
 from aiayn.report.webpage import webpage
@@ -29,12 +29,7 @@ _ENDING = """{samples}## Training
 ## Data
 
 {data}
-## Attention
-
-{attention}
-`aiayn attention` shows every layer, on any sentence.
-
-## Method
+{attention}## Method
 
 {method}
 ## Files
@@ -66,7 +61,6 @@ def write_report(records: Records, folder: Path, studies: Studies) -> None:
 
 def _ending(records: Records, studies: Studies, folder: Path) -> str:
     results, samples = records.results, ""
-    remove_part(folder, "samples")
     if tables := background.sample_tables(results):
         samples = f"## Translations\n\n{tables_part(folder, 'samples', [], tables, [])}\n"
     training = background.training_findings(results), [background.runs_table(results)]
@@ -81,12 +75,17 @@ def _ending(records: Records, studies: Studies, folder: Path) -> str:
             lambda: learning_curves(results),
         ),
         data=tables_part(folder, "data", *data, []),
-        attention=figure_part(
-            folder,
-            "attention",
-            "The three uses of attention in the base model's last layer",
-            lambda: attention(results, records.attention),
-        ),
+        attention=_attention(records, folder),
         method=method(results, studies),
         files=files(folder),
     )
+
+
+def _attention(records: Records, folder: Path) -> str:
+    if not (maps := records.attention):
+        return ""
+    description = "The three uses of attention in the base model's last layer"
+    picture = figure_part(
+        folder, "attention", description, lambda: attention(records.results, maps)
+    )
+    return f"## Attention\n\n{picture}\n`aiayn attention` shows every layer, on any sentence.\n\n"

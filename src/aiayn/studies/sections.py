@@ -14,7 +14,7 @@ from aiayn.experiment.records import Records
 from aiayn.experiment.results import Results
 from aiayn.experiment.rows import switched_off
 from aiayn.report.formats import to_csv
-from aiayn.report.parts import Studies, figure_part, remove_part, tables_part
+from aiayn.report.parts import Studies, figure_part, tables_part
 from aiayn.studies.catalogue import load_study, study_names
 from aiayn.studies.study import NothingToMeasure
 
@@ -51,7 +51,6 @@ def write_studies(studies: dict[str, Measured | str], results: Results, folder: 
         if isinstance(measured, str):
             if not (results.is_own and measured == switched_off(name)):
                 left_out[study.title] = measured
-            remove_part(folder, name)
             continue
         section = study.section(study.task_from(measured["settings"]), measured, results)
         sections[study.title] = section

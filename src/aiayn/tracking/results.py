@@ -9,6 +9,7 @@ from aiayn.base.origin import origin
 from aiayn.base.skipping import read_unless_skipped
 from aiayn.experiment.plan import read_plan
 from aiayn.experiment.record import DEV, DEV_LAST, Evaluation, EvaluationRecord, is_of
+from aiayn.report.publishing import own_files
 from aiayn.tracking.labels import log_dataset, tags_of, tell_apart
 from aiayn.tracking.serving import log_model
 from aiayn.tracking.store import Metric, Store, forgiving, uploading
@@ -84,13 +85,15 @@ def log_everything(store: Store) -> None:
     for study in plan.get("studies", ()):
         log_study(store, study)
     folder = paths.REPORTS / plan["label"]
-    if files := [path for path in visible(folder.rglob("*")) if path.is_file()]:
+    if files := visible(folder / name for name in own_files(folder)):  # not the user's notes
         identity = {"aiayn.report": json_sha256([file_sha256(path) for path in files])}
         if not store.find(identity, finished=True):
             run_id = store.open(f"report {plan['label']}", identity)
             store.log(run_id, tags={"label": plan["label"], **origin()})
             with uploading():
-                store.client.log_artifacts(run_id, str(folder))
+                for path in files:
+                    within = path.parent.relative_to(folder).parts
+                    store.client.log_artifact(run_id, str(path), "/".join(within) or None)
             store.client.set_terminated(run_id)
 
 
