@@ -23,6 +23,7 @@ MODELS = {
     "base": {},
     "big": {"d_model": 1024, "d_ff": 4096, "h": 16},
     "additive": {"attention": "additive"},
+    "dot": {"attention": "dot"},
     "recurrent": {"architecture": "recurrent", "d_hidden": 640},
     "convolutional": {"architecture": "convolutional", "N": 11},
 }

@@ -15,6 +15,7 @@ from aiayn.data.vocabulary import EOS
 from aiayn.decoding.agreement import disagreement
 from aiayn.models.packing import Packed
 from aiayn.models.settings import ModelSettings
+from aiayn.models.variants import AdditiveAttention
 from aiayn.models.weights import attention_weights
 from aiayn.studies.table1 import peak_bytes
 from small import CPU, SHAPE, lively_model, logits
@@ -180,3 +181,23 @@ def test_linear_attentions_memory_grows_linearly():
     model = lively_model(30, N=1, attention="linear")
     small, large = (peak_bytes(lambda n=n: training_pass(model, n), CPU) for n in (512, 4_096))
     assert large < 8.2 * small
+
+
+def test_additive_attention_in_parts_has_the_same_gradient_and_keeps_less(monkeypatch):
+    heads = AdditiveAttention(SHAPE)
+    Q, K, V = (torch.randn(3, SHAPE.h, 20, SHAPE.d_k, requires_grad=True) for _ in "QKV")
+
+    def gradients_and_largest_kept():
+        sizes = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda x: sizes.append(x.numel()) or x, lambda x: x
+        ):
+            output = heads.attend(Q, K, V, torch.zeros(20))
+        return torch.autograd.grad(output.square().sum(), (Q, K, V, heads.v)), max(sizes)
+
+    expected, whole = gradients_and_largest_kept()
+    monkeypatch.setattr(AdditiveAttention, "MOST_NUMBERS_KEPT", 0)
+    monkeypatch.setattr(AdditiveAttention, "NUMBERS_AT_ONCE", 7 * K.numel())
+    found, recomputed = gradients_and_largest_kept()
+    torch.testing.assert_close(found, expected, atol=1e-4, rtol=1e-4)
+    assert recomputed == whole // SHAPE.d_k

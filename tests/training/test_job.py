@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
+from dataclasses import replace
 from itertools import count
 
 import pytest
@@ -15,12 +16,15 @@ from aiayn.base.resources import cores
 from aiayn.data.batches import epoch_batches
 from aiayn.data.encoded import EncodedSplit
 from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors
+from aiayn.pipeline.training_job import TrainingJob
 from aiayn.pipeline.waiting import RECORD, remove_recorded
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import track_training
 from aiayn.training.optimizer import Adam
+from aiayn.training.ranks import Ranks
+from aiayn.training.settings import RunSettings
 from project import STORED_MODEL
-from small import RECIPE, VOCAB_SIZE, run_job, small_job
+from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, run_job, small_job
 
 EVERY_STEP = {"steps": 24, "checkpoint_every": 1, "keep_checkpoints": 3}
 
@@ -118,6 +122,29 @@ def test_one_infinite_gradient_is_skipped_and_logged(job, spoil_gradients, capsy
     assert [point["step"] for point in curve if point["skipped_updates"]] == [5]
     assert math.isfinite(curve[-1]["dev_ppl"])
     assert "step 5: skipped 1 update" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("spoilt", "warned"), [({5}, False), ({5, 6}, True)])
+def test_under_a_loss_scale_only_repeated_skips_are_news(
+    small_data, tmp_path, spoil_gradients, monkeypatch, capsys, spoilt, warned
+):
+    monkeypatch.setattr("aiayn.pipeline.training_job.precision_on", lambda _, wanted: wanted)
+    spoil_gradients(lambda step: step in spoilt)
+    curve = run_job(small_job(small_data, tmp_path, precision="fp16", steps=200, batch_tokens=30))[
+        "curve"
+    ]
+    assert sum(point["skipped_updates"] for point in curve) >= len(spoilt)
+    assert ("skipped" in capsys.readouterr().err) == warned
+
+
+def test_a_recurrent_model_keeps_few_kernels(small_data, tmp_path, monkeypatch):
+    monkeypatch.setenv(variable := "ONEDNN_PRIMITIVE_CACHE_CAPACITY", "")
+    monkeypatch.delenv(variable)
+    small_job(small_data, tmp_path)
+    assert variable not in os.environ
+    config = RunSettings("en-de", replace(SHAPE, architecture="recurrent"), RECIPE)
+    TrainingJob("small", config, small_data, tmp_path, CPU, Ranks())
+    assert int(os.environ[variable]) < 1024
 
 
 def test_endless_infinite_gradients_fail_the_run(job, spoil_gradients, tmp_path, monkeypatch):

@@ -25,6 +25,13 @@ def test_ranks_outlast_their_time_out_while_another_job_holds_the_lock(tmp_path)
     assert (tmp_path / "0").read_text() == (tmp_path / "1").read_text()
 
 
+def test_every_rank_learns_of_a_divergence_and_none_waits_to_leave(tmp_path, small_data):
+    script, tests = Path(__file__).with_name("diverging_ranks.py"), str(ROOT / "tests")
+    torchrun(Project(tmp_path), str(script), str(small_data), PYTHONPATH=tests)
+    for rank in "01":
+        assert "dev perplexity at step 6" in (tmp_path / rank).read_text()
+
+
 @pytest.mark.slow
 def test_the_stage_under_torchrun_matches_one_process(project):
     def change(params):

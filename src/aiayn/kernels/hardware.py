@@ -49,6 +49,14 @@ def tune_process() -> None:
         libc.mallopt(_M_ARENA_MAX, 1)  # Other threads' arenas would still hand memory back.
 
 
+def limit_recurrent_kernels(model: torch.nn.Module) -> None:
+    """oneDNN keeps its last 1,024 kernels. A recurrent layer has one for each shape of batch, and
+    so many take gigabytes. The limit is read once, so this must come before any arithmetic.
+    """
+    if any(isinstance(module, torch.nn.RNNBase) for module in model.modules()):
+        os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "64")
+
+
 @contextmanager
 def explained_out_of_memory(work: str, cure: str) -> Iterator[None]:
     try:

@@ -21,7 +21,7 @@ from aiayn.data.encoded import EncodedSplit
 from aiayn.data.recoding import recode
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.accelerate import fp32_layers
-from aiayn.kernels.hardware import device_name, explained_out_of_memory
+from aiayn.kernels.hardware import device_name, explained_out_of_memory, limit_recurrent_kernels
 from aiayn.kernels.products import route
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.folder import (
@@ -74,6 +74,7 @@ class TrainingJob:
         self.description = Description(config.pair, config.model, vocabulary, own_code)
         self._blueprint = config.model, len(vocabulary), own_code
         shell = build_shell(*self._blueprint)
+        limit_recurrent_kernels(shell)
         self._size = size_of(shell, len(vocabulary))
         self._fp32_layers = fp32_layers(shell, autocast=device.type != "cpu" or compiles())
         self.settings = self._for_this_device(config.train)
