@@ -226,7 +226,7 @@ XML = '<?xml version="1.0"?>\n<doc><s>One</s></doc>\n'
         ({"news.de-en.tsv": "Eins\tOne\n"}, r"de before en in its name.*data\.columns"),
         ({"for_german.txt": "One\n", "from_english.txt": "Eins\n"}, "seem to be de and en"),
         ({"a.csv": "en,de\na,b\nGerman,English\nc,d\n"}, "line 3 may be another header"),
-        ({"b.csv": "en,de\nOil,Öl\n".encode() + b"for,f\xfcr\n"}, "line 2: not UTF-8 or CP1252"),
+        ({"b.csv": "en,de\nOil,Öl\n".encode() + b"for,f\xfcr\n"}, "line 3: not UTF-8 text"),
         ({"a.tgz": archive("tar")}, "is a tar archive"),
         ({"a.zip": archive("zip")}, "is a zip archive"),
         ({"a.po": '# A note\nmsgid "One"\nmsgstr "Eins"\n'}, "is a gettext catalogue"),

@@ -1,4 +1,5 @@
 import gzip
+import sys
 import unicodedata
 from collections import Counter
 
@@ -45,7 +46,37 @@ def test_text_as_people_save_it(tmp_path, content):
 
 def test_unknown_bytes_are_refused_with_file_and_line(tmp_path):
     with pytest.raises(UserError, match=r"text, line 3: not UTF-8"):
-        list(read_lines(saved(tmp_path, b"one\ntwo\nthr\x81\x8dee\n")))
+        list(read_lines(saved(tmp_path, "one\nzwölf\n".encode() + b"thr\x81\x8dee\n")))
+
+
+GERMAN = ["Die Brücke führt über den Fluß.", "Für Äpfel ist es zu früh.", "Schöne Grüße!"]
+FRENCH = ["L'été dernier, il était à la mer.", "Où est la fenêtre ?", "Ça coûte très cher."]
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "cp850"])
+@pytest.mark.parametrize("lines", [GERMAN, FRENCH, ["A café.", *["Plain."] * 20_000, *FRENCH]])
+def test_western_encodings_are_told_apart(tmp_path, lines, encoding):
+    assert list(read_lines(saved(tmp_path, "\n".join(lines).encode(encoding)))) == lines
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (f"{TEXT}Ein\0Hund\n".encode(), "line 4: holds a NUL"),
+        (b"One dog.\nTwo\0dogs.\n", "line 2: holds a NUL"),
+        (TEXT.encode("cp1252") + TEXT.encode(), "line 4: this is UTF-8, and other lines are not"),
+        ("Дети спят в саду.\n".encode("koi8-r"), "line 1: not UTF-8"),
+        ("子供たちは庭で寝ています。\n".encode("shift_jis"), "line 1: not UTF-8"),
+    ],
+)
+def test_bytes_that_would_be_garbled_are_refused_with_their_cause(tmp_path, content, cause):
+    with pytest.raises(UserError, match=cause):
+        list(read_lines(saved(tmp_path, content)))
+
+
+def test_utf_8_needs_no_detector(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "chardet", None)
+    assert list(read_lines(saved(tmp_path, TEXT.encode("utf-8-sig")))) == LINES
 
 
 def test_a_cut_archive_is_refused(tmp_path):

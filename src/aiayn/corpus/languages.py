@@ -99,7 +99,7 @@ def has_spaces(code: str) -> bool:
     return script_of(code) not in _WITHOUT_SPACES
 
 
-def may_use_windows_1252(code: str) -> bool:
+def may_be_western(code: str) -> bool:
     """A made-up code such as `src` says nothing against it."""
     return bool(_WESTERN.fullmatch(language_of(code))) or not is_known(code)
 
