@@ -13,6 +13,7 @@ from aiayn.base.watching import watch
 from aiayn.experiment.params import params_sha256, read_params
 from aiayn.pipeline.cache import keep_recorded_results
 from aiayn.pipeline.configure import model_sizes, named_files, resolve_file, trainings
+from aiayn.pipeline.held_out import fix_held_out
 from aiayn.pipeline.outputs import protect_users_files, remove_leftovers, remove_old_configs
 from aiayn.pipeline.stage import all_digests
 
@@ -27,6 +28,8 @@ with clean_exit():
     named = named_files(files)
     keep_recorded_results()
     protect_users_files(files[paths.PLAN], named)
+    if fix_held_out(files):
+        files = resolve_file(paths.PARAMS)
     runs = trainings(files).values()
     own_code = {run.model.architecture: run.code_digest for run in runs if run.code_digest}
     files[paths.SIZES] = model_sizes(files)

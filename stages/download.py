@@ -8,6 +8,7 @@ from aiayn.base import paths
 from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say
 from aiayn.base.watching import require_unchanged
+from aiayn.corpus.held_out import read_hashes
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.pipeline.stage import running_stage
@@ -19,7 +20,8 @@ pair = parser.parse_args().pair
 with running_stage():
     config = read_json(paths.config("download", pair))
     settings = CorpusSettings(**config["settings"])
-    record = prepare_corpus(pair, settings, paths.CORPORA / pair, paths.downloads())
+    fixed = read_hashes(pair, settings) if settings.held_out_splits else None
+    record = prepare_corpus(pair, settings, paths.CORPORA / pair, paths.downloads(), fixed)
     require_unchanged(config["files_sha256"])
     write_json(paths.result("corpus", pair), record)
     counts = [f"{count:,} {split}" for split, count in record["pairs"].items()]

@@ -5,11 +5,12 @@ from pathlib import Path
 import pytest
 
 from aiayn.base.errors import UserError
+from aiayn.corpus.overlap import Overlap
 from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.experiment.presets.apply import preset_values
 from aiayn.pipeline.configure import resolve
-from project import LABEL, Project, stages_run
+from project import INPUTS, LABEL, Project, stages_run
 
 PAIRS = [(f"source {number % 400}", f"target {number}") for number in range(500)]
 
@@ -37,22 +38,39 @@ def test_held_out_sets_follow_the_seed_and_share_no_source(tmp_path):
     assert splits(tmp_path, held_out=20, split_seed=2)[0]["dev"] != found["dev"]
 
 
-def test_a_named_dev_set_is_kept_and_its_overlap_counted(tmp_path):
-    dev = [*PAIRS[:3], ("new", "neu")]
-    files = write_table(tmp_path / "dev.tsv", [*dev, ("no reference", "")])
-    found, record = splits(tmp_path, dev_files=files, test_files=files)
-    assert (found["dev"], found["train"]) == (dev, PAIRS)
-    assert record["overlap"] == {"dev": 3, "test": 3}
+def test_no_source_of_a_named_set_is_trained_on(tmp_path):
+    dev = [*PAIRS[100:103], ("new", "neu")]
+    files = {
+        "dev_files": write_table(tmp_path / "dev.tsv", [*dev, ("no reference", "")]),
+        "test_files": write_table(tmp_path / "test.tsv", [("“SOURCE 103!”", "other")]),
+        "test_sets": {"news": write_table(tmp_path / "news.tsv", [("Source-104 .", "other")])},
+    }
+    found, record = splits(tmp_path, **files)
+    assert (found["dev"], found["train"]) == (dev, PAIRS[:100] + PAIRS[105:])
+    assert record["dropped"] == {"with a dev or test source": 5}
 
 
-def test_seen_sources_and_copied_targets_are_counted(tmp_path):
-    files = write_table(tmp_path / "test.tsv", [("source 1", "other"), PAIRS[200], ("new", "neu")])
-    _, record = splits(tmp_path, [*PAIRS, ("OK", "OK")], dev_files=files, test_files=files)
-    assert (record["overlap"]["test"], record["seen_sources"]["test"], record["copies"]) == (
-        1,
-        1,
-        1,
+def test_near_duplicates_of_held_out_pairs_leave_the_training_text(tmp_path):
+    settings = CorpusSettings("files", train_files=(str(INPUTS / "near-duplicates.tsv"),))
+    record = prepare_corpus("en-de", settings, tmp_path, tmp_path)
+    train, dev, test = (
+        {source.rstrip(".") for source, _ in read_split(tmp_path, "en-de", s)} for s in SPLITS
     )
+    assert not train & (dev | test)
+    assert record["dropped"] == {"with a dev or test source": 160 - 2 * len(train)}
+
+
+def test_a_test_set_that_is_all_the_training_text_is_refused(tmp_path):
+    files = write_table(tmp_path / "test.tsv", PAIRS)
+    with pytest.raises(UserError, match="every source is also in a dev or test set"):
+        splits(tmp_path, dev_files=files, test_files=files)
+
+
+def test_overlap_is_counted_with_case_and_punctuation_ignored():
+    overlap = Overlap({"test": [("A dog.", "Ein Hund."), ("İki", "Zwei"), ("?", "?")]})
+    train = [("a dog", "ein Hund!"), ("iki", "Beide"), ("A dog's", "Hunde"), ("!", "!")]
+    assert list(overlap.counting(train)) == train
+    assert (overlap.pairs["test"], len(overlap.sources["test"]), overlap.copies) == (1, 1, 1)
 
 
 def test_too_little_text_is_refused(tmp_path):

@@ -20,6 +20,7 @@ METRICS = Path("metrics")
 REPORTS = Path("reports")
 WATCHED = Path(".sources")
 WORK_LINK = Path(".outputs")
+HELD_OUT = WATCHED / "held-out"  # hashes of the held-out pairs, which git tracks
 LOGS = Path("work/logs")
 PARSED = Path("work/.parsed.json")  # saves time, and may be deleted
 STAGES, SOURCE = Path("stages"), Path("src/aiayn")

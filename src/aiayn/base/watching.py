@@ -21,7 +21,7 @@ def watch(names: Iterable[str]) -> None:
     """A stage's `deps` cannot come from a list. But DVC follows links when it hashes an output,
     so an edit to any of these files makes `configure` stale, which passes their hashes on.
     """
-    write_text(paths.WATCHED / ".gitignore", f"{_WATCH_NOTE}*\n!.gitignore\n")
+    write_text(paths.WATCHED / ".gitignore", f"{_WATCH_NOTE}/*\n!/.gitignore\n!/held-out/\n")
     for link in paths.WATCHED.glob("[0-9]*"):
         link.unlink()
     for number, name in enumerate(sorted(set(names))):

@@ -56,12 +56,11 @@ def add_commands(commands: Commands) -> None:
 
 def corpus(arguments: Arguments) -> None:
     """Print the cleaned pairs that the pipeline would read, as TSV. The rest goes to stderr."""
-    from aiayn.corpus.own import read_files
-    from aiayn.corpus.prepare import count_of_kept, drop_blank
+    from aiayn.corpus.prepare import count_of_kept, own_pairs
 
     settings = reading_settings(arguments, arguments.more)
     dropped: Counter[str] = Counter()
-    pairs = drop_blank(read_files(settings.train_files, arguments.pair, settings, dropped), dropped)
+    pairs = own_pairs(arguments.pair, settings, "train", dropped)
     with Progress("reading", "pairs") as progress:
         while chunk := list(islice(pairs, PAIRS_AT_ONCE)):
             progress.clear()

@@ -1,25 +1,33 @@
-"""Choosing dev and test pairs from training text, in one pass and bounded memory."""
+"""Dev and test sets out of training text: drawing them, and finding them again by their hashes.
+
+Each takes one pass and bounded memory.
+"""
 
 import hashlib
+import re
 from collections.abc import Iterable, Sequence
+from pathlib import Path
 
+from aiayn.base import paths
 from aiayn.base.errors import UserError
+from aiayn.base.files import locate, read_json
+from aiayn.base.progress import warn
 from aiayn.corpus.lines import Pair
+from aiayn.corpus.settings import CorpusSettings
 
 LARGEST_SHARE = 10  # A split takes at most one pair in so many.
+DRAW_ANEW = "To draw new sets, whose scores do not compare with the old, change data.split_seed."
+
+Sets = dict[str, list[Pair]]  # by split
+Hashes = dict[str, list[str]]  # the same, with "<hash of the source> <hash of the target>"
 
 
-def hold_out(
-    pairs: Iterable[Pair], splits: Sequence[str], size: int, seed: int
-) -> dict[str, list[Pair]]:
-    """The pairs whose sources have the lowest seeded hashes, one pair for each source.
-
-    The choice therefore depends little on the corpus's order, or on pairs that are added later.
-    """
+def draw(pairs: Iterable[Pair], splits: Sequence[str], size: int, seed: int) -> Sets:
+    """The pairs whose sources have the lowest seeded hashes, one pair for each source."""
     enough, salt = LARGEST_SHARE * size, f"{seed} "
-    lowest: dict[bytes, Pair] = {}
+    lowest: dict[str, Pair] = {}
     for pair in pairs:
-        lowest.setdefault(hashlib.blake2b((salt + pair[0]).encode(), digest_size=8).digest(), pair)
+        lowest.setdefault(_hash(salt + pair[0]), pair)
         if len(lowest) > 2 * enough:
             lowest = dict(sorted(lowest.items())[:enough])
     if len(lowest) <= len(splits):
@@ -30,3 +38,73 @@ def hold_out(
     size = max(min(size, len(lowest) // LARGEST_SHARE), 1)
     chosen = [lowest[key] for key in sorted(lowest)[: size * len(splits)]]
     return {split: chosen[number :: len(splits)] for number, split in enumerate(splits)}
+
+
+def hashes_file(pair: str, settings: CorpusSettings) -> Path:
+    """Within the project. Each seed and size has its own, which is never drawn again."""
+    return paths.HELD_OUT / pair / f"seed-{settings.split_seed}-size-{settings.held_out}.json"
+
+
+def hashes_of(sets: Sets) -> Hashes:
+    return {split: list(map(_pair_hash, pairs)) for split, pairs in sets.items()}
+
+
+def read_hashes(pair: str, settings: CorpusSettings) -> Hashes:
+    """Empty until the sets have been drawn."""
+    try:
+        path = locate(str(hashes_file(pair, settings)))
+    except UserError:
+        return {}
+    hashes = read_json(path)
+    if not (isinstance(hashes, dict) and all(map(_are_hashes, hashes.values()))):
+        raise UserError(f"{path} is damaged. Restore it from git.")
+    return hashes
+
+
+def outside(pairs: Iterable[Pair], hashes: Hashes) -> Iterable[Pair]:
+    """The pairs whose source is in none of these sets."""
+    taken = {line.split()[0] for lines in hashes.values() for line in lines}
+    return (pair for pair in pairs if _hash(pair[0]) not in taken) if taken else pairs
+
+
+def find(pairs: Iterable[Pair], hashes: Hashes, where: Path) -> Sets:
+    """The pairs with these hashes, from the file `where`. One whose target was edited stays."""
+    wanted = dict(line.split() for lines in hashes.values() for line in lines)
+    found: dict[str, Pair] = {}
+    for pair in pairs:
+        source = _hash(pair[0])
+        if source in wanted and (source not in found or _hash(pair[1]) == wanted[source]):
+            found[source] = pair
+    sets: Sets = {}
+    for split, lines in hashes.items():
+        sources = (line.split()[0] for line in lines)
+        sets[split] = [found[source] for source in sources if source in found]
+        _report_losses(split, lines, sets[split], where)
+    return sets
+
+
+def _report_losses(split: str, lines: list[str], found: list[Pair], where: Path) -> None:
+    gone = len(lines) - len(found)
+    edited = len(set(map(_pair_hash, found)) - set(lines))
+    problem = f"Of the {len(lines):,} {split} pairs that {where} fixes, data.train_files has lost"
+    if gone > len(found):
+        raise UserError(f"{problem} {gone:,}. Put that text back. {DRAW_ANEW}")
+    if gone or edited:
+        warn(
+            f"{problem} {gone:,}, and has another target for {edited:,}. Until they are put back, "
+            "scores do not compare with earlier ones."
+        )
+
+
+def _are_hashes(lines: object) -> bool:
+    if not isinstance(lines, list):
+        return False
+    return all(re.fullmatch("[0-9a-f]{16} [0-9a-f]{16}", str(line)) for line in lines)
+
+
+def _pair_hash(pair: Pair) -> str:
+    return " ".join(map(_hash, pair))
+
+
+def _hash(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=8).hexdigest()

@@ -3,7 +3,7 @@
 import tempfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NotRequired, TypedDict
 
@@ -12,12 +12,11 @@ from aiayn.base.files import atomic_file, file_sha256
 from aiayn.base.progress import Progress, warn
 from aiayn.base.resources import require_disk
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.held_out import hold_out
+from aiayn.corpus.held_out import Hashes, Sets, draw, find, hashes_file
 from aiayn.corpus.lines import Pair
+from aiayn.corpus.overlap import LEAKING, Overlap, without_sources
 from aiayn.corpus.own import read_files
-from aiayn.corpus.settings import OWN_FILES, CorpusSettings
-
-EVALUATED = ("dev", "test")
+from aiayn.corpus.settings import EVALUATED, OWN_FILES, CorpusSettings
 
 
 class CorpusRecord(TypedDict):
@@ -68,37 +67,34 @@ def drop_blank(pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:
             dropped["blank target" if source else "blank source" if target else "blank"] += 1
 
 
-def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Path) -> CorpusRecord:
-    """Write `<split>.<language>` files into `folder`."""
+def own_pairs(
+    pair: str, settings: CorpusSettings, split: str, dropped: Counter[str]
+) -> Iterator[Pair]:
+    return drop_blank(read_files(settings.files(split), pair, settings, dropped), dropped)
+
+
+def prepare_corpus(
+    pair: str, settings: CorpusSettings, folder: Path, cache: Path, fixed: Hashes | None = None
+) -> CorpusRecord:
+    """Write `<split>.<language>` files into `folder`. Held-out sets are drawn, unless `fixed`."""
     dataset = find_dataset(settings.dataset)
     names = {"dev": dataset.dev_name, "test": dataset.test_name} | settings.more_tests
+    names |= {split: f"held-out {split}" for split in settings.held_out_splits}
     dropped: Counter[str] = Counter()
-    overlap = _Overlap()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
         if settings.dataset == OWN_FILES:
-            splits = _own_splits(pair, settings, Path(scratch), dropped)
-            names |= {split: f"held-out {split}" for split in names if not settings.files(split)}
+            train, sets = _own_splits(pair, settings, fixed, Path(scratch), dropped)
         else:
-            text = dataset.lines(pair, settings.train_limit) * dataset.bytes_a_pair
-            needs = Counter({cache: sum(dataset.missing(pair, cache).values())})
-            require_disk(needs + Counter({folder: text}), f"{dataset.title} {pair}")
-            splits = {
-                s: dataset.read(pair, s, cache, settings.accept_sha256) for s in settings.splits
-            }
-            splits["train"] = islice(drop_blank(splits["train"], dropped), settings.train_limit)
+            train, sets = _published_splits(pair, settings, folder, cache, dropped)
+        sets = {split: sets[split][: settings.eval_limit] for split in names}
+        overlap = Overlap({split: sets[split] for split in EVALUATED})
         counts = dict.fromkeys(settings.splits, 0)
-        for split in (*names, "train"):
-            if split == "train":
-                pairs = overlap.counting(splits[split])
-            else:
-                pairs = iter(list(splits[split])[: settings.eval_limit])
+        for split, pairs in [*sets.items(), ("train", overlap.counting(train))]:
             counts[split] = write_split(pairs, folder, pair, split)
             if not counts[split]:
                 files = ", ".join(settings.files(split)) or dataset.title
                 raise UserError(f"The {pair} {split} set holds no usable pair. Check {files}.")
-            if split in EVALUATED:
-                overlap.look_for(split, read_split(folder, pair, split))
     if settings.eval_limit:
         names = {split: f"{name} (cut to {settings.eval_limit:,})" for split, name in names.items()}
     written = [path for split in settings.splits for path in split_files(folder, pair, split)]
@@ -116,68 +112,56 @@ def prepare_corpus(pair: str, settings: CorpusSettings, folder: Path, cache: Pat
     }
 
 
+def _published_splits(
+    pair: str, settings: CorpusSettings, folder: Path, cache: Path, dropped: Counter[str]
+) -> tuple[Iterator[Pair], Sets]:
+    """The training pairs and the other sets, as published, so that scores compare with others'."""
+    dataset, accepted = find_dataset(settings.dataset), settings.accept_sha256
+    text = dataset.lines(pair, settings.train_limit) * dataset.bytes_a_pair
+    needs = Counter({cache: sum(dataset.missing(pair, cache).values())})
+    require_disk(needs + Counter({folder: text}), f"{dataset.title} {pair}")
+    splits = {split: dataset.read(pair, split, cache, accepted) for split in settings.splits}
+    train = islice(drop_blank(splits.pop("train"), dropped), settings.train_limit)
+    return train, {split: list(pairs) for split, pairs in splits.items()}
+
+
 def _own_splits(
-    pair: str, settings: CorpusSettings, scratch: Path, dropped: Counter[str]
-) -> dict[str, Iterator[Pair]]:
-    """A dev or test set for which no file is named is held out of the training text."""
-    splits: dict[str, Iterator[Pair]] = {
-        split: _evaluation_pairs(pair, split, settings)
-        for split in (*EVALUATED, *settings.more_tests)
-    }
-    train = drop_blank(read_files(settings.train_files, pair, settings, dropped), dropped)
-    if missing := [split for split in EVALUATED if not settings.files(split)]:
+    pair: str, settings: CorpusSettings, fixed: Hashes | None, scratch: Path, dropped: Counter[str]
+) -> tuple[Iterator[Pair], Sets]:
+    """The training pairs, without any source of the other sets, and those sets."""
+    named = [split for split in (*EVALUATED, *settings.more_tests) if settings.files(split)]
+    sets = {split: _named_set(pair, split, settings) for split in named}
+    train = own_pairs(pair, settings, "train", dropped)
+    if splits := settings.held_out_splits:
         write_split(train, scratch, pair, "all")
         pairs = read_split(scratch, pair, "all")
-        held = hold_out(pairs, missing, settings.held_out, settings.split_seed)
-        splits |= {split: iter(pairs) for split, pairs in held.items()}
-        sources = {source for pairs in held.values() for source, _ in pairs}
-        train = _without(sources, read_split(scratch, pair, "all"), dropped)
-    return splits | {"train": _first(train, settings.train_limit)}
+        if fixed and fixed.keys() >= set(splits):
+            sets |= find(pairs, {s: fixed[s] for s in splits}, hashes_file(pair, settings))
+        else:
+            sets |= draw(pairs, splits, settings.held_out, settings.split_seed)
+        dropped[LEAKING] -= sum(len(sets[split]) for split in splits)  # Those are not lost.
+        train = read_split(scratch, pair, "all")
+    train = without_sources(train, sets, dropped)
+    if not (start := list(islice(train, 1))) and dropped[LEAKING] > 0:
+        raise UserError(
+            f"{', '.join(settings.train_files)}: every source is also in a dev or test set, with "
+            "case and punctuation ignored, so none is left to train on. Give those sets other text."
+        )
+    return _first(chain(start, train), settings.train_limit), sets
 
 
-def _evaluation_pairs(pair: str, split: str, settings: CorpusSettings) -> Iterator[Pair]:
+def _named_set(pair: str, split: str, settings: CorpusSettings) -> list[Pair]:
     dropped: Counter[str] = Counter()
-    yield from drop_blank(read_files(settings.files(split), pair, settings, dropped), dropped)
+    pairs = list(own_pairs(pair, settings, split, dropped))
     for reason, count in dropped.items():
         warn(f"{count:,} row(s) of the {pair} {split} files are left out: {reason}.")
-
-
-def _without(sources: set[str], pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:
-    dropped["with a held-out source"] -= len(sources)  # The held-out pairs are not lost.
-    for pair in pairs:
-        if pair[0] in sources:
-            dropped["with a held-out source"] += 1
-        else:
-            yield pair
+    return pairs
 
 
 def _first(pairs: Iterator[Pair], limit: int | None) -> Iterator[Pair]:
     """The rest is read too, since two files of unequal length show it only at their end."""
     yield from islice(pairs, limit)
     deque(pairs, maxlen=0)
-
-
-class _Overlap:
-    """Counts what the training pairs give away of the dev and test sets."""
-
-    def __init__(self) -> None:
-        self.pairs, self.copies = dict.fromkeys(EVALUATED, 0), 0
-        self.sources: dict[str, set[str]] = {split: set() for split in EVALUATED}
-        self._targets: dict[str, dict[str, set[str]]] = {}  # by source, and then by split
-
-    def look_for(self, split: str, pairs: Iterable[Pair]) -> None:
-        for source, target in pairs:
-            self._targets.setdefault(source, {}).setdefault(split, set()).add(target)
-
-    def counting(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
-        for source, target in pairs:
-            self.copies += source == target
-            for split, targets in self._targets[source].items() if source in self._targets else ():
-                if target in targets:
-                    self.pairs[split] += 1
-                else:
-                    self.sources[split].add(source)
-            yield source, target
 
 
 def write_split(pairs: Iterable[Pair], folder: Path, pair: str, split: str) -> int:

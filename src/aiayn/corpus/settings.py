@@ -9,7 +9,8 @@ from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.encodings import Decoding
 
 OWN_FILES = "files"  # the dataset that is the user's own
-SPLITS = ("train", "dev", "test")
+EVALUATED = ("dev", "test")
+SPLITS = ("train", *EVALUATED)
 _PAIR = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-([A-Za-z][A-Za-z0-9_]{0,19})")
 
 
@@ -64,6 +65,11 @@ class CorpusSettings:
     @property
     def splits(self) -> list[str]:
         return [*SPLITS, *self.more_tests]
+
+    @property
+    def held_out_splits(self) -> list[str]:
+        """The dev and test sets for which no file is named."""
+        return [split for split in EVALUATED if self.dataset == OWN_FILES and not self.files(split)]
 
     def files(self, split: str) -> tuple[str, ...]:
         if split not in SPLITS:

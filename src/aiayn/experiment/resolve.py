@@ -8,9 +8,10 @@ from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError, hint
-from aiayn.base.files import file_sha256, locate
+from aiayn.base.files import file_sha256, json_sha256, locate
 from aiayn.base.skipping import note_of
 from aiayn.corpus.catalogue import find_dataset
+from aiayn.corpus.held_out import read_hashes
 from aiayn.corpus.own import group_files, require_distinct
 from aiayn.corpus.settings import SPLITS, CorpusSettings, languages_of
 from aiayn.data.subwords import SubwordSettings
@@ -140,7 +141,10 @@ def _corpus_files(bases: dict[str, Values]) -> Files:
     corpora = {pair: _corpus_settings(pair, values) for pair, values in bases.items()}
     for pair, corpus in corpora.items():
         hashes = {name: sha256(name) for split in corpus.splits for name in corpus.files(split)}
-        files[paths.config("download", pair)] = {"settings": asdict(corpus), "files_sha256": hashes}
+        download: dict[str, Any] = {"settings": asdict(corpus), "files_sha256": hashes}
+        if corpus.held_out_splits:
+            download["held_out_sha256"] = json_sha256(read_hashes(pair, corpus))
+        files[paths.config("download", pair)] = download
         files[paths.config("bpe", pair)] = subwords = asdict(bases[pair].build(SubwordSettings))
         if bases[pair].get("init_from"):  # Its vocabulary is taken, and none is learnt.
             subwords["files_sha256"] = hashes_of(bases[pair], FILE_NAME)

@@ -15,6 +15,7 @@ _CURES = {
     "too many cells": "Check data.delimiter and data.quotes",
     "above the header": "Check data.columns",
     "another language pair": "Check `pairs`",
+    "with a dev or test source": "Training on them would give those sets away",
     "with a held-out source": "Name data.dev_files and data.test_files, or lower data.held_out",
 }
 

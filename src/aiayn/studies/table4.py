@@ -13,8 +13,7 @@ from aiayn.base.errors import SettingError
 from aiayn.base.files import file_sha256, locate, read_json, write_text
 from aiayn.base.progress import Progress
 from aiayn.base.watching import require_unchanged
-from aiayn.corpus.prepare import EVALUATED
-from aiayn.corpus.settings import CorpusSettings
+from aiayn.corpus.settings import EVALUATED, CorpusSettings
 from aiayn.corpus.trees import Bracket, Tree
 from aiayn.data.subwords import SubwordSettings
 from aiayn.data.tree_sequences import Symbols, TreesOver, symbols_of
