@@ -17,6 +17,7 @@ class Site:
     drops: bool = False  # each connection, with no answer
     logins: set = field(default_factory=set)
     requests: list = field(default_factory=list)  # (path, first byte)
+    headers: object = None  # of the last request
 
     def answer(self, path, wanted_range):
         start = int(re.search(r"\d+", wanted_range)[0]) if wanted_range and self.ranges else 0
@@ -37,6 +38,7 @@ def serve():
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
+            site.headers = self.headers
             site.logins.add(self.headers["Authorization"])
             if site.drops:
                 return

@@ -1,4 +1,6 @@
+import base64
 import hashlib
+import socket
 import ssl
 import time
 from dataclasses import replace
@@ -11,6 +13,7 @@ from aiayn.corpus.download import fetch
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.corpus.transfer import RemoteFile
+from servers import serve
 
 BODY = b"".join(b"%4d" % number for number in range(250))
 
@@ -137,6 +140,38 @@ def test_a_slow_address_gives_way_and_is_the_last_resort(
     assert site.requests == requests
 
 
+def test_the_environments_proxy_is_used_and_the_systems_never_sought(
+    site, remote, tmp_path, monkeypatch
+):
+    for name in ("getproxies", "proxy_bypass"):  # On macOS, these can crash a forked process.
+        monkeypatch.delattr(f"urllib.request.{name}")
+    with serve() as proxy:
+        proxy.files[remote.url] = BODY
+        monkeypatch.setenv("http_proxy", proxy.url.replace("http://", "me:p%40ss@"))
+        fetch([remote], tmp_path / "directly")
+        monkeypatch.setenv("no_proxy", "")
+        assert fetch([remote], tmp_path / "by proxy").read_bytes() == BODY
+    assert (site.requests, proxy.requests) == ([("/file", 0)], [(remote.url, 0)])
+    assert proxy.headers["Proxy-Authorization"] == f"Basic {base64.b64encode(b'me:p@ss').decode()}"
+
+
+def test_a_dead_proxy_is_named_without_its_password(site, remote, tmp_path, monkeypatch, capsys):
+    with socket.socket() as silent:
+        silent.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("http_proxy", f"http://me:secret@127.0.0.1:{silent.getsockname()[1]}")
+        monkeypatch.setenv("no_proxy", "")
+        with pytest.raises(UserError, match="proxy") as raised:
+            fetch([remote], tmp_path)
+    assert "secret" not in f"{raised.value}{capsys.readouterr().err}"
+
+
+def test_a_redirect_is_followed_from_the_same_byte(site, remote, tmp_path):
+    site.files["/moved"] = BODY
+    site.scripted += [(200, 1000, BODY[:300]), (302, 0, b"", ("Location", "/moved"))]
+    assert fetch([remote], tmp_path).read_bytes() == BODY
+    assert site.requests[-1] == ("/moved", 300)
+
+
 def test_a_python_without_root_certificates_gets_some(site, remote, tmp_path, monkeypatch):
     bare = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     monkeypatch.setattr("ssl.create_default_context", lambda: bare)
@@ -166,7 +201,7 @@ def test_a_relative_mirror_is_refused(remote, tmp_path, monkeypatch):
 @pytest.mark.parametrize("pair", ["en-de", "en-fr"])
 def test_multi30k_from_its_mirror(test_data, tmp_path, monkeypatch, pair):
     monkeypatch.setenv("AIAYN_MIRROR", str(test_data / "mirror"))
-    monkeypatch.setattr("urllib.request.urlopen", lambda url, **_: pytest.fail(f"asked for {url}"))
+    monkeypatch.setattr("aiayn.corpus.connection.get", lambda url, *_: pytest.fail(url))
     record = prepare_corpus(pair, CorpusSettings("multi30k"), tmp_path, tmp_path)
     tests = {"test": 1_000, "test2017": 1_000, "test2018": 1_071}
     assert record["pairs"] == {"train": 29_000, "dev": 1_014, **tests}

@@ -14,8 +14,7 @@ from aiayn.base.progress import duration, warn
 from aiayn.corpus.transfer import Refusal, RemoteFile, TooSlow, TransferError, size_of, transfer
 
 ATTEMPTS = 5
-PAUSE_SECONDS = 2  # before the second attempt; each further pause is twice as long
-LONGEST_PAUSE_SECONDS = 300  # that a server may ask for
+PAUSE_SECONDS = 2  # before a broken transfer goes on; those between requests double from it
 PATIENCE_SECONDS = 1_800  # If an address would take longer, the others are tried first.
 
 
@@ -116,11 +115,11 @@ def _aside(remote: RemoteFile, cache: Path, kind: str) -> Path:
 def _persist(
     remote: RemoteFile, cache: Path, accepted: Collection[str], attempts: int, patience: float
 ) -> Path:
-    """Try one address until it has failed `attempts` times in a row without getting further."""
+    """Resume at one address until it has broken `attempts` times in a row without getting further."""
     partial, failed, furthest = _aside(remote, cache, "partial"), 0, 0
     while True:
         try:
-            continued = transfer(remote, partial, patience)
+            continued = transfer(remote, partial, patience, attempts, PAUSE_SECONDS)
             if not (problem := _mismatch(partial, remote, accepted)):
                 return partial.replace(cache / remote.name)
             if (size := size_of(partial)) > remote.size // 2:  # The user may yet accept it.
@@ -136,10 +135,7 @@ def _persist(
         except TransferError as error:
             failed = 1 if size_of(partial) > furthest else failed + 1
             furthest = max(furthest, size_of(partial))
-            if error.pause > LONGEST_PAUSE_SECONDS:
-                raise Refusal(f"{error}, and asks for a wait of {duration(error.pause)}") from None
             if isinstance(error, Refusal) or failed >= attempts:
                 raise
-            pause = max(error.pause, PAUSE_SECONDS * 2 ** (failed - 1))
-            warn(f"{remote.url} could not be downloaded: {error}. Trying again in {pause:.0f} s.")
-            time.sleep(pause)
+            warn(f"{remote.url} could not be downloaded: {error}. Going on in {PAUSE_SECONDS} s.")
+            time.sleep(PAUSE_SECONDS)

@@ -1,12 +1,6 @@
-"""One attempt to bring a partial file to its end over HTTP."""
+"""One transfer, to bring a partial file to its end."""
 
-import http.client
-import math
-import ssl
 import time
-import urllib.error
-import urllib.request
-from contextlib import suppress
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
@@ -14,7 +8,6 @@ from typing import Any
 
 from aiayn.base.progress import Progress
 
-TIMEOUT_SECONDS = 30
 BLOCK_BYTES = 1 << 20
 TRIAL_SECONDS = 30  # after which an address may be judged slow
 
@@ -30,11 +23,7 @@ class RemoteFile:
 
 
 class TransferError(Exception):
-    """The message is the cause. The server may have asked for a `pause`, in seconds."""
-
-    def __init__(self, cause: object, pause: float = 0) -> None:
-        super().__init__(cause)
-        self.pause = pause
+    """The message is the cause."""
 
 
 class Refusal(TransferError):
@@ -50,44 +39,35 @@ def size_of(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def transfer(remote: RemoteFile, partial: Path, patience: float = math.inf) -> bool:
+def transfer(
+    remote: RemoteFile, partial: Path, patience: float, attempts: int, pause: float
+) -> bool:
     """Return whether bytes that `partial` already had were kept.
 
     If the rest would take over `patience` seconds, it stops with `TooSlow`.
     """
-    import certifi  # Late, since a bare GPU host only reads a mirror.
+    from urllib3.exceptions import HTTPError  # Late, since a bare GPU host only reads a mirror.
 
-    start, trusted = size_of(partial), ssl.create_default_context()
-    trusted.load_verify_locations(certifi.where())  # python.org's Python for macOS has no roots.
-    request = urllib.request.Request(remote.url, headers={"User-Agent": "aiayn"})
-    if start:
-        request.add_header("Range", f"bytes={start}-")
+    from aiayn.corpus.connection import Unanswered, answer_of, get
+
+    start = size_of(partial)
     try:
-        with urllib.request.urlopen(request, timeout=TIMEOUT_SECONDS, context=trusted) as response:
-            if response.headers.get_content_type() == "text/html":
+        with get(remote.url, start, attempts, pause) as response:
+            if start and response.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+                return True  # There is nothing after what we have.
+            if response.status >= HTTPStatus.MULTIPLE_CHOICES:
+                raise Refusal(answer_of(response))
+            if response.headers.get("Content-Type", "").lower().startswith("text/html"):
                 raise Refusal("the answer is a web page, such as a network's login page")
             if start and response.status != HTTPStatus.PARTIAL_CONTENT:
                 _receive_anew(response, remote, partial, patience)
                 return False
             _receive(response, remote, partial, patience)
-    except urllib.error.HTTPError as error:
-        if start and error.code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            return True  # There is nothing after what we have.
-        kind = Refusal if error.code in (401, 403, 404, 410) else TransferError
-        raise kind(f"the server answered {error.code} {error.reason}", _pause(error)) from None
-    except urllib.error.URLError as error:
-        raise TransferError(error.reason) from None
-    except (ConnectionError, TimeoutError, ssl.SSLError, http.client.HTTPException) as error:
-        raise TransferError(f"the connection broke ({error!r})") from None
+    except Unanswered as error:
+        raise Refusal(error) from None
+    except HTTPError as error:
+        raise TransferError(f"the connection broke ({error})") from None
     return start > 0
-
-
-def _pause(error: urllib.error.HTTPError) -> float:
-    from urllib3 import Retry, exceptions
-
-    with suppress(exceptions.InvalidHeader):
-        return Retry().parse_retry_after(error.headers.get("Retry-After", "0"))
-    return 0
 
 
 def _receive_anew(response: Any, remote: RemoteFile, partial: Path, patience: float) -> None:
@@ -107,7 +87,7 @@ def _receive_anew(response: Any, remote: RemoteFile, partial: Path, patience: fl
 def _receive(response: Any, remote: RemoteFile, path: Path, patience: float) -> None:
     start, started = size_of(path), time.monotonic()
     # A file that was released anew has another size, and may still be accepted.
-    size = remote.size if response.length is None else start + response.length
+    size = remote.size if response.length_remaining is None else start + response.length_remaining
     with path.open("ab") as file, Progress(remote.name, "bytes", size, start) as progress:
         while progress.done <= 2 * remote.size and (block := response.read1(BLOCK_BYTES)):
             file.write(block)
