@@ -1,21 +1,23 @@
 """TMX and XLIFF, the XML files of translators' tools, as records."""
 
+import codecs
 import re
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
-from aiayn.base.errors import UserError
+from aiayn.base.errors import SettingError, UserError
 from aiayn.corpus.encodings import Decoding, text_blocks
+from aiayn.corpus.formats.inline import text_of
 from aiayn.corpus.formats.records import Record
 from aiayn.corpus.streams import open_bytes
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
-# These stand for the original document's markup: on its own, or around some text.
-_PLACEHOLDERS, _ENCLOSING = ("ph", "x"), ("bpt", "ept", "it", "ut", "bx", "ex", "sc", "ec")
-_BREAK = re.compile(r"(?i)</?(br|p|li|td|div)\b|\\(n|t|par|line|tab)\b|\A\s+\Z")
 _UNTRANSLATED = ("new", "needs-translation")
+_DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
+# Windows writes these under the names of the encodings that they extend.
+_SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030", "euc_kr": "cp949"}
 
 
 def tmx_records(path: Path, decoding: Decoding) -> Iterator[Record]:
@@ -24,35 +26,62 @@ def tmx_records(path: Path, decoding: Decoding) -> Iterator[Record]:
         segments: dict[str, str] = {}
         for variant in unit.findall("tuv"):
             language = variant.get(_XML_LANG) or variant.get("lang", "")
-            segments.setdefault(language, "".join(map(_text, variant.findall("seg")[:1])))
+            segments.setdefault(language, text_of(variant.find("seg"), {}))
         yield f"unit {number}", segments
 
 
 def xliff_records(path: Path, decoding: Decoding) -> Iterator[Record]:
-    """Of versions 1.2 and 2. A target that is marked as yet to be translated is blank."""
-    units = _units(path, decoding, "xliff", ("trans-unit", "segment"))
-    for number, (unit, parents) in enumerate(units, start=1):
+    """Of versions 1.2 and 2, a record a segment. One that is yet to be translated is blank."""
+    number, trados_codes = 0, dict[str, str]()
+    for unit, parents in _units(path, decoding, "xliff", ("trans-unit", "unit", "tag")):
+        if unit.tag == "tag":  # Trados keeps its placeholders' markup in the file's header.
+            trados_codes[unit.get("id", "")] = unit.findtext("ph", "")
+            continue
+        number += 1
         around = {key: value for one in (*parents, unit) for key, value in one.items()}
-        targets = [one for one in unit.findall("target") if one.get("state") not in _UNTRANSLATED]
-        record = {
-            "source": "".join(map(_text, unit.findall("source"))),
-            "target": "" if around.get("translate") == "no" else "".join(map(_text, targets)),
-            "source_lang": around.get("source-language")
-            or around.get("srcLang")
-            or _language(unit, "source"),
-            "target_lang": around.get("target-language")
-            or around.get("trgLang")
-            or _language(unit, "target"),
-        }
-        yield f"unit {number}", record
+        codes = {data.get("id", ""): data.text or "" for data in unit.iter("data")} or trados_codes
+        for holder in unit.findall("segment") if unit.tag == "unit" else [unit]:
+            languages = {
+                "source_lang": around.get("source-language")
+                or around.get("srcLang")
+                or _language(holder, "source"),
+                "target_lang": around.get("target-language")
+                or around.get("trgLang")
+                or _language(holder, "target"),
+            }
+            for source, target in _segments(holder, around.get("translate") != "no"):
+                texts = {"source": text_of(source, codes), "target": text_of(target, codes)}
+                yield f"unit {number}", texts | languages
+
+
+def _segments(unit: Element, is_translatable: bool) -> list[tuple[Element | None, Element | None]]:
+    """Sources with their targets: by `mid` where both sides mark their sentences, or else whole."""
+    target = unit.find("target")
+    if target is None or target.get("state") in _UNTRANSLATED or not is_translatable:
+        target = None
+    sources, targets = _marked(unit.find("seg-source")), _marked(target)
+    if sources and (targets or target is None):
+        return [(source, targets.get(mid)) for mid, source in sources.items()]
+    return [(unit.find("source"), target)]
+
+
+def _marked(side: Element | None) -> dict[str | None, Element]:
+    marks = () if side is None else side.iter("mrk")
+    return {mark.get("mid"): mark for mark in marks if mark.get("mtype") == "seg"}
 
 
 def as_declared(path: Path, decoding: Decoding) -> Decoding:
     """Editors leave a declaration of Unicode behind when they convert, so only others count."""
     with open_bytes(path) as file:
-        start = file.read(512).lower()
-    found = re.search(rb"<\?xml[^>]*encoding=.(iso-8859-\d+|windows-125\d|koi8-r)", start)
-    return replace(decoding, encoding=decoding.encoding or (found[1].decode() if found else None))
+        found = _DECLARATION.search(file.read(512))
+    if decoding.encoding or not found:
+        return decoding
+    try:
+        name = codecs.lookup(found[1].decode().lower().replace("windows-", "cp")).name
+        declared = replace(decoding, encoding=_SUPERSETS.get(name, name))
+    except (LookupError, SettingError):
+        return decoding
+    return decoding if name.startswith(("utf", "ascii")) else declared
 
 
 def _units(
@@ -90,32 +119,3 @@ def _units(
 
 def _language(unit: Element, side: str) -> str | None:
     return next((child.get(_XML_LANG) for child in unit.findall(side)), None)
-
-
-def _text(segment: Element) -> str:
-    """Without its codes. A break parts words, and so does a placeholder between two letters."""
-    if not len(segment):
-        return segment.text or ""
-    parts: list[str] = []
-    waiting: list[Element | str] = [segment]
-    while waiting:
-        item = waiting.pop()
-        if isinstance(item, str):
-            parts.append(item)
-        elif item.tag in _PLACEHOLDERS + _ENCLOSING:
-            marked = {"lb", "xlf:lb"} & {item.get(key) for key in ("type", "ctype", "subType")}
-            is_break = marked or _BREAK.search("".join(item.itertext()))
-            parts.append(" " if is_break else "\0" * (item.tag in _PLACEHOLDERS))
-        else:
-            waiting += [one for child in item[::-1] for one in (child.tail or "", child)]
-            waiting.append(item.text or "")
-            parts.append(" " * (item.get("mtype") == "seg"))  # XLIFF 1.2's mark of a sentence
-    first, *others = [*filter(None, "".join(parts).split("\0"))] or [""]
-    for other in others:
-        first += " " * (_is_letter(first[-1]) and _is_letter(other[0])) + other
-    return first
-
-
-def _is_letter(sign: str) -> bool:
-    """Or a digit. Scripts without case are left alone, as many have no spaces."""
-    return sign.isdigit() or sign.lower() != sign.upper()

@@ -76,6 +76,11 @@ def usual_width(rows: list[Row]) -> tuple[int, float]:
 def without_header(path: Path, rows: list[Row], request: Request) -> Layout:
     """Exactly two columns may be in use: the source's, then the target's."""
     width, first, (source, target) = usual_width(rows)[0], rows[0], request.languages
+    if not width:
+        raise UserError(
+            f"{path} has text in only one column. Put the {target} translations in a second, or "
+            "save each language as a .txt file and name both."
+        )
     if numbers := _column_numbers(request):
         if max(numbers) >= width:
             raise UserError(f"{path} has columns 1 to {width}. Correct {setting('columns')}.")

@@ -15,9 +15,10 @@ from aiayn.base.progress import warn_once
 from aiayn.corpus.encodings import setting
 from aiayn.corpus.formats import tables
 from aiayn.corpus.formats.columns import Reading, Request
-from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, too_long
+from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, normalize, too_long
 from aiayn.corpus.streams import require_plausible_size
 
+MAX_COLUMNS = 1_024
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
 
 
@@ -79,23 +80,60 @@ def _sheets(path: Path) -> Iterator[dict[str, Any]]:
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, tables.Row]]:
-    sheet.reset_dimensions()  # Some programs state wrong ones.
-    for number, cells in enumerate(sheet.iter_rows(), start=1):
-        if row := tables.trimmed([_text(cell) for cell in cells]):
-            if max(map(len, row)) > MAX_LINE_CHARACTERS:
-                raise too_long(f"{path}, line {number}")
-            yield number, row
+    """Those that have text, with their numbers."""
+    characters, size = 0, path.stat().st_size
+    for number, cells in _stored_rows(sheet):
+        texts = {cell["column"]: text for cell in cells if (text := _text(cell))}
+        if not texts:
+            continue
+        if max(texts) > MAX_COLUMNS:
+            raise UserError(
+                f"{path}, line {number}: has text beyond the limit of {MAX_COLUMNS:,} columns. "
+                "Delete those columns."
+            )
+        if max(map(len, texts.values())) > MAX_LINE_CHARACTERS:
+            raise too_long(f"{path}, line {number}")
+        characters += sum(map(len, texts.values()))  # A text that is repeated is stored once.
+        require_plausible_size(path, characters, size)
+        row = [""] * max(texts)
+        for column, text in texts.items():
+            row[column - 1] = text
+        yield number, row
 
 
-def _text(cell: Any) -> str:
-    from openpyxl.utils.escape import unescape
+def _stored_rows(sheet: Any) -> Iterator[tuple[int, list[dict[str, Any]]]]:
+    """Only what the file holds. `iter_rows` would make up every missing row and cell."""
+    from openpyxl.worksheet._reader import WorkSheetParser
 
-    match cell.value:
-        case _ if cell.value is None or cell.data_type == "e":  # an error, such as #N/A
+    book = sheet.parent
+    with sheet._get_source() as source:
+        parser = WorkSheetParser(
+            source,
+            sheet._shared_strings,
+            data_only=True,
+            epoch=book.epoch,
+            date_formats=book._date_formats,
+            timedelta_formats=book._timedelta_formats,
+        )
+        for row in parser.parse():
+            parser.row_dimensions.clear()  # It would keep every row's height and style.
+            yield row
+
+
+def _text(cell: dict[str, Any]) -> str:
+    match cell["value"]:
+        case value if value is None or cell["data_type"] == "e":  # an error, such as #N/A
             return ""
         case bool(value):
             return str(value).upper()
         case datetime() as value:
             return str(value).removesuffix(" 00:00:00")
-        case value:  # Excel spells CR and other control characters as in _x000D_.
-            return unescape(str(value)).encode(errors="replace").decode()
+        case value:
+            return _unescaped(str(value))
+
+
+def _unescaped(text: str) -> str:
+    """Excel spells CR and other control characters as in _x000D_."""
+    from openpyxl.utils.escape import unescape
+
+    return normalize(unescape(text).encode(errors="replace").decode())
