@@ -20,6 +20,7 @@ data:
   columns: []
   delimiter: null
   quotes: null
+  check_alignment: true         # refuse files whose sides are shifted or swapped
 
 bpe:
   vocab_size: 600               # subword tokens, shared by both languages of a pair

@@ -26,6 +26,7 @@ SIX = [
     ("Good morning", "Guten Morgen"),
     ("We are going home.", "Wir gehen nach Hause."),
 ]
+SALT = "We're out of salt & pepper."
 
 
 def read(files, pair="en-de", folder=INPUTS, **settings):
@@ -66,6 +67,9 @@ def test_six_pairs_with_english_first(files):
         ("regions.tmx", "en-de", [*SIX[:5], ("Street", "Straße")], 0),
         ("regions.tmx", "en-de_CH", [("Street", "Strasse")], 5),
         ("breaks.tmx", "en-de", [("Line one Line two", "Zeile eins Zeile zwei")], 0),
+        ("partial.sdlxliff", "en-de", [("Let it cool down.", "Abkühlen lassen.")], 2),
+        ("tracked.sdlxliff", "en-de", [("Close the valve.", "Das Ventil schließen.")], 0),
+        ("placeholder.xlf", "en-de", [(SALT, "Salz & Pfeffer sind alle.")], 0),
         ("glossary.tsv", "en-de", [("cat", "Katze"), ("English", "Englisch"), ("dog", "Hund")], 0),
     ],
 )
@@ -107,6 +111,7 @@ def test_traditional_characters_do_not_pass_for_simplified():
     [
         ("sentences.en.tsv sentences.de.tsv", "en-de", r"holds only numbers.*data\.columns"),
         ("part1.txt part2.txt", "en-de", r"has a tab in its lines.*data\.delimiter"),
+        ("film.en.srt film.de.srt", "en-de", r"film\.en\.srt holds subtitles"),
         ("traditional.csv", "eng_Latn-zho_Hans", r"not both found.*data\.columns"),
         ("variants.tmx", "en-zh", r"has 'zh-CN' and 'zh-TW'.*data\.columns"),
     ],
@@ -210,6 +215,7 @@ def archive(kind):
     return content.getvalue()
 
 
+CUE = "1\r\n00:00:01,000 --> 00:00:03,000\r\nOne\r\n"
 SGML = '<refset setid="a">\n<seg id="1">One</seg>\n</refset>\n'
 XML = '<?xml version="1.0"?>\n<doc><s>One</s></doc>\n'
 
@@ -227,6 +233,9 @@ XML = '<?xml version="1.0"?>\n<doc><s>One</s></doc>\n'
         ({"for_german.txt": "One\n", "from_english.txt": "Eins\n"}, "seem to be de and en"),
         ({"a.csv": "en,de\na,b\nGerman,English\nc,d\n"}, "line 3 may be another header"),
         ({"b.csv": "en,de\nOil,Öl\n".encode() + b"for,f\xfcr\n"}, "line 3: not UTF-8 text"),
+        ({"a.vtt": "WEBVTT\n\n00:01.000 --> 00:03.000\nOne\n"}, "holds subtitles"),
+        ({"a.en": CUE.encode("utf-16"), "a.de": CUE}, "holds subtitles"),
+        ({"1.txt": "a;b\nc;d\n", "2.txt": "e;f\ng;h\n"}, r"one ';' in their lines.*delimiter"),
         ({"a.tgz": archive("tar")}, "is a tar archive"),
         ({"a.zip": archive("zip")}, "is a zip archive"),
         ({"a.po": '# A note\nmsgid "One"\nmsgstr "Eins"\n'}, "is a gettext catalogue"),
@@ -245,6 +254,100 @@ def test_codes_inside_a_word_add_no_space(written):
     text = (INPUTS / "breaks.tmx").read_text()
     text = text.replace("Line two", "t<bpt>&lt;b></bpt>w<ept>&lt;/b></ept>o<ph>{1}</ph>three<ph/>.")
     assert written({"a.tmx": text})[0][0] == "Line one two three."
+
+
+def test_files_that_each_hold_pairs_are_not_paired_with_each_other(written):
+    pairs, _ = read("bars1.txt bars2.txt glossary.tsv")
+    assert pairs[1:3] == [
+        ("The town has a port.", "Die Stadt hat einen Hafen."),
+        ("It rains today.", "Heute regnet es."),
+    ]
+    assert written({"a.txt": "".join(f"{a} ||| {b}\n" for a, b in SIX)}) == SIX
+    two = [("a", "b"), ("c", "d")]
+    assert written({"1.txt": "en,de\na,b\n", "2.txt": "de,en\nd,c\n"}) == two
+    assert written({"1.txt": "a;b\nc;d\n", "2.txt": "a;b\nc;d\n"}, delimiter=";") == two * 2
+    assert written({"a.en": "a;b\nc;d\n", "a.de": "e;f\ng;h\n"}, delimiter=";")[0] == ("a;b", "e;f")
+
+
+def tmx_of(source, target="Ja", language="de"):
+    variants = f'<tuv xml:lang="en"><seg>{source}</seg></tuv>'
+    variants += f'<tuv xml:lang="{language}"><seg>{target}</seg></tuv>'
+    return f"<tmx><body><tu>{variants}</tu></body></tmx>"
+
+
+def xliff_of(source, header=""):
+    unit = f"<trans-unit><source>{source}</source><target>Ja</target></trans-unit>"
+    file = f'<file source-language="en" target-language="de"><header>{header}</header>{unit}</file>'
+    return f'<xliff xmlns:mq="MQXliff">{file}</xliff>'
+
+
+TRADOS_TAG = '<tag-defs><tag id="7"><ph name="entity">&amp;amp;</ph></tag></tag-defs>'
+MEMOQ_CHANGE = '<mrk mtype="x-mq-tc" mq:tctype="{}">{}</mrk>'
+BREAK_BY_REFERENCE = """<xliff srcLang="en" trgLang="de"><file><unit>
+<originalData><data id="d">&lt;br/></data></originalData>
+<segment><source>One.<ph id="1" dataRef="d"/>Two.</source><target>Ja</target></segment>
+</unit></file></xliff>"""
+
+
+@pytest.mark.parametrize(
+    ("content", "source"),
+    [
+        (tmx_of("We<ph>&amp;#39;</ph>re out of salt <ph>&amp;amp;</ph> pepper."), SALT),
+        (tmx_of("A caf<ph>&amp;eacute;</ph> <ph>{1}</ph>"), "A café"),
+        (tmx_of('R<ph>&lt;mq:ch val="&amp;amp;" /></ph>D'), "R&D"),
+        (xliff_of('One.<x id="1" equiv-text="&lt;br/>"/>Two.'), "One. Two."),
+        (xliff_of('R<x id="7"/>D', TRADOS_TAG), "R&D"),
+        (xliff_of(MEMOQ_CHANGE.format("del", "Open") + MEMOQ_CHANGE.format("ins", "Shut")), "Shut"),
+        (BREAK_BY_REFERENCE, "One. Two."),
+    ],
+)
+def test_codes_give_the_text_that_they_stand_for(written, content, source):
+    assert written({"a.xml": content}) == [(source, "Ja")]
+
+
+@pytest.mark.parametrize(
+    ("declared", "codec", "language", "text"),
+    [
+        ("Shift_JIS", "cp932", "ja", "①子供"),
+        ("Shift_JIS", "utf-8", "ja", "子供"),
+        ("GB2312", "gbk", "zh", "孩子们"),
+        ("windows-1250", "cp1250", "pl", "żółć"),
+        ("ISO-8859-1", "cp1252", "de", "„Tür“"),
+    ],
+)
+def test_xml_is_read_in_the_encoding_that_it_declares(written, declared, codec, language, text):
+    content = f"<?xml version='1.0' encoding='{declared}'?>{tmx_of('Word', text, language)}"
+    assert written({"a.tmx": content.encode(codec)}, f"en-{language}") == [("Word", text)]
+
+
+def workbook(rows, change=lambda sheet: sheet):
+    """`change` edits the sheet's XML, to give what no library would write."""
+    book, plain, changed = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
+    for row in rows:
+        book.active.append(row)
+    book.save(plain)
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(changed, "w") as new:
+        for name in old.namelist():
+            text = old.read(name).decode()
+            new.writestr(name, change(text) if name.endswith("sheet1.xml") else text)
+    return changed.getvalue()
+
+
+def test_a_workbook_costs_only_what_it_stores(written):
+    rows = [(f"row {number}", f"Zeile {number}") for number in range(1_000)]
+
+    def spread_out(sheet):
+        sheet = sheet.replace("</row>", '<c r="XFD1" s="0"/></row>')
+        return sheet.replace('<row r="1000"', '<row r="2000000000"')
+
+    assert written({"a.xlsx": workbook(rows, spread_out)}) == rows
+
+
+def test_a_workbook_is_refused_with_the_true_cause(written):
+    with pytest.raises(UserError, match="text in only one column"):
+        written({"a.xlsx": workbook([pair[:1] for pair in SIX])})
+    with pytest.raises(UserError, match="line 2: has text beyond the limit of 1,024 columns"):
+        written({"a.xlsx": workbook(SIX, lambda sheet: sheet.replace('"B2"', '"XFD2"'))})
 
 
 def test_xliff_2_and_untranslated_units(written):

@@ -159,7 +159,9 @@ def test_the_sets_hold_under_dvc_in_an_experiment_and_in_a_clone(stored):
     stored.commit()
     more = "data.train_files=[more.tsv,text.tsv]"
     stored.dvc("exp", "run", "--temp", "--name", "more", "-S", more, "download")
-    stored.dvc("exp", "apply", "more")
+    stored.dvc("exp", "branch", "more", "with-more")
+    stored.run("git", "checkout", "with-more", "--", "dvc.lock", "params.yaml")
+    stored.dvc("checkout", "--force", "download@en-de")
     assert "More output 7." in Path("work/corpus/en-de/train.en").read_text()
     assert sets_in(stored.root) == OLD_SETS
 

@@ -42,6 +42,9 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--delimiter", help="one sign, or tab")
     parser.add_argument("--quotes", choices=["csv", "text"], help="whether they enclose cells")
+    parser.add_argument(
+        "--no-check-alignment", action="store_true", help="take sides that seem shifted or swapped"
+    )
 
 
 def reading_settings(arguments: Arguments, files: Sequence[str]) -> "CorpusSettings":
@@ -56,6 +59,7 @@ def reading_settings(arguments: Arguments, files: Sequence[str]) -> "CorpusSetti
             columns=tuple(int(c) if c.isdecimal() else c for c in arguments.columns or ()),
             delimiter=arguments.delimiter,
             quotes=arguments.quotes,
+            check_alignment=not arguments.no_check_alignment,
         )
 
 

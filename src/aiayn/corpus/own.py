@@ -9,11 +9,12 @@ from pathlib import Path
 from aiayn.base.errors import UserError
 from aiayn.base.files import locate
 from aiayn.base.progress import say_once
+from aiayn.corpus.alignment import checked
 from aiayn.corpus.encodings import encoding_at_start, setting
 from aiayn.corpus.formats import memories, records
-from aiayn.corpus.formats.aligned import holds_tabs, in_order, read_aligned
+from aiayn.corpus.formats.aligned import are_named_by_language, in_order, is_parted_by, read_aligned
 from aiayn.corpus.formats.columns import Reading, Request
-from aiayn.corpus.formats.delimited import read_delimited
+from aiayn.corpus.formats.delimited import BARS, has_header, read_delimited
 from aiayn.corpus.formats.workbook import is_workbook, read_workbook
 from aiayn.corpus.languages import is_known
 from aiayn.corpus.lines import Pair
@@ -36,6 +37,11 @@ _STARTS = {
     "XLIFF": rb"(?s)(?=<).*<(\w+:)?xliff\b",
     "TMX": rb"<\?xml|<tmx|<!DOCTYPE tmx",
 }
+# The times of a cue in SubRip, WebVTT, SubViewer, SubStation Alpha and MicroDVD.
+_SUBTITLES = re.compile(
+    rb"\AWEBVTT\b|\A\[Script Info]|\A\{\d+}\{\d+}"
+    rb"|(\A|[\r\n])[\d:]+:\d\d[,.]\d+( *--> *|,)[\d:]+:\d\d[,.]\d+[ \r\n]"
+)
 
 
 def read_files(
@@ -51,7 +57,8 @@ def read_files(
                 _require_text(files[0], start, reading, request)
             if first := next(filter(all, start), None):
                 _announce(files, reading, first, request)
-            yield from chain(start, reading.pairs)
+            where, unit = " and ".join(map(str, files)), "line" if files[1:] else "pair"
+            yield from checked(chain(start, reading.pairs), where, unit, request)
 
 
 def group_files(names: Sequence[str], pair: str) -> list[list[Path]]:
@@ -59,23 +66,37 @@ def group_files(names: Sequence[str], pair: str) -> list[list[Path]]:
     groups: list[list[Path]] = []
     waiting: list[Path] = []
     for path in map(locate, names):
-        if _named_format(path):
+        if not _named_format(path):
+            _refuse_subtitles(path)
+        if _named_format(path) or _has_bars(path):
             groups.append([path])
         elif waiting:
             groups.append(in_order(waiting.pop(), path, pair))
         else:
             waiting.append(path)
     if waiting and groups:
-        _start_of(waiting[0])  # An archive is refused as that.
         raise UserError(f"{waiting[0]} has no partner. Name text files two by two, source first.")
     return groups or [waiting] * len(waiting)
 
 
+def _refuse_subtitles(path: Path) -> None:
+    if _SUBTITLES.search(_start_of(path)):
+        raise UserError(
+            f"{path} holds subtitles, whose cues are neither sentences nor the same in two "
+            "languages. Align their sentences first, and save those one a line."
+        )
+
+
 def _stand_alone(group: list[Path], request: Request) -> bool:
     """Whether two files with the names of text are each a whole corpus."""
-    if request.settings.separator == "\t" and all(holds_tabs(path, request) for path in group):
+    separator = request.settings.separator
+    if separator not in (None, "\t") and are_named_by_language(group, request):
+        separator = None  # It is meant for other files.
+    if separator and all(is_parted_by(separator, path, request) for path in group):
         return True
-    return len(group) == 2 and all(_format_by_content(path) for path in group)
+    if len(group) < 2:
+        return False
+    return all(_format_by_content(path) or has_header(path, request) for path in group)
 
 
 def _read(path: Path, request: Request) -> Reading:
@@ -96,7 +117,7 @@ def _read(path: Path, request: Request) -> Reading:
         case "workbook":
             return read_workbook(path, request)
         case _:
-            return read_delimited(path, request)
+            return read_delimited(path, request, _has_bars(path) and not request.settings.delimiter)
     return records.read_records(path, kind, found, request)
 
 
@@ -139,9 +160,15 @@ def _format_by_content(path: Path) -> str | None:
     return next((kind for kind, sign in _STARTS.items() if re.match(sign, start)), None)
 
 
-def _start_of(path: Path) -> bytes:
+def _has_bars(path: Path) -> bool:
+    """Between source and target, as word aligners want them."""
+    lines = [line for line in _start_of(path, 1 << 16).splitlines() if line.strip()]
+    return 2 * sum(BARS.encode() in line and b"\t" not in line for line in lines) > len(lines)
+
+
+def _start_of(path: Path, size: int = 1024) -> bytes:
     with open_bytes(path) as file:
-        return file.read(1024).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
+        return file.read(size).replace(b"\0", b"").lstrip(b"\xef\xbb\xbf\xff\xfe \t\r\n")
 
 
 def require_distinct(corpora: dict[str, CorpusSettings]) -> None:

@@ -30,6 +30,7 @@ class CorpusSettings:
     delimiter: str | None = None
     quotes: Literal["csv", "text"] | None = None
     test_sets: dict[str, tuple[str, ...]] | None = None  # further ones, by name
+    check_alignment: bool = True  # refuses files whose sides are shifted or swapped
 
     def __post_init__(self) -> None:
         find_dataset(self.dataset)

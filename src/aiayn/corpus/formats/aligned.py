@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
-from itertools import islice
+from itertools import islice, permutations
 from pathlib import Path
 
 from aiayn.base.errors import UserError
@@ -27,22 +27,45 @@ def read_aligned(files: Sequence[Path], request: Request) -> Reading:
                 f"{path} is SGML or XML, whose markup would be taken for text. Save its sentences "
                 "alone, one a line."
             )
-        if _are_tabular(lines):
+        if _are_parted_by("\t", lines):
             raise UserError(
                 f"{path} has a tab in its lines, as a table does. If each file holds pairs, set "
                 f"{setting('delimiter')} to tab. Otherwise leave only the sentence on each line."
             )
     source, target = files
+    _require_one_language(files, request)
     pairs = read_pairs(source, target, request.decoding)
     return Reading("aligned text", (str(source), str(target)), pairs)
 
 
-def holds_tabs(path: Path, request: Request) -> bool:
-    return _are_tabular(_start(path, request))
+def _require_one_language(files: Sequence[Path], request: Request) -> None:
+    """One bar or semicolon on every line of both files parts two cells, unless names deny it."""
+    codes = request.languages
+    if are_named_by_language(files, request):
+        return
+    lines = [line for path in files for line in _start(path, request)]
+    for sign in "|;":
+        parted = sum(line.rstrip(sign).count(sign) == 1 for line in lines)
+        if len(lines) > 2 and parted >= TABULAR_SHARE * len(lines):
+            raise UserError(
+                f"{files[0]} and {files[1]} have one {sign!r} in their lines, as tables do. If "
+                f"each holds pairs, set {setting('delimiter')} to that. Otherwise end their "
+                f"names in .{codes[0]} and .{codes[1]}."
+            )
 
 
-def _are_tabular(lines: list[str]) -> bool:
-    return len(lines) > 1 and sum("\t" in line for line in lines) >= TABULAR_SHARE * len(lines)
+def are_named_by_language(files: Sequence[Path], request: Request) -> bool:
+    names = (_own_words(*two) for two in permutations(files, 2))
+    return any(_sides_named(words, request.languages) for words in names)
+
+
+def is_parted_by(separator: str, path: Path, request: Request) -> bool:
+    return _are_parted_by(separator, _start(path, request))
+
+
+def _are_parted_by(separator: str, lines: list[str]) -> bool:
+    parted = sum(separator in line for line in lines)
+    return len(lines) > 1 and parted >= TABULAR_SHARE * len(lines)
 
 
 def in_order(first: Path, second: Path, pair: str) -> list[Path]:

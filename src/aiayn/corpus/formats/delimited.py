@@ -3,6 +3,7 @@
 import csv
 import re
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -15,17 +16,25 @@ from aiayn.corpus.formats.tables import Layout, Row, trimmed
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, raw_lines
 
 DELIMITERS = ("\t", ",", ";", "|")
+BARS = "|||"
 MAX_LINES_IN_A_ROW = 100
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _WELL_QUOTED_ROW = re.compile(rf'(?:{_QUOTED}|[^"\t\n]*)(?:\t(?:{_QUOTED}|[^"\t\n]*))*')
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
 
 
-def read_delimited(path: Path, request: Request) -> Reading:
+def read_delimited(path: Path, request: Request, has_bars: bool = False) -> Reading:
+    """With `has_bars`, three of them part the cells, and quotes are text."""
+
     def lines() -> Iterator[str]:
         for line in raw_lines(path, request.decoding):  # Joined files have a mark at each start.
-            yield line.lstrip("\ufeff").rstrip("\r ").replace("\r", " ")
+            line = line.lstrip("\ufeff").rstrip("\r ").replace("\r", " ")
+            yield line.replace("\t", " ").replace(BARS, "\t") if has_bars else line
 
+    if has_bars:
+        request = replace(
+            request, settings=replace(request.settings, delimiter="tab", quotes="text")
+        )
     settings = request.settings
     if not (sample := list(islice(filter(str.strip, lines()), tables.SAMPLE_ROWS))):
         return Reading("empty", ("", ""), iter(()))
@@ -37,7 +46,15 @@ def read_delimited(path: Path, request: Request) -> Reading:
         quoted = _tabs_are_quoted(path, sample, lines(), layout.width)
     rows = islice(_rows(path, lines(), delimiter, quoted), bool(hint), None)
     kind = "TSV" if delimiter == "\t" else f"CSV with {delimiter!r}"
+    kind = f"text with {BARS}" if has_bars else kind
     return Reading(kind, layout.sides, tables.table_pairs(path, rows, layout, request))
+
+
+def has_header(path: Path, request: Request) -> bool:
+    """Whether its first line does nothing but name the pair's two columns."""
+    first = next(filter(str.strip, raw_lines(path, request.decoding)), "")
+    cells = [cell.strip('" \r') for cell in re.split("[\t,;|]", first)]
+    return len(cells) == 2 and request.find_columns(cells, path, loosely=False).whole
 
 
 def _rows(

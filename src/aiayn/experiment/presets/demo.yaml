@@ -16,6 +16,7 @@ data:
   columns: []
   delimiter: null
   quotes: null
+  check_alignment: true
 bpe:
   vocab_size: 600
   sample_pairs: 1000000

@@ -16,6 +16,7 @@ data:
   columns: []
   delimiter: null
   quotes: null
+  check_alignment: true
 bpe:
   vocab_size: 37000
   sample_pairs: 1000000

@@ -1,0 +1,92 @@
+"""Shifted, swapped and processed text is noticed, and good corpora pass."""
+
+import re
+from collections import Counter
+
+import pytest
+
+from aiayn.base.errors import UserError
+from aiayn.corpus.prepare import own_pairs, read_split
+from aiayn.corpus.settings import CorpusSettings
+from project import INPUTS, Project
+
+
+def read(files, pair="en-de", **settings):
+    settings = CorpusSettings("files", train_files=tuple(map(str, files)), **settings)
+    return list(own_pairs(pair, settings, "train", Counter()))
+
+
+def table(folder, pairs):
+    (folder / "a.tsv").write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
+    return [folder / "a.tsv"]
+
+
+def test_shifted_files_are_refused_with_the_place_unless_overruled():
+    command = ["corpus", "shifted.en", "shifted.de", "--pair", "en-de"]
+    refused = Project(INPUTS).command(*command, status=2)
+    assert re.search(r"from about line 21\..* 1 line.*data\.check_alignment", refused.stderr)
+    assert not refused.stdout
+    assert Project(INPUTS).command(*command, "--no-check-alignment").stdout.count("\n") == 100
+
+
+@pytest.mark.parametrize("offset", [1, 3, -2, 25])
+def test_a_column_that_slips_for_a_stretch_of_a_long_table(tmp_path, small_corpus, offset):
+    pairs = list(read_split(small_corpus, "en-de", "train")) * 15
+    assert len(read(table(tmp_path, pairs))) == 3_000
+    pairs[2_300:2_500] = [(pairs[n][0], pairs[n - offset][1]) for n in range(2_300, 2_500)]
+    with pytest.raises(UserError, match=rf"stands {abs(offset)} pair") as raised:
+        read(table(tmp_path, pairs))
+    place = re.search(r"about pair 2,(\d+)", str(raised.value))[1]
+    assert int(place) == pytest.approx(301, abs=10 + abs(offset))
+
+
+def test_text_from_templates_is_not_taken_for_shifted():
+    assert len(read([INPUTS / "near-duplicates.tsv"])) == 200
+
+
+def test_swapped_files_are_refused():
+    files = [INPUTS / "swapped.en", INPUTS / "swapped.ru"]
+    with pytest.raises(UserError, match=r"swapped\.ru.*the sides are swapped"):
+        read(files, "en-ru")
+    assert len(read(files, "en-ru", check_alignment=False)) == 6
+
+
+@pytest.mark.parametrize(
+    ("pair", "source", "target"),
+    [
+        ("en-zh", "Open the PDF file.", "打开 PDF 文件。"),
+        ("zh-ja", "孩子们在睡觉。", "子どもたちは寝ています。"),
+        ("ar-ko", "الأطفال نائمون", "아이들이 자고 있다"),
+    ],
+)
+def test_scripts_show_swapped_columns(tmp_path, pair, source, target):
+    assert read(table(tmp_path, [(source, target)]), pair) == [(source, target)]
+    with pytest.raises(UserError, match="swapped"):
+        read(table(tmp_path, [(target, source)]), pair)
+
+
+@pytest.mark.parametrize("pair", ["sr-en", "en-sr", "src-ru"])
+def test_a_language_in_its_other_script_is_not_swapped(tmp_path, pair):
+    assert read(table(tmp_path, [("Deca spavaju.", "The children sleep.")]), pair)
+
+
+def test_processed_text_gets_one_warning(capsys):
+    assert len(read([INPUTS / "moses.en", INPUTS / "moses.de"])) == 3
+    assert capsys.readouterr().err.count("already processed") == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("pattern", "pair"),
+    [
+        ("bitext/europarl.*", "en-fr"),
+        ("bitext/iwslt17.*", "en-de"),
+        ("bitext/newstest2009.[de]?", "en-de"),
+        ("mafand/train.*", "en-sw"),
+        ("mirror/multi30k/train.[de]*", "en-de"),
+        ("g2p/*.tsv", "word-ipa"),
+    ],
+)
+def test_real_corpora_pass_without_a_warning(test_data, capsys, pattern, pair):
+    assert read(sorted(test_data.glob(pattern)), pair)
+    assert "warning" not in capsys.readouterr().err
