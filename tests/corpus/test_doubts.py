@@ -89,6 +89,13 @@ def test_a_named_encoding_holds_for_a_line_that_could_be_utf_8():
     assert (pairs, pairs[0][0]) == ([tuple(line.split("\t")) for line in lines], "学习")
 
 
+def test_a_language_with_several_likely_encodings_needs_one_named(written):
+    files = {"a.tsv": "yellow\tżółty\n".encode("cp1250")}
+    with pytest.raises(UserError, match=r"a\.tsv, line 1: not UTF-8.*data\.encoding"):
+        written(files, "en-pl")
+    assert written(files, "en-pl", encoding="cp1250") == [("yellow", "żółty")]
+
+
 def test_many_brackets_take_no_time():
     assert [target for _, target in read("brackets.tsv")[0]] == [
         "Die Optionen gelten.",

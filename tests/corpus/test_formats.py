@@ -177,7 +177,6 @@ def test_rows_that_are_no_pairs_are_counted_by_reason(tmp_path):
         ("a.csv", "a,b;c\nd,e;f\n", {"delimiter": ";"}, ("a,b", "c")),
         ("a.csv", 'en,de\n"a" b,c\n', {"quotes": "text"}, ('"a" b', "c")),
         ("a.jsonl", '{"x": "a", "y": "b"}\n', {"columns": ("y", "x")}, ("b", "a")),
-        ("a.tsv", "dog\tсобака\n".encode("cp1251"), {"encoding": "cp1251"}, ("dog", "собака")),
     ],
 )
 def test_an_ambiguous_file_names_the_setting_that_settles_it(

@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiayn.base.errors import UserError
+from aiayn.corpus.encodings import Decoding
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, read_lines, read_pairs
 from aiayn.corpus.prepare import drop_blank
 
@@ -64,9 +65,8 @@ def test_western_encodings_are_told_apart(tmp_path, lines, encoding):
     [
         (f"{TEXT}Ein\0Hund\n".encode(), "line 4: holds a NUL"),
         (b"One dog.\nTwo\0dogs.\n", "line 2: holds a NUL"),
-        (TEXT.encode("cp1252") + TEXT.encode(), "line 4: this is UTF-8, and other lines are not"),
-        ("Дети спят в саду.\n".encode("koi8-r"), "line 1: not UTF-8"),
-        ("子供たちは庭で寝ています。\n".encode("shift_jis"), "line 1: not UTF-8"),
+        (TEXT.encode("cp1252") + TEXT.encode(), "line 1: not UTF-8 text, though line 4 has some"),
+        (TEXT.encode() + TEXT.encode("cp1252"), "line 4: not UTF-8 text, though line 1 has some"),
     ],
 )
 def test_bytes_that_would_be_garbled_are_refused_with_their_cause(tmp_path, content, cause):
@@ -74,9 +74,23 @@ def test_bytes_that_would_be_garbled_are_refused_with_their_cause(tmp_path, cont
         list(read_lines(saved(tmp_path, content)))
 
 
-def test_utf_8_needs_no_detector(tmp_path, monkeypatch):
+@pytest.mark.parametrize(
+    ("line", "encoding"), [("Дети спят в саду.", "koi8-r"), ("子供たちは庭で寝ています。", "cp932")]
+)
+def test_another_script_does_not_pass_for_a_western_one(tmp_path, line, encoding):
+    assert list(read_lines(saved(tmp_path, line.encode(encoding)))) == [line]
+
+
+@pytest.mark.parametrize("padding", range(3))
+def test_a_sample_that_ends_in_mid_character_is_still_utf_8(tmp_path, padding):
+    lines = ["x" * padding, *["子供" * 1_000] * 100]
+    assert list(read_lines(saved(tmp_path, "\n".join(lines).encode()))) == lines
+
+
+def test_a_certain_encoding_needs_no_detector(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "chardet", None)
-    assert list(read_lines(saved(tmp_path, TEXT.encode("utf-8-sig")))) == LINES
+    certain = Decoding(encoding="utf-8", is_certain=True)
+    assert list(read_lines(saved(tmp_path, TEXT.encode("utf-8-sig")), certain)) == LINES
 
 
 def test_a_cut_archive_is_refused(tmp_path):

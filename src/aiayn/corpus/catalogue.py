@@ -19,7 +19,7 @@ from aiayn.corpus.streams import Member, Source
 from aiayn.corpus.transfer import RemoteFile
 
 FOLDER = Path(__file__).parent / "datasets"
-_UTF_8 = Decoding(encoding="utf-8")
+_UTF_8 = Decoding(encoding="utf-8", is_certain=True)
 # WMT's SGML is not XML. As in sacreBLEU, a segment is found by pattern and its entities stay.
 _SEGMENT = re.compile(r"<seg [^>]*>(.*)</seg>")
 

@@ -27,10 +27,11 @@ def setting(key: str) -> str:
 
 @dataclass(frozen=True)
 class Decoding:
-    """Besides Unicode, a file may be in `encoding`, or else in one for western languages."""
+    """Besides Unicode, a file may be in `encoding`, or else in one that suits the `languages`."""
 
     languages: tuple[str, ...] = ()
     encoding: str | None = None
+    is_certain: bool = False  # that it is in `encoding`, as a file with a known hash is
 
     def __post_init__(self) -> None:
         try:
@@ -41,18 +42,22 @@ class Decoding:
 
     def encoding_of(self, sample: bytes) -> str:
         """If none fits, the one to blame the fault on."""
-        import chardet  # Late, since a bare GPU host reads only UTF-8.
+        default = self.encoding or "utf-8"
+        if self.is_certain:
+            return default
+        import chardet  # Late, so that a GPU host without it can train on a published dataset.
 
-        offered: tuple[str, ...] = _WIDE
+        offered = ["utf-8", *_WIDE]
         if not self.encoding and all(map(may_be_western, self.languages)):
-            offered += _WESTERN
+            offered += _WESTERN + _OTHER_SCRIPTS
         found = chardet.detect(
             sample,
-            include_encodings=[*offered, "utf-8", *_OTHER_SCRIPTS],
+            include_encodings=offered,
             no_match_encoding=None,
+            empty_input_encoding=None,
             compat_names=False,
-        )["encoding"]
-        return found if found in offered else self.encoding or "utf-8"
+        )
+        return found["encoding"] or default
 
 
 DETECTED = Decoding()
@@ -60,7 +65,8 @@ DETECTED = Decoding()
 
 def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
     """Without a byte-order mark. The text before a fault comes out before the error."""
-    decoder, encoding, is_a_guess, lines = None, "UTF-8", False, 1
+    decoder, encoding, lines = None, "UTF-8", 1
+    legacy_line = 0  # the first that is not UTF-8, if the file's encoding is a guess
     with open_bytes(source) as file:
         while (block := file.read1(BLOCK_BYTES)) or decoder:
             # Plain ASCII reads the same in every encoding, so the choice waits for other bytes.
@@ -69,23 +75,22 @@ def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
                 # Bad bytes become lone surrogates, so that the line that holds them can be named.
                 errors = "surrogatepass" if encoding.lower() in _WIDE else "surrogateescape"
                 decoder = codecs.getincrementaldecoder(encoding)(errors)
-                if is_a_guess := encoding.lower() in _WESTERN and not decoding.encoding:
-                    warn_once(f"{source} is not UTF-8, and is read as {encoding}.")
+                if not (decoding.encoding or encoding.startswith("UTF")):
+                    legacy_line = lines + _lines_of_utf_8(block)
+            if legacy_line:
+                _check_guess(block, encoding, source, lines, legacy_line)
             try:
                 text = decoder.decode(block, not block) if decoder else block.decode()
             except UnicodeError:
                 text = "\ud800"
             if decoding.encoding:  # A zero can no longer mean another encoding.
                 text = text.replace("\0", " ")
-            end, fault = _first_fault(text, encoding) if decoder else (None, "")
-            if is_a_guess and (place := _first_utf_8(block[:end])) is not None:
-                end = place
-                fault = "this is UTF-8, and other lines are not. Save each part as UTF-8."
-            text = text[:end]
+            fault = UNDECODABLE.search(text) if decoder else None
+            text = text[: fault.start()] if fault else text
             yield text.lstrip("\ufeff") if lines == 1 else text
             lines += text.count("\n")
             if fault:
-                raise UserError(f"{source}, line {lines}: {fault}")
+                raise UserError(f"{source}, line {lines}: {_cause(fault[0], encoding)}")
             if not block:
                 return
 
@@ -105,50 +110,54 @@ def _sampled(
     block: bytes, file: io.BufferedReader, source: Source, decoding: Decoding
 ) -> tuple[bytes, str]:
     """The block with what else was read to judge it, and its encoding."""
-    if not block.rstrip(b"\0").endswith(b"\n"):
+    if isinstance(source, Member) or is_regular(source):
+        block += file.read(SAMPLE_BYTES)
+    elif not block.rstrip(b"\0").endswith(b"\n"):  # A pipe's writer may wait for an answer.
         block += file.readline(BLOCK_BYTES)
-    # Hardly any line is UTF-8 by chance, but a short one in a named encoding can be.
-    start = block if decoding.encoding else _telling_part(block).partition(b"\n")[0]
-    if b"\0" not in block and _is_utf_8(start):
-        encoding = (decoding.encoding if block.isascii() else None) or "utf-8"
-    else:
-        if isinstance(source, Member) or is_regular(source):
-            block += file.read(SAMPLE_BYTES)
-        encoding = decoding.encoding_of(_telling_part(block))
-    return block, codecs.lookup(encoding).name.upper()
-
-
-def _is_utf_8(block: bytes) -> bool:
-    """A block may end in mid-character."""
-    try:
-        codecs.getincrementaldecoder("utf-8")().decode(block, len(block) < BLOCK_BYTES)
-    except UnicodeError:
-        return False
-    return True
+    return block, codecs.lookup(decoding.encoding_of(_telling_part(block))).name.upper()
 
 
 def _telling_part(block: bytes) -> bytes:
-    """Lines of plain ASCII would drown the few accents of an English text."""
+    """Words beyond ASCII, with their neighbours. The rest would drown English's few accents."""
     if b"\0" in block or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return block
-    return b"".join(line for line in block.splitlines(keepends=True) if not line.isascii())
+    words = block.split()
+    places = (place for place, word in enumerate(words) if not word.isascii())
+    kept = sorted({place + step for place in places for step in (-1, 0, 1)})
+    sample = b"".join(words[place] + b" " for place in kept if 0 <= place < len(words))
+    may_end_in_mid_character = len(block) >= BLOCK_BYTES and not block[-1:].isascii()
+    return sample[:-1] if may_end_in_mid_character else sample
 
 
-def _first_fault(text: str, encoding: str) -> tuple[int | None, str]:
-    """Its place, and its cause with the cure."""
-    if not (found := UNDECODABLE.search(text)):
-        return None, ""
-    if found[0] == "\0":
-        return found.start(), (
-            "holds a NUL character, as a damaged file does. Remove it, or name the file's encoding "
-            f"with {setting('encoding')}, which reads it as a space."
+def _lines_of_utf_8(block: bytes) -> int:
+    """At its start."""
+    text = block.decode(errors="replace")
+    return text.partition("\N{REPLACEMENT CHARACTER}")[0].count("\n")
+
+
+def _check_guess(block: bytes, encoding: str, source: Source, line: int, legacy_line: int) -> None:
+    """In a file that was joined from two encodings, either reading garbles the other part."""
+    places = [block.find(sign) for sign in _COMMON_IN_UTF_8 if sign in block]
+    if places and encoding.lower() in _WESTERN:
+        line += block.count(b"\n", 0, min(places))
+        raise UserError(
+            f"{source}, line {legacy_line}: not UTF-8 text, though line {line} has some. Save all "
+            f"of it as UTF-8, or name its encoding with {setting('encoding')}."
         )
-    return found.start(), (
-        f"not {encoding} text. Save the file as UTF-8, or name its encoding with "
+    warn_once(
+        f"{source} is not UTF-8, and is read as {encoding}. If its accents come out wrong, set "
         f"{setting('encoding')}."
     )
 
 
-def _first_utf_8(block: bytes) -> int | None:
-    """In a file that was joined from two encodings, either reading garbles the other part."""
-    return min((block.find(sign) for sign in _COMMON_IN_UTF_8 if sign in block), default=None)
+def _cause(character: str, encoding: str) -> str:
+    """With its cure."""
+    if character == "\0":
+        return (
+            "holds a NUL character, as a damaged file does. Remove it, or name the file's encoding "
+            f"with {setting('encoding')}, which reads it as a space."
+        )
+    return (
+        f"not {encoding} text. Save the file as UTF-8, or name its encoding with "
+        f"{setting('encoding')}."
+    )
