@@ -1,5 +1,6 @@
 """Shifted, swapped and processed text is noticed, and good corpora pass."""
 
+import random
 import re
 from collections import Counter
 
@@ -40,6 +41,15 @@ def test_a_column_that_slips_for_a_stretch_of_a_long_table(tmp_path, small_corpu
     assert int(place) == pytest.approx(301, abs=10 + abs(offset))
 
 
+def test_sides_that_have_nothing_to_do_with_each_other_are_refused(tmp_path, small_corpus):
+    pairs = list(read_split(small_corpus, "en-de", "train")) * 3
+    others = random.Random(1).sample(pairs, 300)
+    pairs[300:] = [(own[0], other[1]) for own, other in zip(pairs[300:], others, strict=True)]
+    with pytest.raises(UserError, match=r"from about pair 301, .*data\.check_alignment"):
+        read(table(tmp_path, pairs))
+    assert len(read(table(tmp_path, pairs), "question-answer")) == 600
+
+
 def test_text_from_templates_is_not_taken_for_shifted():
     assert len(read([INPUTS / "near-duplicates.tsv"])) == 200
 
@@ -75,6 +85,20 @@ def test_processed_text_gets_one_warning(capsys):
     assert capsys.readouterr().err.count("already processed") == 1
 
 
+@pytest.mark.parametrize(
+    ("source", "target", "warnings"),
+    [
+        ("It is a town .", "Es ist eine Stadt .", 1),
+        ("▁It ▁is", "▁Es ▁ist", 1),
+        ("Salt &amp; pepper", "Salz und Pfeffer", 1),
+        ("R&D; me@example.org", "Und so weiter . . .", 0),
+    ],
+)
+def test_other_marks_of_processing(tmp_path, capsys, source, target, warnings):
+    read(table(tmp_path, [(source, target)]))
+    assert capsys.readouterr().err.count("already processed") == warnings
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("pattern", "pair"),
@@ -82,6 +106,7 @@ def test_processed_text_gets_one_warning(capsys):
         ("bitext/europarl.*", "en-fr"),
         ("bitext/iwslt17.*", "en-de"),
         ("bitext/newstest2009.[de]?", "en-de"),
+        ("newstest/sgm/*-deen-*", "en-de"),
         ("mafand/train.*", "en-sw"),
         ("mirror/multi30k/train.[de]*", "en-de"),
         ("g2p/*.tsv", "word-ipa"),

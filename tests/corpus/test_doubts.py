@@ -2,6 +2,7 @@
 
 import io
 import json
+import re
 import tarfile
 import zipfile
 from collections import Counter
@@ -230,7 +231,8 @@ XML = '<?xml version="1.0"?>\n<doc><s>One</s></doc>\n'
 @pytest.mark.parametrize(
     ("files", "message"),
     [
-        ({"a.en": SGML, "a.de": SGML}, "is SGML or XML"),
+        ({"a.en": SGML, "a.de": "Eins\n"}, "is SGML or XML"),
+        ({"a.en": SGML, "a.de": SGML * 2}, r"has 1 segments but .* has 2\."),
         ({"en.xml": XML, "de.xml": XML}, "is XML with <doc> at its top"),
         ({"a.en": "1\tOne\n2\tTwo\n", "a.de": "1\tEins\n2\tZwei\n"}, "has a tab in its lines"),
         ({"a.en": "One\n", "b.en": "Two\n"}, "are named as en and en"),
@@ -242,7 +244,9 @@ XML = '<?xml version="1.0"?>\n<doc><s>One</s></doc>\n'
         ({"b.csv": "en,de\nOil,Öl\n".encode() + b"for,f\xfcr\n"}, "line 3: not UTF-8 text"),
         ({"a.vtt": "WEBVTT\n\n00:01.000 --> 00:03.000\nOne\n"}, "holds subtitles"),
         ({"a.en": CUE.encode("utf-16"), "a.de": CUE}, "holds subtitles"),
-        ({"1.txt": "a;b\nc;d\n", "2.txt": "e;f\ng;h\n"}, r"one ';' in their lines.*delimiter"),
+        (dict.fromkeys(["a.en", "a.de"], "1\n0:00:01 --> 0:00:03\nOne\n"), "holds subtitles"),
+        (dict.fromkeys(["a.en", "a.de"], "[00:01.00]One\n"), "holds subtitles"),
+        (dict.fromkeys(["a.en", "a.de"], "<tt>\n<p>One</p></tt>\n"), "holds subtitles"),
         ({"a.tgz": archive("tar")}, "is a tar archive"),
         ({"a.zip": archive("zip")}, "is a zip archive"),
         ({"a.po": '# A note\nmsgid "One"\nmsgstr "Eins"\n'}, "is a gettext catalogue"),
@@ -270,10 +274,35 @@ def test_files_that_each_hold_pairs_are_not_paired_with_each_other(written):
         ("It rains today.", "Heute regnet es."),
     ]
     assert written({"a.txt": "".join(f"{a} ||| {b}\n" for a, b in SIX)}) == SIX
+    assert written({"a.en": "a ||| b\n", "a.de": "c ||| d\n"}) == [("a ||| b", "c ||| d")]
     two = [("a", "b"), ("c", "d")]
     assert written({"1.txt": "en,de\na,b\n", "2.txt": "de,en\nd,c\n"}) == two
     assert written({"1.txt": "a;b\nc;d\n", "2.txt": "a;b\nc;d\n"}, delimiter=";") == two * 2
     assert written({"a.en": "a;b\nc;d\n", "a.de": "e;f\ng;h\n"}, delimiter=";")[0] == ("a;b", "e;f")
+
+
+@pytest.mark.parametrize("sign", [";", ",", " | ", " || ", " = ", " => ", " ### ", " <sep> "])
+def test_files_of_pairs_with_any_separator_are_refused_with_it(written, sign):
+    lines = [f"{source}{sign}{target}\n" for source, target in SIX if "," not in source + target]
+    with pytest.raises(UserError, match=re.escape(f"one {sign.strip()!r} in their lines")):
+        written({"1.txt": "".join(lines[:2]), "2.txt": "".join(lines[2:])})
+
+
+def test_prose_in_files_without_a_language_in_their_names_is_paired(written):
+    sources, targets = ("\n".join(side) for side in zip(*SIX, strict=True))
+    assert written({"1.txt": sources, "2.txt": targets}) == SIX
+
+
+def test_a_test_set_in_wmts_sgml(written):
+    files = {"news-ref.de.sgm": SGML.replace("One", "Eins"), "news-src.en.sgm": SGML}
+    assert written(files) == [("One", "Eins")]
+
+
+def test_quotes_that_excel_adds_for_commas_are_no_text(written):
+    saved = '"Yes, I know."\t"Ja, ich weiß."\nGood morning\tGuten Morgen\n'
+    assert written({"a.tsv": saved}) == [SIX[1], SIX[4]]
+    speech = '"Yes, I know."\t"Ja, ich weiß."\nWell, then\tAlso\n'
+    assert written({"a.tsv": speech})[0] == ('"Yes, I know."', '"Ja, ich weiß."')
 
 
 def tmx_of(source, target="Ja", language="de"):
@@ -305,6 +334,9 @@ BREAK_BY_REFERENCE = """<xliff srcLang="en" trgLang="de"><file><unit>
         (xliff_of('One.<x id="1" equiv-text="&lt;br/>"/>Two.'), "One. Two."),
         (xliff_of('R<x id="7"/>D', TRADOS_TAG), "R&D"),
         (xliff_of(MEMOQ_CHANGE.format("del", "Open") + MEMOQ_CHANGE.format("ins", "Shut")), "Shut"),
+        (xliff_of('<mrk mtype="x-mq-deleted">Open</mrk>Shut'), "Shut"),
+        (xliff_of('One.<x id="1" ctype="x-html-br"/>Two.'), "One. Two."),
+        (tmx_of("R<ut>&amp;amp;</ut>D"), "R&D"),
         (BREAK_BY_REFERENCE, "One. Two."),
     ],
 )
@@ -316,6 +348,8 @@ def test_codes_give_the_text_that_they_stand_for(written, content, source):
     ("declared", "codec", "language", "text"),
     [
         ("Shift_JIS", "cp932", "ja", "①子供"),
+        ("Windows-31J", "cp932", "ja", "子供"),
+        ("x-sjis", "cp932", "ja", "子供"),
         ("Shift_JIS", "utf-8", "ja", "子供"),
         ("GB2312", "gbk", "zh", "孩子们"),
         ("windows-1250", "cp1250", "pl", "żółć"),
@@ -325,6 +359,12 @@ def test_codes_give_the_text_that_they_stand_for(written, content, source):
 def test_xml_is_read_in_the_encoding_that_it_declares(written, declared, codec, language, text):
     content = f"<?xml version='1.0' encoding='{declared}'?>{tmx_of('Word', text, language)}"
     assert written({"a.tmx": content.encode(codec)}, f"en-{language}") == [("Word", text)]
+
+
+def test_sentences_that_the_source_itself_marks_are_paired_by_their_ids(written):
+    marks = '<mrk mtype="seg" mid="1">{}</mrk> <mrk mtype="seg" mid="2">{}</mrk>'
+    content = xliff_of(marks.format("No.", "Yes.")).replace("Ja", marks.format("", "Ja."))
+    assert written({"a.xlf": content}) == [("Yes.", "Ja.")]
 
 
 def workbook(rows, change=lambda sheet: sheet):

@@ -13,7 +13,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import warn_once
 from aiayn.corpus.chunks import chunks
 from aiayn.corpus.formats.columns import Request
-from aiayn.corpus.languages import script_of
+from aiayn.corpus.languages import is_known, script_of
 from aiayn.corpus.lines import Pair
 
 SHORTEST, WINDOW, STRIDE = 16, 40, 10  # pairs
@@ -24,9 +24,15 @@ _SIGMAS = 5.3  # that a correlation must reach, since a great many are tried
 _LEAST_GAIN, _LEAST_LEAD = 0.4, 0.2  # in correlation: over no shift, and over any other
 _USUAL_SPREAD = 0.2  # of the log of a translation's length over its source's
 _FEWEST_WINDOWS = 2
+# A stretch is unrelated if sentences of varied lengths correlate less than this. Translations
+# reach about 0.9.
+STRETCH, _LEAST_CORRELATION, MOST_UNRELATED_SHARE = 50, 0.3, 0.1
+_SHORTEST_SENTENCES = 25  # characters on average. A term's length says little of its translation's.
 _SAMPLE_PAIRS, _SWAPPED_SHARE, _PROCESSED_SHARE = 100, 0.4, 0.05
 _SCRIPTS = {"Hans": "Hani", "Hant": "Hani", "Jpan": "Hani Hira Kana", "Kore": "Hang Hani"}
-_PROCESSED = re.compile(r"\w@@ | @[-,.]@ |▁|￭| ##\w|&(?:[A-Za-z]{2,8}|#\d+|#x[\dA-Fa-f]+);")
+_PROCESSED = re.compile(
+    r"@@ | @[-,.]@ |▁|￭| ##\w|&(?:[A-Za-z]{2,8}|#\d+|#x[\dA-Fa-f]+);|(?<=\w) \.(?=\n.*\w \.$)"
+)
 _OVERRULE = "If the pairs are right, set data.check_alignment to false (--no-check-alignment)."
 
 Floats = NDArray[np.float64]
@@ -47,6 +53,9 @@ def checked(pairs: Iterable[Pair], where: str, unit: str, request: Request) -> I
     `unit` is what a message counts in: lines, or pairs.
     """
     first, shifted, count = None, 0, 0
+    unrelated: list[int] = []
+    # In another task, such as summarising, the lengths need not go together.
+    is_translation = all(map(is_known, request.languages))
     for chunk in chunks(pairs, lambda pair: len(pair[0]) + len(pair[1])):
         sample = chunk[:: max(len(chunk) // _SAMPLE_PAIRS, 1)]
         if not count:
@@ -56,6 +65,8 @@ def checked(pairs: Iterable[Pair], where: str, unit: str, request: Request) -> I
             if shift := find_shift(chunk):
                 first = first or Shift(count + shift.start, shift.offset, shift.pairs)
                 shifted += shift.pairs
+            if is_translation:
+                unrelated += [count + start for start in find_unrelated(chunk)]
         count += len(chunk)
         yield from chunk
     if first and shifted >= min(MOST_SHIFTED, MOST_SHIFTED_SHARE * count):
@@ -65,6 +76,24 @@ def checked(pairs: Iterable[Pair], where: str, unit: str, request: Request) -> I
             f"lengths, a source's translation stands {abs(first.offset)} {unit}(s) {way} there. "
             f"Look for a sentence that one side lacks, or has split. {_OVERRULE}"
         )
+    if len(unrelated) >= max(_FEWEST_WINDOWS, MOST_UNRELATED_SHARE * count / STRETCH):
+        raise UserError(
+            f"{where}: from about {unit} {unrelated[0] + 1:,}, the sides' lengths have nothing to "
+            "do with each other, so they are no translations. Look for a passage that one side "
+            f"lacks, or for a side that was sorted on its own. {_OVERRULE}"
+        )
+
+
+def find_unrelated(pairs: Sequence[Pair]) -> list[int]:
+    """The starts of the stretches in which a source's length says nothing of its target's."""
+    whole = pairs[: len(pairs) - len(pairs) % STRETCH]
+    lengths = np.array([(len(source), len(target)) for source, target in whole], dtype=np.int64)
+    lengths = lengths.reshape(-1, STRETCH, 2)  # (stretches, pairs, sides)
+    logs = np.log1p(lengths)
+    are_sentences = lengths.mean(axis=1).max(axis=-1) >= _SHORTEST_SENTENCES
+    are_varied = logs.std(axis=1).min(axis=-1) > _USUAL_SPREAD
+    are_unrelated = _correlations(logs[..., 0], logs[..., 1]) < _LEAST_CORRELATION
+    return (STRETCH * np.flatnonzero(are_sentences & are_varied & are_unrelated)).tolist()
 
 
 def find_shift(pairs: Sequence[Pair]) -> Shift | None:
@@ -158,6 +187,6 @@ def _warn_if_processed(sample: list[Pair], where: str) -> None:
     if len(marks) >= _PROCESSED_SHARE * len(sample):
         warn_once(
             f"{where}: the text is already processed, since it has marks such as "
-            f"{marks[0].strip()!r} from tokenising, subwords or HTML. The model will expect and "
+            f"{marks[0]!r} from tokenising, subwords or HTML. The model will expect and "
             "write them, and its scores will not compare with others'. Use the raw text."
         )

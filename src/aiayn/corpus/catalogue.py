@@ -1,6 +1,5 @@
 """The datasets that `data.dataset` can name, each described by a file in datasets/."""
 
-import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -14,14 +13,12 @@ from aiayn.base.progress import warn
 from aiayn.corpus.demo.generate import demo_split
 from aiayn.corpus.download import bytes_to_fetch, fetch
 from aiayn.corpus.encodings import Decoding
-from aiayn.corpus.lines import Pair, normalize, read_lines, read_pairs
+from aiayn.corpus.lines import Pair, read_pairs, read_segments
 from aiayn.corpus.streams import Member, Source
 from aiayn.corpus.transfer import RemoteFile
 
 FOLDER = Path(__file__).parent / "datasets"
 _UTF_8 = Decoding(encoding="utf-8", is_certain=True)
-# WMT's SGML is not XML. As in sacreBLEU, a segment is found by pattern and its entities stay.
-_SEGMENT = re.compile(r"<seg [^>]*>(.*)</seg>")
 
 
 @dataclass(frozen=True)
@@ -109,8 +106,7 @@ def _read_part(part: Part, source: Source, target: Source) -> Iterator[Pair]:
 
 
 def _segments(source: Source, part: Part) -> list[str]:
-    found = map(_SEGMENT.search, read_lines(source, _UTF_8))
-    segments = [normalize(segment[1]) for segment in found if segment]
+    segments = read_segments(source, _UTF_8)
     _check_count(source, len(segments), part)
     return segments
 

@@ -115,7 +115,7 @@ def _aside(remote: RemoteFile, cache: Path, kind: str) -> Path:
 def _persist(
     remote: RemoteFile, cache: Path, accepted: Collection[str], attempts: int, patience: float
 ) -> Path:
-    """Resume at one address until it has broken `attempts` times in a row without getting further."""
+    """Resume at one address until it has broken `attempts` times in a row without progress."""
     partial, failed, furthest = _aside(remote, cache, "partial"), 0, 0
     while True:
         try:

@@ -77,7 +77,7 @@ def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
                 decoder = codecs.getincrementaldecoder(encoding)(errors)
                 if not (decoding.encoding or encoding.startswith("UTF")):
                     legacy_line = lines + _lines_of_utf_8(block)
-            if legacy_line:
+            if legacy_line and not block.isascii():
                 _check_guess(block, encoding, source, lines, legacy_line)
             try:
                 text = decoder.decode(block, not block) if decoder else block.decode()

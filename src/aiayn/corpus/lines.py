@@ -1,6 +1,7 @@
 """Reading text by line. Where a file has LF, nothing else ends one, so that pairs stay aligned."""
 
 import io
+import re
 import unicodedata
 from collections.abc import Iterator
 from itertools import chain, zip_longest
@@ -10,6 +11,8 @@ from aiayn.corpus.encodings import DETECTED, Decoding, text_blocks
 from aiayn.corpus.streams import Source
 
 MAX_LINE_CHARACTERS = 1_000_000
+# WMT's SGML is not XML. As in sacreBLEU, a segment is found by pattern and its entities stay.
+_SEGMENT = re.compile(r"<seg [^>]*>(.*)</seg>")
 
 Pair = tuple[str, str]
 
@@ -21,6 +24,12 @@ def normalize(text: str) -> str:
 
 def read_lines(source: Source, decoding: Decoding = DETECTED) -> Iterator[str]:
     return map(normalize, raw_lines(source, decoding))
+
+
+def read_segments(source: Source, decoding: Decoding) -> list[str]:
+    """The sentences of a test set in WMT's SGML."""
+    found = map(_SEGMENT.search, read_lines(source, decoding))
+    return [normalize(segment[1]) for segment in found if segment]
 
 
 def read_pairs(source: Source, target: Source, decoding: Decoding = DETECTED) -> Iterator[Pair]:

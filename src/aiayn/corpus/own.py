@@ -12,7 +12,13 @@ from aiayn.base.progress import say_once
 from aiayn.corpus.alignment import checked
 from aiayn.corpus.encodings import encoding_at_start, setting
 from aiayn.corpus.formats import memories, records
-from aiayn.corpus.formats.aligned import are_named_by_language, in_order, is_parted_by, read_aligned
+from aiayn.corpus.formats.aligned import (
+    are_named_by_language,
+    in_order,
+    is_named_as_a_side,
+    is_parted_by,
+    read_aligned,
+)
 from aiayn.corpus.formats.columns import Reading, Request
 from aiayn.corpus.formats.delimited import BARS, has_header, read_delimited
 from aiayn.corpus.formats.workbook import is_workbook, read_workbook
@@ -37,10 +43,11 @@ _STARTS = {
     "XLIFF": rb"(?s)(?=<).*<(\w+:)?xliff\b",
     "TMX": rb"<\?xml|<tmx|<!DOCTYPE tmx",
 }
-# The times of a cue in SubRip, WebVTT, SubViewer, SubStation Alpha and MicroDVD.
+# The starts of WebVTT, SubStation Alpha, MicroDVD, TTML and SAMI, and the times of a cue in
+# SubRip, SubViewer and LRC.
 _SUBTITLES = re.compile(
-    rb"\AWEBVTT\b|\A\[Script Info]|\A\{\d+}\{\d+}"
-    rb"|(\A|[\r\n])[\d:]+:\d\d[,.]\d+( *--> *|,)[\d:]+:\d\d[,.]\d+[ \r\n]"
+    rb"\AWEBVTT\b|\A\[Script Info]|\A\{\d+}\{\d+}|\A(<\?xml[^>]*>\s*)?<(tt|SAMI)[\s>]"
+    rb"|(\A|[\r\n])([\d:]+:\d\d([,.]\d+)?( *--> *|,)[\d:]+:\d\d([,.]\d+)?\s|\[\d+:\d\d\.\d+])"
 )
 
 
@@ -68,7 +75,7 @@ def group_files(names: Sequence[str], pair: str) -> list[list[Path]]:
     for path in map(locate, names):
         if not _named_format(path):
             _refuse_subtitles(path)
-        if _named_format(path) or _has_bars(path):
+        if _named_format(path) or (_has_bars(path) and not is_named_as_a_side(path, pair)):
             groups.append([path])
         elif waiting:
             groups.append(in_order(waiting.pop(), path, pair))

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice, permutations
 from pathlib import Path
 
@@ -10,18 +10,24 @@ from aiayn.base.errors import UserError
 from aiayn.corpus.encodings import setting
 from aiayn.corpus.formats.columns import Reading, Request
 from aiayn.corpus.languages import Tag, direction, is_known, language_of, tag_of, words_of
-from aiayn.corpus.lines import raw_lines, read_pairs
+from aiayn.corpus.lines import Pair, raw_lines, read_pairs, read_segments
 from aiayn.corpus.settings import languages_of
 
 SAMPLE_LINES = 100
 TABULAR_SHARE = 0.9  # of the lines that have a tab within them
 _MARKUP = re.compile(r"(?i)<(\?xml|!doctype|html|(src|ref|tst)set|mteval|doc|seg|url>https?)\b")
-_NO_LANGUAGE = ("gz", "bz2", "xz", "txt")  # endings of names
+_WMT_SGML = re.compile(r"(?i)<(src|ref|tst)set\b")
+# A sign or a tag that stands alone, a sign that prose hardly has, or a comma as in CSV.
+_SEPARATOR = re.compile(r"(?<= )(?:[|=:#>~*_/\\→-]{1,5}|<\w+>|\[\w+])(?= )|[\t|;]|,(?=[^\s\d])")
+_NO_LANGUAGE = ("gz", "bz2", "xz", "txt", "sgm")  # endings of names
 
 
 def read_aligned(files: Sequence[Path], request: Request) -> Reading:
-    for path in files:
-        lines = _start(path, request)
+    source, target = files
+    starts = [_start(path, request) for path in files]
+    if all(lines and _WMT_SGML.match(lines[0]) for lines in starts):
+        return Reading("WMT's SGML", (str(source), str(target)), _segments(files, request))
+    for path, lines in zip(files, starts, strict=True):
         if lines and _MARKUP.match(lines[0]):
             raise UserError(
                 f"{path} is SGML or XML, whose markup would be taken for text. Save its sentences "
@@ -32,31 +38,47 @@ def read_aligned(files: Sequence[Path], request: Request) -> Reading:
                 f"{path} has a tab in its lines, as a table does. If each file holds pairs, set "
                 f"{setting('delimiter')} to tab. Otherwise leave only the sentence on each line."
             )
-    source, target = files
     _require_one_language(files, request)
     pairs = read_pairs(source, target, request.decoding)
     return Reading("aligned text", (str(source), str(target)), pairs)
 
 
+def _segments(files: Sequence[Path], request: Request) -> Iterator[Pair]:
+    sources, targets = (read_segments(path, request.decoding) for path in files)
+    if len(sources) != len(targets):
+        raise UserError(
+            f"{files[0]} has {len(sources):,} segments but {files[1]} has {len(targets):,}. "
+            "Name the source and one reference of the same test set."
+        )
+    return zip(sources, targets, strict=True)
+
+
 def _require_one_language(files: Sequence[Path], request: Request) -> None:
-    """One bar or semicolon on every line of both files parts two cells, unless names deny it."""
-    codes = request.languages
+    """The same separator, once on every line of both files, parts cells, unless names deny it."""
     if are_named_by_language(files, request):
         return
     lines = [line for path in files for line in _start(path, request)]
-    for sign in "|;":
-        parted = sum(line.rstrip(sign).count(sign) == 1 for line in lines)
-        if len(lines) > 2 and parted >= TABULAR_SHARE * len(lines):
+    by_line = (Counter(_SEPARATOR.findall(line.rstrip("|;"))) for line in lines)
+    once = Counter(sign for counts in by_line for sign, count in counts.items() if count == 1)
+    for sign, parted in once.most_common(1):
+        if (len(lines) > 2 or sign == "\t") and parted >= TABULAR_SHARE * len(lines):
+            cure = f"set {setting('delimiter')} to "
+            cure += "tab, and put a tab in its place" if sign[1:] else "that"
             raise UserError(
                 f"{files[0]} and {files[1]} have one {sign!r} in their lines, as tables do. If "
-                f"each holds pairs, set {setting('delimiter')} to that. Otherwise end their "
-                f"names in .{codes[0]} and .{codes[1]}."
+                f"each holds pairs, {cure}. Otherwise end their names in "
+                f".{' and .'.join(request.languages)}."
             )
 
 
 def are_named_by_language(files: Sequence[Path], request: Request) -> bool:
     names = (_own_words(*two) for two in permutations(files, 2))
     return any(_sides_named(words, request.languages) for words in names)
+
+
+def is_named_as_a_side(path: Path, pair: str) -> bool:
+    codes = languages_of(pair)
+    return language_of(_ending(path, codes)) in map(language_of, codes)
 
 
 def is_parted_by(separator: str, path: Path, request: Request) -> bool:

@@ -143,9 +143,17 @@ def _tabs_are_quoted(path: Path, sample: list[str], lines: Iterator[str], width:
         if any('"' in cell for cell in row) or (len(row) == width and widths != {width}):
             return True
         undecided = True
+    if undecided and _are_quoted_for_commas(cells):
+        return True
     if undecided:
         warn_once(
             f"{path}: quotes around whole cells are kept as text. If a spreadsheet added them, "
             f"set {setting('quotes')} to csv."
         )
     return False
+
+
+def _are_quoted_for_commas(cells: list[str]) -> bool:
+    """Excel encloses the cells that hold a comma, even between tabs, and leaves the others bare."""
+    commas = ["," in cell for cell in cells]
+    return any(commas) and commas == [bool(re.fullmatch(_QUOTED, cell)) for cell in cells]

@@ -11,6 +11,7 @@ _BREAK = re.compile(r"(?i)</?(w:)?(br|p|li|td|div|tab)\b|\\(n|t|par|line|tab)\b|
 _ENTITIES = re.compile(r"(&#?\w+;)+")
 _SIGN = re.compile(r"[&'\"<>]|[^\0-\x7f]")  # that a tool protects, though it is text
 _MEMOQ_CODE = re.compile(r'<mq:[^>]*?\bval="([^"]*)"')
+_BREAK_TYPE = re.compile(r"(?i)(.*[-:])?(lb|br)")
 _GAP = "\0"  # where a placeholder stood
 
 
@@ -29,6 +30,8 @@ def text_of(segment: Element | None, codes: Mapping[str, str]) -> str:
         item = waiting.pop()
         if isinstance(item, str):
             parts.append(item)
+        elif item.tag == "cp":  # XLIFF 2's spelling of a control character
+            parts.append(" ")
         elif item.tag in _PLACEHOLDERS + _ENCLOSING:
             parts.append(_stand_in(item, codes))
         elif not _is_deleted(item):
@@ -43,11 +46,11 @@ def text_of(segment: Element | None, codes: Mapping[str, str]) -> str:
 
 def _stand_in(element: Element, codes: Mapping[str, str]) -> str:
     """A space for a break, the character that a placeholder protects, or else no text."""
-    if {"lb", "xlf:lb"} & {element.get(key) for key in ("type", "ctype", "subType")}:
+    if any(_BREAK_TYPE.fullmatch(element.get(key, "")) for key in ("type", "ctype", "subType")):
         return " "
     is_placeholder = element.tag in _PLACEHOLDERS
     reference = element.get("id" if element.tag == "x" else "dataRef", "")
-    forms = [element.get("equiv-text"), element.get("equiv"), codes.get(reference)]
+    forms = [*map(element.get, ("equiv-text", "equiv", "disp")), codes.get(reference)]
     for code in filter(None, [*forms, "".join(element.itertext())]):
         if wrapped := _MEMOQ_CODE.match(code):
             code = html.unescape(wrapped[1])
@@ -55,16 +58,15 @@ def _stand_in(element: Element, codes: Mapping[str, str]) -> str:
         if _BREAK.search(plain):
             return " "
         is_escaped = _ENTITIES.fullmatch(code) and not _ENTITIES.search(plain)
-        if is_placeholder and (is_escaped or _SIGN.fullmatch(code)):
+        if is_escaped or (is_placeholder and _SIGN.fullmatch(code)):
             return plain
     return _GAP if is_placeholder else ""
 
 
 def _is_deleted(element: Element) -> bool:
-    """As a tracked change of Trados, or of memoQ."""
-    if element.get("mtype") in ("x-sdl-deleted", "x-sdl-feedback-deleted"):
-        return True
-    return any(key.endswith("tctype") and value == "del" for key, value in element.items())
+    """As a tracked change. Trados has the `mtype` x-sdl-deleted, and memoQ the `tctype` del."""
+    types = [value for key, value in element.items() if key.endswith("type")]
+    return any(kind.rpartition("-")[2] in ("del", "deleted") for kind in [element.tag, *types])
 
 
 def _is_letter(sign: str) -> bool:

@@ -59,7 +59,8 @@ def _segments(unit: Element, is_translatable: bool) -> list[tuple[Element | None
     target = unit.find("target")
     if target is None or target.get("state") in _UNTRANSLATED or not is_translatable:
         target = None
-    sources, targets = _marked(unit.find("seg-source")), _marked(target)
+    sources = _marked(unit.find("seg-source")) or _marked(unit.find("source"))
+    targets = _marked(target)
     if sources and (targets or target is None):
         return [(source, targets.get(mid)) for mid, source in sources.items()]
     return [(unit.find("source"), target)]
@@ -76,8 +77,9 @@ def as_declared(path: Path, decoding: Decoding) -> Decoding:
         found = _DECLARATION.search(file.read(512))
     if decoding.encoding or not found:
         return decoding
+    label = found[1].decode().lower().removeprefix("x-")
     try:
-        name = codecs.lookup(found[1].decode().lower().replace("windows-", "cp")).name
+        name = codecs.lookup(label.replace("windows-31j", "cp932").replace("windows-", "cp")).name
         declared = replace(decoding, encoding=_SUPERSETS.get(name, name))
     except (LookupError, SettingError):
         return decoding
