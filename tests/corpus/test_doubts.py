@@ -373,7 +373,7 @@ def workbook(rows, change=lambda sheet: sheet):
     for row in rows:
         book.active.append(row)
     book.save(plain)
-    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(changed, "w") as new:
+    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(changed, "w", zipfile.ZIP_DEFLATED) as new:
         for name in old.namelist():
             text = old.read(name).decode()
             new.writestr(name, change(text) if name.endswith("sheet1.xml") else text)
@@ -395,6 +395,9 @@ def test_a_workbook_is_refused_with_the_true_cause(written):
         written({"a.xlsx": workbook([pair[:1] for pair in SIX])})
     with pytest.raises(UserError, match="line 2: has text beyond the limit of 1,024 columns"):
         written({"a.xlsx": workbook(SIX, lambda sheet: sheet.replace('"B2"', '"XFD2"'))})
+    empty_cells = "<c/>" * 200_000 + "</row>"
+    with pytest.raises(UserError, match="over 500,000 XML tags"):
+        written({"a.xlsx": workbook(SIX, lambda sheet: sheet.replace("</row>", empty_cells))})
 
 
 def test_xliff_2_and_untranslated_units(written):

@@ -19,6 +19,8 @@ from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, normalize, too_long
 from aiayn.corpus.streams import require_plausible_size
 
 MAX_COLUMNS = 1_024
+# Past the first of these, a workbook may have so many XML tags for each of its bytes. Text has 1.
+FREE_TAGS, MAX_TAGS_A_BYTE = 500_000, 4
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
 
 
@@ -71,12 +73,26 @@ def _sheets(path: Path) -> Iterator[dict[str, Any]]:
     warnings.filterwarnings("ignore", module="openpyxl")  # They are about styles.
     try:
         with path.open("rb") as file:
-            unpacked = sum(member.file_size for member in zipfile.ZipFile(file).infolist())
-            require_plausible_size(path, unpacked, path.stat().st_size)
+            _require_bounded_work(path, zipfile.ZipFile(file))
             with closing(load_workbook(file, read_only=True, data_only=True)) as book:
                 yield {one.title: one for one in book.worksheets if one.sheet_state == "visible"}
     except _DAMAGE as error:
         raise UserError(f"{path} cannot be read as a workbook: {error}. Save it again.") from None
+
+
+def _require_bounded_work(path: Path, archive: zipfile.ZipFile) -> None:
+    """Each tag costs time and memory, also that of an empty cell or of an unused style."""
+    size, tags = path.stat().st_size, 0
+    require_plausible_size(path, sum(member.file_size for member in archive.infolist()), size)
+    for member in archive.infolist():
+        with archive.open(member) as part:
+            while block := part.read(1 << 20):
+                tags += block.count(b"<")
+    if tags > max(FREE_TAGS, MAX_TAGS_A_BYTE * size):
+        raise UserError(
+            f"{path} has over {FREE_TAGS:,} XML tags and over {MAX_TAGS_A_BYTE} for each of its "
+            "bytes, which is the limit. Copy only its text into a new workbook, or save it as CSV."
+        )
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, tables.Row]]:
