@@ -35,7 +35,7 @@ def corpus(request, tmp_path, monkeypatch):
     def prepare(dataset, pair):
         if not dataset.startswith("demo"):
             monkeypatch.setenv("AIAYN_MIRROR", str(request.getfixturevalue("test_data") / "mirror"))
-            monkeypatch.setattr("urllib.request.urlopen", lambda url, **_: pytest.fail(str(url)))
+            monkeypatch.setattr("aiayn.corpus.connection.get", lambda url, *_: pytest.fail(url))
         prepare_corpus(pair, CorpusSettings(dataset), tmp_path / pair, tmp_path)
         return tmp_path / pair
 
