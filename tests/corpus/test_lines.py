@@ -81,6 +81,12 @@ def test_another_script_does_not_pass_for_a_western_one(tmp_path, line, encoding
     assert list(read_lines(saved(tmp_path, line.encode(encoding)))) == [line]
 
 
+def test_englishs_few_accents_are_not_taken_for_cyrillic(tmp_path):
+    lines = ["We read on the train."] * 300 + ['She took "Voyage à Bamako", from £3.50 to £4.20.']
+    path = saved(tmp_path, "\n".join(lines).encode("cp1252"))
+    assert list(read_lines(path, Decoding(("en",)))) == lines
+
+
 @pytest.mark.parametrize("padding", range(3))
 def test_a_sample_that_ends_in_mid_character_is_still_utf_8(tmp_path, padding):
     lines = ["x" * padding, *["子供" * 1_000] * 100]

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import warn_once
-from aiayn.corpus.languages import may_be_western
+from aiayn.corpus.languages import is_known, may_be_western
 from aiayn.corpus.streams import Member, Source, is_regular, open_bytes
 
 BLOCK_BYTES, SAMPLE_BYTES = 1 << 16, 1 << 19
 UNDECODABLE = re.compile("[\0\ud800-\udfff]")
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
 _WESTERN = ("cp1252", "mac-roman", "cp850")
-# Any bytes can be read as western. With these on offer, another script shows as what it is.
+# Any bytes can be read as western. With these on offer, text of no known language shows its script.
 _OTHER_SCRIPTS = ("cp1251", "koi8-r", "cp932", "gb18030")
 _COMMON_IN_UTF_8 = [sign.encode() for sign in "àáâäåçèéêíñóöøúüßÄÉÖÜ’“”–"]
 
@@ -49,7 +49,9 @@ class Decoding:
 
         offered = ["utf-8", *_WIDE]
         if not self.encoding and all(map(may_be_western, self.languages)):
-            offered += _WESTERN + _OTHER_SCRIPTS
+            offered += _WESTERN
+            if not any(map(is_known, self.languages)):
+                offered += _OTHER_SCRIPTS
         found = chardet.detect(
             sample,
             include_encodings=offered,
