@@ -57,7 +57,8 @@ FRENCH = ["L'été dernier, il était à la mer.", "Où est la fenêtre ?", "Ça
 @pytest.mark.parametrize("encoding", ["cp1252", "mac-roman", "cp850"])
 @pytest.mark.parametrize("lines", [GERMAN, FRENCH, ["A café.", *["Plain."] * 20_000, *FRENCH]])
 def test_western_encodings_are_told_apart(tmp_path, lines, encoding):
-    assert list(read_lines(saved(tmp_path, "\n".join(lines).encode(encoding)))) == lines
+    path = saved(tmp_path, "\n".join(lines).encode(encoding))
+    assert list(read_lines(path, Decoding(("de", "fr")))) == lines
 
 
 @pytest.mark.parametrize(
@@ -81,10 +82,13 @@ def test_another_script_does_not_pass_for_a_western_one(tmp_path, line, encoding
     assert list(read_lines(saved(tmp_path, line.encode(encoding)))) == [line]
 
 
-def test_englishs_few_accents_are_not_taken_for_cyrillic(tmp_path):
-    lines = ["We read on the train."] * 300 + ['She took "Voyage à Bamako", from £3.50 to £4.20.']
-    path = saved(tmp_path, "\n".join(lines).encode("cp1252"))
-    assert list(read_lines(path, Decoding(("en",)))) == lines
+@pytest.mark.parametrize("line", ["It is £3.50.", 'See "Voyage à Bamako".', "½ cup, 5 € each"])
+def test_englishs_few_accents_are_read_beside_french_in_another_encoding(tmp_path, line):
+    english, french = ["We read on the train."] * 299 + [line], FRENCH * 100
+    source = saved(tmp_path, "\n".join(english).encode("cp1252"), "text.en")
+    target = saved(tmp_path, "\n".join(french).encode("cp850"), "text.fr")
+    pairs = read_pairs(source, target, Decoding(("en", "fr")))
+    assert list(pairs) == list(zip(english, french, strict=True))
 
 
 @pytest.mark.parametrize("padding", range(3))

@@ -4,17 +4,18 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import warn_once
-from aiayn.corpus.languages import is_known, may_be_western
+from aiayn.corpus.languages import is_known, language_of, may_be_western
 from aiayn.corpus.streams import Member, Source, is_regular, open_bytes
 
 BLOCK_BYTES, SAMPLE_BYTES = 1 << 16, 1 << 19
 UNDECODABLE = re.compile("[\0\ud800-\udfff]")
 _WIDE = ("utf-16", "utf-16-le", "utf-16-be", "utf-32", "utf-32-le", "utf-32-be")
-_WESTERN = ("cp1252", "mac-roman", "cp850")
+_WINDOWS_AND_MAC = ("cp1252", "mac-roman")
+_WESTERN = (*_WINDOWS_AND_MAC, "cp850")
 # Any bytes can be read as western. With these on offer, text of no known language shows its script.
 _OTHER_SCRIPTS = ("cp1251", "koi8-r", "cp932", "gb18030")
 _COMMON_IN_UTF_8 = [sign.encode() for sign in "àáâäåçèéêíñóöøúüßÄÉÖÜ’“”–"]
@@ -47,19 +48,27 @@ class Decoding:
             return default
         import chardet  # Late, so that a GPU host without it can train on a published dataset.
 
-        offered = ["utf-8", *_WIDE]
-        if not self.encoding and all(map(may_be_western, self.languages)):
-            offered += _WESTERN
-            if not any(map(is_known, self.languages)):
-                offered += _OTHER_SCRIPTS
         found = chardet.detect(
             sample,
-            include_encodings=offered,
+            include_encodings=["utf-8", *_WIDE, *self._legacy_encodings()],
             no_match_encoding=None,
             empty_input_encoding=None,
             compat_names=False,
         )
         return found["encoding"] or default
+
+    def of_side(self, side: int) -> "Decoding":
+        """For a file that holds only the source (0) or the target (1)."""
+        return replace(self, languages=self.languages[side : side + 1])
+
+    def _legacy_encodings(self) -> tuple[str, ...]:
+        if self.encoding or not all(map(may_be_western, self.languages)):
+            return ()
+        known = {language_of(code) for code in self.languages if is_known(code)}
+        if not known:
+            return _WINDOWS_AND_MAC + _OTHER_SCRIPTS
+        # English has too few accents to tell cp850 by: most files would be taken for it.
+        return _WINDOWS_AND_MAC if known == {"en"} else _WESTERN
 
 
 DETECTED = Decoding()
@@ -116,19 +125,7 @@ def _sampled(
         block += file.read(SAMPLE_BYTES)
     elif not block.rstrip(b"\0").endswith(b"\n"):  # A pipe's writer may wait for an answer.
         block += file.readline(BLOCK_BYTES)
-    return block, codecs.lookup(decoding.encoding_of(_telling_part(block))).name.upper()
-
-
-def _telling_part(block: bytes) -> bytes:
-    """Words beyond ASCII, with their neighbours. The rest would drown English's few accents."""
-    if b"\0" in block or block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return block
-    words = block.split()
-    places = (place for place, word in enumerate(words) if not word.isascii())
-    kept = sorted({place + step for place in places for step in (-1, 0, 1)})
-    sample = b"".join(words[place] + b" " for place in kept if 0 <= place < len(words))
-    may_end_in_mid_character = len(block) >= BLOCK_BYTES and not block[-1:].isascii()
-    return sample[:-1] if may_end_in_mid_character else sample
+    return block, codecs.lookup(decoding.encoding_of(block)).name.upper()
 
 
 def _lines_of_utf_8(block: bytes) -> int:

@@ -34,7 +34,9 @@ def read_segments(source: Source, decoding: Decoding) -> list[str]:
 
 def read_pairs(source: Source, target: Source, decoding: Decoding = DETECTED) -> Iterator[Pair]:
     """Stream two aligned files, and refuse them if one has text after the other's end."""
-    rows = zip_longest(read_lines(source, decoding), read_lines(target, decoding))
+    rows = zip_longest(
+        read_lines(source, decoding.of_side(0)), read_lines(target, decoding.of_side(1))
+    )
     for paired, (left, right) in enumerate(rows):
         if left is not None and right is not None:
             yield left, right

@@ -147,7 +147,8 @@ def _announce(files: list[Path], reading: Reading, first: Pair, request: Request
     if kind in ("TMX", "XLIFF"):
         decoding = memories.as_declared(files[0], decoding)
     if not kind.startswith(("Parquet", "workbook")):
-        kind += f", in {' and '.join(dict.fromkeys(encoding_at_start(f, decoding) for f in files))}"
+        decodings = [decoding.of_side(0), decoding.of_side(1)] if files[1:] else [decoding]
+        kind += f", in {' and '.join(dict.fromkeys(map(encoding_at_start, files, decodings)))}"
     lines = [f"Reading {' and '.join(map(str, files))}: {kind}"]
     for language, place, text in zip(request.languages, reading.sides, first, strict=True):
         shown = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)

@@ -7,7 +7,7 @@ from itertools import islice, permutations
 from pathlib import Path
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.encodings import setting
+from aiayn.corpus.encodings import Decoding, setting
 from aiayn.corpus.formats.columns import Reading, Request
 from aiayn.corpus.languages import Tag, direction, is_known, language_of, tag_of, words_of
 from aiayn.corpus.lines import Pair, raw_lines, read_pairs, read_segments
@@ -24,7 +24,7 @@ _NO_LANGUAGE = ("gz", "bz2", "xz", "txt", "sgm")  # endings of names
 
 def read_aligned(files: Sequence[Path], request: Request) -> Reading:
     source, target = files
-    starts = [_start(path, request) for path in files]
+    starts = [_start(path, request.decoding.of_side(side)) for side, path in enumerate(files)]
     if all(lines and _WMT_SGML.match(lines[0]) for lines in starts):
         return Reading("WMT's SGML", (str(source), str(target)), _segments(files, request))
     for path, lines in zip(files, starts, strict=True):
@@ -38,13 +38,15 @@ def read_aligned(files: Sequence[Path], request: Request) -> Reading:
                 f"{path} has a tab in its lines, as a table does. If each file holds pairs, set "
                 f"{setting('delimiter')} to tab. Otherwise leave only the sentence on each line."
             )
-    _require_one_language(files, request)
+    _require_one_language(files, [*starts[0], *starts[1]], request)
     pairs = read_pairs(source, target, request.decoding)
     return Reading("aligned text", (str(source), str(target)), pairs)
 
 
 def _segments(files: Sequence[Path], request: Request) -> Iterator[Pair]:
-    sources, targets = (read_segments(path, request.decoding) for path in files)
+    sources, targets = (
+        read_segments(path, request.decoding.of_side(side)) for side, path in enumerate(files)
+    )
     if len(sources) != len(targets):
         raise UserError(
             f"{files[0]} has {len(sources):,} segments but {files[1]} has {len(targets):,}. "
@@ -53,11 +55,10 @@ def _segments(files: Sequence[Path], request: Request) -> Iterator[Pair]:
     return zip(sources, targets, strict=True)
 
 
-def _require_one_language(files: Sequence[Path], request: Request) -> None:
+def _require_one_language(files: Sequence[Path], lines: list[str], request: Request) -> None:
     """The same separator, once on every line of both files, parts cells, unless names deny it."""
     if are_named_by_language(files, request):
         return
-    lines = [line for path in files for line in _start(path, request)]
     by_line = (Counter(_SEPARATOR.findall(line.rstrip("|;"))) for line in lines)
     once = Counter(sign for counts in by_line for sign, count in counts.items() if count == 1)
     for sign, parted in once.most_common(1):
@@ -82,7 +83,7 @@ def is_named_as_a_side(path: Path, pair: str) -> bool:
 
 
 def is_parted_by(separator: str, path: Path, request: Request) -> bool:
-    return _are_parted_by(separator, _start(path, request))
+    return _are_parted_by(separator, _start(path, request.decoding))
 
 
 def _are_parted_by(separator: str, lines: list[str]) -> bool:
@@ -143,6 +144,6 @@ def _sides_named(words: list[str], codes: tuple[str, str]) -> set[int]:
     return {side for side in (0, 1) if found & (marks[side] - marks[1 - side])}
 
 
-def _start(path: Path, request: Request) -> list[str]:
-    lines = map(str.strip, raw_lines(path, request.decoding))
+def _start(path: Path, decoding: Decoding) -> list[str]:
+    lines = map(str.strip, raw_lines(path, decoding))
     return list(islice(filter(None, lines), SAMPLE_LINES))
