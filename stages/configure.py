@@ -8,20 +8,19 @@ from aiayn.base import paths
 from aiayn.base.digests import save_parsed
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_json
-from aiayn.base.progress import warn
 from aiayn.base.watching import watch
 from aiayn.experiment.params import params_sha256, read_params
 from aiayn.pipeline.cache import keep_recorded_results
 from aiayn.pipeline.configure import model_sizes, named_files, resolve_file, trainings
 from aiayn.pipeline.held_out import fix_held_out
 from aiayn.pipeline.outputs import protect_users_files, remove_leftovers, remove_old_configs
+from aiayn.pipeline.scaffold import require_current_stages
 from aiayn.pipeline.stage import all_digests
 
 here = Path(__file__).resolve()
 
 with clean_exit():
-    if (here.parents[1] / "dvc.yaml").read_bytes() != Path("dvc.yaml").read_bytes():
-        warn("dvc.yaml differs from the installed aiayn's. After an upgrade, run `aiayn init .`")
+    require_current_stages(here.parents[1] / "dvc.yaml", Path("dvc.yaml"))
     # Noted first: if an edit comes in between, the note is the older, and the edit is noticed.
     sha256 = params_sha256(read_params(paths.PARAMS))
     files = resolve_file(paths.PARAMS)

@@ -6,7 +6,7 @@ import pytest
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.experiment.params import read_params
-from aiayn.experiment.presets.apply import apply_preset, preset_names, preset_values
+from aiayn.experiment.presets.apply import apply_preset, preset_names, preset_values, rewrite
 from aiayn.pipeline.configure import resolve, resolve_file
 from aiayn.pipeline.grid import add_grid
 from project import ROOT, STUDIES
@@ -108,3 +108,11 @@ def test_the_studies_seeds_stand_in_no_ones_way(capsys):
         "layers_third_seed103",
     ]
     assert "layers_third_seed102 is left out" in capsys.readouterr().err
+
+
+def test_asking_for_a_grid_switches_that_study_on(params):
+    values = read_params(params)
+    values["studies"]["grids"] = False
+    rewrite(params, values)
+    add_grid(params, ["N=1,2", "dropout=0,0.2"], None)
+    assert read_params(params)["studies"]["grids"] is True

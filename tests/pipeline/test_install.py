@@ -7,6 +7,8 @@ import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
+from aiayn.base.errors import UserError
+from aiayn.pipeline.scaffold import require_current_stages
 from edits import check_edits
 from project import LABEL, ROOT, Project, tiny_params
 
@@ -25,6 +27,17 @@ def test_init_takes_the_checkouts_own_files_and_spares_the_users(tmp_path):
     assert params.read_text() == "label: mine\n"
     shutil.copy(params, tmp_path)
     assert "is not from `aiayn init`" in here.command("init", ".", status=2).stderr
+
+
+def test_a_dvc_yaml_may_have_more_than_the_installed_one_and_not_less(tmp_path):
+    pipeline, own = YAML().load(ROOT / "dvc.yaml"), tmp_path / "dvc.yaml"
+    pipeline["stages"]["mine"] = {"cmd": "true", "deps": ["notes.txt"]}
+    YAML().dump(pipeline, own)
+    require_current_stages(ROOT / "dvc.yaml", own)
+    del pipeline["stages"]["average-checkpoints"]["plots"]
+    YAML().dump(pipeline, own)
+    with pytest.raises(UserError, match=r"average-checkpoints lacks metrics/curves.*aiayn init \."):
+        require_current_stages(ROOT / "dvc.yaml", own)
 
 
 @pytest.mark.slow

@@ -102,14 +102,11 @@ def grid(arguments: Arguments) -> None:
 
     A further setting, with one value, holds for every cell.
     """
-    from aiayn.experiment.params import read_params
     from aiayn.pipeline.grid import add_grid
 
     name, rows = add_grid(paths.PARAMS, arguments.more, arguments.name)
     say(f"{paths.PARAMS} now has the grid {name}. New runs: {', '.join(rows) or 'none'}.")
     say("Run `aiayn repro`, and then `aiayn tables grids`.")
-    if not read_params(paths.PARAMS).get("studies", {}).get("grids", True):
-        warn("studies.grids is false. Set it to true first.")
 
 
 def seeds(arguments: Arguments) -> None:

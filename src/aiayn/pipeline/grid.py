@@ -43,8 +43,10 @@ def add_grid(path: Path, words: Sequence[str], name: str | None) -> tuple[str, l
             entries[row] = on_one_line({"study": "grids", down: a, across: b, **fixed})
             lines[-1].append(row)
     grids[name] = on_one_line({"cross": crossed, "rows": lines})
+    if "grids" in params.get("studies", {}):
+        params["studies"]["grids"] = True
     try:
-        files = resolve(params | {"studies": params.get("studies", {}) | {"grids": True}})
+        files = resolve(params)
     except SettingError as error:
         raise UserError(f"{path} is unchanged, as with the new grid {error}") from None
     same = _first_with_same_settings(files)

@@ -9,6 +9,8 @@ import subprocess
 from collections.abc import Iterable
 from pathlib import Path
 
+import yaml
+
 from aiayn.base.errors import UserError
 from aiayn.base.files import back_up, write_bytes, write_text
 from aiayn.base.origin import TEMPLATE
@@ -42,6 +44,31 @@ def set_up(folder: Path) -> None:
     if stages.exists() and stages.read_bytes() != pipeline:
         say(f"{stages} is renewed. The old one is kept as {back_up(stages)}.")
     write_bytes(stages, pipeline)
+
+
+def require_current_stages(installed: Path, own: Path) -> None:
+    """With another release's dvc.yaml, DVC would miss edits, and fail a stage after its work.
+
+    The user's own further stages, inputs and outputs are welcome.
+    """
+    if installed.read_bytes() == own.read_bytes():
+        return
+    if lacking := _declared_files(installed) - _declared_files(own):
+        stage, file = min(lacking)
+        raise UserError(
+            f"{own} is not that of the installed aiayn: its stage {stage} lacks {file}. Run "
+            "`aiayn init .`, which renews it and keeps a copy."
+        )
+
+
+def _declared_files(path: Path) -> set[tuple[str, str]]:
+    """Each stage's name with each of its inputs and outputs."""
+    found = set()
+    for name, stage in yaml.safe_load(path.read_bytes())["stages"].items():
+        for kind in ("deps", "outs", "metrics", "plots"):
+            for file in stage.get("do", stage).get(kind, ()):
+                found.add((name, file if isinstance(file, str) else next(iter(file))))
+    return found
 
 
 def keep_from_git(folder: Path, files: Iterable[Path]) -> None:
