@@ -4,10 +4,11 @@ Most of a small Transformer's operations are too short to share between threads,
 prepares the next one the other threads idle. Two independent streams of operations leave no gaps.
 """
 
+import ctypes
+import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-from os import getpid
+from functools import cache, partial
 from threading import Barrier
 from typing import TypeVar
 
@@ -17,6 +18,12 @@ T = TypeVar("T")
 R = TypeVar("R")
 
 LANES = 2
+_OMP_PAUSE_SOFT = 1  # from omp.h
+
+# A forked child has none of OpenMP's threads, and GNU's library would wait for them for ever. So
+# they end before a fork, and each process starts its own when it next needs them.
+if _end_threads := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None):
+    os.register_at_fork(before=partial(_end_threads, _OMP_PAUSE_SOFT))
 
 
 def lane_count(device: torch.device) -> int:
@@ -28,7 +35,7 @@ def in_lanes(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` for each item, in order. A single item gets all the threads."""
     if len(items) == 1:
         return [work(items[0])]
-    return list(_pool(torch.get_num_threads(), getpid()).map(work, items))
+    return list(_pool(torch.get_num_threads(), os.getpid()).map(work, items))
 
 
 @cache
