@@ -124,6 +124,7 @@ stages:
     deps:
       - work/configs/code/average.json
       - work/configs/average/${key}.json
+      - work/configs/decode/${key}.json
       - work/checkpoints/${key}
       - work/results/training/${key}.json
     outs:
@@ -140,6 +141,7 @@ stages:
     deps:
       - work/configs/code/average.json
       - work/configs/average/${key}.json
+      - work/configs/decode/${key}.json
       - work/checkpoints/${key}
       - work/results/training/${key}.json
     outs:
@@ -155,6 +157,7 @@ stages:
     cmd: python stages/evaluate.py ${key}
     deps:
       - work/configs/code/evaluate.json
+      - work/configs/scoring.json
       - work/configs/train/${key}.json
       - work/configs/decode/${key}.json
       - work/corpus/${item.pair}
@@ -174,6 +177,7 @@ stages:
     cmd: python stages/evaluate.py ${key}
     deps:
       - work/configs/code/evaluate.json
+      - work/configs/scoring.json
       - work/configs/train/${key}.json
       - work/configs/decode/${key}.json
       - work/corpus/${item.pair}
@@ -192,6 +196,7 @@ stages:
       cmd: python stages/evaluate.py ${key} --last-only
       deps:
         - work/configs/code/evaluate.json
+        - work/configs/scoring.json
         - work/configs/train/${key}.json
         - work/configs/average/${key}.json
         - work/configs/decode/${key}.json
@@ -212,6 +217,7 @@ stages:
       cmd: python stages/evaluate.py ${key} --last-only
       deps:
         - work/configs/code/evaluate.json
+        - work/configs/scoring.json
         - work/configs/train/${key}.json
         - work/configs/average/${key}.json
         - work/configs/decode/${key}.json
@@ -232,6 +238,7 @@ stages:
       cmd: python stages/ensembles.py ${item}
       deps:
         - work/configs/code/ensembles.json
+        - work/configs/scoring.json
         - work/configs/plan.json
         - work/configs/train
         - work/configs/decode

@@ -44,14 +44,15 @@ def test_one_line_out_for_each_line_in_from_stdin_and_files(here, translations):
     assert (done.stdout, done.stderr) == (f"{first}\n\n\n{second}\n{second}\n", "")
 
 
-def test_a_paragraph_is_split_on_request_and_otherwise_gets_one_warning(here, translations):
-    text = f"{' '.join(SENTENCES)}\n\n" * 2
-    done = here.command("translate", STORED_MODEL, "--split-sentences", stdin=text)
-    assert (done.stdout, done.stderr) == (f"{' '.join(translations)}\n\n" * 2, "")
-    found = Translator.load(STORED_MODEL).translate(["\n".join(SENTENCES)], split_sentences=True)
-    assert found == [" ".join(translations)]
-    [warning] = here.command("translate", STORED_MODEL, stdin=text).stderr.splitlines()
-    assert "line 1 has several sentences" in warning
+def test_a_paragraph_is_split_unless_that_is_turned_off(here, translations):
+    text = f"  - {' '.join(SENTENCES)}\n\n"
+    for option in ([], ["--split-sentences"]):
+        done = here.command("translate", STORED_MODEL, *option, stdin=text)
+        assert (done.stdout, done.stderr) == (f"  - {' '.join(translations)}\n\n", "")
+    found = Translator.load(STORED_MODEL).translate([" ".join(SENTENCES), "\n".join(SENTENCES)])
+    assert found == [" ".join(translations), "\n".join(translations)]
+    whole = here.command("translate", STORED_MODEL, "--no-split-sentences", stdin=text).stdout
+    assert whole.count(".") == 1
 
 
 def test_cr_ends_the_lines_of_a_file_without_lf(here):
@@ -108,6 +109,10 @@ def test_the_n_best_are_ranked_and_likelihood_agrees_with_their_scores(here, tra
     [
         (["translate", STORED_MODEL, "--beam-size", "0"], "--beam-size is 0"),
         (["translate", STORED_MODEL, "--n-best", "5"], "--n-best is 5, but"),
+        (
+            ["translate", STORED_MODEL, "--beam-size", "1000", "--extra-length", "1000"],
+            "--beam-size is 1,000, and for an output",
+        ),
         (["translate", STORED_MODEL, "missing"], "missing is not a file"),
         (["translate", "missing"], "missing has no config.json"),
         (["likelihood", STORED_MODEL, "one", "two"], "one has 1 lines but two has 2"),

@@ -86,6 +86,12 @@ def test_a_beam_of_one_is_greedy(seed):
     assert search(model, [source], [12], k=1)[0].pieces == [p for p in pieces if p != EOS]
 
 
+@pytest.mark.parametrize(("passing", "expected"), [([4] * 9, [4] * 9), ([], [3])])
+def test_a_hypothesis_that_passes_the_check_wins_and_otherwise_the_best(passing, expected):
+    [[best]] = beam_search(TwoSentences(), [50], Goal(4, 0.0), checks=[passing.__eq__])
+    assert best.pieces == expected
+
+
 class NoRepeats:
     """Exactly three different tokens."""
 

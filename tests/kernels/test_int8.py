@@ -8,6 +8,8 @@ import torch
 from sacrebleu import corpus_bleu
 
 from aiayn import Translator, UserError
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.sentences import translate_lines
 from aiayn.kernels.int8 import Int8Matrix, quantize, to_integers
 from aiayn.kernels.loops import compiled_loops
 from project import STORED_MODEL
@@ -85,5 +87,8 @@ def test_a_real_model_keeps_its_score_in_fp32_and_nearly_in_int8(test_data):
         corpus_bleu(Translator.load(folder, int8=int8).translate(sources), [references]).score
         for int8 in (False, True)
     )
-    assert fp32 == pytest.approx(34.83, abs=0.005)
+    assert fp32 >= 34.7
     assert int8 >= fp32 - 0.2
+    model = Ensemble.load([folder])
+    for_tables = [output.text for output in translate_lines(model, sources, model.search)]
+    assert corpus_bleu(for_tables, [references]).score == pytest.approx(34.83, abs=0.005)

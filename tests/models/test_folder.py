@@ -11,7 +11,6 @@ from aiayn.models.folder import (
     WEIGHTS,
     Description,
     checkpoint_path,
-    load_description,
     load_model,
     write_tensors,
 )
@@ -69,8 +68,8 @@ def test_a_damaged_file_is_named(averaged, name):
 
 def test_a_newer_format_is_refused(averaged):
     path = averaged({1: 1}, last=1) / "config.json"
-    path.write_text(json.dumps({"format_version": 3}))
-    with pytest.raises(UserError, match=r"format version 3.*Upgrade"):
+    path.write_text(json.dumps({"format_version": 4}))
+    with pytest.raises(UserError, match=r"format version 4.*Upgrade"):
         load_model(path.parent)
 
 
@@ -105,7 +104,7 @@ def test_a_pickle_in_place_of_the_weights_is_never_run(averaged, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-@pytest.mark.parametrize("version", ["v1", "v2"])
+@pytest.mark.parametrize("version", ["v1", "v2", "v3"])
 def test_the_stored_model_of_each_format_gives_its_recorded_output(version):
     recorded = json.loads((STORED_MODEL.parent / f"{version}.json").read_text("utf-8"))
     sources, targets, scores = ([row[key] for row in recorded] for key in recorded[0])
@@ -119,12 +118,22 @@ def test_an_ensemble_needs_one_vocabulary(averaged):
         Translator.load(STORED_MODEL, averaged({1: 1}, last=1))
 
 
-def test_the_papers_model_is_written_as_the_first_release_wrote_it(tmp_path):
-    load_description(STORED_MODEL).save(tmp_path)
-    written, stored = (
-        json.loads((f / "config.json").read_text()) for f in (tmp_path, STORED_MODEL)
-    )
-    assert written == stored | {"model": {"window": None} | stored["model"]}
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"decode": {"beam_size": 0}},
+        {"decode": {"beam_size": 2.5}},
+        {"decode": {"beams": 2}},
+        {"decode": 3},
+        {"training_text": {"prose": "yes"}},
+        {"training_text": {"byte_scripts": 1}},
+    ],
+)
+def test_wrong_decoding_settings_or_facts_are_refused_by_name(averaged, change):
+    path = averaged({1: 1}, last=1) / "config.json"
+    path.write_text(json.dumps(json.loads(path.read_text()) | change))
+    with pytest.raises(UserError, match=r"config\.json (has a wrong|does not describe)"):
+        Translator.load(path.parent)
 
 
 def test_a_folder_of_checkpoints_is_said_to_be_one(averaged):

@@ -153,7 +153,7 @@ def test_a_mistake_gets_one_message(job, name, message):
 def test_a_folders_code_runs_only_if_it_is_trusted(saved, tmp_path):
     sign, here = tmp_path / "ran", Project(tmp_path)
     folder = saved("Cooler", OWN + f"\nopen({str(sign)!r}, 'w').close()\n".encode())
-    assert json.loads((folder / "config.json").read_text())["format_version"] == 2
+    assert json.loads((folder / "config.json").read_text())["format_version"] == 3
     with pytest.raises(UserError, match="trust_code=True"):
         Translator.load(folder)
     with pytest.raises(UserError, match=r"architecture: own\.py:Cooler, which the export"):

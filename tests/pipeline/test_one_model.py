@@ -53,6 +53,8 @@ def test_two_commands_give_one_model_and_a_short_report(own):
     assert re.search(rf"{RUN} had not converged.*Raise train\.steps", page)
     assert re.search(r'5\.\d% of the en-de training pairs were dropped.*9 as "blank target"', page)
     assert list(pd.read_csv(report / "table2.csv")["system"]) == ["base"]
+    given = own.command("translate", f"work/models/{RUN}", "work/corpus/en-de/test.en").stdout
+    assert given == (own.root / f"work/results/translations/{RUN}/test.txt").read_text()
     assert not own.stale()
     own.commit()
     score = own.read(f"metrics/{RUN}.json")["dev"]["sacrebleu"]
@@ -112,7 +114,7 @@ def test_plain_dvc_fine_tunes_a_folder_and_notices_when_it_changes(own):
     own.dvc("plots", "show")
     own.first_commit()
     ran = stages_run(own.dvc("exp", "run", "-S", "decode.beam_size=2", f"evaluate@{RUN}"))
-    assert ran == {"configure", f"evaluate@{RUN}"}
+    assert ran == {"configure", f"average-checkpoints@{RUN}", f"evaluate@{RUN}"}
     shutil.copyfile(own.root / f"work/models/{RUN}/model.safetensors", folder / "model.safetensors")
     assert own.repro("train-base") == {"configure", "train-base@en-de"}
 

@@ -6,9 +6,10 @@ import signal
 import pandas as pd
 import pytest
 
-from aiayn import Translator
 from aiayn.base.files import file_sha256
 from aiayn.corpus.lines import read_lines
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.sentences import translate_lines
 from project import LABEL, Project, kill, stages_run, wait_for
 
 REPORT = f"reports/{LABEL}"
@@ -22,7 +23,12 @@ def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp
     assert names == {"config.json", "model.safetensors", "sentencepiece.model"}
     sources = read_lines(finished.root / "work/corpus/en-de/test.en")
     reported = (finished.root / REPORT / "translations/base.en-de.txt").read_text().split("\n")
-    assert Translator.load(folder).translate(sources, extra_length=3) == reported[:-1]
+    model = Ensemble.load([folder])
+    outputs = translate_lines(model, sources, model.search)
+    assert [output.text for output in outputs] == reported[:-1]
+    scored = finished.read("work/results/evaluation/base-en-de.json")["evaluations"]["test"]
+    assert scored["cut"] == sum(output.cut for output in outputs)
+    assert Ensemble.load([finished.root / "work/averaged/heads_1"]).search.extra_length == 3
 
 
 def test_table_2_is_averaged_on_test_and_table_3_is_the_last_checkpoint_on_dev(finished):
@@ -49,7 +55,7 @@ def test_a_new_beam_size_retrains_nothing(project):
     project.edit(lambda params: params["decode"].update(beam_size=2))
     project.repro("configure")
     stale = {stage.partition("@")[0] for stage in project.stale()}
-    assert stale == {"evaluate", "evaluate-ablation", *FROM_THE_ROWS}
+    assert stale == {"average-checkpoints", "evaluate", "evaluate-ablation", *FROM_THE_ROWS}
 
 
 @pytest.mark.slow

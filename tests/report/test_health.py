@@ -13,6 +13,8 @@ def warnings(finished, perplexities, patience=None, too_long=0):
     curve = [{"step": step, "dev_ppl": ppl} for step, ppl in enumerate(perplexities, start=1)]
     training = results.base.training | {"curve": curve, "step": len(curve)}
     training["settings"]["train"]["patience"] = patience
+    for evaluation in results.base.evaluation["evaluations"].values():
+        evaluation["cut"] = 0
     results.encodings["en-de"].update(pairs=100 - too_long, too_long=too_long)
     return " ".join(
         warnings_about(replace(results, runs=[replace(results.base, training=training)]))
@@ -57,3 +59,13 @@ def test_a_precision_that_the_device_chose_for_one_run(finished, wanted, usual, 
         runs.append(replace(run, training=training))
     said = " ".join(warnings_about(replace(results, runs=runs)))
     assert ("differ in precision" in said, "bf16 for heads_1." in said) == (warns, warns)
+
+
+def test_cut_outputs_are_counted_unless_the_record_is_older_than_that(finished):
+    results = read_records(finished.root / "reports" / LABEL / "runs").results
+    evaluations = [one for run in results.runs for one in run.evaluation["evaluations"].values()]
+    for evaluation in evaluations:
+        del evaluation["cut"]
+    assert "length limit" not in " ".join(warnings_about(results))
+    results.base.evaluation["evaluations"]["test"]["cut"] = 3
+    assert "base-en-de had 3 of its 8 test outputs cut" in " ".join(warnings_about(results))

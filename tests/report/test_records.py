@@ -8,6 +8,8 @@ import pytest
 
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import read_lines
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.sentences import translate_lines
 from aiayn.experiment.records import read_records
 from aiayn.report.health import without_scores
 from project import LABEL, Project, add_studies
@@ -128,10 +130,12 @@ def test_two_machines_share_the_runs_baselines_and_studies(project, tmp_path):
     assert len(pd.read_csv(project.root / REPORT / "headline.csv")) == 8
     assert "Everything is up to date" in project.aiayn("repro", "--skip-recorded")
 
-    models = [f"work/averaged/{run}" for run in ("recurrent-en-de", "recurrent_2")]
-    command = [models[0], "--ensemble", models[1], "--extra-length", 3, "work/corpus/en-de/test.en"]
+    runs = ("recurrent-en-de", "recurrent_2")
+    both = Ensemble.load([project.root / "work/averaged" / run for run in runs])
+    sources = read_lines(project.root / "work/corpus/en-de/test.en")
     scored = project.root / "work/results/ensembles/en-de/recurrent-ensemble-en-de/test.txt"
-    assert project.command("translate", *command).stdout == scored.read_text()
+    outputs = translate_lines(both, sources, both.search)
+    assert "".join(f"{output.text}\n" for output in outputs) == scored.read_text()
 
     project.repro()
     assert project.stale() == set()

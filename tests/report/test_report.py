@@ -7,9 +7,10 @@ import pandas as pd
 import pytest
 from markdown_it import MarkdownIt
 
-from aiayn import Translator
 from aiayn.base.errors import UserError
 from aiayn.corpus.samples import SENTENCES, sample_pairs
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.sentences import translate_lines
 from aiayn.experiment.reading import load_results
 from aiayn.experiment.records import read_records
 from aiayn.report.citations import bibtex
@@ -96,8 +97,8 @@ def test_each_systems_samples_are_its_models_translations(finished, report):
     sources = [text for name, text in rows if name == "Source"]
     assert sources == list(SENTENCES["en"])
     for system in ("base", "big"):
-        model = Translator.load(finished.root / f"work/models/{system}-en-de")
-        expected = [" ".join(text.split()) for text in model.translate(sources, extra_length=3)]
+        model = Ensemble.load([finished.root / f"work/models/{system}-en-de"])
+        expected = [output.text for output in translate_lines(model, sources, model.search)]
         assert [text for name, text in rows if name == f"Transformer ({system})"] == expected
 
 

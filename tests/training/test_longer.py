@@ -5,6 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
+from aiayn.data.recoding import decoded_pairs
 from aiayn.models.folder import (
     WEIGHTS,
     checkpoint_path,
@@ -111,6 +112,9 @@ def test_fine_tuning_starts_from_the_folders_weights_in_its_vocabulary(small_dat
     record = run_job(job := TrainingJob("tuned", config, small_data, tmp_path, CPU, Ranks()))
     job.export_model(out := tmp_path / "model", record)
     assert load_description(out).vocabulary == about.vocabulary
+    sides = zip(*decoded_pairs(small_data, "train"), strict=True)
+    source, target = (sum(map(len, about.vocabulary.encode(side))) for side in sides)
+    assert load_description(out).facts.length_ratio == round(target / source, 3)
     assert (out / "sentencepiece.model").read_bytes() != (
         small_data / "sentencepiece.model"
     ).read_bytes()

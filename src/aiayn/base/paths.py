@@ -26,8 +26,9 @@ PARSED = Path("work/.parsed.json")  # saves time, and may be deleted
 STAGES, SOURCE = Path("stages"), Path("src/aiayn")
 PLAN = CONFIGS / "plan.json"
 SIZES = CONFIGS / "sizes.json"  # of the runs' models
+SCORING = CONFIGS / "scoring.json"  # how dev and test sets are translated
 SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
-WEIGHTS = "model.safetensors"  # in a model folder
+WEIGHTS, MODEL_CONFIG = "model.safetensors", "config.json"  # in a model folder
 WARNINGS, WEBPAGE = "warnings.json", "index.html"  # in a report's folder
 
 

@@ -17,7 +17,6 @@ from aiayn.cli.arguments import (
     positive,
     print_json,
 )
-from aiayn.decoding.settings import SearchSettings
 
 if TYPE_CHECKING:
     from aiayn.corpus.encodings import Decoding
@@ -34,25 +33,22 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument("--trust-code", action="store_true", help=text)
         return with_model(parser)
 
-    parser, paper = with_code(add(commands, translate)), SearchSettings()
+    parser, own = with_code(add(commands, translate)), "default: the model's own"
     parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="default: stdin")
-    parser.add_argument(
-        "--beam-size", type=int, default=paper.beam_size, help="default: %(default)s"
-    )
-    parser.add_argument(
-        "--alpha", type=float, default=paper.alpha, help="the length penalty (default: %(default)s)"
-    )
+    parser.add_argument("--beam-size", type=int, help=own)
+    parser.add_argument("--alpha", type=float, help=f"the length penalty ({own})")
     parser.add_argument(
         "--extra-length",
         type=int,
-        default=paper.extra_length,
-        help="subword tokens that an output may have beyond its input's (default: %(default)s)",
+        help=f"subword tokens that an output may have beyond its expected length ({own})",
     )
     parser.add_argument(
         "--n-best", type=positive, metavar="N", help="print the N best with scores, as JSON Lines"
     )
     parser.add_argument(
-        "--split-sentences", action="store_true", help="translate each sentence of a line apart"
+        "--split-sentences",
+        action=argparse.BooleanOptionalAction,
+        help="translate each sentence of a line apart (default: if the model learnt single ones)",
     )
     parser.add_argument(
         "--int8", action="store_true", help="multiply in 8 bits on the CPU: faster, and less exact"
@@ -105,30 +101,27 @@ def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Decodi
 def translate(arguments: Arguments) -> None:
     """Translate stdin or files to stdout, one line out for each line in."""
     from aiayn.corpus.chunks import chunks, chunks_on_arrival
-    from aiayn.corpus.lines import read_lines
+    from aiayn.corpus.lines import raw_lines
     from aiayn.corpus.streams import is_regular, named
 
-    with as_options():
-        search = SearchSettings(arguments.beam_size, arguments.alpha, arguments.extra_length)
-        search.require_room_for(arguments.n_best or 1)
     sources = [named(name) for name in arguments.more or ["-"]]
     ensemble, decoding = _load(arguments, arguments.int8)
 
-    from aiayn.decoding.paragraphs import warning_of_paragraphs
-    from aiayn.decoding.sentences import translate_chunks
+    from aiayn.decoding.route import Route
 
-    split, n = arguments.split_sentences, arguments.n_best or 1
-    for source in sources:
-        lines = read_lines(source, decoding)
-        lines = lines if split else warning_of_paragraphs(lines, decoding.languages[0], source)
-        text = (chunks if is_regular(source) else chunks_on_arrival)(lines)
-        for chunk in translate_chunks(ensemble, text, search, n, source, split):
-            for found in chunk:
-                if arguments.n_best:
-                    print_json({"translations": [asdict(translation) for translation in found]})
-                else:
-                    print(found[0].text)
-            sys.stdout.flush()
+    search = arguments.beam_size, arguments.alpha, arguments.extra_length
+    with as_options():
+        route = Route(ensemble, arguments.n_best or 1, *search, arguments.split_sentences)
+        for source in sources:
+            lines = raw_lines(source, decoding)
+            text = chunks(lines) if is_regular(source) else chunks_on_arrival(lines)
+            for chunk in route.stream(text, source):
+                for found in chunk:
+                    if arguments.n_best:
+                        print_json({"translations": [asdict(translation) for translation in found]})
+                    else:
+                        print(found[0].text)
+                sys.stdout.flush()
 
 
 def likelihood(arguments: Arguments) -> None:

@@ -1,5 +1,6 @@
 """Encoded text in another vocabulary, for a row that fine-tunes a model of its own."""
 
+import math
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -14,7 +15,8 @@ from aiayn.data.vocabulary import Vocabulary
 def recode(folder: Path, vocabulary: Vocabulary, max_length: int, out: Path) -> None:
     """Any vocabulary spells any text, so the tokens in `folder` give theirs back whole."""
     for split in ("train", "dev"):
-        lengths, too_long = encode_split(_text(folder, split), vocabulary, out, split, max_length)
+        text = decoded_pairs(folder, split)
+        lengths, too_long = encode_split(text, vocabulary, out, split, max_length)
         problem = f"{too_long:,} {split} pair(s) are too long for the model of train.init_from"
         if not len(lengths):
             raise UserError(f"All {problem}. Give each sentence a line of its own.")
@@ -22,9 +24,11 @@ def recode(folder: Path, vocabulary: Vocabulary, max_length: int, out: Path) -> 
             warn(f"{problem}, and are left out.")
 
 
-def _text(folder: Path, split: str) -> Iterator[tuple[str, str]]:
+def decoded_pairs(folder: Path, split: str, most: int | None = None) -> Iterator[tuple[str, str]]:
+    """All of a split, or `most` pairs that are spread evenly over it."""
     vocabulary = Vocabulary.load(folder)
     encoded = EncodedSplit(folder, split, len(vocabulary))
-    for number in range(len(encoded.lengths)):
+    count = len(encoded.lengths)
+    for number in range(0, count, math.ceil(count / most) if most else 1):
         source, target = (side.tokens[:-1].tolist() for side in encoded.take(np.array([number])))
         yield vocabulary.decode(source), vocabulary.decode(target)

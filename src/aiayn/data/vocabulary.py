@@ -95,6 +95,10 @@ class Vocabulary:
         """As sentencepiece spells them, by id."""
         return list(self._pieces.id_to_piece(list(range(len(self)))))
 
+    def characters(self) -> set[str]:
+        """Those that need not be spelt in bytes."""
+        return {piece for piece in self.pieces() if len(piece) == 1} | {" "}
+
     def starts_word(self, piece: int) -> bool:
         return self._pieces.id_to_piece(piece).startswith("▁")
 

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
-import torch
+from torch import Tensor
 
 from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress
@@ -36,12 +36,20 @@ def likelihoods(ensemble: Ensemble, pairs: Iterable[Pair]) -> Iterator[Likelihoo
                     f"Line {progress.done + too_long[0] + 1} has over {MAX_SCORED_PIECES:,} "
                     "tokens, which is the limit for scoring. Give each sentence its own line."
                 )
-            totals = np.zeros(len(chunk))
-            for batch in sorted_batches(lengths + 1, BATCH_TOKENS):
-                chosen = [sources[n] for n in batch], [targets[n] for n in batch]
-                by_piece = log_mean([forced_scores(model, *chosen) for model in ensemble.models])
-                by_pair = by_piece.split([len(target) + 1 for target in chosen[1]])
-                totals[batch] = torch.stack([one.sum() for one in by_pair]).tolist()
-                progress.advance(len(batch))
+            totals = [float(one.sum()) for one in token_scores(ensemble, sources, targets)]
+            progress.advance(len(chunk))
             progress.clear()
-            yield from map(Likelihood, totals.tolist(), (lengths[:, 1] + 1).tolist())
+            yield from map(Likelihood, totals, (lengths[:, 1] + 1).tolist())
+
+
+def token_scores(
+    ensemble: Ensemble, sources: list[list[int]], targets: list[list[int]]
+) -> list[Tensor]:
+    """For each pair, the log-probabilities of its target's tokens and of EOS, on the CPU."""
+    lengths, found = np.array([[*map(len, sources)], [*map(len, targets)]]).T, dict[int, Tensor]()
+    for batch in sorted_batches(lengths + 1, BATCH_TOKENS) if sources else ():
+        chosen = [sources[n] for n in batch], [targets[n] for n in batch]
+        by_token = log_mean([forced_scores(model, *chosen) for model in ensemble.models]).cpu()
+        by_pair = by_token.split([len(target) + 1 for target in chosen[1]])
+        found.update(zip(batch, by_pair, strict=True))
+    return [found[number] for number in range(len(sources))]

@@ -4,7 +4,8 @@ Each step keeps the k best continuations. Those that end in EOS leave the beam, 
 greedy search. A sentence is done when no open hypothesis could still beat its n best finished ones.
 """
 
-from collections.abc import Sequence
+from bisect import insort
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,12 +21,15 @@ from aiayn.models.protocol import Decoder
 
 MOST_TO_SORT = 1_024  # candidates. Sorting keeps ties in order, but is slow for a wide beam.
 
+Check = Callable[[list[int]], bool]  # of a finished hypothesis's pieces
+
 
 @dataclass(frozen=True)
 class Hypothesis:
     pieces: list[int]  # without EOS
     log_probability: float  # with EOS
     score: float  # the same, divided by the length penalty
+    cut: bool  # whether the length limit ended it
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,7 @@ class Goal:
     n: int = 1  # hypotheses to return
     min_pieces: int = 1
     never_first: Sequence[int] = ()
+    cut_ones_last: bool = False  # In the paper's search, the score alone decides.
 
     def banned_after(self, length: int) -> list[int]:
         too_early = [EOS] if length < self.min_pieces else []
@@ -47,17 +52,23 @@ def length_penalty(length: int, alpha: float) -> float:
 
 
 def beam_search(
-    decoder: Decoder, max_pieces: Sequence[int], goal: Goal, constraints: Sequence[Constraint] = ()
+    decoder: Decoder,
+    max_pieces: Sequence[int],
+    goal: Goal,
+    constraints: Sequence[Constraint] = (),
+    checks: Sequence[Check | None] = (),
 ) -> list[list[Hypothesis]]:
     """Each sentence's hypotheses, best first. Sentence i gets at most `max_pieces[i]`, and EOS.
 
     With `constraints`, one for each sentence, probabilities are among the tokens that are allowed.
+    A hypothesis that fails its sentence's check ranks after those that pass. The search for one
+    that passes is given up when k better ones have failed.
     """
     states = BeamStates(constraints) if constraints else None
     device, count, limits = decoder.device, len(max_pieces), np.array(max_pieces)
     # A log-probability can only fall, and the penalty is largest at the longest length.
     largest_penalties = np.array([length_penalty(limit + 1, goal.alpha) for limit in max_pieces])
-    finished = _Finished(count, goal)
+    finished = _Finished(max_pieces, goal, checks or [None] * count)
     # The hypotheses stay on the host, which then waits for a GPU at one point of each step.
     active = np.arange(count)  # the sentence in each row of the arrays below
     pieces = np.full((count, 1, 1), BOS)  # (sentences, beams, length)
@@ -91,24 +102,41 @@ def beam_search(
             decoder.keep(to_device(np.array(kept), device))
             if states:
                 states.keep(kept)
-    return finished.best
+    return finished.best()
 
 
 class _Finished:
-    """Each sentence's n best hypotheses that have ended."""
+    """Each sentence's n best hypotheses that have ended, and its k best that failed its check."""
 
-    def __init__(self, sentences: int, goal: Goal) -> None:
-        self._goal = goal
-        self.best: list[list[Hypothesis]] = [[] for _ in range(sentences)]
-        self.to_beat = np.full(sentences, -np.inf)  # the n-th one's score
+    def __init__(
+        self, max_pieces: Sequence[int], goal: Goal, checks: Sequence[Check | None]
+    ) -> None:
+        self._max_pieces, self._goal, self._checks = max_pieces, goal, checks
+        self._passed: list[list[Hypothesis]] = [[] for _ in max_pieces]
+        self._failed: list[list[Hypothesis]] = [[] for _ in max_pieces]
+        # The last one's score, once a list is full.
+        self.to_beat = np.full(len(max_pieces), -np.inf)
 
     def add(self, sentence: int, pieces: NDArray[Any], total: float) -> None:
         score = total / length_penalty(len(pieces) + 1, self._goal.alpha)
-        if score > self.to_beat[sentence]:
-            found = [*self.best[sentence], Hypothesis(pieces.tolist(), total, score)]
-            self.best[sentence] = sorted(found, key=lambda one: -one.score)[: self._goal.n]
-            if len(found) >= self._goal.n:
-                self.to_beat[sentence] = self.best[sentence][-1].score
+        if not score > self.to_beat[sentence]:
+            return
+        new = Hypothesis(pieces.tolist(), total, score, len(pieces) == self._max_pieces[sentence])
+        if (check := self._checks[sentence]) and not check(new.pieces):
+            kept, most = self._failed[sentence], self._goal.k
+        else:
+            kept, most = self._passed[sentence], self._goal.n
+        insort(kept, new, key=lambda one: (self._is_last(one), -one.score))
+        del kept[most:]
+        if len(kept) == most:
+            self.to_beat[sentence] = max(self.to_beat[sentence], kept[-1].score)
+
+    def best(self) -> list[list[Hypothesis]]:
+        both = zip(self._passed, self._failed, strict=True)
+        return [sorted(a + b, key=self._is_last)[: self._goal.n] for a, b in both]
+
+    def _is_last(self, hypothesis: Hypothesis) -> bool:
+        return hypothesis.cut and self._goal.cut_ones_last
 
 
 def _continuations(

@@ -1,18 +1,19 @@
-"""From lines of text to their translations: splitting long ones, batching, and keeping order."""
+"""Beam search on texts as they stand: cutting long ones, batching, and keeping order."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from functools import partial
+from typing import NamedTuple
 
 from aiayn.base.progress import Progress, warn
+from aiayn.corpus.chunks import chunks
 from aiayn.corpus.languages import has_spaces
 from aiayn.corpus.lines import normalize
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.constraints import Constraint
 from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.paragraphs import sentences_of
-from aiayn.decoding.search import Goal, Hypothesis, length_penalty
+from aiayn.decoding.search import Check, Goal, Hypothesis
 from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.gpus import gpu_memory
 from aiayn.kernels.hardware import explained_out_of_memory
@@ -31,47 +32,98 @@ BEAM_ELEMENTS_FOR_LOOPS = 1_000 * 128
 
 
 @dataclass(frozen=True)
-class Translation:
+class Output:
     text: str
-    score: float  # the log-probability divided by the length penalty
-    log_probability: float  # natural, with EOS
+    log_probability: float = 0.0  # natural, with EOS
+    tokens: int = 0  # with EOS
+    cut: bool = False  # at the length limit
+    source_tokens: int = 0
 
 
-def translate_chunks(
-    ensemble: Ensemble,
-    chunks: Iterable[list[str]],
-    search: SearchSettings,
-    n: int = 1,
-    name: object = "the input",
-    split_sentences: bool = False,
-) -> Iterator[list[list[Translation]]]:
-    """For each chunk, each line's best translations: at most `n`, and one blank for a blank."""
-    search.require_room_for(n)
-    goal, vocabulary, lines = Goal(search.beam_size, search.alpha, n), ensemble.vocabulary, 0
-    source, target = ensemble.pair.split("-")
-    gap = "" if split_sentences and not has_spaces(target) else " "
+class _Part(NamedTuple):
+    source: list[int]  # without EOS
+    limit: int  # of its output's tokens
+    check: Check | None
+
+
+def translate_lines(
+    ensemble: Ensemble, lines: Iterable[str], search: SearchSettings
+) -> list[Output]:
+    """The paper's method: each line whole, and the hypothesis with the best score."""
+
+    def limit(source_tokens: int) -> int:
+        return source_tokens + search.extra_length
+
+    goal, outputs = Goal(search.beam_size, search.alpha), list[Output]()
     with Progress("translating", "sentences") as progress:
-        for chunk in chunks:
-            texts = [
-                sentences_of(line, source) if split_sentences else [line]
-                for line in map(normalize, chunk)
-            ]
-            encoded, split = iter(vocabulary.encode([*chain.from_iterable(texts)])), []
-            for text in texts:
-                lines += 1
-                sentences, limit = [next(encoded) for _ in text], ensemble.max_pieces
-                if (longest := max(map(len, sentences), default=0)) > limit:
-                    warn(
-                        f"{name}, line {lines} has {longest:,} subword tokens, and the model's "
-                        f"limit is {limit:,}. It is translated in parts; one sentence a line does "
-                        "better."
-                    )
-                split.append([part for one in sentences for part in _parts(one, limit, vocabulary)])
-            parts = [part for line in split for part in line]
-            with explained_out_of_memory("Beam search", "Lower the beam size"):
-                found = iter(_search(ensemble, parts, goal, search.extra_length, progress))
-            progress.clear()
-            yield [_joined([next(found) for _ in line], vocabulary, goal, gap) for line in split]
+        for chunk in chunks(lines):
+            found = search_texts(ensemble, [*map(normalize, chunk)], goal, limit, progress, {})
+            outputs += [best for [best] in found]
+    for number, output in enumerate(outputs, start=1):
+        if problem := too_long(ensemble, output):
+            warn(f"the input, line {number} {problem}")
+    return outputs
+
+
+def search_texts(
+    ensemble: Ensemble,
+    texts: Sequence[str],
+    goal: Goal,
+    limit: Callable[[int], int],
+    progress: Progress,
+    checks: Mapping[int, Callable[[str], bool]],
+) -> list[list[Output]]:
+    """Each text's outputs, best first.
+
+    `limit` gives the most tokens for a source of so many. An output that passes the check with its
+    text's number wins, unless that text is translated in parts.
+    """
+
+    def passes(number: int, pieces: list[int]) -> bool:
+        return checks[number](vocabulary.decode(pieces))
+
+    parts, counts, vocabulary = list[_Part](), [], ensemble.vocabulary
+    for number, pieces in enumerate(vocabulary.encode(texts)):
+        sources = list(_parts(pieces, ensemble.max_pieces, vocabulary))
+        check = partial(passes, number) if number in checks and len(sources) == 1 else None
+        parts += [_Part(source, limit(len(source)), check) for source in sources]
+        counts.append(len(sources))
+    with explained_out_of_memory("Beam search", "Lower the beam size"):
+        found = iter(_search(ensemble, parts, goal, progress))
+    each = ([next(found) for _ in range(count)] for count in counts)
+    return [joined(outputs, [gap_in(ensemble) for _ in outputs[1:]]) for outputs in each]
+
+
+def joined(parts: Sequence[Sequence[Output]], gaps: Sequence[str]) -> list[Output]:
+    """A text's i-th output is made of each part's i-th. With no part, it has a blank one."""
+    if len(parts) == 1:
+        return list(parts[0])
+    outputs = [
+        Output(
+            "".join(gap + one.text for gap, one in zip(["", *gaps], ranked, strict=True)),
+            sum(one.log_probability for one in ranked),
+            sum(one.tokens for one in ranked),
+            any(one.cut for one in ranked),
+            sum(one.source_tokens for one in ranked),
+        )
+        for ranked in zip(*parts, strict=False)
+    ]
+    return outputs or [Output("")]
+
+
+def gap_in(ensemble: Ensemble) -> str:
+    """What stands between two parts of an output."""
+    return " " if has_spaces(ensemble.pair.split("-")[1]) else ""
+
+
+def too_long(ensemble: Ensemble, output: Output) -> str | None:
+    """The warning for a text that was translated in parts."""
+    if output.source_tokens <= ensemble.max_pieces:
+        return None
+    return (
+        f"has {output.source_tokens:,} subword tokens, and the model's limit is "
+        f"{ensemble.max_pieces:,}. It is translated in parts; shorter sentences do better."
+    )
 
 
 def search_within(
@@ -106,23 +158,29 @@ def _parts(pieces: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[li
 
 
 def _search(
-    ensemble: Ensemble, parts: list[list[int]], goal: Goal, extra_length: int, progress: Progress
-) -> list[list[Hypothesis]]:
-    def run(numbers: list[int], goal: Goal) -> list[list[Hypothesis]]:
-        inputs = [[*parts[n], EOS] for n in numbers], [limits[n] for n in numbers]
-        return search_batch(ensemble.models, *inputs, goal, loops=loops)
+    ensemble: Ensemble, parts: list[_Part], goal: Goal, progress: Progress
+) -> list[list[Output]]:
+    def run(numbers: list[int], goal: Goal) -> Iterator[tuple[int, list[Output]]]:
+        sources, limits, checks = zip(*(parts[number] for number in numbers), strict=True)
+        inputs = [[*source, EOS] for source in sources], limits
+        searched = search_batch(ensemble.models, *inputs, goal, loops=loops, checks=checks)
+        for number, source, best in zip(numbers, sources, searched, strict=True):
+            yield number, [_spelt(one, source, vocabulary) for one in best]
 
     vocabulary, found, loops = ensemble.vocabulary, {}, _repays_loops(ensemble, len(parts), goal)
-    limits = [len(part) + extra_length for part in parts]
-    for batch in _batches(limits, goal.k, _batch_multiple(ensemble)):
-        for number, best in zip(batch, run(batch, goal), strict=True):
-            found[number] = [one for one in best if vocabulary.decode(one.pieces)]
+    for batch in _batches([part.limit for part in parts], goal.k, _batch_multiple(ensemble)):
+        for number, outputs in run(batch, goal):
+            found[number] = [one for one in outputs if one.text]
         # A model may spell nothing but spaces. It then has to start with a visible piece.
         if blank := [number for number in batch if not found[number]]:
-            again = run(blank, replace(goal, never_first=vocabulary.maybe_invisible()))
-            found.update(zip(blank, again, strict=True))
+            found.update(run(blank, replace(goal, never_first=vocabulary.maybe_invisible())))
         progress.advance(len(batch))
     return [found[number] for number in range(len(parts))]
+
+
+def _spelt(found: Hypothesis, source: list[int], vocabulary: Vocabulary) -> Output:
+    text, tokens = vocabulary.decode(found.pieces), len(found.pieces) + 1
+    return Output(text, found.log_probability, tokens, found.cut, len(source))
 
 
 def _repays_loops(ensemble: Ensemble, sentences: int, goal: Goal) -> bool:
@@ -146,16 +204,3 @@ def _batches(limits: list[int], k: int, multiple: int) -> Iterator[list[int]]:
         size = max(multiple * min(MAX_BEAMS, MAX_SLOTS // steps) // k, 1)
         yield order[start : start + size]
         start += size
-
-
-def _joined(
-    parts: list[list[Hypothesis]], vocabulary: Vocabulary, goal: Goal, gap: str
-) -> list[Translation]:
-    """A line's i-th translation is made of each part's i-th."""
-    joined = []
-    for ranked in zip(*parts, strict=False):
-        total = sum(one.log_probability for one in ranked)
-        length = sum(len(one.pieces) + 1 for one in ranked)
-        text = gap.join(vocabulary.decode(one.pieces) for one in ranked)
-        joined.append(Translation(text, total / length_penalty(length, goal.alpha), total))
-    return sorted(joined, key=lambda one: -one.score) or [Translation("", 0.0, 0.0)]

@@ -1,6 +1,7 @@
 """The search's settings."""
 
 from dataclasses import dataclass
+from numbers import Integral
 
 from aiayn.base.errors import SettingError, require_at_least, require_at_most
 
@@ -14,10 +15,23 @@ class SearchSettings:
     extra_length: int = 50
 
     def __post_init__(self) -> None:
+        for key in ("beam_size", "extra_length"):
+            if not isinstance(value := getattr(self, key), Integral):
+                raise SettingError(key, f"is {value!r}, but must be a whole number")
         require_at_least(1, self, "beam_size")
         require_at_least(0, self, "alpha", "extra_length")
         require_at_most(1000, self, "beam_size", "extra_length")
         require_at_most(10, self, "alpha")
+
+    def changed(
+        self, beam_size: int | None, alpha: float | None, extra_length: int | None
+    ) -> "SearchSettings":
+        """None leaves a setting as it is."""
+        return SearchSettings(
+            self.beam_size if beam_size is None else beam_size,
+            self.alpha if alpha is None else alpha,
+            self.extra_length if extra_length is None else extra_length,
+        )
 
     def require_room_for(self, n_best: int) -> None:
         if not 1 <= n_best <= self.beam_size:

@@ -9,8 +9,7 @@ from typing import Self
 from aiayn.corpus.chunks import chunks
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.likelihood import likelihoods
-from aiayn.decoding.sentences import Translation, translate_chunks
-from aiayn.decoding.settings import SearchSettings
+from aiayn.decoding.route import Route, Translation
 
 
 class Translator:
@@ -37,15 +36,14 @@ class Translator:
         self,
         sentences: Iterable[str],
         *,
-        beam_size: int = SearchSettings.beam_size,
-        alpha: float = SearchSettings.alpha,
-        extra_length: int = SearchSettings.extra_length,
-        split_sentences: bool = False,
+        beam_size: int | None = None,
+        alpha: float | None = None,
+        extra_length: int | None = None,
+        split_sentences: bool | None = None,
     ) -> list[str]:
-        """One translation for each sentence, in order. Only a blank sentence gives an empty one.
+        """One translation for each string, in order. Only a blank string gives an empty one.
 
-        A sentence with more subword tokens than the model has positions is translated in parts.
-        With `split_sentences`, each string is a paragraph, whose sentences are translated apart.
+        An option that is None has the value that suits the model, from its folder.
         """
         found = self.stream(
             sentences,
@@ -61,19 +59,14 @@ class Translator:
         sentences: Iterable[str],
         *,
         n_best: int = 1,
-        beam_size: int = SearchSettings.beam_size,
-        alpha: float = SearchSettings.alpha,
-        extra_length: int = SearchSettings.extra_length,
-        split_sentences: bool = False,
+        beam_size: int | None = None,
+        alpha: float | None = None,
+        extra_length: int | None = None,
+        split_sentences: bool | None = None,
     ) -> Iterator[list[Translation]]:
         """Each sentence's best translations with their scores, reading a bounded way ahead."""
-        search = SearchSettings(beam_size, alpha, extra_length)
-        search.require_room_for(n_best)
-        text = chunks(_sentences(sentences))
-        found = translate_chunks(
-            self._ensemble, text, search, n_best, split_sentences=split_sentences
-        )
-        return chain.from_iterable(found)
+        route = Route(self._ensemble, n_best, beam_size, alpha, extra_length, split_sentences)
+        return chain.from_iterable(route.stream(chunks(_sentences(sentences))))
 
     def log_probabilities(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """The natural log-probability of each target, EOS included, given its source."""

@@ -1,6 +1,7 @@
 """Table 2's ensembles: all seeds of a system, with their probabilities averaged."""
 
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -44,7 +45,7 @@ def score_ensembles(pair: str, out: Path) -> None:
 
 
 def _score(planned: PlannedEnsemble, out: Path) -> str | None:
-    from aiayn.decoding.ensemble import Ensemble  # Torch is slow to import, and seldom needed.
+    # Torch is slow to import, and seldom needed.
     from aiayn.decoding.settings import SearchSettings
     from aiayn.experiment.evaluate import Scorer
     from aiayn.experiment.loading import load_run_model
@@ -57,7 +58,7 @@ def _score(planned: PlannedEnsemble, out: Path) -> str | None:
         return None
     tune_process()
     each = [load_run_model(seed, path) for seed, path in weights.items()]
-    ensemble = Ensemble([one.models[0] for one in each], each[0].vocabulary, pair)
+    ensemble = replace(each[0], models=[one.models[0] for one in each])
     name, members = planned.name, [*map(file_sha256, weights.values())]
     search = SearchSettings(**read_json(paths.config("decode", seeds[0])))
     scorer = Scorer(name, search, out / name)

@@ -1,7 +1,7 @@
 """Translating a dev or test set with one set of weights, and scoring the result."""
 
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from aiayn.base import paths
-from aiayn.base.files import atomic_file, file_sha256, write_json, write_text
+from aiayn.base.files import atomic_file, file_sha256, read_json, write_json, write_text
+from aiayn.base.progress import Progress
+from aiayn.corpus.chunks import chunks
 from aiayn.corpus.lines import Pair
 from aiayn.corpus.prepare import read_split, splits_to_test
 from aiayn.corpus.samples import sample_pairs
@@ -17,8 +19,9 @@ from aiayn.data.encoded import MAX_SCORED_PIECES
 from aiayn.decoding.agreement import require_agreement
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.likelihood import likelihoods
+from aiayn.decoding.route import Route, Translation
+from aiayn.decoding.sentences import Output, translate_lines
 from aiayn.decoding.settings import SearchSettings
-from aiayn.decoding.translator import Translator
 from aiayn.experiment.loading import load_run_model
 from aiayn.experiment.record import (
     BLEU_COUNTS,
@@ -55,6 +58,7 @@ class Scorer:
 
     def __init__(self, system: str, search: SearchSettings, folder: Path) -> None:
         self._system, self._search, self._folder = system, search, folder
+        self._line_by_line: bool = read_json(paths.SCORING)["line_by_line"]
         self._evaluations: dict[str, Evaluation] = {}
         self._arrays: dict[str, Any] = {}
         self._samples: list[Sample] = []
@@ -65,14 +69,16 @@ class Scorer:
             self.add(split, split, ensemble, weights_sha256)
         text = sample_pairs(ensemble.pair)
         sources = [source for source, _ in text]
-        outputs = Translator(ensemble).translate(sources, **asdict(self._search))
+        outputs = [found.text for found in self._translate(ensemble, sources)]
         self._samples = _side_by_side(text, outputs)
 
     def add(self, name: str, split: str, ensemble: Ensemble, weights_sha256: str) -> list[Sample]:
         pair, language = ensemble.pair, ensemble.pair.split("-")[1]
         text = list(read_split(paths.CORPORA / pair, pair, split))
         sources, references = zip(*text, strict=True)
-        outputs = checked_translations(self._system, ensemble, sources, self._search)
+        require_agreement(self._system, ensemble.models[0], ensemble.vocabulary.encode(sources))
+        translations = self._translate(ensemble, sources)
+        outputs = [found.text for found in translations]
         write_text(self._folder / f"{name}.txt", "".join(f"{line}\n" for line in outputs))
         bleu, chrf = (
             sentence_counts(outputs, references, language),
@@ -87,8 +93,20 @@ class Scorer:
             "weights_sha256": weights_sha256,
             "scores": score(outputs, references, language, chrf),
             "ppl": per_token_perplexity(*losses.sum(axis=0)) if len(losses) else None,
+            "cut": sum(found.cut for found in translations),
         }
         return _side_by_side(text, outputs)
+
+    def _translate(
+        self, ensemble: Ensemble, sources: Sequence[str]
+    ) -> Sequence[Output | Translation]:
+        """By the paper's method for its tables, and otherwise as `aiayn translate` does."""
+        if self._line_by_line:
+            return translate_lines(ensemble, sources, self._search)
+        route = Route(replace(ensemble, search=self._search))
+        with Progress("translating", "sentences") as progress:
+            lines = [line for chunk in chunks(sources) for line in route.translate(chunk, progress)]
+        return [line.translations[0] for line in lines]
 
     def save(self, path: Path) -> EvaluationRecord:
         """Write each sentence's share in the scores."""
@@ -110,7 +128,7 @@ def checked_translations(
 ) -> list[str]:
     """Only once search has been seen to agree with the model."""
     require_agreement(run, ensemble.models[0], ensemble.vocabulary.encode(sources))
-    return Translator(ensemble).translate(sources, **asdict(search))
+    return [output.text for output in translate_lines(ensemble, sources, search)]
 
 
 def sentence_losses(ensemble: Ensemble, pairs: Sequence[Pair]) -> NDArray[np.float64]:

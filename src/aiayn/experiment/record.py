@@ -19,6 +19,7 @@ class Evaluation(TypedDict):
     weights_sha256: str
     scores: Scores
     ppl: float | None  # unless every pair is too long to score
+    cut: NotRequired[int]  # the outputs that reached the length limit
 
 
 class Sample(TypedDict):

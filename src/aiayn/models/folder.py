@@ -5,9 +5,9 @@ A user's own architecture adds its code, as architecture.py, which runs only if 
 """
 
 import json
-from dataclasses import asdict, dataclass, fields
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import get_args
+from typing import Any, get_args
 
 import safetensors.torch
 import torch
@@ -17,16 +17,14 @@ from torch import Tensor
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import atomic_file, locate, read_json, write_bytes, write_json
+from aiayn.data.facts import TextFacts
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.protocol import Seq2Seq
 from aiayn.models.settings import ModelSettings
 
-FORMAT_VERSION = 2
-# A model that format 1 can describe is written in it, so that earlier releases open it too.
-_ADDED_IN_2 = ("architecture", "norm", "activation", "attention", "d_hidden")
-_POSITIONS_IN_1 = ("sinusoidal", "learned")
-CONFIG = "config.json"
+FORMAT_VERSION = 3
+CONFIG = paths.MODEL_CONFIG
 WEIGHTS = paths.WEIGHTS
 CODE = "architecture.py"
 BEST = "best.json"  # among the checkpoints of a run with patience
@@ -40,16 +38,22 @@ class Description:
     settings: ModelSettings
     vocabulary: Vocabulary
     code: bytes | None = None  # of a user's own architecture
+    facts: TextFacts = field(default_factory=TextFacts)
+    # The keys of that section of params.yaml. Training leaves it empty, and so never needs them.
+    decode: dict[str, Any] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)
         if self.code is not None:
             write_bytes(folder / CODE, self.code)
-        model, version = asdict(self.settings), FORMAT_VERSION
-        papers = all(model[key] == getattr(ModelSettings, key) for key in _ADDED_IN_2)
-        if papers and self.settings.positions in _POSITIONS_IN_1:
-            model, version = {k: v for k, v in model.items() if k not in _ADDED_IN_2}, 1
-        write_json(folder / CONFIG, {"format_version": version, "pair": self.pair, "model": model})
+        config = {
+            "format_version": FORMAT_VERSION,
+            "pair": self.pair,
+            "model": asdict(self.settings),
+            "decode": self.decode,
+            "training_text": asdict(self.facts),
+        }
+        write_json(folder / CONFIG, config)
 
 
 def locate_model(name: str) -> Path:
@@ -70,23 +74,24 @@ def load_description(folder: Path) -> Description:
             )
         pair, settings = config["pair"], ModelSettings(**config["model"])
         _check_types(pair, settings)
+        facts, decode = TextFacts(**config.get("training_text", {})), {**config.get("decode", {})}
     except (KeyError, TypeError, SettingError) as error:
         raise UserError(
             f"{path} does not describe an aiayn model ({error!r}). Restore it."
         ) from None
     code = (folder / CODE).read_bytes() if settings.own_class and (folder / CODE).exists() else None
-    return Description(pair, settings, Vocabulary.load(folder), code)
+    return Description(pair, settings, Vocabulary.load(folder), code, facts, decode)
 
 
 def _check_types(pair: object, settings: ModelSettings) -> None:
     if not (isinstance(pair, str) and pair.count("-") == 1):
         raise TypeError(f"pair is {pair!r}")
-    for field in fields(settings):
-        value = getattr(settings, field.name)
+    for setting in fields(settings):
+        value = getattr(settings, setting.name)
         # Types, or literal values.
-        kinds = (field.type,) if field.type in (int, str) else get_args(field.type)
+        kinds = (setting.type,) if setting.type in (int, str) else get_args(setting.type)
         if kinds and type(value) not in kinds and value not in kinds:
-            raise TypeError(f"{field.name} is {value!r}")
+            raise TypeError(f"{setting.name} is {value!r}")
 
 
 def load_model(

@@ -58,6 +58,8 @@ def resolve(params: dict[str, Any]) -> Files:
         own=params.get("big", {}) is None and runs.base.get("dataset") == OWN_FILES,
     )
     files[paths.PLAN] = plan
+    # A user's one model is scored on what `aiayn translate` will give them.
+    files[paths.SCORING] = {"line_by_line": not plan["own"]}
     return {path: _without_home(settings) for path, settings in files.items()}
 
 

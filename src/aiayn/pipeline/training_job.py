@@ -18,7 +18,8 @@ from aiayn.base.progress import duration, say, warn
 from aiayn.base.resources import cores
 from aiayn.base.watching import require_unchanged
 from aiayn.data.encoded import EncodedSplit
-from aiayn.data.recoding import recode
+from aiayn.data.facts import SAMPLE_PAIRS, measure_text
+from aiayn.data.recoding import decoded_pairs, recode
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.accelerate import fp32_layers
 from aiayn.kernels.hardware import device_name, explained_out_of_memory, limit_recurrent_kernels
@@ -193,7 +194,9 @@ class TrainingJob:
     def _start_folder(self, out: Path) -> None:
         # A stage that is run by hand finds old files here, which are links into DVC's cache.
         shutil.rmtree(out, ignore_errors=True)
-        self.description.save(out)
+        sample = list(decoded_pairs(self.data, "train", SAMPLE_PAIRS))
+        facts = measure_text(sample, self.description.vocabulary)
+        replace(self.description, facts=facts).save(out)
 
     def _identity(self, training_id: str) -> Identity:
         return {

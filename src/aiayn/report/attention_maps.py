@@ -1,6 +1,6 @@
 """The attention weights of one sentence pair, in the three uses of section 3.2.3."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -11,7 +11,7 @@ from aiayn.corpus.encodings import UNDECODABLE
 from aiayn.corpus.lines import normalize
 from aiayn.data.vocabulary import BOS, EOS
 from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.translator import Translator
+from aiayn.decoding.sentences import translate_lines
 from aiayn.models.weights import Kind, attention_weights
 
 MAX_PIECES = 100  # More cannot be read in a picture.
@@ -41,8 +41,9 @@ def attention_maps(ensemble: Ensemble, sentence: str, translation: str | None) -
     vocabulary = ensemble.vocabulary
     source = _pieces(ensemble, sentence, "sentence")
     if translation is None:
-        room = min(MAX_PIECES - len(source), 50)
-        [translation] = Translator(ensemble).translate([sentence], extra_length=room)
+        room = min(MAX_PIECES - len(source), ensemble.search.extra_length)
+        search = replace(ensemble.search, extra_length=room)
+        translation = translate_lines(ensemble, [sentence], search)[0].text
         target = vocabulary.encode([translation])[0][:MAX_PIECES]
     else:
         target = _pieces(ensemble, translation, "translation")

@@ -22,7 +22,7 @@ _CURES = {
 
 def warnings_about(results: Results) -> list[str]:
     dropped = filter(None, (_dropped(results, pair) for pair in results.pairs))
-    return [*_training(results), *unequal_precisions(results.runs), *dropped]
+    return [*_training(results), *unequal_precisions(results.runs), *_cut(results), *dropped]
 
 
 def unequal_precisions(runs: list[Run]) -> list[str]:
@@ -94,6 +94,24 @@ def _training(results: Results) -> list[str]:
             )
         )
     return found
+
+
+def _cut(results: Results) -> list[str]:
+    """The first run with cut outputs gets a sentence. Older records lack these counts."""
+    worst = {
+        run.name: max(run.evaluation["evaluations"].values(), key=lambda one: one.get("cut", 0))
+        for run in results.runs
+    }
+    cut = [(run, float(count)) for run in results.runs if (count := worst[run.name].get("cut"))]
+    if not cut:
+        return []
+    run = cut[0][0]
+    count, split = worst[run.name]["cut"], worst[run.name]["split"]
+    return [
+        f"{run.name} had {count:,} of its {results.corpora[run.pair]['pairs'][split]:,} {split} "
+        f"outputs cut at the length limit.{_others('Some were also cut for', cut[1:])} If they "
+        "only repeat themselves, train longer. Otherwise raise decode.extra_length."
+    ]
 
 
 def _perplexities(run: Run) -> dict[int, float]:
