@@ -6,9 +6,11 @@ import pandas as pd
 import pytest
 
 from aiayn import Translator
+from aiayn.base.files import file_sha256
 from aiayn.tracking.results import log_everything
+from aiayn.tracking.serving import log_model
 from aiayn.tracking.store import Store
-from project import RUNS, free_port, is_listening, kill, wait_for
+from project import RUNS, STORED_MODEL, free_port, is_listening, kill, wait_for
 
 SENTENCES = ["The dog sleeps.", "", "A cat sees the red house."]
 
@@ -40,6 +42,77 @@ def test_a_model_is_logged_once_and_follows_a_moved_checkout(project, monkeypatc
     models = store.client.search_logged_models([store.experiment_id])
     assert sorted(model.tags["run"] for model in models) == RUNS[:2]
     assert all(model.artifact_location.startswith(project.root.as_uri()) for model in models)
+
+
+def logged(folder, store, run_id):
+    from mlflow import pyfunc
+
+    log_model(store, run_id, "run", folder, file_sha256(folder / "model.safetensors"))
+    return pyfunc.load_model(f"runs:/{run_id}/model")
+
+
+@pytest.fixture
+def store(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path}/mlflow.db")
+    return Store()
+
+
+def post(model, **body):
+    """What MLflow's server answers: its status, and the predictions or the error."""
+    from mlflow import MlflowException
+    from mlflow.pyfunc.scoring_server import invocations
+
+    schema = model.metadata.get_input_schema()
+    try:
+        answer = invocations(json.dumps(body), "application/json", model, schema)
+    except MlflowException as error:
+        return error.get_http_status_code(), error.message
+    return answer.status, json.loads(answer.response)["predictions"]
+
+
+def test_requests_get_the_texts_translation_or_status_400(store):
+    model = logged(STORED_MODEL, store, store.open("run", {"run": "run"}))
+    text = "The dog sees a small child. The woman finds the red house."
+    both = ["Der Hund sieht ein kleines Kind. Die Frau findet das rote Haus."]
+    record = {"id": "r1", "text": text}
+    for given in (text, [text], record, [record]):
+        assert post(model, inputs=given) == (200, both)
+        assert model.predict(given) == both
+    assert post(model, instances=[record]) == post(model, dataframe_records=[record]) == (200, both)
+    assert post(model, inputs=[]) == (200, [])
+    assert post(model, inputs=[text], params={"split_sentences": False})[1][0].count(".") == 1
+    for given in ({"id": "r1", "body": text}, [{"id": "r1"}], [["r1", text]], [3]):
+        assert post(model, inputs=given)[0] == 400
+    status, message = post(model, inputs=[text], params={"beam_size": 1000, "extra_length": 1000})
+    assert (status, "the limit is 19" in message) == (400, True)
+
+
+def test_new_decoding_settings_are_logged_as_the_defaults(store, tmp_path):
+    folder, run_id = tmp_path / "folder", store.open("run", {"run": "run"})
+    for version, expected in (("v2", [4, 0.6, 50, True]), ("v3", [3, 0.8, 20, True])):
+        shutil.copytree(STORED_MODEL.with_name(version), folder, dirs_exist_ok=True)
+        options = logged(folder, store, run_id).metadata.get_params_schema().params
+        assert [option.default for option in options] == expected
+
+
+@pytest.mark.filterwarnings("ignore:.*input example")
+def test_a_model_whose_signature_passes_on_one_column_translates_no_id(tmp_path):
+    from mlflow import pyfunc
+    from mlflow.models import infer_signature
+
+    options = {"beam_size": 4, "alpha": 0.6, "extra_length": 50}
+    pyfunc.save_model(
+        tmp_path / "model",
+        loader_module="aiayn.tracking.serving",
+        data_path=str(STORED_MODEL),
+        signature=infer_signature(SENTENCES, SENTENCES, options),
+        pip_requirements=[],
+    )
+    model = pyfunc.load_model(tmp_path / "model")
+    translations = Translator.load(STORED_MODEL).translate(SENTENCES)
+    assert post(model, inputs=SENTENCES) == (200, translations)
+    assert post(model, inputs=[{"id": "r1", "text": "A dog."}])[0] == 400
 
 
 @pytest.mark.slow
