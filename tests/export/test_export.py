@@ -1,5 +1,6 @@
 """Exports, loaded by the real libraries."""
 
+import json
 import sys
 from dataclasses import replace
 
@@ -9,7 +10,11 @@ import torch
 
 from aiayn import Translator
 from aiayn.base.errors import UserError
-from aiayn.corpus.lines import read_lines
+from aiayn.corpus.lines import normalize, read_lines
+from aiayn.data.vocabulary import Vocabulary
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.sentences import translate_lines
+from aiayn.decoding.settings import SearchSettings
 from aiayn.export.folder import export_model
 from aiayn.models.folder import WEIGHTS, load_description, write_tensors
 from aiayn.models.transformer import Transformer
@@ -44,12 +49,14 @@ def text(small_corpus):
 
 
 def greedy(model, sources):
-    """Our translations, each with the number of pieces at which our search stops it."""
+    """Our search's outputs, each with the number of pieces at which it is stopped."""
     limits = [len(pieces) + 5 for pieces in load_description(model).vocabulary.encode(sources)]
-    return Translator.load(model).translate(sources, beam_size=1, extra_length=5), limits
+    outputs = translate_lines(Ensemble.load([model]), sources, SearchSettings(1, extra_length=5))
+    return [output.text for output in outputs], limits
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("model", ["stored", "base-en-de", "big-en-de"], indirect=True)
 def test_transformers_agrees(model, text, tmp_path):
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -125,3 +132,43 @@ def test_a_missing_library_is_named_and_leaves_the_way_free(tmp_path, monkeypatc
     with pytest.raises(UserError, match="pip install ctranslate2"):
         export_model(STORED_MODEL, "ctranslate2", tmp_path / "out")
     export_model(STORED_MODEL, "transformers", tmp_path / "out")
+
+
+def test_learned_positions_are_refused_where_saving_would_lose_them(tmp_path):
+    with pytest.raises(UserError, match=r"learned positions.*--format ctranslate2"):
+        export_model(untrained(tmp_path / "m", positions="learned"), "transformers", tmp_path / "o")
+
+
+@pytest.mark.parametrize(
+    ("target", "name"), [("ctranslate2", "sentencepiece.model"), ("transformers", "source.spm")]
+)
+def test_an_exports_vocabulary_normalises_as_we_do(target, name, tmp_path):
+    lines = [
+        "\ufeffThe dog\tsleeps.\r\n",
+        " Ma\u0308dchen\xa0\u2028\u1112\u1161\u11ab \u212b\n",
+        *ODD,
+    ]
+    export_model(STORED_MODEL, target, tmp_path)
+    theirs = sentencepiece.SentencePieceProcessor(str(tmp_path / name))
+    assert theirs.encode(lines) == Vocabulary.load(STORED_MODEL).encode([*map(normalize, lines)])
+
+
+@pytest.mark.slow
+def test_exports_carry_the_folders_decoding_settings(tmp_path):
+    import ctranslate2
+    from transformers import AutoTokenizer, GenerationConfig
+
+    folder, decode = (
+        untrained(tmp_path / "model"),
+        {"beam_size": 7, "alpha": 1, "extra_length": 300},
+    )
+    replace(about := load_description(folder), decode=decode).save(folder)
+    expected = [7, 1, about.settings.max_positions + 300]
+    export_model(folder, "transformers", out := tmp_path / "transformers")
+    config, tokenizer = GenerationConfig.from_pretrained(out), AutoTokenizer.from_pretrained(out)
+    assert [config.num_beams, config.length_penalty, config.max_length] == expected
+    assert tokenizer("A\tdog.\n") == tokenizer("A dog.")
+    export_model(folder, "ctranslate2", out := tmp_path / "ctranslate2")
+    options = json.loads((out / "options.json").read_text())
+    assert [options[k] for k in ("beam_size", "length_penalty", "max_decoding_length")] == expected
+    assert ctranslate2.Translator(str(out)).translate_batch([["▁A"]], **options)[0].hypotheses

@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 
 from aiayn.base.errors import UserError
+from aiayn.base.files import write_json
 from aiayn.data.vocabulary import BOS, EOS, UNK, Vocabulary
+from aiayn.decoding.settings import SearchSettings
+from aiayn.export.subwords import write_normalizing
 from aiayn.models.folder import Description
 from aiayn.models.transformer import Transformer
 
@@ -37,7 +40,20 @@ def write_ctranslate2(
     spec.validate()
     spec.optimize("int8" if int8 else None)
     spec.save(str(out))
-    description.vocabulary.save(out)
+    write_normalizing(description.vocabulary, out)
+
+
+def write_options(description: Description, search: SearchSettings, out: Path) -> None:
+    """The format has no place for the arguments of `translate_batch`, so they get a file."""
+    pieces, positions = description.vocabulary.pieces(), description.settings.max_positions
+    options = {
+        "beam_size": search.beam_size,
+        "length_penalty": search.alpha,
+        "max_input_length": positions,
+        "max_decoding_length": positions + search.extra_length,
+        "suppress_sequences": [[pieces[UNK]], [pieces[BOS]]],
+    }
+    write_json(out / "options.json", options)
 
 
 def ctranslate2_scores(folder: Path, source: list[int], target: list[int]) -> list[float]:

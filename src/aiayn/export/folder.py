@@ -12,8 +12,9 @@ from numpy.random import default_rng
 
 from aiayn.base.errors import UserError
 from aiayn.data.vocabulary import EOS
+from aiayn.decoding.ensemble import stored_search
 from aiayn.decoding.forced import forced_scores
-from aiayn.export.ctranslate import ctranslate2_scores, write_ctranslate2
+from aiayn.export.ctranslate import ctranslate2_scores, write_ctranslate2, write_options
 from aiayn.export.marian import write_marian
 from aiayn.export.marian_check import marian_scores
 from aiayn.models.folder import load_description, load_model
@@ -39,26 +40,32 @@ def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> No
     _require_known(folder, load_description(folder).settings, target)
     model, description = load_model(folder)
     assert isinstance(model, Transformer)
-    s = model.settings
+    s, search = model.settings, stored_search(folder, description)
     if unknown := [name for name in model.state_dict() if not _KNOWN_WEIGHT.fullmatch(name)]:
         raise UserError(f"{folder} has {unknown[0]}, which {target}'s Transformer lacks. {_CURE}")
     positions = model.positions(torch.arange(s.max_positions + EXTRA_POSITIONS))
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
         if target == "transformers":
-            write_marian(model, description, positions, Path(scratch))
+            write_marian(model, description, search, len(positions), Path(scratch))
             _require_same(folder, model, partial(marian_scores, Path(scratch)))
         else:
             write_ctranslate2(model, description, positions, Path(scratch), int8=False)
             _require_same(folder, model, partial(ctranslate2_scores, Path(scratch)))
             if int8:  # Its rounding would hide a small fault, so the check is of fp32.
                 write_ctranslate2(model, description, positions, Path(scratch), int8=True)
+            write_options(description, search, Path(scratch))
         for path in Path(scratch).iterdir():
             path.rename(out / path.name)
 
 
 def _require_known(folder: Path, s: ModelSettings, target: str) -> None:
     """Any setting that is not listed here must have the paper's value."""
+    if (target, s.positions) == ("transformers", "learned"):
+        raise UserError(
+            f"{folder} has learned positions, which transformers replaces with sinusoids when it "
+            "saves a model. Export it with `--format ctranslate2`, or use `aiayn translate`."
+        )
     for key, value in asdict(s).items():
         known = key in _ANY_VALUE or (key, value) == ("positions", "learned")
         if not known and value != getattr(ModelSettings, key):

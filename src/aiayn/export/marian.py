@@ -10,6 +10,7 @@ from torch import Tensor
 from aiayn.base.files import write_bytes, write_json
 from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.settings import SearchSettings
+from aiayn.export.subwords import write_normalizing
 from aiayn.models.folder import Description
 from aiayn.models.transformer import Transformer
 
@@ -36,24 +37,25 @@ _IDS = {
 
 
 def write_marian(
-    model: Transformer, description: Description, positions: Tensor, out: Path
+    model: Transformer, description: Description, search: SearchSettings, positions: int, out: Path
 ) -> None:
-    weights = {name: tensor.contiguous() for name, tensor in _weights(model, positions).items()}
+    weights = {name: tensor.contiguous() for name, tensor in _weights(model).items()}
     write_bytes(out / "model.safetensors", safetensors.torch.save(weights, {"format": "pt"}))
-    write_json(out / "config.json", _config(model, len(positions)))
+    write_json(out / "config.json", _config(model, positions))
     write_json(
         out / "generation_config.json",
         {
             **_IDS,
-            "num_beams": SearchSettings.beam_size,
-            "max_length": model.settings.max_positions + SearchSettings.extra_length,
+            "num_beams": search.beam_size,
+            **({"length_penalty": float(search.alpha)} if search.beam_size > 1 else {}),
+            "max_length": model.settings.max_positions + search.extra_length,
             "suppress_tokens": [UNK, BOS],
             "begin_suppress_tokens": [EOS],
         },
     )
     pieces, (source, target) = description.vocabulary.pieces(), description.pair.split("-")
     for name in ("source.spm", "target.spm"):
-        description.vocabulary.save(out, name)
+        write_normalizing(description.vocabulary, out, name)
     write_json(out / "vocab.json", {piece: number for number, piece in enumerate(pieces)})
     write_json(
         out / "tokenizer_config.json",
@@ -72,7 +74,7 @@ def write_marian(
     )
 
 
-def _weights(model: Transformer, positions: Tensor) -> dict[str, Tensor]:
+def _weights(model: Transformer) -> dict[str, Tensor]:
     """Marian puts all sines before all cosines, so every weight's channels are reordered."""
     order = torch.arange(model.settings.d_model).view(-1, 2).T.flatten()
     weights = {
@@ -80,8 +82,6 @@ def _weights(model: Transformer, positions: Tensor) -> dict[str, Tensor]:
         "final_logits_bias": torch.zeros(1, len(model.embedding)),
     }
     for stack in ("encoder", "decoder"):
-        if model.settings.positions == "learned":  # Marian loads a table that it is given.
-            weights[f"model.{stack}.embed_positions.weight"] = positions[:, order]
         for name, tensor in getattr(model, stack).state_dict().items():
             if any(reader in name for reader in ("W_Q", "W_K", "W_V", "W_1")):
                 tensor = tensor[:, order] if tensor.ndim == 2 else tensor

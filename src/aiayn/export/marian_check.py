@@ -17,7 +17,7 @@ from aiayn.models.folder import read_tensors
 def marian_scores(folder: Path, source: list[int], target: list[int]) -> list[float]:
     """The log-probability of each target token, and of EOS."""
     config, weights = read_json(folder / "config.json"), read_tensors(folder / "model.safetensors")
-    x, y = _embed(weights, "encoder", [*source, EOS]), _embed(weights, "decoder", [BOS, *target])
+    x, y = _embed(weights, [*source, EOS]), _embed(weights, [BOS, *target])
     for number in range(config["encoder_layers"]):
         x = _layer(config, weights, "encoder", number)(x)
     future = nn.Transformer.generate_square_subsequent_mask(len(y))
@@ -27,12 +27,11 @@ def marian_scores(folder: Path, source: list[int], target: list[int]) -> list[fl
     return log_p[range(len(y)), [*target, EOS]].tolist()
 
 
-def _embed(weights: dict[str, Tensor], stack: str, tokens: list[int]) -> Tensor:
+def _embed(weights: dict[str, Tensor], tokens: list[int]) -> Tensor:
     x = weights["model.shared.weight"][tokens]
     angles = torch.arange(len(x))[:, None] / 10000 ** (torch.arange(0, x.shape[1], 2) / x.shape[1])
     sinusoids = torch.cat([angles.sin(), angles.cos()], dim=1)
-    table = weights.get(f"model.{stack}.embed_positions.weight", sinusoids)
-    return x * x.shape[1] ** 0.5 + table[: len(x)]
+    return x * x.shape[1] ** 0.5 + sinusoids
 
 
 def _layer(
