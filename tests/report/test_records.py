@@ -1,6 +1,7 @@
 """A report from its records alone, and records from several machines."""
 
 import json
+import re
 import shutil
 
 import pandas as pd
@@ -27,12 +28,17 @@ def edit(path, change):
     path.write_text(json.dumps(record))
 
 
+def content(path):
+    """An SVG's clip path is named by a hash of its corners, whose last bits vary by run."""
+    return re.sub(rb"(?<=[#\"])p[0-9a-f]{10}\b", b"", path.read_bytes())
+
+
 def same_files(ours, theirs):
     kinds = (".csv", ".tex", ".svg", ".pdf", ".bib")
     names = [path.name for path in theirs.iterdir() if path.suffix in kinds]
     names += [path.name for path in theirs.glob("[a-z]*.md")]
     assert len(names) >= 12
-    assert [n for n in names if (ours / n).read_bytes() != (theirs / n).read_bytes()] == []
+    assert [n for n in names if content(ours / n) != content(theirs / n)] == []
 
 
 def test_the_records_alone_give_the_same_report_and_hold_no_text(finished, runs, tmp_path):
