@@ -15,7 +15,7 @@ from aiayn.models.settings import ModelSettings
 from aiayn.pipeline.configure import resolve
 from aiayn.studies.cost import torch_over_counted
 from aiayn.studies.extrapolation import buckets
-from aiayn.studies.table1 import LENGTHS, crossing, exponent, peak_bytes
+from aiayn.studies.table1 import LENGTHS, _sequences, crossing, exponent, peak_bytes
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.record import tally_of
 from small import CPU, SHAPE
@@ -87,3 +87,10 @@ def test_counted_flops_are_those_that_follow_from_the_papers_shapes():
     decoder = t * (6 * d * d + 2 * d * d_ff) + s * 2 * d * d + 2 * (t * t + s * t) * d
     counted = training_flops(model_to_count(ModelSettings(), V), tally_of(1_000, s, t))
     assert counted == 1_000 * 6 * (6 * (encoder + decoder) + t * d * V)
+
+
+@pytest.mark.parametrize("card", [16 << 30, 80 << 30])
+def test_table_1s_batch_fits_a_card_when_its_heads_have_no_fused_kernel(monkeypatch, card):
+    """An H100 held 64 GiB for 64 sequences at this width, and then asked for 8 more."""
+    monkeypatch.setattr("aiayn.studies.table1.gpu_memory", lambda _: card)
+    assert 0 < _sequences(16, torch.device("cuda")) * (72 << 30) / 64 < card

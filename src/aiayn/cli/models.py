@@ -113,7 +113,7 @@ def translate(arguments: Arguments) -> None:
     with as_options():
         route = Route(ensemble, arguments.n_best or 1, *search, arguments.split_sentences)
         for source in sources:
-            lines = raw_lines(source, decoding)
+            lines = raw_lines(source, decoding.of_side(0))
             text = chunks(lines) if is_regular(source) else chunks_on_arrival(lines)
             for chunk in route.stream(text, source):
                 for found in chunk:

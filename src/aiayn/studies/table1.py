@@ -42,6 +42,7 @@ PAPER_ROWS = (ATTENTION + ALONE, *RIVALS, RESTRICTED + ALONE)  # in its order
 LEAST_RUNS, LEAST_SECONDS = 3, 0.05
 # A GPU would finish one sequence before its kernels are launched, so it gets a batch of them.
 MAX_GPU_SEQUENCES, GPU_BYTES_A_FEATURE = 64, 1 << 20
+FUSED_HEAD_MULTIPLE = 8  # A GPU has a fused kernel for heads whose width is a multiple of this.
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,10 @@ def measure(settings: Settings) -> Measured:
 def _sequences(width: int, device: torch.device) -> int:
     if device.type != "cuda":
         return 1
-    return min(max(gpu_memory(device) // (GPU_BYTES_A_FEATURE * width), 1), MAX_GPU_SEQUENCES)
+    bytes_each = GPU_BYTES_A_FEATURE * width
+    if width // HEADS % FUSED_HEAD_MULTIPLE:  # Plain attention holds a few copies of all scores.
+        bytes_each += 4 * torch.float32.itemsize * HEADS * LENGTHS[-1] ** 2
+    return min(max(gpu_memory(device) // bytes_each, 1), MAX_GPU_SEQUENCES)
 
 
 def _column(points: Rows, layer: str, key: str = "seconds") -> list[float]:
