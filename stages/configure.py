@@ -35,8 +35,8 @@ with clean_exit():
     files[paths.SEEN] = {"params_sha256": sha256, "own_code": own_code}
     files |= all_digests(here.parent)
     save_parsed()
+    remove_old_configs(kept=files)
     for path, settings in files.items():
         write_json(path, settings)
-    remove_old_configs(kept=files)
     remove_leftovers()
     watch(named)

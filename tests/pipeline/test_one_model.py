@@ -91,13 +91,17 @@ def test_git_gets_no_text_and_no_path_and_a_clone_still_runs(own, tmp_path):
 
 
 @pytest.mark.slow
-def test_an_experiment_in_a_copy_finds_the_text_and_stores_no_link(own):
+@pytest.mark.parametrize("options", [[], ["--temp"]])
+def test_an_experiment_commits_no_text_weights_or_links_and_can_be_applied(own, options):
+    own.aiayn("repro")
     own.first_commit()
-    own.dvc("exp", "run", "--temp", "--name", "trial", "-S", "train.seed=2", "train-base")
+    own.dvc("exp", "run", *options, "--name", "trial", "-S", "train.seed=2", f"evaluate@{RUN}")
     reference = own.run("git", "for-each-ref", "--format=%(refname)", "refs/exps/*/*/trial").strip()
-    listing = own.run("git", "ls-tree", "-r", reference).splitlines()
-    assert [line for line in listing if line.endswith(("\tsrc/aiayn", "\tstages"))] == []
-    assert any(line.endswith("\tdvc.lock") for line in listing)
+    changes = own.run("git", "diff", "--name-status", "HEAD", reference).splitlines()
+    assert "M\tdvc.lock" in changes
+    assert [change for change in changes if change.startswith("A")] == []
+    own.dvc("exp", "apply", "trial")
+    assert "train-base" not in own.aiayn("repro")
 
 
 @pytest.mark.slow

@@ -34,13 +34,29 @@ def test_a_named_corpus_among_the_outputs_is_refused_even_through_a_link(project
     assert corpus.read_text() == PAIRS
 
 
-@pytest.mark.parametrize("name", ["work/models/base-en-de/NOTES.md", "work/corpus/en-de/train.tsv"])
+@pytest.mark.parametrize(
+    "name", ["work/models/base-en-de/backup/config.json", "work/corpus/en-de/test.hyp"]
+)
 def test_a_file_that_nothing_names_is_refused_by_plain_dvc_too(project, name):
     path = put(project, name)
     assert f"{name} is not from this pipeline" in project.dvc("repro", status=255)
     assert f"{name} is not from this pipeline" in project.aiayn("repro", status=2)
     path.rename(project.root / "work/models/moved")
     assert "Everything is up to date" in project.aiayn("repro")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "work/corpus/en-de/train.sv",
+        "work/corpus/en-de/test-mine.de",
+        "work/results/translations/base-en-de/test-postedited.txt",
+    ],
+)
+def test_a_file_with_a_name_like_ours_is_refused(project, name):
+    path = put(project, name)
+    assert f"{name} is not from this pipeline" in project.aiayn("repro", status=2)
+    assert path.read_text() == PAIRS
 
 
 def test_before_the_first_run_text_is_the_users_whatever_its_name(tmp_path):
@@ -61,9 +77,12 @@ def test_init_refuses_such_a_corpus_before_it_writes(tmp_path):
 def test_a_removed_row_takes_only_its_own_files_along(project):
     averaged = project.root / "work/averaged"
     shutil.copytree(averaged / "base-en-de", averaged / "my copy")
-    notes = put(project, "work/results/translations/heads_1/notes.txt")
+    names = ["results/translations/heads_1/notes.txt", "results/translations/rival/test.txt"]
+    names += ["results/evaluation/comet.json", "configs/train/mine.json"]
+    mine = [put(project, f"work/{name}", f'{{"of": "{name}"}}') for name in names]
     project.edit(lambda params: params.update(ablations={}))
     project.aiayn("repro", "configure")
     assert {path.name for path in averaged.iterdir()} == {"base-en-de", "big-en-de", "my copy"}
-    assert notes.exists()
+    assert all(path.exists() for path in mine)
+    assert not (project.root / "work/results/evaluation/heads_1.json").exists()
     assert not (project.root / "work/configs/train/heads_1.json").exists()

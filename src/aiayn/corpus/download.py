@@ -80,7 +80,7 @@ def _mirror() -> Path | None:
         return None
     if not (Path(folder).is_absolute() and Path(folder).is_dir()):
         raise UserError(
-            f"AIAYN_MIRROR is {folder!r}, which is not the absolute path of a folder. "
+            "AIAYN_MIRROR is not the absolute path of a folder. "  # An address can hold a password.
             "It must be absolute, since experiments run in a copy of the checkout."
         )
     return Path(folder)

@@ -4,17 +4,21 @@ The lines for `.outputs` in .dvcignore are the one list of the files that the st
 """
 
 import hashlib
+import re
 import shutil
 from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from pathspec import GitIgnoreSpec
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.base.files import locate
+from aiayn.base.files import locate, read_json, visible
 from aiayn.base.origin import TEMPLATE
+from aiayn.base.skipping import SKIPPED
 from aiayn.experiment.plan import Plan, read_plan
 
 _BY_RUN_OR_PAIR = ("corpus", "bpe", "training", "averaging", "evaluation")
@@ -22,6 +26,7 @@ _WATCHED = (
     *(paths.CORPORA, paths.ENCODED, paths.CHECKPOINTS, paths.MODELS, paths.AVERAGED),
     *(paths.PARSES, paths.TRANSLATIONS, paths.ENSEMBLES),
 )
+_NOTE = re.compile(rf'{{\s*"{SKIPPED}": "'.encode())  # of a failure, which DVC never records
 _CURE = f"Move it out of {paths.WORK}/"
 
 
@@ -86,16 +91,28 @@ def _refuse_uncached(files: Iterable[Path]) -> None:
 
 
 def _is_cached(file: Path) -> bool:
+    with file.open("rb") as content:
+        md5 = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False))
+    return bool(_dvc_cache(Path.cwd()).exists(md5.hexdigest()))
+
+
+@cache
+def _dvc_cache(project: Path) -> Any:
     from dvc.repo import Repo
 
-    with file.open("rb") as content, Repo() as repo:
-        md5 = hashlib.file_digest(content, lambda: hashlib.md5(usedforsecurity=False))
-        return bool(repo.cache.local.exists(md5.hexdigest()))
+    with Repo(str(project)) as repo:
+        return repo.cache.local
 
 
 def remove_old_configs(kept: Collection[Path]) -> None:
+    """Those of the last plan's runs and pairs, so this comes before the new plan is written."""
+    if not paths.PLAN.exists():
+        return
+    plan = read_plan()
+    names = {*plan["pairs"], *_run_names(plan)}
     for file in set(paths.CONFIGS.glob("*/*.json")).difference(kept):
-        file.unlink()
+        if file.stem in names:
+            file.unlink()
 
 
 def remove_leftovers() -> None:
@@ -107,14 +124,22 @@ def remove_leftovers() -> None:
     names = {*plan["pairs"], *_run_names(plan)}
     for step in _BY_RUN_OR_PAIR:
         for record in (paths.RESULTS / step).glob("*.json"):
-            if record.stem not in names:
+            if record.stem not in names and _is_disposable(record):
                 record.unlink(missing_ok=True)
     folders = [*paths.TRANSLATIONS.glob("*"), *paths.ENSEMBLES.glob("*")]
     # Without checkpoints of that name, an averaged model is a copy of the user's.
     folders += [one for one in paths.AVERAGED.glob("*") if (paths.CHECKPOINTS / one.name).exists()]
     for folder in folders:
-        if folder.name not in names and all(map(_is_ours, _files_in(folder))):
+        if folder.name not in names and all(map(_is_disposable, _files_in(folder))):
             shutil.rmtree(folder, ignore_errors=True)
+
+
+def _is_disposable(file: Path) -> bool:
+    """Another stage may be removing the same files."""
+    with suppress(FileNotFoundError):
+        is_note = file.suffix == ".json" and _NOTE.match(file.read_bytes())
+        return bool(is_note) or not visible([file]) or _is_cached(file)
+    return True
 
 
 def _run_names(plan: Plan) -> list[str]:
@@ -127,7 +152,21 @@ def _files_in(folder: Path) -> Iterator[Path]:
 
 def _is_ours(file: Path) -> bool:
     """Or what an editor or a file browser has left behind."""
-    return _hidden_from_dvc().match_file(paths.WORK_LINK / file.relative_to(paths.WORK))
+    is_listed = _hidden_from_dvc().match_file(paths.WORK_LINK / file.relative_to(paths.WORK))
+    return is_listed and not (visible([file]) and _is_other_text(file))
+
+
+def _is_other_text(file: Path) -> bool:
+    """No pattern can know a pair's languages and test sets, so `test.hyp` would pass."""
+    kind, owner = file.parents[1], file.parent.name
+    if kind == paths.TRANSLATIONS and file.name.startswith("test-"):
+        return file.stem not in {text.stem for text in paths.CORPORA.glob("*/test-*")}
+    if kind != paths.CORPORA or owner == "trees":
+        return False
+    record = paths.result("corpus", owner)
+    if record.exists() and (written := read_json(record).get("sha256")):
+        return file.name not in written
+    return file.suffix[1:] not in owner.split("-")
 
 
 @cache
