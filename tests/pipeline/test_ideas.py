@@ -73,7 +73,7 @@ def test_seeds_on_another_pair_and_an_own_base_model_under_plain_dvc(project):
     project.edit(lambda params: params.update(pairs=["en-de", "en-fr"]))
     project.edit(lambda params: params["studies"].update(cost=True))
     project.aiayn("repro")
-    assert "no attention" in (project.root / "reports" / LABEL / "attention.svg").read_text()
+    assert "## Attention" not in (project.root / "reports" / LABEL / "README.md").read_text()
     project.aiayn("seeds", "2", "big-en-fr")
     assert "has not been trained" in project.aiayn("compare", "big-en-fr", status=2)
     ran = {stage for stage in project.repro() if "-seed@" in stage or "train" in stage}

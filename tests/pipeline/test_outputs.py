@@ -82,7 +82,7 @@ def test_a_removed_row_takes_only_its_own_files_along(project):
     mine = [put(project, f"work/{name}", f'{{"of": "{name}"}}') for name in names]
     project.edit(lambda params: params.update(ablations={}))
     project.aiayn("repro", "configure")
-    assert {path.name for path in averaged.iterdir()} == {"base-en-de", "big-en-de", "my copy"}
+    assert {path.name for path in averaged.glob("*/")} == {"base-en-de", "big-en-de", "my copy"}
     assert all(path.exists() for path in mine)
     assert not (project.root / "work/results/evaluation/heads_1.json").exists()
     assert not (project.root / "work/configs/train/heads_1.json").exists()

@@ -1,11 +1,12 @@
 import pytest
 from torch.utils.flop_counter import FlopCounterMode
 
-from aiayn import Translator
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import read_lines
 from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import CorpusSettings
+from aiayn.decoding.ensemble import Ensemble
+from aiayn.decoding.sentences import translate_lines
 from aiayn.scoring.bleu import paper_bleu, score
 from aiayn.training.flops import training_flops
 from small import logits, plain_model
@@ -59,10 +60,11 @@ def test_the_released_multi30k_model_has_its_known_scores_on_each_test_set(
 ):
     monkeypatch.setenv("AIAYN_MIRROR", str(test_data / "mirror"))
     record = prepare_corpus("en-de", CorpusSettings("multi30k", train_limit=9), tmp_path, tmp_path)
-    model, found = Translator.load(test_data / "models/multi30k-base-en-de"), {}
+    model, found = Ensemble.load([test_data / "models/multi30k-base-en-de"]), {}
     for split in splits_to_test(tmp_path, "en-de"):
         sources, references = zip(*read_split(tmp_path, "en-de", split), strict=True)
-        found[record["names"][split]] = score(model.translate(sources), references, "de")
+        outputs = [output.text for output in translate_lines(model, sources, model.search)]
+        found[record["names"][split]] = score(outputs, references, "de")
     assert list(found) == ["test 2016", "test 2017", "test 2018"]
     assert [one["sacrebleu"] for one in found.values()] == pytest.approx(
         [34.83, 26.0, 23.4], abs=0.06

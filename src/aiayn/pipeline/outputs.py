@@ -56,6 +56,7 @@ def protect_users_files(plan: Plan, named: Iterable[str]) -> None:
             _refuse_uncached(_files_in(paths.CORPORA / pair))
     for folder in _WATCHED:
         folder.mkdir(parents=True, exist_ok=True)
+        (folder / ".keep").touch()  # DVC warns of each empty folder.
     if not paths.WORK_LINK.is_symlink():
         paths.WORK_LINK.unlink(missing_ok=True)  # Some copies turn a link into a file.
         paths.WORK_LINK.symlink_to(paths.WORK, target_is_directory=True)
