@@ -1,6 +1,7 @@
 """Choosing the device, and setting the process up to be fast on it."""
 
 import ctypes
+import gc
 import os
 import platform
 from collections.abc import Iterator
@@ -36,6 +37,7 @@ def device_name(device: torch.device) -> str:
 
 def tune_process() -> None:
     """Settings for the whole process: for programs to call, never for library code."""
+    gc.freeze()  # Each full collection would take a tenth of a second to visit torch's modules.
     # Probabilities near zero would otherwise reach the processor's very slow denormal arithmetic.
     torch.set_flush_denormal(True)
     torch.backends.cudnn.allow_tf32 = False  # By default cuDNN's "fp32" has 10 bits of mantissa.
