@@ -5,10 +5,11 @@ import runpy
 import sys
 from pathlib import Path
 
-# What these read cannot change a result: MLflow's logging, the checks for edits, the clearing of
-# leftovers, and the search for a run whose weights would be the same.
+# What these read cannot change a result: MLflow's logging, the checks for edits, the guard on users'
+# files, and the search for a run whose weights would be the same.
 EXEMPT = (
     "/aiayn/tracking/",
+    "/pipeline/outputs.py",
     "/pipeline/stage.py",
     "/base/digests.py",
     "/pipeline/waiting.py",
@@ -21,8 +22,7 @@ def audit(event, arguments):
     if event == "open" and isinstance(arguments[0], str | Path) and "r" in (arguments[1] or ""):
         frame = sys._getframe()
         while frame:
-            code = frame.f_code
-            if code.co_name == "remove_leftovers" or any(p in code.co_filename for p in EXEMPT):
+            if any(part in frame.f_code.co_filename for part in EXEMPT):
                 return
             frame = frame.f_back
         read.add(str(Path(arguments[0]).absolute()))

@@ -124,7 +124,7 @@ def test_two_machines_share_the_runs_baselines_and_studies(project, tmp_path):
     project.run("git", "clone", ".", tmp_path / "other")
     other = Project(tmp_path / "other")
     other.aiayn("repro", "--skip-recorded", "convolutional")
-    assert [path.name for path in other.root.glob("work/models/*")] == ["convolutional-en-de"]
+    assert [path.name for path in other.root.glob("work/models/*/")] == ["convolutional-en-de"]
     for path in (other.root / REPORT / "runs").glob("convolutional*"):
         shutil.copy(path, project.root / REPORT / "runs")
 
