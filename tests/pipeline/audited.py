@@ -5,8 +5,8 @@ import runpy
 import sys
 from pathlib import Path
 
-# What these read cannot change a result: MLflow's logging, the checks for edits, the guard on users'
-# files, and the search for a run whose weights would be the same.
+# What these read cannot change a result: MLflow's logging, the checks for edits, the guard on
+# users' files, and the search for a run whose weights would be the same.
 EXEMPT = (
     "/aiayn/tracking/",
     "/pipeline/outputs.py",
