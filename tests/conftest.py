@@ -9,6 +9,7 @@ from filelock import FileLock
 from hypothesis import settings
 
 from project import Project
+from readers import written  # noqa: F401
 from servers import serve
 from small import small_corpus, small_data  # noqa: F401
 

@@ -5,46 +5,16 @@ import json
 import re
 import tarfile
 import zipfile
-from collections import Counter
-from datetime import datetime
 
-import openpyxl
 import pyarrow
 import pytest
 from pyarrow import parquet
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.own import read_files
-from aiayn.corpus.prepare import drop_blank
-from aiayn.corpus.settings import CorpusSettings
 from project import INPUTS
+from readers import SIX, read
 
-SIX = [
-    ("The dog sleeps.", "Der Hund schläft."),
-    ("Yes, I know.", "Ja, ich weiß."),
-    ('He said "hello" to me.', "Er sagte „hallo“ zu mir."),
-    ("It costs 3.50 euros.", "Es kostet 3,50 Euro."),
-    ("Good morning", "Guten Morgen"),
-    ("We are going home.", "Wir gehen nach Hause."),
-]
 SALT = "We're out of salt & pepper."
-
-
-def read(files, pair="en-de", folder=INPUTS, **settings):
-    names, dropped = tuple(str(folder / name) for name in files.split()), Counter()
-    found = read_files(names, pair, CorpusSettings("files", train_files=names, **settings), dropped)
-    return list(drop_blank(found, dropped)), dropped
-
-
-@pytest.fixture
-def written(tmp_path):
-    def read_written(files, pair="en-de", **settings):
-        for name, content in files.items():
-            (tmp_path / name).parent.mkdir(exist_ok=True)
-            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
-        return read(" ".join(files), pair, tmp_path, **settings)[0]
-
-    return read_written
 
 
 @pytest.mark.parametrize(
@@ -303,133 +273,6 @@ def test_quotes_that_excel_adds_for_commas_are_no_text(written):
     assert written({"a.tsv": saved}) == [SIX[1], SIX[4]]
     speech = '"Yes, I know."\t"Ja, ich weiß."\nWell, then\tAlso\n'
     assert written({"a.tsv": speech})[0] == ('"Yes, I know."', '"Ja, ich weiß."')
-
-
-def tmx_of(source, target="Ja", language="de"):
-    variants = f'<tuv xml:lang="en"><seg>{source}</seg></tuv>'
-    variants += f'<tuv xml:lang="{language}"><seg>{target}</seg></tuv>'
-    return f"<tmx><body><tu>{variants}</tu></body></tmx>"
-
-
-def xliff_of(source, header=""):
-    unit = f"<trans-unit><source>{source}</source><target>Ja</target></trans-unit>"
-    file = f'<file source-language="en" target-language="de"><header>{header}</header>{unit}</file>'
-    return f'<xliff xmlns:mq="MQXliff">{file}</xliff>'
-
-
-TRADOS_TAG = '<tag-defs><tag id="7"><ph name="entity">&amp;amp;</ph></tag></tag-defs>'
-MEMOQ_CHANGE = '<mrk mtype="x-mq-tc" mq:tctype="{}">{}</mrk>'
-BREAK_BY_REFERENCE = """<xliff srcLang="en" trgLang="de"><file><unit>
-<originalData><data id="d">&lt;br/></data></originalData>
-<segment><source>One.<ph id="1" dataRef="d"/>Two.</source><target>Ja</target></segment>
-</unit></file></xliff>"""
-
-
-@pytest.mark.parametrize(
-    ("content", "source"),
-    [
-        (tmx_of("We<ph>&amp;#39;</ph>re out of salt <ph>&amp;amp;</ph> pepper."), SALT),
-        (tmx_of("A caf<ph>&amp;eacute;</ph> <ph>{1}</ph>"), "A café"),
-        (tmx_of('R<ph>&lt;mq:ch val="&amp;amp;" /></ph>D'), "R&D"),
-        (xliff_of('One.<x id="1" equiv-text="&lt;br/>"/>Two.'), "One. Two."),
-        (xliff_of('R<x id="7"/>D', TRADOS_TAG), "R&D"),
-        (xliff_of(MEMOQ_CHANGE.format("del", "Open") + MEMOQ_CHANGE.format("ins", "Shut")), "Shut"),
-        (xliff_of('<mrk mtype="x-mq-deleted">Open</mrk>Shut'), "Shut"),
-        (xliff_of('One.<x id="1" ctype="x-html-br"/>Two.'), "One. Two."),
-        (tmx_of("R<ut>&amp;amp;</ut>D"), "R&D"),
-        (BREAK_BY_REFERENCE, "One. Two."),
-    ],
-)
-def test_codes_give_the_text_that_they_stand_for(written, content, source):
-    assert written({"a.xml": content}) == [(source, "Ja")]
-
-
-@pytest.mark.parametrize(
-    ("declared", "codec", "language", "text"),
-    [
-        ("Shift_JIS", "cp932", "ja", "①子供"),
-        ("Windows-31J", "cp932", "ja", "子供"),
-        ("x-sjis", "cp932", "ja", "子供"),
-        ("Shift_JIS", "utf-8", "ja", "子供"),
-        ("GB2312", "gbk", "zh", "孩子们"),
-        ("windows-1250", "cp1250", "pl", "żółć"),
-        ("ISO-8859-1", "cp1252", "de", "„Tür“"),
-    ],
-)
-def test_xml_is_read_in_the_encoding_that_it_declares(written, declared, codec, language, text):
-    content = f"<?xml version='1.0' encoding='{declared}'?>{tmx_of('Word', text, language)}"
-    assert written({"a.tmx": content.encode(codec)}, f"en-{language}") == [("Word", text)]
-
-
-def test_sentences_that_the_source_itself_marks_are_paired_by_their_ids(written):
-    marks = '<mrk mtype="seg" mid="1">{}</mrk> <mrk mtype="seg" mid="2">{}</mrk>'
-    content = xliff_of(marks.format("No.", "Yes.")).replace("Ja", marks.format("", "Ja."))
-    assert written({"a.xlf": content}) == [("Yes.", "Ja.")]
-
-
-def workbook(rows, change=lambda sheet: sheet):
-    """`change` edits the sheet's XML, to give what no library would write."""
-    book, plain, changed = openpyxl.Workbook(), io.BytesIO(), io.BytesIO()
-    for row in rows:
-        book.active.append(row)
-    book.save(plain)
-    with zipfile.ZipFile(plain) as old, zipfile.ZipFile(changed, "w", zipfile.ZIP_DEFLATED) as new:
-        for name in old.namelist():
-            text = old.read(name).decode()
-            new.writestr(name, change(text) if name.endswith("sheet1.xml") else text)
-    return changed.getvalue()
-
-
-def test_a_workbook_costs_only_what_it_stores(written):
-    rows = [(f"row {number}", f"Zeile {number}") for number in range(1_000)]
-
-    def spread_out(sheet):
-        sheet = sheet.replace("</row>", '<c r="XFD1" s="0"/></row>')
-        return sheet.replace('<row r="1000"', '<row r="2000000000"')
-
-    assert written({"a.xlsx": workbook(rows, spread_out)}) == rows
-
-
-def test_a_workbook_is_refused_with_the_true_cause(written):
-    with pytest.raises(UserError, match="text in only one column"):
-        written({"a.xlsx": workbook([pair[:1] for pair in SIX])})
-    with pytest.raises(UserError, match="line 2: has text beyond the limit of 1,024 columns"):
-        written({"a.xlsx": workbook(SIX, lambda sheet: sheet.replace('"B2"', '"XFD2"'))})
-    empty_cells = "<c/>" * 200_000 + "</row>"
-    with pytest.raises(UserError, match="over 500,000 XML tags"):
-        written({"a.xlsx": workbook(SIX, lambda sheet: sheet.replace("</row>", empty_cells))})
-
-
-def test_xliff_2_and_untranslated_units(written):
-    two = """<xliff xmlns="urn:oasis:names:tc:xliff:document:2.0" srcLang="en-US" trgLang="de">
-    <file><unit><originalData><data id="d">&lt;b></data></originalData>
-    <segment><source>A <pc id="1">big</pc> dog.</source>
-    <target>Ein<ph id="2"/>Hund.</target></segment>
-    <ignorable><source> </source></ignorable><segment><source>Not yet.</source></segment>
-    </unit></file></xliff>"""
-    assert written({"a.xml": two}) == [("A big dog.", "Ein Hund.")]
-    one = (INPUTS / "units.xlf").read_text().replace("<target>Ja", '<target state="new">Ja')
-    one = one.replace(
-        "</trans-unit>", "<alt-trans><target>Anders</target></alt-trans></trans-unit>"
-    )
-    assert written({"a.xliff": one}) == [SIX[0], SIX[2]]
-
-
-def test_a_workbooks_sheets_and_kinds_of_cell(tmp_path, capsys):
-    book = openpyxl.Workbook()
-    book.active.append(["Made for a test", "only"])
-    for name, rows in {
-        "One": SIX,
-        "Two": [(7, 1.5), (datetime(2020, 1, 2), True), ("#N/A", "x")],
-    }.items():
-        sheet = book.create_sheet(name)
-        for row in [("A title",), (), ("English", "German"), *rows]:
-            sheet.append(row)
-    book.save(tmp_path / "a.xlsx")
-    pairs, dropped = read("a.xlsx", folder=tmp_path)
-    assert pairs == [*SIX, ("7", "1.5"), ("2020-01-02", "TRUE")]
-    assert dropped == {"above the header": 2, "blank source": 1}
-    assert "the sheet 'Sheet' is left out" in capsys.readouterr().err
 
 
 def test_parquets_unused_columns_are_not_read(tmp_path):
