@@ -18,7 +18,7 @@ from shapes import SHAPES
 from aiayn.base.errors import UserError, clean_exit
 from aiayn.base.files import write_text
 from aiayn.base.resources import cores
-from aiayn.corpus.demo.generate import demo_split
+from aiayn.corpus.demo import demo_split
 from aiayn.data.encoded import encode_split
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.hardware import default_device, device_name

@@ -14,7 +14,7 @@ from aiayn.base import paths
 from aiayn.corpus.prepare import prepare_corpus, read_split
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
-from aiayn.data.subwords import SubwordSettings
+from aiayn.data.settings import SubwordSettings
 from aiayn.experiment import presets
 from aiayn.kernels.hardware import default_device, tune_process
 from aiayn.models.settings import ModelSettings

@@ -20,7 +20,7 @@ from aiayn.corpus.prepare import prepare_corpus, read_split, split_files
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.encoded import encode_split
 from aiayn.data.prepare import prepare_data
-from aiayn.data.subwords import SubwordSettings
+from aiayn.data.settings import SubwordSettings
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.export.folder import export_model
 from aiayn.kernels.products import has_bf16

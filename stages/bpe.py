@@ -5,11 +5,11 @@ from argparse import ArgumentParser
 import checkout  # noqa: F401
 
 from aiayn.base import paths
+from aiayn.base.digests import require_unchanged
 from aiayn.base.files import locate, read_json, write_json
 from aiayn.base.progress import say
-from aiayn.base.watching import require_unchanged
 from aiayn.data.prepare import prepare_data
-from aiayn.data.subwords import SubwordSettings
+from aiayn.data.settings import SubwordSettings
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.pipeline.stage import running_stage
 

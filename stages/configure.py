@@ -5,10 +5,9 @@ from pathlib import Path
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.digests import save_parsed
+from aiayn.base.digests import save_parsed, watch
 from aiayn.base.errors import clean_exit
 from aiayn.base.files import write_json
-from aiayn.base.watching import watch
 from aiayn.experiment.params import params_sha256, read_params
 from aiayn.pipeline.cache import keep_recorded_results
 from aiayn.pipeline.configure import model_sizes, named_files, resolve_file, trainings

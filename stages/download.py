@@ -5,9 +5,9 @@ from argparse import ArgumentParser
 import checkout  # noqa: F401
 
 from aiayn.base import paths
+from aiayn.base.digests import require_unchanged
 from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say
-from aiayn.base.watching import require_unchanged
 from aiayn.corpus.held_out import read_hashes
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings

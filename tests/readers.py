@@ -4,9 +4,9 @@ from collections import Counter
 
 import pytest
 
-from aiayn.corpus.own import read_files
 from aiayn.corpus.prepare import drop_blank
 from aiayn.corpus.settings import CorpusSettings
+from aiayn.corpus.user_files import read_files
 from project import INPUTS
 
 SIX = [

@@ -10,7 +10,7 @@ from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.encoded import Side
 from aiayn.data.prepare import prepare_data
-from aiayn.data.subwords import SubwordSettings
+from aiayn.data.settings import SubwordSettings
 from aiayn.kernels.accelerate import accelerate
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.packing import Packed

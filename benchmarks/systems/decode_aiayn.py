@@ -7,7 +7,7 @@ from turns import TASK, Turns, source_batches
 
 from aiayn.data.vocabulary import EOS
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal
+from aiayn.decoding.search import BeamOptions
 from aiayn.kernels.int8 import quantize
 
 model.eval()
@@ -16,7 +16,7 @@ if TASK["precision"] == "int8":
 pieces, turns = TASK["output_tokens"] - 1, Turns()  # The last token is EOS.
 for batch in cycle(source_batches()):
     sources, limits = [[*source, EOS] for source in batch], [pieces] * len(batch)
-    goal = Goal(TASK["beam_size"], 0.6, min_pieces=pieces)
+    goal = BeamOptions(TASK["beam_size"], 0.6, min_tokens=pieces)
     found = search_batch([model], sources, limits, goal, loops=True)  # As for a long input.
-    assert all(len(best.pieces) == pieces for [best] in found)
+    assert all(len(best.tokens) == pieces for [best] in found)
     turns.count(len(batch))

@@ -100,7 +100,7 @@ def test_the_n_best_are_ranked_and_likelihood_agrees_with_their_scores(here, tra
     done = here.command("likelihood", STORED_MODEL, "-", "target", "--json", stdin=SENTENCES[0])
     forced = json.loads(done.stdout)
     assert forced["log_probability"] == pytest.approx(found[0]["log_probability"], abs=1e-4)
-    penalty = ((5 + forced["pieces"]) / 6) ** 0.6
+    penalty = ((5 + forced["tokens"]) / 6) ** 0.6
     assert found[0]["score"] == pytest.approx(forced["log_probability"] / penalty, abs=1e-4)
 
 

@@ -7,14 +7,14 @@ from collections import Counter
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.prepare import own_pairs, read_split
+from aiayn.corpus.prepare import read_split, user_pairs
 from aiayn.corpus.settings import CorpusSettings
 from project import INPUTS, Project
 
 
 def read(files, pair="en-de", **settings):
     settings = CorpusSettings("files", train_files=tuple(map(str, files)), **settings)
-    return list(own_pairs(pair, settings, "train", Counter()))
+    return list(user_pairs(pair, settings, "train", Counter()))
 
 
 def table(folder, pairs):

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.demo.generate import SPLITS, demo_split
+from aiayn.corpus.demo import SPLITS, demo_split
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,9 @@ from email.utils import formatdate
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.download import fetch
+from aiayn.corpus.download import RemoteFile, fetch
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
-from aiayn.corpus.transfer import RemoteFile
 from servers import serve
 
 BODY = b"".join(b"%4d" % number for number in range(250))
@@ -131,7 +130,7 @@ def test_a_slow_address_gives_way_and_is_the_last_resort(
 ):
     """With no patience at all, an address is slow unless its first block ends the file."""
     monkeypatch.setattr("aiayn.corpus.download.PATIENCE_SECONDS", 0)
-    monkeypatch.setattr("aiayn.corpus.transfer.TRIAL_SECONDS", 0)
+    monkeypatch.setattr("aiayn.corpus.download.TRIAL_SECONDS", 0)
     site.scripted.append((200, 1000, BODY[:600]))
     site.files["/last"] = BODY
     assert (

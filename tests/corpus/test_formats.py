@@ -16,9 +16,9 @@ from hypothesis import strategies as st
 
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, normalize
-from aiayn.corpus.own import read_files
 from aiayn.corpus.prepare import drop_blank
 from aiayn.corpus.settings import CorpusSettings
+from aiayn.corpus.user_files import read_files
 
 PAIRS = [
     ("The door is green, I think.", "Die Tür ist grün, glaube ich."),

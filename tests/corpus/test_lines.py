@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.encodings import Decoding
+from aiayn.corpus.encodings import Charset
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, read_lines, read_pairs
 from aiayn.corpus.prepare import drop_blank
 
@@ -58,7 +58,7 @@ FRENCH = ["L'été dernier, il était à la mer.", "Où est la fenêtre ?", "Ça
 @pytest.mark.parametrize("lines", [GERMAN, FRENCH, ["A café.", *["Plain."] * 20_000, *FRENCH]])
 def test_western_encodings_are_told_apart(tmp_path, lines, encoding):
     path = saved(tmp_path, "\n".join(lines).encode(encoding))
-    assert list(read_lines(path, Decoding(("de", "fr")))) == lines
+    assert list(read_lines(path, Charset(("de", "fr")))) == lines
 
 
 @pytest.mark.parametrize(
@@ -87,7 +87,7 @@ def test_englishs_few_accents_are_read_beside_french_in_another_encoding(tmp_pat
     english, french = ["We read on the train."] * 299 + [line], FRENCH * 100
     source = saved(tmp_path, "\n".join(english).encode("cp1252"), "text.en")
     target = saved(tmp_path, "\n".join(french).encode("cp850"), "text.fr")
-    pairs = read_pairs(source, target, Decoding(("en", "fr")))
+    pairs = read_pairs(source, target, Charset(("en", "fr")))
     assert list(pairs) == list(zip(english, french, strict=True))
 
 
@@ -99,7 +99,7 @@ def test_a_sample_that_ends_in_mid_character_is_still_utf_8(tmp_path, padding):
 
 def test_a_certain_encoding_needs_no_detector(tmp_path, monkeypatch):
     monkeypatch.setitem(sys.modules, "chardet", None)
-    certain = Decoding(encoding="utf-8", is_certain=True)
+    certain = Charset(encoding="utf-8", is_certain=True)
     assert list(read_lines(saved(tmp_path, TEXT.encode("utf-8-sig")), certain)) == LINES
 
 

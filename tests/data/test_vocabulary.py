@@ -5,7 +5,7 @@ import pytest
 
 from aiayn.base.errors import UserError
 from aiayn.data.prepare import prepare_data
-from aiayn.data.subwords import SubwordSettings
+from aiayn.data.settings import SubwordSettings
 from aiayn.data.vocabulary import Vocabulary
 from small import VOCAB_SIZE
 

@@ -7,14 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from aiayn import Translator, UserError
-from aiayn.data.facts import TextFacts
+from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.documents import DocumentReader
 from project import STORED_MODEL
 
 SOURCES = {"a": "The dog sees a small child.", "b": "The woman finds the red house."}
 TARGETS = {"a": "Der Hund sieht ein kleines Kind.", "b": "Die Frau findet das rote Haus."}
-READER = DocumentReader(Vocabulary.load(STORED_MODEL), TextFacts(), "en", None)
+READER = DocumentReader(Vocabulary.load(STORED_MODEL), TextStats(), "en", None)
 
 
 @pytest.fixture(scope="module")
@@ -121,12 +121,12 @@ def test_a_host_without_the_library_is_told_the_cure(monkeypatch):
 
 def test_a_joiner_that_belongs_to_its_script_stays():
     line = "می\u200cخواهم क्\u200dष"
-    reader = DocumentReader(Vocabulary.learn([line], 300, exact=False), TextFacts(), "fa", None)
+    reader = DocumentReader(Vocabulary.learn([line], 300, exact=False), TextStats(), "fa", None)
     assert reader.read(line).sentences[0].parts == [line]
 
 
 def test_a_model_of_capitals_gets_them():
-    reader = DocumentReader(Vocabulary.load(STORED_MODEL), TextFacts(capitals=0.9), "en", None)
+    reader = DocumentReader(Vocabulary.load(STORED_MODEL), TextStats(capitals=0.9), "en", None)
     assert reader.read("THE MAN.").sentences[0].parts == ["THE MAN."]
 
 

@@ -8,7 +8,7 @@ import pytest
 from aiayn import Translator
 from aiayn.corpus.prepare import write_split
 from aiayn.data.prepare import prepare_data
-from aiayn.data.subwords import SubwordSettings
+from aiayn.data.settings import SubwordSettings
 from aiayn.models.folder import load_description
 from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.ranks import Ranks

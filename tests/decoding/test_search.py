@@ -7,7 +7,7 @@ import torch
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal, beam_search
+from aiayn.decoding.search import BeamOptions, beam_search
 from aiayn.kernels.accelerate import accelerate
 from aiayn.models.build import build_model
 from aiayn.models.settings import BASELINES
@@ -17,7 +17,7 @@ from small import CPU, SHAPE, lively_model, logits
 def search(model, sources, limits, k, alpha=0.6):
     with torch.inference_mode():
         decoder = model.start(sources, k, max(limits) + 1)
-        return [best for [best] in beam_search(decoder, limits, Goal(k, alpha))]
+        return [best for [best] in beam_search(decoder, limits, BeamOptions(k, alpha))]
 
 
 def forced(model, source, pieces):
@@ -48,8 +48,8 @@ class TwoSentences:
 )
 def test_the_length_penalty_decides_and_search_stops_no_sooner(alpha, pieces, score, steps):
     decoder = TwoSentences()
-    [[best]] = beam_search(decoder, [50], Goal(4, alpha))
-    assert (best.pieces, decoder.steps) == (pieces, steps)
+    [[best]] = beam_search(decoder, [50], BeamOptions(4, alpha))
+    assert (best.tokens, decoder.steps) == (pieces, steps)
     assert best.score == pytest.approx(score, abs=1e-3)
 
 
@@ -60,10 +60,10 @@ def test_a_wide_beam_finds_what_trying_everything_finds(seed, alpha):
     candidates = [list(c) for length in (1, 2, 3) for c in product((3, 4, 5), repeat=length)]
     candidates.sort(key=lambda c: -forced(model, source, c) / ((6 + len(c)) / 6) ** alpha)
     k = len(candidates)
-    assert search(model, [source], [3], k, alpha)[0].pieces == candidates[0]
+    assert search(model, [source], [3], k, alpha)[0].tokens == candidates[0]
     with torch.inference_mode():
-        [best] = beam_search(model.start([source], k, 4), [3], Goal(k, alpha, n=5))
-    assert [one.pieces for one in best] == candidates[:5]
+        [best] = beam_search(model.start([source], k, 4), [3], BeamOptions(k, alpha, n=5))
+    assert [one.tokens for one in best] == candidates[:5]
 
 
 @pytest.mark.parametrize("shape", [{}, {"positions": "learned"}, {"h": 3, "d_k": 2, "d_v": 5}])
@@ -71,9 +71,9 @@ def test_the_searchs_score_equals_the_forced_score(shape):
     model = lively_model(12, **shape)
     sources = [[*torch.randint(3, 12, (length,)).tolist(), EOS] for length in (9, 1, 14, 4, 6, 2)]
     found = search(model, sources, [3, 25, 1, 20, 9, 30], k=4, alpha=2.0)
-    assert len({len(best.pieces) for best in found}) > 2  # Sentences left the batch in turn.
+    assert len({len(best.tokens) for best in found}) > 2  # Sentences left the batch in turn.
     for source, best in zip(sources, found, strict=True):
-        assert best.log_probability == pytest.approx(forced(model, source, best.pieces), abs=1e-4)
+        assert best.log_probability == pytest.approx(forced(model, source, best.tokens), abs=1e-4)
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -83,13 +83,13 @@ def test_a_beam_of_one_is_greedy(seed):
         scores = logits(model, [source], [[BOS, *pieces]])[-1].detach()
         scores[[UNK, BOS] if pieces else [UNK, BOS, EOS]] = -math.inf
         pieces.append(int(scores.argmax()))
-    assert search(model, [source], [12], k=1)[0].pieces == [p for p in pieces if p != EOS]
+    assert search(model, [source], [12], k=1)[0].tokens == [p for p in pieces if p != EOS]
 
 
 @pytest.mark.parametrize(("passing", "expected"), [([4] * 9, [4] * 9), ([], [3])])
 def test_a_hypothesis_that_passes_the_check_wins_and_otherwise_the_best(passing, expected):
-    [[best]] = beam_search(TwoSentences(), [50], Goal(4, 0.0), checks=[passing.__eq__])
-    assert best.pieces == expected
+    [[best]] = beam_search(TwoSentences(), [50], BeamOptions(4, 0.0), checks=[passing.__eq__])
+    assert best.tokens == expected
 
 
 class NoRepeats:
@@ -117,8 +117,8 @@ def test_a_wide_beam_finds_the_best_that_a_constraint_allows(seed):
         return (scores[range(3), pieces] - torch.stack(totals)).sum().item()
 
     expected = max(map(list, permutations(range(3, 7), 3)), key=among_the_allowed)
-    [[best]] = search_batch([model], [source], [3], Goal(24, 0.6), [rule])
-    assert best.pieces == expected
+    [[best]] = search_batch([model], [source], [3], BeamOptions(24, 0.6), [rule])
+    assert best.tokens == expected
     assert best.log_probability == pytest.approx(among_the_allowed(expected), abs=1e-4)
 
 
@@ -136,7 +136,7 @@ def test_a_wide_beam_finds_the_best_that_a_constraint_allows(seed):
 def test_a_row_for_each_beam_finds_what_the_mask_does(monkeypatch, changes, loops):
     torch.manual_seed(0)
     model = accelerate(build_model(replace(SHAPE, **changes), 30)).eval()
-    task = [model], [[5, 6, 7, EOS], [8, EOS], [9, 4, EOS]], [3, 20, 6], Goal(40, 0.6, n=5)
+    task = [model], [[5, 6, 7, EOS], [8, EOS], [9, 4, EOS]], [3, 20, 6], BeamOptions(40, 0.6, n=5)
     wide = search_batch(*task, loops=loops)
     monkeypatch.setattr("aiayn.models.incremental.WIDEST_IN_ONE_ROW", 40)
     monkeypatch.setattr("aiayn.decoding.search.MOST_TO_SORT", 10_000)

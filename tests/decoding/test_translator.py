@@ -76,7 +76,7 @@ def test_an_endless_input_is_answered_as_it_comes(small_data):
 
 
 def test_a_model_that_loves_spaces_still_says_something(small_data):
-    model, space = small_model(), Vocabulary.load(small_data).pieces().index("<0x20>")
+    model, space = small_model(), Vocabulary.load(small_data).tokens().index("<0x20>")
     last = model.decoder[-1].after_feed_forward.norm
     last.weight.data[:], last.bias.data[:] = 0, 1
     model.embedding.data[space], model.embedding.data[EOS] = 2, 1.9

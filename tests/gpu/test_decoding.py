@@ -9,7 +9,7 @@ import pytest
 from aiayn import Translator
 from aiayn.data.vocabulary import EOS
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal
+from aiayn.decoding.search import BeamOptions
 from aiayn.kernels.accelerate import accelerate
 from on_gpu import GPU, SHAPES
 from small import lively_model
@@ -22,10 +22,10 @@ MODELS = Path(__file__).parents[1] / "models"
 def test_search_finds_what_the_cpu_does(shape, k):
     model = lively_model(40, **SHAPES[shape])
     sources = [[*range(5, 5 + length), EOS] for length in (1, 4, 9, 18)]
-    task = sources, [3, 12, 7, 20], Goal(k, alpha=0.6)
+    task = sources, [3, 12, 7, 20], BeamOptions(k, alpha=0.6)
     found = search_batch([accelerate(deepcopy(model).to(GPU))], *task)
     for [ours], [expected] in zip(found, search_batch([model], *task), strict=True):
-        assert ours.pieces == expected.pieces
+        assert ours.tokens == expected.tokens
         assert ours.score == pytest.approx(expected.score, rel=1e-3)
 
 

@@ -14,7 +14,7 @@ from torch.nn import functional as F
 from aiayn.data.encoded import EncodedSplit
 from aiayn.data.vocabulary import EOS
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal
+from aiayn.decoding.search import BeamOptions
 from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.best_tokens import best_tokens
 from aiayn.kernels.feed_forward import SparseFeedForward
@@ -115,9 +115,9 @@ def test_the_best_tokens_are_those_of_torchs_softmax_and_top_k(loops, size, k):
 def test_beam_search_finds_the_same_with_the_loops(shape, k):
     models = [lively_model(70, **shape)]
     sources = [[*torch.randint(3, 70, (n,)).tolist(), EOS] for n in (9, 1, 60, 4, 6, 2)]
-    task = models, sources, [3, 40, 1, 20, 9, 35], Goal(k, alpha=2.0, n=k, min_pieces=34)
+    task = models, sources, [3, 40, 1, 20, 9, 35], BeamOptions(k, alpha=2.0, n=k, min_tokens=34)
     plain, fast = ([*chain(*search_batch(*task, loops=loops))] for loops in (False, True))
-    assert [one.pieces for one in fast] == [one.pieces for one in plain]
+    assert [one.tokens for one in fast] == [one.tokens for one in plain]
     assert [one.score for one in fast] == pytest.approx([one.score for one in plain], abs=1e-4)
     assert fast != plain  # Their rounding shows that the loops ran.
 

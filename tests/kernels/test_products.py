@@ -61,7 +61,7 @@ def test_emulated_bf16_rounds_as_torchs_own_does(monkeypatch):
     ],
 )
 def test_the_route_follows_from_the_processors_flags(monkeypatch, vendor, flags, routes):
-    monkeypatch.setattr(products, "cpu_fact", {"vendor_id": vendor, "flags": flags}.get)
+    monkeypatch.setattr(products, "cpuinfo", {"vendor_id": vendor, "flags": flags}.get)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     for name in ("has_bf16", "prefers_onednn", "_mkl_lags"):
         monkeypatch.setattr(products, name, getattr(products, name).__wrapped__)  # Uncached.

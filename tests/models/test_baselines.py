@@ -10,7 +10,7 @@ from aiayn import Translator
 from aiayn.base import paths
 from aiayn.base.digests import code_digests
 from aiayn.base.errors import SettingError, UserError
-from aiayn.decoding.agreement import disagreement, require_agreement
+from aiayn.decoding.batch import disagreement, require_agreement
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.experiment.presets.apply import preset_names, preset_values
 from aiayn.kernels.accelerate import accelerate

@@ -6,7 +6,7 @@ import torch
 from torch import nn
 
 from aiayn import Translator, UserError
-from aiayn.decoding.agreement import disagreement
+from aiayn.decoding.batch import disagreement
 from aiayn.export.folder import export_model
 from aiayn.kernels.accelerate import OutputProjection, accelerate
 from aiayn.kernels.attention import FusedAttention

@@ -12,7 +12,7 @@ from torch.nn import functional as F
 from aiayn import Translator, UserError
 from aiayn.data.encoded import EncodedSplit
 from aiayn.data.vocabulary import BOS, EOS, Vocabulary
-from aiayn.decoding.agreement import disagreement, require_agreement
+from aiayn.decoding.batch import disagreement, require_agreement
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.export.folder import export_model
 from aiayn.models.build import build_model

@@ -12,7 +12,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from aiayn.base.errors import SettingError
 from aiayn.data.vocabulary import EOS
-from aiayn.decoding.agreement import disagreement
+from aiayn.decoding.batch import disagreement
 from aiayn.models.packing import Packed
 from aiayn.models.settings import ModelSettings
 from aiayn.models.variants import AdditiveAttention

@@ -7,7 +7,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from aiayn.data.vocabulary import BOS, EOS
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal
+from aiayn.decoding.search import BeamOptions
 from aiayn.models.packing import MASKED
 from aiayn.models.views import View
 from aiayn.studies.table1 import peak_bytes
@@ -54,12 +54,12 @@ def test_a_window_that_covers_the_sentence_is_full_attention(window, equal):
 @pytest.mark.parametrize(("window", "beams"), [(1, 1), (2, 4), (5, 3), (99, 4)])
 def test_search_scores_its_output_as_training_does(window, beams):
     model, sources = lively_model(VOCAB_SIZE, window=window), [[*s, EOS] for s in SOURCES]
-    goal = Goal(beams, alpha=0.6, min_pieces=9)
+    goal = BeamOptions(beams, alpha=0.6, min_tokens=9)
     for source, [best] in zip(
         sources, search_batch([model], sources, [9, 20, 14, 11], goal), strict=True
     ):
-        log_p = logits(model, [source], [[BOS, *best.pieces]]).log_softmax(dim=1)
-        forced = log_p[range(len(log_p)), [*best.pieces, EOS]].sum().item()
+        log_p = logits(model, [source], [[BOS, *best.tokens]]).log_softmax(dim=1)
+        forced = log_p[range(len(log_p)), [*best.tokens, EOS]].sum().item()
         assert best.log_probability == pytest.approx(forced, abs=1e-4)
 
 

@@ -9,7 +9,7 @@ import pytest
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.corpus.prepare import read_split
-from aiayn.data.survey import Survey
+from aiayn.data.prepare import Survey
 from aiayn.pipeline.configure import resolve
 from aiayn.pipeline.suiting import suited_params
 from project import ROOT, STORED_MODEL, Project, stages_run, tiny_params

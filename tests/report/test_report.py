@@ -8,7 +8,7 @@ import pytest
 from markdown_it import MarkdownIt
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.samples import SENTENCES, sample_pairs
+from aiayn.corpus.demo import SENTENCES, sample_pairs
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
 from aiayn.experiment.reading import load_results

@@ -12,8 +12,7 @@ from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
 from aiayn.corpus.lines import read_lines
 from aiayn.scoring import moses
-from aiayn.scoring.bleu import paper_bleu, score
-from aiayn.scoring.edits import edit_distance
+from aiayn.scoring.metrics import edit_distance, paper_bleu, score
 from project import INPUTS, Project
 
 

@@ -7,7 +7,7 @@ from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
-from aiayn.scoring.bleu import paper_bleu, score
+from aiayn.scoring.metrics import paper_bleu, score
 from aiayn.training.flops import training_flops
 from small import logits, plain_model
 

@@ -12,7 +12,7 @@ from aiayn.experiment.results import Results, Run
 from aiayn.pipeline.configure import resolve
 from aiayn.report import printed
 from aiayn.report.frames import table3_frame
-from aiayn.scoring.bleu import sacrebleu_of
+from aiayn.scoring.metrics import sacrebleu_of
 from aiayn.studies import headline, variants
 from aiayn.studies.claims import Settings, measure, section
 

@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aiayn.corpus.lines import read_lines
-from aiayn.scoring.bleu import sacrebleu_of, sacrebleu_of_each, sentence_counts
 from aiayn.scoring.bootstrap import _weights, bootstrap_interval, draws
+from aiayn.scoring.metrics import paired_bootstrap, sacrebleu_of, sacrebleu_of_each, sentence_counts
 from aiayn.scoring.noise import Gap, SeedNoise, holm
-from aiayn.scoring.significance import paired_bootstrap
 from aiayn.scoring.verdict import CONTRADICTED, NEGLIGIBLE, SUPPORTED, UNDECIDED, claim_verdict
 from aiayn.studies.claims import still_falling
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 import pytest
 import torch
 
-from aiayn.data.recoding import decoded_pairs
+from aiayn.data.encoded import decoded_pairs
 from aiayn.models.folder import (
     WEIGHTS,
     checkpoint_path,

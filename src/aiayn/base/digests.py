@@ -17,7 +17,7 @@ import yaml
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.base.files import read_json, visible, write_json
+from aiayn.base.files import file_sha256, locate, read_json, visible, write_json, write_text
 from aiayn.base.origin import PACKAGE
 
 # These cannot change a result. They are left out, with whatever only they import.
@@ -25,7 +25,6 @@ INERT = (
     "tracking/",
     "base/digests.py",
     "base/errors.py",
-    "base/locks.py",
     "base/origin.py",
     "base/progress.py",
     "base/resources.py",
@@ -35,6 +34,8 @@ INERT = (
 _DATA_SUFFIXES = (".yaml", ".csv", ".html", ".bib")
 
 Digests = dict[str, str]  # by the file's path in the project
+
+_WATCH_NOTE = "# Links to the files that params.yaml names, so that DVC notices when they change.\n"
 
 
 class _Module(NamedTuple):
@@ -164,3 +165,23 @@ def _is_docstring(node: object) -> bool:
 
 def _hash(value: object) -> str:
     return hashlib.sha256(json.dumps(value, default=str).encode()).hexdigest()[:32]
+
+
+def require_unchanged(hashes: dict[str, str]) -> None:
+    for name, sha256 in hashes.items():
+        if file_sha256(locate(name)) != sha256:
+            make_configure_stale()
+            raise UserError(f"{name} has changed since `configure` ran. Run `dvc repro` again.")
+
+
+def watch(names: Iterable[str]) -> None:
+    """A stage's `deps` cannot come from a list. But DVC follows links when it hashes an output,
+    so an edit to any of these files makes `configure` stale, which passes their hashes on.
+    """
+    write_text(paths.WATCHED / ".gitignore", f"{_WATCH_NOTE}/*\n!/.gitignore\n!/held-out/\n")
+    for link in paths.WATCHED.glob("[0-9]*"):
+        link.unlink()
+    for number, name in enumerate(sorted(set(names))):
+        path = locate(name)
+        link = paths.WATCHED / f"{number}-{path.name[-50:]}"
+        link.symlink_to(path if path.is_absolute() else ".." / path)

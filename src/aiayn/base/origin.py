@@ -56,7 +56,7 @@ def versions() -> dict[str, str]:
     return found
 
 
-def cpu_fact(field: str) -> str:
+def cpuinfo(field: str) -> str:
     """One field of Linux's /proc/cpuinfo; empty on other systems."""
     try:
         lines = Path("/proc/cpuinfo").read_text().splitlines()
@@ -66,4 +66,4 @@ def cpu_fact(field: str) -> str:
 
 
 def processor() -> str:
-    return cpu_fact("model name") or platform.processor() or platform.machine()
+    return cpuinfo("model name") or platform.processor() or platform.machine()

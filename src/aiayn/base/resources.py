@@ -1,4 +1,4 @@
-"""The disk, the memory and the cores that this process can still use."""
+"""What this process shares with others: the disk, the memory, the cores, and file locks."""
 
 import math
 import os
@@ -6,11 +6,13 @@ import re
 import shutil
 import sys
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from itertools import count
 from pathlib import Path
 
 from aiayn.base.errors import UserError
+from aiayn.base.progress import say
 
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -70,3 +72,23 @@ def _control_groups(controller: str) -> Iterator[Path]:
         if not controllers or controller in controllers.split(","):
             group, root = Path(name.lstrip("/")), _CGROUPS / controller if controllers else _CGROUPS
             yield from (root / level for level in (group, *group.parents))
+
+
+@contextmanager
+def file_lock(
+    path: Path, waiting: str, meanwhile: Callable[[], object] = lambda: None
+) -> Iterator[None]:
+    """`meanwhile` is called once a second during a wait."""
+    from filelock import FileLock, Timeout  # Slow to import, and checking settings needs no lock.
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(path)
+    for second in count():
+        with suppress(Timeout):
+            held = lock.acquire(timeout=1)
+            break
+        if not second:
+            say(waiting)
+        meanwhile()
+    with held:
+        yield

@@ -48,12 +48,12 @@ def add_reading_options(parser: argparse.ArgumentParser) -> None:
 
 
 def reading_settings(arguments: Arguments, files: Sequence[str]) -> "CorpusSettings":
-    from aiayn.corpus.settings import OWN_FILES, CorpusSettings, languages_of
+    from aiayn.corpus.settings import USER_FILES, CorpusSettings, languages_of
 
     with as_options():
         languages_of(arguments.pair)
         return CorpusSettings(
-            OWN_FILES,
+            USER_FILES,
             train_files=tuple(files),
             encoding=arguments.encoding,
             columns=tuple(int(c) if c.isdecimal() else c for c in arguments.columns or ()),

@@ -19,7 +19,7 @@ from aiayn.cli.arguments import (
 )
 
 if TYPE_CHECKING:
-    from aiayn.corpus.encodings import Decoding
+    from aiayn.corpus.encodings import Charset
     from aiayn.decoding.ensemble import Ensemble
 
 
@@ -86,8 +86,8 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
     add_encoding(parser)
 
 
-def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Decoding"]:
-    from aiayn.corpus.encodings import Decoding
+def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Charset"]:
+    from aiayn.corpus.encodings import Charset
     from aiayn.decoding.ensemble import Ensemble
     from aiayn.kernels.hardware import tune_process
 
@@ -95,27 +95,32 @@ def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Decodi
     folders = [arguments.model, *arguments.ensemble]
     ensemble = Ensemble.load(folders, trust_code=arguments.trust_code, int8=int8)
     with as_options():
-        return ensemble, Decoding(tuple(ensemble.pair.split("-")), arguments.encoding)
+        return ensemble, Charset(tuple(ensemble.pair.split("-")), arguments.encoding)
 
 
 def translate(arguments: Arguments) -> None:
     """Translate stdin or files to stdout, one line out for each line in."""
-    from aiayn.corpus.chunks import chunks, chunks_on_arrival
-    from aiayn.corpus.lines import raw_lines
+    from aiayn.corpus.lines import chunks, chunks_on_arrival, raw_lines
     from aiayn.corpus.streams import is_regular, named
 
     sources = [named(name) for name in arguments.more or ["-"]]
-    ensemble, decoding = _load(arguments, arguments.int8)
+    ensemble, charset = _load(arguments, arguments.int8)
 
-    from aiayn.decoding.route import Route
+    from aiayn.decoding.translator import DocumentTranslator
 
-    search = arguments.beam_size, arguments.alpha, arguments.extra_length
     with as_options():
-        route = Route(ensemble, arguments.n_best or 1, *search, arguments.split_sentences)
+        translator = DocumentTranslator(
+            ensemble,
+            arguments.n_best or 1,
+            arguments.beam_size,
+            arguments.alpha,
+            arguments.extra_length,
+            arguments.split_sentences,
+        )
         for source in sources:
-            lines = raw_lines(source, decoding.of_side(0))
+            lines = raw_lines(source, charset.of_side(0))
             text = chunks(lines) if is_regular(source) else chunks_on_arrival(lines)
-            for chunk in route.stream(text, source):
+            for chunk in translator.stream(text, source):
                 for found in chunk:
                     if arguments.n_best:
                         print_json({"translations": [asdict(translation) for translation in found]})
@@ -132,11 +137,11 @@ def likelihood(arguments: Arguments) -> None:
     if arguments.source == arguments.target == "-":
         raise UserError("Only one of the source and the target can be stdin.")
     files = named(arguments.source), named(arguments.target)
-    ensemble, decoding = _load(arguments)
+    ensemble, charset = _load(arguments)
 
-    from aiayn.decoding.likelihood import likelihoods
+    from aiayn.decoding.ensemble import likelihoods
 
-    for found in likelihoods(ensemble, read_pairs(*files, decoding)):
+    for found in likelihoods(ensemble, read_pairs(*files, charset)):
         if arguments.json:
             print_json(asdict(found))
         else:

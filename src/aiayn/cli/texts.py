@@ -56,11 +56,11 @@ def add_commands(commands: Commands) -> None:
 
 def corpus(arguments: Arguments) -> None:
     """Print the cleaned pairs that the pipeline would read, as TSV. The rest goes to stderr."""
-    from aiayn.corpus.prepare import count_of_kept, own_pairs
+    from aiayn.corpus.prepare import count_of_kept, user_pairs
 
     settings = reading_settings(arguments, arguments.more)
     dropped: Counter[str] = Counter()
-    pairs = own_pairs(arguments.pair, settings, "train", dropped)
+    pairs = user_pairs(arguments.pair, settings, "train", dropped)
     with Progress("reading", "pairs") as progress:
         while chunk := list(islice(pairs, PAIRS_AT_ONCE)):
             progress.clear()
@@ -75,21 +75,19 @@ def score(arguments: Arguments) -> None:
 
     With several outputs, a paired bootstrap test compares each one's sacreBLEU with the first's.
     """
-    from aiayn.scoring import bleu
-    from aiayn.scoring.bootstrap import RESAMPLES
-    from aiayn.scoring.significance import paired_bootstrap
+    from aiayn.scoring import metrics
 
     names, language, tokenize = arguments.more, arguments.language, arguments.tokenize
     with as_options():
-        bleu.sacrebleu_for(language, tokenize)
+        metrics.sacrebleu_for(language, tokenize)
     texts = _read_aligned([*arguments.reference, *names], len(arguments.reference), arguments)
     references, outputs, results = texts[: -len(names)], texts[-len(names) :], []
     with Progress("scoring", "files", len(names)) as progress:
         for name, lines in zip(names, outputs, strict=True):
-            scores = bleu.score(lines, references[0], language, None, references[1:], tokenize)
+            scores = metrics.score(lines, references[0], language, None, references[1:], tokenize)
             results.append({"output": name, **scores})
             progress.advance()
-    tests = paired_bootstrap(outputs, references, language, tokenize) if outputs[1:] else []
+    tests = metrics.paired_bootstrap(outputs, references, language, tokenize) if outputs[1:] else []
     for result, test in zip(results, tests, strict=False):
         result |= test
     if arguments.json:
@@ -104,18 +102,20 @@ def score(arguments: Arguments) -> None:
     print_columns(rows)
     print(f"\nsacreBLEU: {results[0]['signature']}")
     if tests:
-        print(f"± and p: of sacreBLEU, against the first output, from {RESAMPLES:,} resamples")
+        print(
+            f"± and p: of sacreBLEU, against the first output, from {metrics.RESAMPLES:,} resamples"
+        )
 
 
 def _read_aligned(names: list[str], references: int, arguments: Arguments) -> list[list[str]]:
     """The files' lines, as many of each. The first so many files are references."""
-    from aiayn.corpus.encodings import Decoding
+    from aiayn.corpus.encodings import Charset
     from aiayn.corpus.lines import read_lines
     from aiayn.corpus.streams import named
 
     with as_options():
-        decoding = Decoding((arguments.language,), arguments.encoding)
-    texts = [list(read_lines(named(name), decoding)) for name in names]
+        charset = Charset((arguments.language,), arguments.encoding)
+    texts = [list(read_lines(named(name), charset)) for name in names]
     count = len(texts[0])
     for number, (name, lines) in enumerate(zip(names, texts, strict=True)):
         if number < references and not any(lines):
@@ -135,14 +135,14 @@ def _read_aligned(names: list[str], references: int, arguments: Arguments) -> li
 
 def score_trees(arguments: Arguments) -> None:
     """Score parse trees as EVALB does: labelled recall, precision and F1."""
-    from aiayn.corpus.encodings import Decoding
+    from aiayn.corpus.encodings import Charset
     from aiayn.corpus.streams import named
     from aiayn.scoring import evalb
 
     with as_options():
-        decoding = Decoding(encoding=arguments.encoding)
+        charset = Charset(encoding=arguments.encoding)
     rules = evalb.read_rules(named(arguments.rules)) if arguments.rules else evalb.COLLINS
-    scores = evalb.score_files(named(arguments.gold), named(arguments.test), rules, decoding)
+    scores = evalb.score_files(named(arguments.gold), named(arguments.test), rules, charset)
     left_out = {"no parse": scores["skipped"], "other words than the gold tree": scores["errors"]}
     for cause, numbers in left_out.items():
         if listed := ", ".join(map(str, numbers[:20])) + ", …" * (len(numbers) > 20):

@@ -11,10 +11,9 @@ from numpy.typing import NDArray
 
 from aiayn.base.errors import UserError
 from aiayn.base.progress import warn_once
-from aiayn.corpus.chunks import chunks
 from aiayn.corpus.formats.columns import Request
 from aiayn.corpus.languages import is_known, script_of
-from aiayn.corpus.lines import Pair
+from aiayn.corpus.lines import Pair, chunks
 
 SHORTEST, WINDOW, STRIDE = 16, 40, 10  # pairs
 LARGEST_OFFSET = 50

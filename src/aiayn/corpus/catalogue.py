@@ -10,15 +10,14 @@ import yaml
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import visible
 from aiayn.base.progress import warn
-from aiayn.corpus.demo.generate import demo_split
-from aiayn.corpus.download import bytes_to_fetch, fetch
-from aiayn.corpus.encodings import Decoding
+from aiayn.corpus.demo import demo_split
+from aiayn.corpus.download import RemoteFile, bytes_to_fetch, fetch
+from aiayn.corpus.encodings import Charset
 from aiayn.corpus.lines import Pair, read_pairs, read_segments
 from aiayn.corpus.streams import Member, Source
-from aiayn.corpus.transfer import RemoteFile
 
 FOLDER = Path(__file__).parent / "datasets"
-_UTF_8 = Decoding(encoding="utf-8", is_certain=True)
+_UTF_8 = Charset(encoding="utf-8", is_certain=True)
 
 
 @dataclass(frozen=True)
@@ -49,8 +48,8 @@ class Dataset:
     pairs: list[str]  # empty if any will do
     dev_name: str
     test_name: str
-    pieces_a_sentence: int  # roughly, like the next: both serve only for estimates
-    bytes_a_pair: int
+    tokens_per_sentence: int  # roughly, like the next: both serve only for estimates
+    bytes_per_pair: int
     more_tests: dict[str, str] = field(default_factory=dict)  # their splits, and their names
     grammar: dict[str, int] = field(default_factory=dict)  # the limits of `demo_split`
     address: str = ""  # of the files that list none

@@ -27,7 +27,7 @@ def setting(key: str) -> str:
 
 
 @dataclass(frozen=True)
-class Decoding:
+class Charset:
     """Besides Unicode, a file may be in `encoding`, or else in one that suits the `languages`."""
 
     languages: tuple[str, ...] = ()
@@ -57,7 +57,7 @@ class Decoding:
         )
         return found["encoding"] or default
 
-    def of_side(self, side: int) -> "Decoding":
+    def of_side(self, side: int) -> "Charset":
         """For a file that holds only the source (0) or the target (1)."""
         return replace(self, languages=self.languages[side : side + 1])
 
@@ -71,10 +71,10 @@ class Decoding:
         return _WINDOWS_AND_MAC if known == {"en"} else _WESTERN
 
 
-DETECTED = Decoding()
+DETECTED = Charset()
 
 
-def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
+def text_blocks(source: Source, charset: Charset) -> Iterator[str]:
     """Without a byte-order mark. The text before a fault comes out before the error."""
     decoder, encoding, lines = None, "UTF-8", 1
     legacy_line = 0  # the first that is not UTF-8, if the file's encoding is a guess
@@ -82,11 +82,11 @@ def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
         while (block := file.read1(BLOCK_BYTES)) or decoder:
             # Plain ASCII reads the same in every encoding, so the choice waits for other bytes.
             if not decoder and not _is_plain(block):
-                block, encoding = _sampled(block, file, source, decoding)
+                block, encoding = _sampled(block, file, source, charset)
                 # Bad bytes become lone surrogates, so that the line that holds them can be named.
                 errors = "surrogatepass" if encoding.lower() in _WIDE else "surrogateescape"
                 decoder = codecs.getincrementaldecoder(encoding)(errors)
-                if not (decoding.encoding or encoding.startswith("UTF")):
+                if not (charset.encoding or encoding.startswith("UTF")):
                     legacy_line = lines + _lines_of_utf_8(block)
             if legacy_line and not block.isascii():
                 _check_guess(block, encoding, source, lines, legacy_line)
@@ -94,7 +94,7 @@ def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
                 text = decoder.decode(block, not block) if decoder else block.decode()
             except UnicodeError:
                 text = "\ud800"
-            if decoding.encoding:  # A zero can no longer mean another encoding.
+            if charset.encoding:  # A zero can no longer mean another encoding.
                 text = text.replace("\0", " ")
             fault = UNDECODABLE.search(text) if decoder else None
             text = text[: fault.start()] if fault else text
@@ -106,11 +106,11 @@ def text_blocks(source: Source, decoding: Decoding) -> Iterator[str]:
                 return
 
 
-def encoding_at_start(source: Source, decoding: Decoding) -> str:
+def encoding_at_start(source: Source, charset: Charset) -> str:
     """For a message. A start of plain ASCII counts as UTF-8."""
     with open_bytes(source) as file:
         block = file.read1(BLOCK_BYTES)
-        return "UTF-8" if _is_plain(block) else _sampled(block, file, source, decoding)[1]
+        return "UTF-8" if _is_plain(block) else _sampled(block, file, source, charset)[1]
 
 
 def _is_plain(block: bytes) -> bool:
@@ -118,14 +118,14 @@ def _is_plain(block: bytes) -> bool:
 
 
 def _sampled(
-    block: bytes, file: io.BufferedReader, source: Source, decoding: Decoding
+    block: bytes, file: io.BufferedReader, source: Source, charset: Charset
 ) -> tuple[bytes, str]:
     """The block with what else was read to judge it, and its encoding."""
     if isinstance(source, Member) or is_regular(source):
         block += file.read(SAMPLE_BYTES)
     elif not block.rstrip(b"\0").endswith(b"\n"):  # A pipe's writer may wait for an answer.
         block += file.readline(BLOCK_BYTES)
-    return block, codecs.lookup(decoding.encoding_of(block)).name.upper()
+    return block, codecs.lookup(charset.encoding_of(block)).name.upper()
 
 
 def _lines_of_utf_8(block: bytes) -> int:

@@ -12,11 +12,19 @@ from aiayn.base.files import atomic_file, file_sha256
 from aiayn.base.progress import Progress, warn
 from aiayn.base.resources import require_disk
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.held_out import Hashes, Sets, draw, find, hashes_file
+from aiayn.corpus.held_out import (
+    LEAKING,
+    Hashes,
+    Overlap,
+    Sets,
+    draw,
+    find,
+    hashes_file,
+    without_sources,
+)
 from aiayn.corpus.lines import Pair
-from aiayn.corpus.overlap import LEAKING, Overlap, without_sources
-from aiayn.corpus.own import read_files
-from aiayn.corpus.settings import EVALUATED, OWN_FILES, CorpusSettings
+from aiayn.corpus.settings import EVALUATED, USER_FILES, CorpusSettings
+from aiayn.corpus.user_files import read_files
 
 
 class CorpusRecord(TypedDict):
@@ -67,7 +75,7 @@ def drop_blank(pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:
             dropped["blank target" if source else "blank source" if target else "blank"] += 1
 
 
-def own_pairs(
+def user_pairs(
     pair: str, settings: CorpusSettings, split: str, dropped: Counter[str]
 ) -> Iterator[Pair]:
     return drop_blank(read_files(settings.files(split), pair, settings, dropped), dropped)
@@ -83,7 +91,7 @@ def prepare_corpus(
     dropped: Counter[str] = Counter()
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
-        if settings.dataset == OWN_FILES:
+        if settings.dataset == USER_FILES:
             train, sets = _own_splits(pair, settings, fixed, Path(scratch), dropped)
         else:
             train, sets = _published_splits(pair, settings, folder, cache, dropped)
@@ -117,7 +125,7 @@ def _published_splits(
 ) -> tuple[Iterator[Pair], Sets]:
     """The training pairs and the other sets, as published, so that scores compare with others'."""
     dataset, accepted = find_dataset(settings.dataset), settings.accept_sha256
-    text = dataset.lines(pair, settings.train_limit) * dataset.bytes_a_pair
+    text = dataset.lines(pair, settings.train_limit) * dataset.bytes_per_pair
     needs = Counter({cache: sum(dataset.missing(pair, cache).values())})
     require_disk(needs + Counter({folder: text}), f"{dataset.title} {pair}")
     splits = {split: dataset.read(pair, split, cache, accepted) for split in settings.splits}
@@ -131,7 +139,7 @@ def _own_splits(
     """The training pairs, without any source of the other sets, and those sets."""
     named = [split for split in (*EVALUATED, *settings.more_tests) if settings.files(split)]
     sets = {split: _named_set(pair, split, settings) for split in named}
-    train = own_pairs(pair, settings, "train", dropped)
+    train = user_pairs(pair, settings, "train", dropped)
     if splits := settings.held_out_splits:
         write_split(train, scratch, pair, "all")
         pairs = read_split(scratch, pair, "all")
@@ -152,7 +160,7 @@ def _own_splits(
 
 def _named_set(pair: str, split: str, settings: CorpusSettings) -> list[Pair]:
     dropped: Counter[str] = Counter()
-    pairs = list(own_pairs(pair, settings, split, dropped))
+    pairs = list(user_pairs(pair, settings, split, dropped))
     for reason, count in dropped.items():
         warn(f"{count:,} row(s) of the {pair} {split} files are left out: {reason}.")
     return pairs

@@ -6,9 +6,9 @@ from typing import Literal
 
 from aiayn.base.errors import SettingError, require_at_least
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.encodings import Decoding
+from aiayn.corpus.encodings import Charset
 
-OWN_FILES = "files"  # the dataset that is the user's own
+USER_FILES = "files"  # the dataset that is the user's own
 EVALUATED = ("dev", "test")
 SPLITS = ("train", *EVALUATED)
 _PAIR = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-([A-Za-z][A-Za-z0-9_]{0,19})")
@@ -35,10 +35,10 @@ class CorpusSettings:
     def __post_init__(self) -> None:
         find_dataset(self.dataset)
         require_at_least(1, self, "train_limit", "eval_limit", "held_out")
-        if self.dataset == OWN_FILES and not self.train_files:
+        if self.dataset == USER_FILES and not self.train_files:
             raise SettingError("train_files", "is empty. Name a table, or two aligned files.")
-        if self.dataset != OWN_FILES and any(map(self.files, self.splits)):
-            problem = f"is {self.dataset}, so the files named are not read. Set it to {OWN_FILES}."
+        if self.dataset != USER_FILES and any(map(self.files, self.splits)):
+            problem = f"is {self.dataset}, so the files named are not read. Set it to {USER_FILES}."
             raise SettingError("dataset", problem)
         for name, files in (self.test_sets or {}).items():
             if not (re.fullmatch(r"[a-z0-9_-]{1,32}", name) and files):
@@ -51,7 +51,7 @@ class CorpusSettings:
             raise SettingError("columns", f"is {list(self.columns)}, but columns count from 1")
         if self.separator is not None and not re.fullmatch(r'[^"\r\n\w ]', self.separator):
             raise SettingError("delimiter", f"is {self.delimiter!r}, but must be one sign, or tab")
-        Decoding(encoding=self.encoding)
+        Charset(encoding=self.encoding)
 
     @property
     def separator(self) -> str | None:
@@ -70,15 +70,17 @@ class CorpusSettings:
     @property
     def held_out_splits(self) -> list[str]:
         """The dev and test sets for which no file is named."""
-        return [split for split in EVALUATED if self.dataset == OWN_FILES and not self.files(split)]
+        return [
+            split for split in EVALUATED if self.dataset == USER_FILES and not self.files(split)
+        ]
 
     def files(self, split: str) -> tuple[str, ...]:
         if split not in SPLITS:
             return tuple((self.test_sets or {}).get(split.removeprefix("test-"), ()))
         return tuple(getattr(self, f"{split}_files"))
 
-    def decoding(self, pair: str) -> Decoding:
-        return Decoding(languages_of(pair), self.encoding)
+    def charset(self, pair: str) -> Charset:
+        return Charset(languages_of(pair), self.encoding)
 
 
 def languages_of(pair: str) -> tuple[str, str]:

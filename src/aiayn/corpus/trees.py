@@ -7,7 +7,7 @@ from itertools import accumulate, compress
 from typing import NamedTuple
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.encodings import DETECTED, Decoding
+from aiayn.corpus.encodings import DETECTED, Charset
 from aiayn.corpus.lines import read_lines
 from aiayn.corpus.streams import Source
 
@@ -56,16 +56,16 @@ class Tree:
         return f"(TOP{''.join(parts)})"
 
 
-def read_trees(source: Source, decoding: Decoding = DETECTED) -> list[Tree | None]:
+def read_trees(source: Source, charset: Charset = DETECTED) -> list[Tree | None]:
     """One tree a line, as EVALB has them, with None for a blank line. Or trees over many lines."""
-    lines = [line for line in numbered_lines(source, decoding) if not line[1].startswith(_NOTICE)]
+    lines = [line for line in numbered_lines(source, charset) if not line[1].startswith(_NOTICE)]
     if any(line.count("(") != line.count(")") for _, line in lines):
         return list(_trees(lines, source))
     return [next(_trees([line], source), None) for line in lines]
 
 
-def numbered_lines(source: Source, decoding: Decoding = DETECTED) -> Iterator[tuple[int, str]]:
-    return enumerate(read_lines(source, decoding), start=1)
+def numbered_lines(source: Source, charset: Charset = DETECTED) -> Iterator[tuple[int, str]]:
+    return enumerate(read_lines(source, charset), start=1)
 
 
 def parse_tree(text: str) -> Tree:

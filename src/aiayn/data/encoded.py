@@ -1,11 +1,12 @@
-"""A split as piece ids on disk, read through a memory map.
+"""A split as token ids on disk, read through a memory map.
 
 `<split>.tokens` holds each pair's source and then its target, both ending in EOS.
 `<split>.lengths.npy` holds their lengths, shape (pairs, 2).
 """
 
+import math
 from array import array
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -13,13 +14,14 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from aiayn.base.errors import UserError
 from aiayn.base.files import atomic_file
-from aiayn.base.progress import Progress
+from aiayn.base.progress import Progress, warn
 from aiayn.data.vocabulary import EOS, Vocabulary
 
 Integers = NDArray[np.int64]
 PAIRS_AT_ONCE = 10_000
-MAX_SCORED_PIECES = 4_096  # on a side; no sentence is this long, and attention is quadratic
+MAX_SCORED_TOKENS = 4_096  # on a side; no sentence is this long, and attention is quadratic
 
 
 class Side(NamedTuple):
@@ -79,3 +81,25 @@ def encode_split(
 
 def _token_type(vocab_size: int) -> str:
     return "<u2" if vocab_size <= 1 << 16 else "<u4"
+
+
+def reencode(folder: Path, vocabulary: Vocabulary, max_length: int, out: Path) -> None:
+    """Any vocabulary spells any text, so the tokens in `folder` give theirs back whole."""
+    for split in ("train", "dev"):
+        text = decoded_pairs(folder, split)
+        lengths, too_long = encode_split(text, vocabulary, out, split, max_length)
+        problem = f"{too_long:,} {split} pair(s) are too long for the model of train.init_from"
+        if not len(lengths):
+            raise UserError(f"All {problem}. Give each sentence a line of its own.")
+        if too_long:
+            warn(f"{problem}, and are left out.")
+
+
+def decoded_pairs(folder: Path, split: str, most: int | None = None) -> Iterator[tuple[str, str]]:
+    """All of a split, or `most` pairs that are spread evenly over it."""
+    vocabulary = Vocabulary.load(folder)
+    encoded = EncodedSplit(folder, split, len(vocabulary))
+    count = len(encoded.lengths)
+    for number in range(0, count, math.ceil(count / most) if most else 1):
+        source, target = (side.tokens[:-1].tolist() for side in encoded.take(np.array([number])))
+        yield vocabulary.decode(source), vocabulary.decode(target)

@@ -1,15 +1,26 @@
 """From a pair's clean text to its vocabulary and its encoded training and dev sets."""
 
-from collections.abc import Sequence
+import random
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, compress
 from pathlib import Path
 from typing import TypedDict
 
+import numpy as np
+
 from aiayn.base.errors import SettingError, UserError
-from aiayn.base.progress import warn
+from aiayn.base.progress import Progress, warn
+from aiayn.corpus.lines import Pair
 from aiayn.corpus.prepare import read_split
-from aiayn.data.encoded import MAX_SCORED_PIECES, encode_split
-from aiayn.data.subwords import SubwordSettings, learn_vocabulary
+from aiayn.data.encoded import MAX_SCORED_TOKENS, Integers, encode_split
+from aiayn.data.settings import SubwordSettings
 from aiayn.data.vocabulary import Vocabulary
+
+SAMPLE_SEED = 0
+
+SAMPLE_PAIRS = 100_000
 
 
 class EncodingRecord(TypedDict):
@@ -42,10 +53,10 @@ def prepare_data(
         problem = f"is {limit}, which drops all {too_long:,} training pairs. Raise it."
         raise SettingError("bpe.max_length", problem, pair)
     dev = read_split(corpus, pair, "dev")
-    dev_lengths, left_out = encode_split(dev, vocabulary, out, "dev", MAX_SCORED_PIECES)
+    dev_lengths, left_out = encode_split(dev, vocabulary, out, "dev", MAX_SCORED_TOKENS)
     if left_out:
         problem = (
-            f"{left_out:,} {pair} dev pair(s) have over {MAX_SCORED_PIECES:,} tokens on a side"
+            f"{left_out:,} {pair} dev pair(s) have over {MAX_SCORED_TOKENS:,} tokens on a side"
         )
         if not len(dev_lengths):
             raise UserError(f"All {problem}. Give each sentence a line of its own.")
@@ -58,3 +69,43 @@ def prepare_data(
         "source_tokens": int(lengths[:, 0].sum()),
         "target_tokens": int(lengths[:, 1].sum()),
     }
+
+
+def learn_vocabulary(
+    pairs: Iterable[tuple[str, str]], count: int, settings: SubwordSettings, whole: Sequence[str]
+) -> Vocabulary:
+    """`pairs` is a stream of `count` pairs. Each word in `whole` becomes one token."""
+    chosen = np.arange(count) < settings.sample_pairs
+    np.random.default_rng(SAMPLE_SEED).shuffle(chosen)
+    sample = compress(pairs, chosen)
+    return Vocabulary.learn(chain.from_iterable(sample), settings.vocab_size, whole)
+
+
+@dataclass(frozen=True)
+class Survey:
+    pairs: int
+    sample: list[Pair]
+
+    def words(self) -> Counter[str]:
+        return Counter(word for pair in self.sample for text in pair for word in text.split())
+
+    def vocabulary(self, size: int) -> Vocabulary:
+        """Of at most `size` subword tokens."""
+        return Vocabulary.learn(chain.from_iterable(self.sample), size, exact=False)
+
+    def lengths(self, vocabulary: Vocabulary) -> Integers:
+        """(sample, 2): each side's subword tokens, with EOS."""
+        sides = (vocabulary.encode(side) for side in zip(*self.sample, strict=True))
+        return np.array([[len(tokens) + 1 for tokens in side] for side in sides]).T
+
+
+def survey(pairs: Iterable[Pair]) -> Survey:
+    sample, draw = list[Pair](), random.Random(0)
+    with Progress("reading", "pairs") as progress:
+        for number, pair in enumerate(pairs):
+            if number < SAMPLE_PAIRS:
+                sample.append(pair)
+            elif (place := draw.randrange(number + 1)) < SAMPLE_PAIRS:
+                sample[place] = pair
+            progress.advance()
+    return Survey(progress.done, sample)

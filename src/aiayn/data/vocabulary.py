@@ -13,14 +13,14 @@ from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import write_bytes
 
 FILE_NAME = "sentencepiece.model"
-UNK, BOS, EOS = 0, 1, 2  # There is no padding piece: batches are packed.
+UNK, BOS, EOS = 0, 1, 2  # There is no padding token: batches are packed.
 MAX_SENTENCE_BYTES = 4_192  # Sentencepiece leaves out longer ones, and fails if that is all.
 
 
 class Vocabulary:
     def __init__(self, serialized: bytes) -> None:
         self._serialized = serialized
-        self._pieces = sentencepiece.SentencePieceProcessor(model_proto=serialized)
+        self._processor = sentencepiece.SentencePieceProcessor(model_proto=serialized)
 
     @classmethod
     def learn(
@@ -30,7 +30,7 @@ class Vocabulary:
         whole_words: Sequence[str] = (),
         exact: bool = True,
     ) -> Self:
-        """Learn `size` pieces, or unless `exact` at most so many.
+        """Learn `size` tokens, or unless `exact` at most so many.
 
         Rare and unseen characters are spelt in bytes, so none is lost.
         """
@@ -81,38 +81,38 @@ class Vocabulary:
         return isinstance(other, Vocabulary) and self._serialized == other._serialized
 
     def __len__(self) -> int:
-        return int(self._pieces.get_piece_size())
+        return int(self._processor.get_piece_size())
 
     def encode(self, sentences: Sequence[str]) -> list[list[int]]:
-        """The pieces of each sentence, without EOS."""
-        return list(self._pieces.encode(list(sentences)))
+        """The tokens of each sentence, without EOS."""
+        return list(self._processor.encode(list(sentences)))
 
-    def decode(self, pieces: Sequence[int]) -> str:
-        """The text of some pieces. It is one line, whatever bytes they spell."""
-        return " ".join(self._pieces.decode(list(pieces)).replace("▁", " ").split())
+    def decode(self, tokens: Sequence[int]) -> str:
+        """The text of some tokens. It is one line, whatever bytes they spell."""
+        return " ".join(self._processor.decode(list(tokens)).replace("▁", " ").split())
 
-    def pieces(self) -> list[str]:
+    def tokens(self) -> list[str]:
         """As sentencepiece spells them, by id."""
-        return list(self._pieces.id_to_piece(list(range(len(self)))))
+        return list(self._processor.id_to_piece(list(range(len(self)))))
 
     def characters(self) -> set[str]:
         """Those that need not be spelt in bytes."""
-        return {piece for piece in self.pieces() if len(piece) == 1} | {" "}
+        return {token for token in self.tokens() if len(token) == 1} | {" "}
 
-    def starts_word(self, piece: int) -> bool:
-        return self._pieces.id_to_piece(piece).startswith("▁")
+    def starts_word(self, token: int) -> bool:
+        return self._processor.id_to_piece(token).startswith("▁")
 
     def maybe_invisible(self) -> list[int]:
-        """The pieces that show nothing, and the bytes, which may be part of some kind of space."""
-        return [p for p in range(len(self)) if self._pieces.is_byte(p) or not self.decode([p])]
+        """The tokens that show nothing, and the bytes, which may be part of some kind of space."""
+        return [p for p in range(len(self)) if self._processor.is_byte(p) or not self.decode([p])]
 
-    def labels(self, pieces: Sequence[int]) -> list[str]:
-        """Each piece as readable text. A dot marks one that continues a word."""
+    def labels(self, tokens: Sequence[int]) -> list[str]:
+        """Each token as readable text. A dot marks one that continues a word."""
         labels: list[str] = []
-        for are_bytes, group in groupby(pieces, self._pieces.is_byte):
+        for are_bytes, group in groupby(tokens, self._processor.is_byte):
             run = list(group)
             if are_bytes:  # Each byte is labelled with the character that it is part of.
-                spelt = bytes(int(self._pieces.id_to_piece(p)[1:-1], 16) for p in run)
+                spelt = bytes(int(self._processor.id_to_piece(p)[1:-1], 16) for p in run)
                 for sign in spelt.decode(errors="surrogateescape"):
                     own = sign.encode(errors="surrogateescape")
                     labels += [f"·{own.decode(errors='replace')}"] * len(own)

@@ -1,24 +1,37 @@
-"""Searching one batch of sentences, in lanes where that is faster."""
+"""Models on one batch: beam search, forced decoding, and the check that the two agree."""
 
+import math
 from collections.abc import Sequence
+from contextlib import suppress
+from copy import deepcopy
+from functools import partial
 
 import torch
+from torch import Tensor
+from torch.nn import functional as F
 
-from aiayn.decoding.constraints import Constraint
-from aiayn.decoding.joint import JointDecoder
-from aiayn.decoding.search import Check, Goal, Hypothesis, beam_search
+from aiayn.base.errors import UserError
+from aiayn.base.progress import warn
+from aiayn.data.vocabulary import BOS, EOS
+from aiayn.decoding.search import BeamOptions, Check, Constraint, Hypothesis, beam_search
 from aiayn.kernels.lanes import in_lanes, lane_count
 from aiayn.kernels.loops import compiled_loops
-from aiayn.models.protocol import Seq2Seq, device_of
+from aiayn.models.packing import Packed
+from aiayn.models.protocol import Decoder, Seq2Seq, device_of
 
 ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model
+
+ABSOLUTE, RELATIVE = 5e-3, 1e-3  # in a sentence's log-probability; rounding is usually far less
+SENTENCES, EXTRA_LENGTH = 4, 4
+_MADE_UP = [[*range(260, 260 + length), EOS] for length in (7, 2, 12)]
+_MADE_UP_LENGTH = 24
 
 
 def search_batch(
     models: Sequence[Seq2Seq],
     sources: Sequence[Sequence[int]],
-    max_pieces: Sequence[int],
-    goal: Goal,
+    max_tokens: Sequence[int],
+    options: BeamOptions,
     constraints: Sequence[Constraint] = (),
     loops: bool = False,
     checks: Sequence[Check | None] = (),
@@ -28,12 +41,108 @@ def search_batch(
     @torch.inference_mode()
     @compiled_loops(loops)
     def search(rows: slice) -> list[list[Hypothesis]]:
-        steps = max(max_pieces[rows]) + 1
-        each = [model.start(sources[rows], goal.k, steps) for model in models]
-        decoder = JointDecoder(each) if each[1:] else each[0]
-        return beam_search(decoder, max_pieces[rows], goal, constraints[rows], checks[rows])
+        steps = max(max_tokens[rows]) + 1
+        each = [model.start(sources[rows], options.k, steps) for model in models]
+        decoder = EnsembleDecoder(each) if each[1:] else each[0]
+        return beam_search(decoder, max_tokens[rows], options, constraints[rows], checks[rows])
 
-    large = len(sources) * goal.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES
+    large = len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES
     lanes = min(lane_count(device_of(models[0])), len(sources)) if large else 1
     found = in_lanes(search, [slice(lane, None, lanes) for lane in range(lanes)])
     return [found[number % lanes][number // lanes] for number in range(len(sources))]
+
+
+def log_mean(log_probabilities: Sequence[Tensor]) -> Tensor:
+    return torch.stack(list(log_probabilities)).logsumexp(dim=0) - math.log(len(log_probabilities))
+
+
+class EnsembleDecoder:
+    """Several decoders in step, which beam search takes for one."""
+
+    def __init__(self, decoders: Sequence[Decoder]) -> None:
+        self._decoders, self.device = decoders, decoders[0].device
+
+    def step(self, tokens: Tensor) -> Tensor:
+        return log_mean([decoder.step(tokens).log_softmax(dim=-1) for decoder in self._decoders])
+
+    def follow(self, parents: Tensor) -> None:
+        for decoder in self._decoders:
+            decoder.follow(parents)
+
+    def keep(self, sentences: Tensor) -> None:
+        for decoder in self._decoders:
+            decoder.keep(sentences)
+
+
+@torch.inference_mode()
+def forced_scores(
+    model: Seq2Seq, sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]
+) -> Tensor:
+    """Each target token's log-probability, and that of each EOS. Neither side comes with EOS."""
+    device = device_of(model)
+    source = Packed.of([[*tokens, EOS] for tokens in sources], device)
+    shifted = Packed.of([[BOS, *tokens] for tokens in targets], device)
+    gold = torch.tensor([token for tokens in targets for token in (*tokens, EOS)], device=device)
+    return -F.cross_entropy(model.logits(model(source, shifted)), gold, reduction="none")
+
+
+def disagreement(
+    model: Seq2Seq, sources: Sequence[Sequence[int]], limits: Sequence[int], least: int = 1
+) -> tuple[float, float] | None:
+    """The log-probability of a translation by search, and by `forward`, if those differ."""
+    found = [
+        best for [best] in search_batch([model], sources, limits, BeamOptions(2, 0.6, 1, least))
+    ]
+    by_token = forced_scores(model, [one[:-1] for one in sources], [one.tokens for one in found])
+    for best, tokens in zip(found, by_token.split([len(h.tokens) + 1 for h in found]), strict=True):
+        forced = float(tokens.sum())
+        if not math.isclose(best.log_probability, forced, rel_tol=RELATIVE, abs_tol=ABSOLUTE):
+            return best.log_probability, forced
+    return None
+
+
+def _beyond_rounding(
+    model: Seq2Seq, sources: Sequence[Sequence[int]], limits: Sequence[int], least: int = 1
+) -> tuple[float, float] | None:
+    """`disagreement`, if it remains in fp64.
+
+    A deep model without normalisation can amplify fp32's rounding past any fixed tolerance.
+    """
+    if scores := disagreement(model, sources, limits, least):
+        with suppress(RuntimeError, TypeError):  # A user's model may run in fp32 alone.
+            if not disagreement(deepcopy(model).double(), sources, limits, least):
+                return None
+    return scores
+
+
+def require_agreement(name: str, model: Seq2Seq, sentences: Sequence[Sequence[int]]) -> None:
+    """On a few of these sentences, spread over their lengths."""
+    most = model.settings.max_positions - 1
+    ordered = sorted((one[:most] for one in sentences if one), key=len, reverse=True)
+    chosen = ordered[:: len(ordered) // SENTENCES or 1][:SENTENCES]
+    limits = [min(len(one) + EXTRA_LENGTH, most) for one in chosen]
+    if chosen and (scores := _beyond_rounding(model, [[*one, EOS] for one in chosen], limits)):
+        raise UserError(
+            f"{name} is not scored, since beam search disagrees with its `forward`: the same "
+            f"translation has the log-probability {scores[0]:.3f} by one, and {scores[1]:.3f} by "
+            "the other. Either its `start` computes something else, or a position sees later "
+            "ones or other sentences. Without `start`, decoding reruns `forward`."
+        )
+
+
+def drop_unfit_start(model: Seq2Seq, vocab_size: int) -> None:
+    """A user's subclass inherits a `start` that knows only our own ways to mix positions."""
+    inherited = getattr(model.start, "__module__", "").startswith("aiayn.")
+    if not (model.settings.own_class and inherited):
+        return
+    sources = [[token % vocab_size for token in one] for one in _MADE_UP]
+    longest = min(_MADE_UP_LENGTH, model.settings.max_positions - 1)
+    least = longest // 2 or 1
+    with suppress(Exception):  # If `forward` itself is at fault, it will raise again.
+        if not _beyond_rounding(model, sources, [longest, least, longest], least):
+            return
+    vars(model)["start"] = partial(Seq2Seq.start, model)
+    warn(
+        f"{model.settings.architecture} cannot use the cache of keys and values, so beam search "
+        "reruns its `forward` at each step. That is exact, and slower."
+    )

@@ -15,9 +15,8 @@ import regex
 from aiayn.base.errors import UserError
 from aiayn.corpus.languages import language_of, script_of
 from aiayn.corpus.lines import normalize
-from aiayn.data.facts import UNSPACED, TextFacts, script_name
+from aiayn.data.text_stats import UNSPACED, TextStats, script_name
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.decoding.markup import BREAK, LIST_MARKS, PROTECTED
 
 # The shares of its training text from which on a model counts as trained on such text.
 PROSE = 0.5
@@ -52,6 +51,50 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:['’]\p{L}++)?")
 _PLAIN_WORDS = regex.compile(r"\p{L}[\p{L} ,'-]*+[.!?]?")
 _LETTER = regex.compile(r"\p{L}")
 
+_NOT_A_SENTENCE = r"(?!(?:\p{L}++[ ]){3})"  # Prose can stand in any kind of brackets.
+_TAG = rf"</?(?=[A-Za-z\d]){_NOT_A_SENTENCE}[^<>]{{0,1000}}+> | <[!%?][^<>]{{0,1000}}+>"
+_ESCAPE = r"&\#?\w{1,30}; | \\[nrt](?![a-z]) | \x1b\[[\d;]{0,30}[A-Za-z]"  # and colour codes
+_CODE = r"`[^`]{1,1000}+` | ^```.*"
+_AROUND_A_LINK = r"!?\[(?=[^\[\]]{1,200}+\]\() | \]\([^\s()]*+\)"  # in Markdown
+_PLACEHOLDER = rf"""
+      \$?\{{\{{[^{{}}]{{0,200}}+\}}\}} | [$%]?\{{{_NOT_A_SENTENCE}[^{{}}]{{0,200}}+\}}
+    | \[\[\w{{1,50}}\]\] | __[A-Z\d]{{1,50}}__ | %[A-Z_]{{2,50}}% | \$[A-Za-z_]\w*+
+    | (?<!\d)%(?:\(\w{{1,50}}\)|\d\$)?[\d.]{{0,5}}[sdif@](?![a-z])
+"""
+_URL_OR_PATH = rf"""
+    (?:[A-Za-z][A-Za-z+]*+://|www\.|mailto:|[A-Z]:\\|[.~]{{0,2}}/(?=[A-Za-z.]))
+    (?:[^\s<>"()\[\]{UNSPACED}，。]|\([^\s()]*+\))+(?<![\p{{P}}--[/_=)]])
+"""
+_MAIL_OR_HANDLE = r"[A-Za-z\d_.+-]*+@[A-Za-z\d_-]++(?:\.[A-Za-z\d_-]++)*+ | \#[A-Za-z]\w*+"
+_HOST_OR_FILE = r"""
+    (?=\w\w)(?:[A-Za-z\d_-]++\.(?=[A-Za-z\d]))++
+    (?: com | org | net | edu | gov | info | [a-z]{2} | pdf | txt | html? | png | jpe?g | gif
+      | docx? | xlsx? | pptx? | csv | json | xml | ya?ml | zip | exe)\b(?:/[\w/-]*+)?
+"""
+_SNAKE_CASE = r"[A-Za-z\d]++(?:_[A-Za-z\d]++)++(?:\.[a-z]{2,4}\b)?"
+_VERSION = r"[vV]\d++(?:\.\d++)++"
+# As in A4 or a hash. A digit follows a letter, which it does not in 21st or 5km.
+_SERIAL = r"(?=[A-Za-z\d-]{0,40}?[A-Za-z]\d)[A-Za-z\d]++(?:-[A-Z\da-f]++\b)*+"
+_IDENTIFIER = f"{_SNAKE_CASE} | {_VERSION} | {_SERIAL}"
+_WORD_START = r"(?<![A-Za-z\d_.+\\/@\#~:-])(?=[!-~])"
+
+# Its one group is a span that has to reach the output as it stands.
+PROTECTED = regex.compile(
+    rf"""( {_TAG} | {_ESCAPE} | {_CODE} | {_AROUND_A_LINK} | {_PLACEHOLDER}
+    | {_WORD_START}(?:{_URL_OR_PATH} | {_MAIL_OR_HANDLE} | {_HOST_OR_FILE} | {_IDENTIFIER}))""",
+    regex.VERBOSE | regex.V1,
+)
+# No sentence goes on over one of these tags, or into a table's next cell.
+BREAK = regex.compile(r"(?i)<(?:br|hr|p|div|li|t[dhr]|d[dt]|h[1-6])\b[^<>]{0,1000}+>|(?<= )\|(?= )")
+LIST_MARKS = regex.compile(
+    r"""(?:(?:
+      [-*+•‣◦▪–—] | >++ | \#{1,6} | \[[ xX]\]
+    | \d{1,3}(?:\.\d{1,3}){0,4}[.)]
+    | \(?(?:\w|\d\d|[ivx]{2,4})\) | (?:[a-z]|[ivx]{2,4}|[IVX]{2,4})\.
+    )\p{Zs}++)*+""",
+    regex.VERBOSE,
+)
+
 
 @dataclass(frozen=True)
 class Sentence:
@@ -84,22 +127,22 @@ class Line:
     gaps: list[str]  # between them: a space, nothing, or line breaks and the next margin
 
 
-def splits_sentences(facts: TextFacts) -> bool:
+def splits_sentences(text_stats: TextStats) -> bool:
     """By default."""
-    return facts.prose >= PROSE and facts.paragraphs < PARAGRAPHS
+    return text_stats.prose >= PROSE and text_stats.paragraphs < PARAGRAPHS
 
 
 class DocumentReader:
     """For one model. If that was not trained on prose, it gets its text as it stands."""
 
     def __init__(
-        self, vocabulary: Vocabulary, facts: TextFacts, language: str, split: bool | None
+        self, vocabulary: Vocabulary, text_stats: TextStats, language: str, split: bool | None
     ) -> None:
-        self._vocabulary, self._facts, self._language = vocabulary, facts, language
+        self._vocabulary, self._text_stats, self._language = vocabulary, text_stats, language
         self._characters = vocabulary.characters() | set("0123456789")
-        self.is_prose = facts.prose >= PROSE and any(map(str.isalpha, self._characters))
-        self.keeps_numbers = self.is_prose and facts.numbers_kept >= NUMBERS_KEPT
-        self._splits = splits_sentences(facts) if split is None else split
+        self.is_prose = text_stats.prose >= PROSE and any(map(str.isalpha, self._characters))
+        self.keeps_numbers = self.is_prose and text_stats.numbers_kept >= NUMBERS_KEPT
+        self._splits = splits_sentences(text_stats) if split is None else split
 
     def read(self, line: str) -> Line:
         if not self.is_prose:
@@ -180,7 +223,7 @@ class DocumentReader:
         return sentence.protecting(_runs_of(rest)) if (rest := unseen - set(known)) else sentence
 
     def _unseen(self, text: str) -> set[str]:
-        in_bytes, learnt = set(text) - self._characters, self._facts.byte_scripts
+        in_bytes, learnt = set(text) - self._characters, self._text_stats.byte_scripts
         if learnt is None and in_bytes and script_of(self._language) not in ("Latn", ""):
             # Nothing is noted, and fine-tuning may have taught it the source's script in bytes.
             return {sign for sign in in_bytes if unicodedata.category(sign)[0] not in "LM"}
@@ -197,7 +240,7 @@ class DocumentReader:
         words = _WORD.findall(" ".join(sentence.parts[::2]))
         raised = [word for word in words if word[1:].isupper()]
         is_title = _is_title(words)
-        if not (raised or is_title) or self._facts.capitals >= CAPITALS:
+        if not (raised or is_title) or self._text_stats.capitals >= CAPITALS:
             return sentence
         in_capitals = len(raised) > 1 and all(map(str.isupper, words))
         changing = set(words if in_capitals or is_title else raised)
@@ -212,7 +255,7 @@ class DocumentReader:
     def _usual_form(self, word: str, in_capitals: bool) -> str:
         """The vocabulary shows a word's usual case, since that takes the fewest tokens."""
         forms = [word.lower(), word.capitalize(), word]
-        tokens = [len(pieces) for pieces in self._vocabulary.encode(forms)]
+        tokens = list(map(len, self._vocabulary.encode(forms)))
         # Among small letters, a short word in capitals may be an acronym, unless it is common.
         is_common = min(tokens) == 1 and (tokens[-1] > 2 or not word.isupper())
         is_stressed = word[1:].isupper() and len(word) > LONGEST_ACRONYM

@@ -4,46 +4,60 @@ Each step keeps the k best continuations. Those that end in EOS leave the beam, 
 greedy search. A sentence is done when no open hypothesis could still beat its n best finished ones.
 """
 
+import math
 from bisect import insort
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Protocol
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from torch import Tensor
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
-from aiayn.decoding.constraints import BeamStates, Constraint
 from aiayn.kernels.best_tokens import best_tokens
 from aiayn.models.packing import to_device
 from aiayn.models.protocol import Decoder
 
 MOST_TO_SORT = 1_024  # candidates. Sorting keeps ties in order, but is slow for a wide beam.
 
-Check = Callable[[list[int]], bool]  # of a finished hypothesis's pieces
+Check = Callable[[list[int]], bool]  # of a finished hypothesis's tokens
 
 
 @dataclass(frozen=True)
 class Hypothesis:
-    pieces: list[int]  # without EOS
+    tokens: list[int]  # without EOS
     log_probability: float  # with EOS
     score: float  # the same, divided by the length penalty
     cut: bool  # whether the length limit ended it
 
 
 @dataclass(frozen=True)
-class Goal:
+class BeamOptions:
     k: int  # beams
     alpha: float
     n: int = 1  # hypotheses to return
-    min_pieces: int = 1
+    min_tokens: int = 1
     never_first: Sequence[int] = ()
     cut_ones_last: bool = False  # In the paper's search, the score alone decides.
 
     def banned_after(self, length: int) -> list[int]:
-        too_early = [EOS] if length < self.min_pieces else []
+        too_early = [EOS] if length < self.min_tokens else []
         return [UNK, BOS, *too_early, *(() if length else self.never_first)]
+
+
+class Constraint(Protocol):
+    """The outputs that are allowed for one sentence, as an automaton whose states never change."""
+
+    limit: int  # No allowed output has more tokens, EOS aside.
+
+    def start(self) -> Any: ...
+
+    def allowed(self, state: Any) -> Sequence[int]:
+        """At least one token, and EOS if the output may end here."""
+
+    def advance(self, state: Any, token: int) -> Any: ...
 
 
 def length_penalty(length: int, alpha: float) -> float:
@@ -53,41 +67,41 @@ def length_penalty(length: int, alpha: float) -> float:
 
 def beam_search(
     decoder: Decoder,
-    max_pieces: Sequence[int],
-    goal: Goal,
+    max_tokens: Sequence[int],
+    options: BeamOptions,
     constraints: Sequence[Constraint] = (),
     checks: Sequence[Check | None] = (),
 ) -> list[list[Hypothesis]]:
-    """Each sentence's hypotheses, best first. Sentence i gets at most `max_pieces[i]`, and EOS.
+    """Each sentence's hypotheses, best first. Sentence i gets at most `max_tokens[i]`, and EOS.
 
     With `constraints`, one for each sentence, probabilities are among the tokens that are allowed.
     A hypothesis that fails its sentence's check ranks after those that pass. The search for one
     that passes is given up when k better ones have failed.
     """
     states = BeamStates(constraints) if constraints else None
-    device, count, limits = decoder.device, len(max_pieces), np.array(max_pieces)
+    device, count, limits = decoder.device, len(max_tokens), np.array(max_tokens)
     # A log-probability can only fall, and the penalty is largest at the longest length.
-    largest_penalties = np.array([length_penalty(limit + 1, goal.alpha) for limit in max_pieces])
-    finished = _Finished(max_pieces, goal, checks or [None] * count)
+    largest_penalties = np.array([length_penalty(limit + 1, options.alpha) for limit in max_tokens])
+    finished = _Finished(max_tokens, options, checks or [None] * count)
     # The hypotheses stay on the host, which then waits for a GPU at one point of each step.
     active = np.arange(count)  # the sentence in each row of the arrays below
-    pieces = np.full((count, 1, 1), BOS)  # (sentences, beams, length)
+    prefixes = np.full((count, 1, 1), BOS)  # (sentences, beams, length)
     totals = np.zeros((count, 1), np.float32)  # each beam's log-probability
-    for length in range(max(max_pieces) + 1):
-        logits = decoder.step(to_device(pieces[..., -1], device))
+    for length in range(max(max_tokens) + 1):
+        logits = decoder.step(to_device(prefixes[..., -1], device))
         if states:
             logits = states.restrict(logits)
         must_end = limits[active] == length
-        values, tokens = _continuations(logits, goal.k, goal.banned_after(length), must_end)
+        values, tokens = _continuations(logits, options.k, options.banned_after(length), must_end)
         candidates = (totals[..., None] + values).reshape(len(active), -1)
         rows = np.arange(len(active))[:, None]
-        picks = _best_places(candidates, goal.k)
+        picks = _best_places(candidates, options.k)
         parents, ranks = np.divmod(picks, values.shape[2])
         totals, chosen = candidates[rows, picks], tokens[rows, parents, ranks]
-        pieces = np.concatenate([pieces[rows, parents], chosen[..., None]], axis=2)
+        prefixes = np.concatenate([prefixes[rows, parents], chosen[..., None]], axis=2)
 
         for row, beam in np.argwhere(chosen == EOS):
-            finished.add(active[row], pieces[row, beam, 1:-1], float(totals[row, beam]))
+            finished.add(active[row], prefixes[row, beam, 1:-1], float(totals[row, beam]))
         totals[chosen == EOS] = -np.inf
         is_open = totals.max(axis=1) / largest_penalties[active] > finished.to_beat[active]
         if not is_open.any():
@@ -98,7 +112,7 @@ def beam_search(
             states.follow(parents, chosen, totals > -np.inf)
         if not is_open.all():
             kept = _fill_gaps(is_open.tolist())
-            active, pieces, totals = active[kept], pieces[kept], totals[kept]
+            active, prefixes, totals = active[kept], prefixes[kept], totals[kept]
             decoder.keep(to_device(np.array(kept), device))
             if states:
                 states.keep(kept)
@@ -109,23 +123,23 @@ class _Finished:
     """Each sentence's n best hypotheses that have ended, and its k best that failed its check."""
 
     def __init__(
-        self, max_pieces: Sequence[int], goal: Goal, checks: Sequence[Check | None]
+        self, max_tokens: Sequence[int], options: BeamOptions, checks: Sequence[Check | None]
     ) -> None:
-        self._max_pieces, self._goal, self._checks = max_pieces, goal, checks
-        self._passed: list[list[Hypothesis]] = [[] for _ in max_pieces]
-        self._failed: list[list[Hypothesis]] = [[] for _ in max_pieces]
+        self._max_pieces, self._options, self._checks = max_tokens, options, checks
+        self._passed: list[list[Hypothesis]] = [[] for _ in max_tokens]
+        self._failed: list[list[Hypothesis]] = [[] for _ in max_tokens]
         # The last one's score, once a list is full.
-        self.to_beat = np.full(len(max_pieces), -np.inf)
+        self.to_beat = np.full(len(max_tokens), -np.inf)
 
-    def add(self, sentence: int, pieces: NDArray[Any], total: float) -> None:
-        score = total / length_penalty(len(pieces) + 1, self._goal.alpha)
+    def add(self, sentence: int, tokens: NDArray[Any], total: float) -> None:
+        score = total / length_penalty(len(tokens) + 1, self._options.alpha)
         if not score > self.to_beat[sentence]:
             return
-        new = Hypothesis(pieces.tolist(), total, score, len(pieces) == self._max_pieces[sentence])
-        if (check := self._checks[sentence]) and not check(new.pieces):
-            kept, most = self._failed[sentence], self._goal.k
+        new = Hypothesis(tokens.tolist(), total, score, len(tokens) == self._max_pieces[sentence])
+        if (check := self._checks[sentence]) and not check(new.tokens):
+            kept, most = self._failed[sentence], self._options.k
         else:
-            kept, most = self._passed[sentence], self._goal.n
+            kept, most = self._passed[sentence], self._options.n
         insort(kept, new, key=lambda one: (self._is_last(one), -one.score))
         del kept[most:]
         if len(kept) == most:
@@ -133,10 +147,10 @@ class _Finished:
 
     def best(self) -> list[list[Hypothesis]]:
         both = zip(self._passed, self._failed, strict=True)
-        return [sorted(a + b, key=self._is_last)[: self._goal.n] for a, b in both]
+        return [sorted(a + b, key=self._is_last)[: self._options.n] for a, b in both]
 
     def _is_last(self, hypothesis: Hypothesis) -> bool:
-        return hypothesis.cut and self._goal.cut_ones_last
+        return hypothesis.cut and self._options.cut_ones_last
 
 
 def _continuations(
@@ -163,3 +177,33 @@ def _fill_gaps(is_open: list[bool]) -> list[int]:
     count = sum(is_open)
     spare = [row for row in range(count, len(is_open)) if is_open[row]]
     return [row if is_open[row] else spare.pop() for row in range(count)]
+
+
+class BeamStates:
+    """Each beam's state under its sentence's constraint. A beam that is dead or done has None."""
+
+    def __init__(self, constraints: Sequence[Constraint]) -> None:
+        self._constraints = list(constraints)
+        self._states = [[constraint.start()] for constraint in constraints]
+
+    def restrict(self, logits: Tensor) -> Tensor:
+        """Before the softmax, so that a token that is forced costs nothing."""
+        banned = np.zeros(logits.shape, dtype=bool)
+        for row, constraint in enumerate(self._constraints):
+            for beam, state in enumerate(self._states[row]):
+                if state is not None:
+                    banned[row, beam] = True
+                    banned[row, beam, constraint.allowed(state)] = False
+        return logits.masked_fill_(torch.from_numpy(banned).to(logits.device), -math.inf)
+
+    def follow(self, parents: NDArray[Any], tokens: NDArray[Any], is_open: NDArray[Any]) -> None:
+        """All three are (sentences, beams)."""
+        rows = np.stack([parents, tokens, is_open], axis=2).tolist()
+        self._states = [
+            [constraint.advance(states[p], token) if alive else None for p, token, alive in beams]
+            for constraint, states, beams in zip(self._constraints, self._states, rows, strict=True)
+        ]
+
+    def keep(self, rows: Sequence[int]) -> None:
+        self._constraints = [self._constraints[row] for row in rows]
+        self._states = [self._states[row] for row in rows]

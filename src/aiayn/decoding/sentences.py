@@ -6,14 +6,12 @@ from functools import partial
 from typing import NamedTuple
 
 from aiayn.base.progress import Progress, warn
-from aiayn.corpus.chunks import chunks
 from aiayn.corpus.languages import has_spaces
-from aiayn.corpus.lines import normalize
+from aiayn.corpus.lines import chunks, normalize
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.constraints import Constraint
 from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.search import Check, Goal, Hypothesis
+from aiayn.decoding.search import BeamOptions, Check, Constraint, Hypothesis
 from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.gpus import gpu_memory
 from aiayn.kernels.hardware import explained_out_of_memory
@@ -54,10 +52,10 @@ def translate_lines(
     def limit(source_tokens: int) -> int:
         return source_tokens + search.extra_length
 
-    goal, outputs = Goal(search.beam_size, search.alpha), list[Output]()
+    options, outputs = BeamOptions(search.beam_size, search.alpha), list[Output]()
     with Progress("translating", "sentences") as progress:
         for chunk in chunks(lines):
-            found = search_texts(ensemble, [*map(normalize, chunk)], goal, limit, progress, {})
+            found = search_texts(ensemble, [*map(normalize, chunk)], options, limit, progress, {})
             outputs += [best for [best] in found]
     for number, output in enumerate(outputs, start=1):
         if problem := too_long(ensemble, output):
@@ -68,7 +66,7 @@ def translate_lines(
 def search_texts(
     ensemble: Ensemble,
     texts: Sequence[str],
-    goal: Goal,
+    options: BeamOptions,
     limit: Callable[[int], int],
     progress: Progress,
     checks: Mapping[int, Callable[[str], bool]],
@@ -79,17 +77,17 @@ def search_texts(
     text's number wins, unless that text is translated in parts.
     """
 
-    def passes(number: int, pieces: list[int]) -> bool:
-        return checks[number](vocabulary.decode(pieces))
+    def passes(number: int, tokens: list[int]) -> bool:
+        return checks[number](vocabulary.decode(tokens))
 
     parts, counts, vocabulary = list[_Part](), [], ensemble.vocabulary
-    for number, pieces in enumerate(vocabulary.encode(texts)):
-        sources = list(_parts(pieces, ensemble.max_pieces, vocabulary))
+    for number, tokens in enumerate(vocabulary.encode(texts)):
+        sources = list(_parts(tokens, ensemble.max_tokens, vocabulary))
         check = partial(passes, number) if number in checks and len(sources) == 1 else None
         parts += [_Part(source, limit(len(source)), check) for source in sources]
         counts.append(len(sources))
     with explained_out_of_memory("Beam search", "Lower the beam size"):
-        found = iter(_search(ensemble, parts, goal, progress))
+        found = iter(_search(ensemble, parts, options, progress))
     each = ([next(found) for _ in range(count)] for count in counts)
     return [joined(outputs, [gap_in(ensemble) for _ in outputs[1:]]) for outputs in each]
 
@@ -118,11 +116,11 @@ def gap_in(ensemble: Ensemble) -> str:
 
 def too_long(ensemble: Ensemble, output: Output) -> str | None:
     """The warning for a text that was translated in parts."""
-    if output.source_tokens <= ensemble.max_pieces:
+    if output.source_tokens <= ensemble.max_tokens:
         return None
     return (
         f"has {output.source_tokens:,} subword tokens, and the model's limit is "
-        f"{ensemble.max_pieces:,}. It is translated in parts; shorter sentences do better."
+        f"{ensemble.max_tokens:,}. It is translated in parts; shorter sentences do better."
     )
 
 
@@ -133,58 +131,58 @@ def search_within(
     search: SearchSettings,
 ) -> list[Hypothesis]:
     """Each line's best output among those that its constraint allows. No line is split."""
-    goal, found = Goal(search.beam_size, search.alpha), dict[int, Hypothesis]()
+    options, found = BeamOptions(search.beam_size, search.alpha), dict[int, Hypothesis]()
     sources, limits = ensemble.vocabulary.encode(lines), [one.limit for one in constraints]
-    loops = _repays_loops(ensemble, len(lines), goal)
+    loops = _repays_loops(ensemble, len(lines), options)
     with Progress("searching", "sentences", len(lines)) as progress:
-        for batch in _batches(limits, goal.k, _batch_multiple(ensemble)):
+        for batch in _batches(limits, options.k, _batch_multiple(ensemble)):
             inputs = [[*sources[n], EOS] for n in batch], [limits[n] for n in batch]
             rules = [constraints[n] for n in batch]
-            best = search_batch(ensemble.models, *inputs, goal, rules, loops)
+            best = search_batch(ensemble.models, *inputs, options, rules, loops)
             found.update((n, first) for n, [first] in zip(batch, best, strict=True))
             progress.advance(len(batch))
     return [found[number] for number in range(len(lines))]
 
 
-def _parts(pieces: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
+def _parts(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
     """Cut between words where there are any. A blank line has no part."""
     start = 0
-    while start < len(pieces):
+    while start < len(tokens):
         end = start + limit
-        if end < len(pieces):
-            end = next((i for i in range(end, start, -1) if vocabulary.starts_word(pieces[i])), end)
-        yield pieces[start:end]
+        if end < len(tokens):
+            end = next((i for i in range(end, start, -1) if vocabulary.starts_word(tokens[i])), end)
+        yield tokens[start:end]
         start = end
 
 
 def _search(
-    ensemble: Ensemble, parts: list[_Part], goal: Goal, progress: Progress
+    ensemble: Ensemble, parts: list[_Part], options: BeamOptions, progress: Progress
 ) -> list[list[Output]]:
-    def run(numbers: list[int], goal: Goal) -> Iterator[tuple[int, list[Output]]]:
+    def run(numbers: list[int], options: BeamOptions) -> Iterator[tuple[int, list[Output]]]:
         sources, limits, checks = zip(*(parts[number] for number in numbers), strict=True)
         inputs = [[*source, EOS] for source in sources], limits
-        searched = search_batch(ensemble.models, *inputs, goal, loops=loops, checks=checks)
+        searched = search_batch(ensemble.models, *inputs, options, loops=loops, checks=checks)
         for number, source, best in zip(numbers, sources, searched, strict=True):
             yield number, [_spelt(one, source, vocabulary) for one in best]
 
-    vocabulary, found, loops = ensemble.vocabulary, {}, _repays_loops(ensemble, len(parts), goal)
-    for batch in _batches([part.limit for part in parts], goal.k, _batch_multiple(ensemble)):
-        for number, outputs in run(batch, goal):
+    vocabulary, found, loops = ensemble.vocabulary, {}, _repays_loops(ensemble, len(parts), options)
+    for batch in _batches([part.limit for part in parts], options.k, _batch_multiple(ensemble)):
+        for number, outputs in run(batch, options):
             found[number] = [one for one in outputs if one.text]
-        # A model may spell nothing but spaces. It then has to start with a visible piece.
+        # A model may spell nothing but spaces. It then has to start with a visible token.
         if blank := [number for number in batch if not found[number]]:
-            found.update(run(blank, replace(goal, never_first=vocabulary.maybe_invisible())))
+            found.update(run(blank, replace(options, never_first=vocabulary.maybe_invisible())))
         progress.advance(len(batch))
     return [found[number] for number in range(len(parts))]
 
 
 def _spelt(found: Hypothesis, source: list[int], vocabulary: Vocabulary) -> Output:
-    text, tokens = vocabulary.decode(found.pieces), len(found.pieces) + 1
+    text, tokens = vocabulary.decode(found.tokens), len(found.tokens) + 1
     return Output(text, found.log_probability, tokens, found.cut, len(source))
 
 
-def _repays_loops(ensemble: Ensemble, sentences: int, goal: Goal) -> bool:
-    return sentences * goal.k * ensemble.models[0].settings.d_model >= BEAM_ELEMENTS_FOR_LOOPS
+def _repays_loops(ensemble: Ensemble, sentences: int, options: BeamOptions) -> bool:
+    return sentences * options.k * ensemble.models[0].settings.d_model >= BEAM_ELEMENTS_FOR_LOOPS
 
 
 def _batch_multiple(ensemble: Ensemble) -> int:

@@ -1,15 +1,263 @@
-"""Text in, text out: the Python API."""
+"""The one way from lines of text to translations, for the command, `Translator` and MLflow.
 
-from collections.abc import Iterable, Iterator
+Each sentence is searched once, with the model's settings. Only one that has protected spans, or
+whose numbers no hypothesis keeps, is searched a second time, without them.
+"""
+
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Self
 
-from aiayn.corpus.chunks import chunks
-from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.likelihood import likelihoods
-from aiayn.decoding.route import Route, Translation
+from aiayn.base.errors import SettingError
+from aiayn.base.progress import Progress, warn
+from aiayn.corpus.lines import chunks
+from aiayn.data.text_stats import has_digits, same_numbers, without_digits
+from aiayn.decoding.documents import DocumentReader, Line, Sentence
+from aiayn.decoding.ensemble import Ensemble, likelihoods
+from aiayn.decoding.search import BeamOptions, length_penalty
+from aiayn.decoding.sentences import Output, gap_in, joined, search_texts, too_long
+from aiayn.decoding.spans import Lifted, Span, have_number_words, lift, put_back
+
+# One sentence's memory grows with beams × its length limit, and its time with beams × that squared.
+MAX_BEAM_TOKENS = 100_000
+MAX_ATTENDED_TOKENS = 20_000_000
+# Up to this share of a chunk, reserves are searched in case, which costs less than a second round.
+FEW_RESERVES = 0.03
+# `extra_length` covers targets that are longer than their sources by up to this ratio.
+USUAL_LENGTH_RATIO = 1.25
+
+CUT = "reached the length limit, and its translation is cut. Raise the extra length if it is right."
+NUMBERS_CHANGED = "has numbers that the model does not keep. Its translation has others, or none."
+NUMBERS_PUT_BACK = "has numbers that the model does not keep. They are put back, in likely places."
+
+
+@dataclass(frozen=True)
+class Translation:
+    text: str
+    score: float  # the log-probability divided by the length penalty
+    log_probability: float  # natural, with EOS
+    cut: bool  # at the length limit
+
+
+@dataclass(frozen=True)
+class TranslatedLine:
+    translations: list[Translation]  # best first
+    problems: list[str]  # each as it would follow "line 3"
+
+
+@dataclass
+class _Attempt:
+    """A text to search, and what was found for it."""
+
+    text: str
+    lifted: Sequence[Span] = ()  # out of the text
+    to_copy: Sequence[str] = ()  # protected spans that are still in it
+    lifts_numbers: bool = False
+    outputs: list[Output] = field(default_factory=list)
+    loses_numbers: bool = False  # in its best output
+
+    def is_copied_by(self, output: str) -> bool:
+        return all(output.count(span) == self.text.count(span) for span in set(self.to_copy))
+
+
+class DocumentTranslator:
+    """An option that is None has the value in the model's folder."""
+
+    def __init__(
+        self,
+        ensemble: Ensemble,
+        n_best: int = 1,
+        beam_size: int | None = None,
+        alpha: float | None = None,
+        extra_length: int | None = None,
+        split_sentences: bool | None = None,
+    ) -> None:
+        search = ensemble.search.changed(beam_size, alpha, extra_length)
+        search.require_room_for(n_best)
+        self._ensemble, self._search = ensemble, search
+        self._options = BeamOptions(search.beam_size, search.alpha, n_best, cut_ones_last=True)
+        language = ensemble.pair.split("-")[0]
+        self._reader = DocumentReader(
+            ensemble.vocabulary, ensemble.text_stats, language, split_sentences
+        )
+        self._limit(1)
+
+    def stream(
+        self, chunks: Iterable[list[str]], name: object = "the input"
+    ) -> Iterator[list[list[Translation]]]:
+        """For each chunk, each line's translations. What is wrong with a line gets a warning."""
+        done = 0
+        with Progress("translating", "sentences") as progress:
+            for chunk in chunks:
+                lines = self.translate(chunk, progress)
+                progress.clear()
+                for number, line in enumerate(lines, start=done + 1):
+                    for problem in line.problems:
+                        warn(f"{name}, line {number} {problem}")
+                done += len(lines)
+                yield [line.translations for line in lines]
+
+    def translate(self, chunk: Sequence[str], progress: Progress) -> list[TranslatedLine]:
+        lines = [self._reader.read(line) for line in chunk]
+        sentences = [one for line in lines for one in line.sentences if self._needs_model(one)]
+        choices = [self._attempts(one) for one in sentences]
+        reserves = {n: one for n, one in enumerate(map(self._without_numbers, sentences)) if one}
+        ahead = reserves.values() if len(reserves) <= FEW_RESERVES * len(sentences) else ()
+        self._find_outputs([*chain.from_iterable(choices), *ahead], progress)
+
+        needed = [n for n in reserves if self._best(choices[n]).loses_numbers]
+        self._find_outputs([reserves[n] for n in needed if not reserves[n].outputs], progress)
+        for number in needed:
+            choices[number].insert(0, reserves[number])
+        finished = self._finished(sentences, [*map(self._best, choices)])
+        return [self._assembled(line, finished) for line in lines]
+
+    def _needs_model(self, sentence: Sentence) -> bool:
+        if not self._reader.is_prose or sentence.has_words():
+            return True
+        return not self._reader.keeps_numbers and any(map(has_digits, sentence.parts[::2]))
+
+    def _attempts(self, sentence: Sentence) -> list[_Attempt]:
+        """A model that carries the spans over by itself places them best."""
+        lifted = _Attempt(*lift(sentence.parts))
+        may_copy = sentence.spans and all(map(self._reader.may_copy, sentence.spans))
+        if may_copy and not sentence.in_capitals:
+            return [_Attempt("".join(sentence.parts), to_copy=sentence.spans), lifted]
+        return [lifted]
+
+    def _without_numbers(self, sentence: Sentence) -> _Attempt | None:
+        """The reserve for when no hypothesis keeps them: they are protected too."""
+        if not (self._reader.keeps_numbers and has_digits(sentence.original)):
+            return None
+        protected = sentence.protecting_numbers()
+        if protected == sentence or not protected.has_words():
+            return None
+        return _Attempt(*lift(protected.parts), lifts_numbers=True)
+
+    def _find_outputs(self, attempts: list[_Attempt], progress: Progress) -> None:
+        texts = [attempt.text for attempt in attempts]
+        checks = {
+            number: partial(self._keeps_all, attempt)
+            for number, attempt in enumerate(attempts)
+            if attempt.to_copy or self._checks_numbers(attempt)
+        }
+        found = search_texts(self._ensemble, texts, self._options, self._limit, progress, checks)
+        for attempt, outputs in zip(attempts, found, strict=True):
+            if attempt.lifts_numbers:  # The model was given no number, so it has made up any.
+                outputs = [replace(one, text=without_digits(one.text)) for one in outputs]
+            attempt.outputs = outputs
+            attempt.loses_numbers = self._changes_numbers(attempt, outputs[0].text)
+        # The check lets a small number go, which is right only if it has become a word.
+        passed = [one for one in attempts if self._checks_numbers(one) and not one.loses_numbers]
+        pairs = [(one.text, one.outputs[0].text) for one in passed]
+        for attempt, has_words in zip(
+            passed, have_number_words(self._ensemble, pairs), strict=True
+        ):
+            attempt.loses_numbers = not has_words
+
+    def _best(self, attempts: list[_Attempt]) -> _Attempt:
+        """The first that has the least wrong with it."""
+
+        def faults(attempt: _Attempt) -> tuple[bool, bool, bool]:  # The gravest comes first.
+            best = attempt.outputs[0]
+            return not attempt.is_copied_by(best.text), best.cut, attempt.loses_numbers
+
+        return min(attempts, key=faults)
+
+    def _keeps_all(self, attempt: _Attempt, output: str) -> bool:
+        return attempt.is_copied_by(output) and not self._changes_numbers(attempt, output)
+
+    def _checks_numbers(self, attempt: _Attempt) -> bool:
+        return attempt.lifts_numbers or (self._reader.keeps_numbers and has_digits(attempt.text))
+
+    def _changes_numbers(self, attempt: _Attempt, output: str) -> bool:
+        if attempt.lifts_numbers:
+            return has_digits(output)
+        return self._checks_numbers(attempt) and not same_numbers(attempt.text, output)
+
+    def _limit(self, source_tokens: int) -> int:
+        """Of an output's tokens."""
+        expected, ratio = source_tokens, self._ensemble.text_stats.length_ratio
+        if ratio > USUAL_LENGTH_RATIO:  # No training target was longer than the model's positions.
+            expected = math.ceil(min(ratio * source_tokens, self._ensemble.max_tokens))
+        limit, beams = expected + self._search.extra_length, self._search.beam_size
+        most = min(MAX_BEAM_TOKENS // limit, MAX_ATTENDED_TOKENS // limit**2)
+        if beams > most:
+            raise SettingError(
+                "beam_size",
+                f"is {beams:,}, and for an output of up to {limit:,} tokens the limit is {most:,}. "
+                "Lower it, or lower the extra length.",
+            )
+        return limit
+
+    def _finished(
+        self, sentences: list[Sentence], chosen: list[_Attempt]
+    ) -> Iterator[tuple[list[Output], list[str]]]:
+        """Each sentence's outputs, with its spans and capitals, and what is wrong with the best."""
+        lifted = [
+            Lifted(attempt.text, attempt.lifted, output.text)
+            for attempt in chosen
+            for output in attempt.outputs
+            if attempt.lifted
+        ]
+        with_spans = put_back(self._ensemble, lifted)
+        for sentence, attempt in zip(sentences, chosen, strict=True):
+            outputs = attempt.outputs.copy()
+            for rank, output in enumerate(outputs):
+                parts = next(with_spans) if attempt.lifted else [output.text]
+                if sentence.in_capitals:
+                    parts[::2] = map(str.upper, parts[::2])
+                if parts != [output.text]:
+                    outputs[rank] = replace(output, text="".join(parts).strip())
+            yield outputs, list(self._problems(attempt))
+
+    def _assembled(
+        self, line: Line, finished: Iterator[tuple[list[Output], list[str]]]
+    ) -> TranslatedLine:
+        """`finished` goes through the sentences that needed the model."""
+        each, problems = [], list[str]()
+        for sentence in line.sentences:
+            if self._needs_model(sentence):
+                outputs, its_problems = next(finished)
+                problems += its_problems
+            else:
+                outputs = [Output(sentence.original)] * self._options.n
+            each.append(outputs)
+        gaps = [*map(self._gap, line.sentences, line.gaps, line.sentences[1:])]
+        translations = [
+            Translation(
+                line.margin + output.text,
+                output.log_probability / length_penalty(output.tokens, self._options.alpha),
+                output.log_probability,
+                output.cut,
+            )
+            for output in joined(each, gaps)
+        ]
+        return TranslatedLine([*dict.fromkeys(translations)], [*dict.fromkeys(problems)])
+
+    def _gap(self, before: Sentence, in_source: str, after: Sentence) -> str:
+        """Between two sentences it is the target language's, and beside markup the source's."""
+        is_at_markup = before.original.endswith((">", "\\n")) or after.original.startswith(
+            ("<", "|", "\\")
+        )
+        is_copied = is_at_markup or not self._needs_model(before)
+        return in_source if is_copied or "\n" in in_source else gap_in(self._ensemble)
+
+    def _problems(self, attempt: _Attempt) -> Iterator[str]:
+        best = attempt.outputs[0]
+        if problem := too_long(self._ensemble, best):
+            yield problem
+        if best.cut:
+            yield CUT
+        if attempt.loses_numbers:
+            yield NUMBERS_CHANGED
+        elif attempt.lifts_numbers:
+            yield NUMBERS_PUT_BACK
 
 
 class Translator:
@@ -65,8 +313,10 @@ class Translator:
         split_sentences: bool | None = None,
     ) -> Iterator[list[Translation]]:
         """Each sentence's best translations with their scores, reading a bounded way ahead."""
-        route = Route(self._ensemble, n_best, beam_size, alpha, extra_length, split_sentences)
-        return chain.from_iterable(route.stream(chunks(_sentences(sentences))))
+        translator = DocumentTranslator(
+            self._ensemble, n_best, beam_size, alpha, extra_length, split_sentences
+        )
+        return chain.from_iterable(translator.stream(chunks(_sentences(sentences))))
 
     def log_probabilities(self, sources: Iterable[str], targets: Iterable[str]) -> list[float]:
         """The natural log-probability of each target, EOS included, given its source."""

@@ -11,17 +11,15 @@ from numpy.typing import NDArray
 from aiayn.base import paths
 from aiayn.base.files import atomic_file, file_sha256, read_json, write_json, write_text
 from aiayn.base.progress import Progress
-from aiayn.corpus.chunks import chunks
-from aiayn.corpus.lines import Pair
+from aiayn.corpus.demo import sample_pairs
+from aiayn.corpus.lines import Pair, chunks
 from aiayn.corpus.prepare import read_split, splits_to_test
-from aiayn.corpus.samples import sample_pairs
-from aiayn.data.encoded import MAX_SCORED_PIECES
-from aiayn.decoding.agreement import require_agreement
-from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.likelihood import likelihoods
-from aiayn.decoding.route import Route, Translation
+from aiayn.data.encoded import MAX_SCORED_TOKENS
+from aiayn.decoding.batch import require_agreement
+from aiayn.decoding.ensemble import Ensemble, likelihoods
 from aiayn.decoding.sentences import Output, translate_lines
 from aiayn.decoding.settings import SearchSettings
+from aiayn.decoding.translator import DocumentTranslator, Translation
 from aiayn.experiment.loading import load_run_model
 from aiayn.experiment.record import (
     BLEU_COUNTS,
@@ -34,7 +32,7 @@ from aiayn.experiment.record import (
     Sample,
 )
 from aiayn.models.folder import WEIGHTS, checkpoint_path, chosen_checkpoint
-from aiayn.scoring.bleu import chrf_counts, score, sentence_counts
+from aiayn.scoring.metrics import chrf_counts, score, sentence_counts
 from aiayn.training.objective import per_token_perplexity
 
 EXAMPLES = 20  # dev sentences
@@ -103,7 +101,7 @@ class Scorer:
         """By the paper's method for its tables, and otherwise as `aiayn translate` does."""
         if self._line_by_line:
             return translate_lines(ensemble, sources, self._search)
-        route = Route(replace(ensemble, search=self._search))
+        route = DocumentTranslator(replace(ensemble, search=self._search))
         with Progress("translating", "sentences") as progress:
             lines = [line for chunk in chunks(sources) for line in route.translate(chunk, progress)]
         return [line.translations[0] for line in lines]
@@ -135,5 +133,5 @@ def sentence_losses(ensemble: Ensemble, pairs: Sequence[Pair]) -> NDArray[np.flo
     """(pairs, 2): the negative log-likelihood and the pieces of each pair that can be scored."""
     sides = (ensemble.vocabulary.encode(side) for side in zip(*pairs, strict=True))
     longest = [max(len(source), len(target)) for source, target in zip(*sides, strict=True)]
-    fitting = (pair for pair, n in zip(pairs, longest, strict=True) if n <= MAX_SCORED_PIECES)
-    return np.array([[-one.log_probability, one.pieces] for one in likelihoods(ensemble, fitting)])
+    fitting = (pair for pair, n in zip(pairs, longest, strict=True) if n <= MAX_SCORED_TOKENS)
+    return np.array([[-one.log_probability, one.tokens] for one in likelihoods(ensemble, fitting)])

@@ -2,7 +2,7 @@
 
 from typing import Any, NotRequired, TypedDict
 
-from aiayn.scoring.bleu import Scores
+from aiayn.scoring.metrics import Scores
 from aiayn.training.record import TrainingRecord
 
 # The evaluations of a run. Table 2 takes the first, and Table 3 the last.

@@ -17,7 +17,7 @@ from aiayn.experiment.plan import Plan
 from aiayn.experiment.reading import is_current
 from aiayn.experiment.record import BLEU_COUNTS, TEST
 from aiayn.experiment.results import EnsembleResult, Results, Run, Scored
-from aiayn.scoring.bleu import sacrebleu_of
+from aiayn.scoring.metrics import sacrebleu_of
 from aiayn.training.record import TrainingRecord
 
 MISSING = "missing"  # the outcome of a planned run without a record

@@ -12,9 +12,9 @@ from aiayn.base.files import file_sha256, json_sha256, locate
 from aiayn.base.skipping import note_of
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.held_out import read_hashes
-from aiayn.corpus.own import group_files, require_distinct
 from aiayn.corpus.settings import SPLITS, CorpusSettings, languages_of
-from aiayn.data.subwords import SubwordSettings
+from aiayn.corpus.user_files import group_files, require_distinct
+from aiayn.data.settings import SubwordSettings
 from aiayn.data.vocabulary import FILE_NAME
 from aiayn.experiment.fine_tuning import hashes_of, with_its_shape
 from aiayn.experiment.plan import SYSTEMS, PlannedRun

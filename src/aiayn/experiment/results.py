@@ -25,8 +25,8 @@ from aiayn.experiment.record import (
     EvaluationRecord,
 )
 from aiayn.models.settings import ModelSettings
-from aiayn.scoring.bleu import chrf_of_each, paper_bleu, sacrebleu_of_each
 from aiayn.scoring.bootstrap import Draws, draws
+from aiayn.scoring.metrics import chrf_of_each, paper_bleu, sacrebleu_of_each
 from aiayn.scoring.noise import Gap, SeedNoise
 from aiayn.training.record import TrainingRecord
 from aiayn.training.settings import BOOKKEEPING, RunSettings, TrainingSettings

@@ -15,7 +15,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from aiayn.base.errors import SettingError, hint
 from aiayn.corpus.settings import CorpusSettings
-from aiayn.data.subwords import SubwordSettings
+from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
 from aiayn.models.settings import ModelSettings
 from aiayn.training.settings import AveragingSettings, TrainingSettings

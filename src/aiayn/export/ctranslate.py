@@ -10,7 +10,6 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import write_json
 from aiayn.data.vocabulary import BOS, EOS, UNK, Vocabulary
 from aiayn.decoding.settings import SearchSettings
-from aiayn.export.subwords import write_normalizing
 from aiayn.models.folder import Description
 from aiayn.models.transformer import Transformer
 
@@ -30,28 +29,27 @@ def write_ctranslate2(
         stack.position_encodings.encodings = _array(positions)
         for theirs, ours in zip(stack.layer, layers, strict=True):
             _fill_layer(theirs, ours)
-    pieces = description.vocabulary.pieces()
-    spec.register_source_vocabulary(pieces)
-    spec.register_target_vocabulary(pieces)
+    tokens = description.vocabulary.tokens()
+    spec.register_source_vocabulary(tokens)
+    spec.register_target_vocabulary(tokens)
     config = spec.config
-    config.unk_token, config.bos_token, config.eos_token = pieces[UNK], pieces[BOS], pieces[EOS]
-    config.decoder_start_token, config.add_source_eos = pieces[BOS], True
+    config.unk_token, config.bos_token, config.eos_token = tokens[UNK], tokens[BOS], tokens[EOS]
+    config.decoder_start_token, config.add_source_eos = tokens[BOS], True
     config.layer_norm_epsilon = 1e-5
     spec.validate()
     spec.optimize("int8" if int8 else None)
     spec.save(str(out))
-    write_normalizing(description.vocabulary, out)
 
 
 def write_options(description: Description, search: SearchSettings, out: Path) -> None:
     """The format has no place for the arguments of `translate_batch`, so they get a file."""
-    pieces, positions = description.vocabulary.pieces(), description.settings.max_positions
+    tokens, positions = description.vocabulary.tokens(), description.settings.max_positions
     options = {
         "beam_size": search.beam_size,
         "length_penalty": search.alpha,
         "max_input_length": positions,
         "max_decoding_length": positions + search.extra_length,
-        "suppress_sequences": [[pieces[UNK]], [pieces[BOS]]],
+        "suppress_sequences": [[tokens[UNK]], [tokens[BOS]]],
     }
     write_json(out / "options.json", options)
 
@@ -59,8 +57,8 @@ def write_options(description: Description, search: SearchSettings, out: Path) -
 def ctranslate2_scores(folder: Path, source: list[int], target: list[int]) -> list[float]:
     from ctranslate2 import Translator
 
-    pieces = Vocabulary.load(folder).pieces()
-    sides = ([[pieces[token] for token in side]] for side in (source, target))
+    tokens = Vocabulary.load(folder).tokens()
+    sides = ([[tokens[token] for token in side]] for side in (source, target))
     [result] = Translator(str(folder), compute_type="float32", intra_threads=1).score_batch(*sides)
     return list(result.log_probs)
 

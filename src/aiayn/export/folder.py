@@ -1,22 +1,26 @@
 """What both exports share: the checks, the table of positions, and a folder that is whole."""
 
 import re
+import sys
 import tempfile
-from collections.abc import Callable
+import unicodedata
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 
 import torch
 from numpy.random import default_rng
+from sentencepiece import SentencePieceNormalizer, set_min_log_level
 
 from aiayn.base.errors import UserError
-from aiayn.data.vocabulary import EOS
+from aiayn.base.files import write_bytes
+from aiayn.corpus.lines import normalize
+from aiayn.data.vocabulary import EOS, FILE_NAME, Vocabulary
+from aiayn.decoding.batch import forced_scores
 from aiayn.decoding.ensemble import stored_search
-from aiayn.decoding.forced import forced_scores
 from aiayn.export.ctranslate import ctranslate2_scores, write_ctranslate2, write_options
-from aiayn.export.marian import write_marian
-from aiayn.export.marian_check import marian_scores
+from aiayn.export.marian import marian_scores, write_marian
 from aiayn.models.folder import load_description, load_model
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import Transformer
@@ -48,9 +52,12 @@ def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> No
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
         if target == "transformers":
             write_marian(model, description, search, len(positions), Path(scratch))
+            for name in ("source.spm", "target.spm"):
+                write_normalizing(description.vocabulary, Path(scratch), name)
             _require_same(folder, model, partial(marian_scores, Path(scratch)))
         else:
             write_ctranslate2(model, description, positions, Path(scratch), int8=False)
+            write_normalizing(description.vocabulary, Path(scratch))
             _require_same(folder, model, partial(ctranslate2_scores, Path(scratch)))
             if int8:  # Its rounding would hide a small fault, so the check is of fp32.
                 write_ctranslate2(model, description, positions, Path(scratch), int8=True)
@@ -92,3 +99,40 @@ def _require_same(
             f"{(ours - theirs).abs().max():.2g} away from the model. Its code is no longer the "
             f"paper's Transformer. {_CURE}"
         )
+
+
+def write_normalizing(vocabulary: Vocabulary, out: Path, name: str = FILE_NAME) -> None:
+    from sentencepiece.sentencepiece_model_pb2 import ModelProto
+
+    vocabulary.save(out, name)
+    model = ModelProto.FromString((out / name).read_bytes())
+    model.normalizer_spec.name = "user_defined"
+    model.normalizer_spec.precompiled_charsmap = _compiled_rules()
+    write_bytes(out / name, model.SerializeToString())
+
+
+@cache
+def _compiled_rules() -> bytes:
+    from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
+
+    set_min_log_level(2)  # errors alone
+    lines = (f"{_in_hex(old)}\t{_in_hex(new)}\n" for old, new in dict(_rules()).items())
+    with tempfile.TemporaryDirectory() as scratch:
+        (path := Path(scratch, "rules.tsv")).write_text("".join(lines))
+        spec = SentencePieceNormalizer(rule_tsv=str(path)).serialized_normalizer_spec()
+    return NormalizerSpec.FromString(spec).precompiled_charsmap
+
+
+def _rules() -> Iterator[tuple[str, str]]:
+    """What `normalize` does to each character, whether that comes composed or decomposed."""
+    for character in map(chr, range(1, sys.maxunicode + 1)):
+        if character.isspace() and character != " ":
+            yield character, " "
+        elif (decomposed := unicodedata.normalize("NFD", character)) != character:
+            forms = (character, decomposed)
+            yield from ((form, normalize(form)) for form in forms if normalize(form) != form)
+    yield "\ufeff", ""
+
+
+def _in_hex(text: str) -> str:
+    return " ".join(f"{ord(character):X}" for character in text)

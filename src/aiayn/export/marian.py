@@ -5,13 +5,12 @@ from typing import Any
 
 import safetensors.torch
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from aiayn.base.files import write_bytes, write_json
+from aiayn.base.files import read_json, write_bytes, write_json
 from aiayn.data.vocabulary import BOS, EOS, UNK
 from aiayn.decoding.settings import SearchSettings
-from aiayn.export.subwords import write_normalizing
-from aiayn.models.folder import Description
+from aiayn.models.folder import Description, read_tensors
 from aiayn.models.transformer import Transformer
 
 _NAMES = {
@@ -27,7 +26,7 @@ _NAMES = {
     "after_cross.norm": "encoder_attn_layer_norm",
     "after_feed_forward.norm": "final_layer_norm",
 }
-# We have no padding piece. UNK can serve, since every text is spelt without it.
+# We have no padding token. UNK can serve, since every text is spelt without it.
 _IDS = {
     "pad_token_id": UNK,
     "bos_token_id": BOS,
@@ -53,20 +52,18 @@ def write_marian(
             "begin_suppress_tokens": [EOS],
         },
     )
-    pieces, (source, target) = description.vocabulary.pieces(), description.pair.split("-")
-    for name in ("source.spm", "target.spm"):
-        write_normalizing(description.vocabulary, out, name)
-    write_json(out / "vocab.json", {piece: number for number, piece in enumerate(pieces)})
+    tokens, (source, target) = description.vocabulary.tokens(), description.pair.split("-")
+    write_json(out / "vocab.json", {token: number for number, token in enumerate(tokens)})
     write_json(
         out / "tokenizer_config.json",
         {
             "tokenizer_class": "MarianTokenizer",
             "source_lang": source,
             "target_lang": target,
-            "unk_token": pieces[UNK],
-            "pad_token": pieces[UNK],
-            "bos_token": pieces[BOS],
-            "eos_token": pieces[EOS],
+            "unk_token": tokens[UNK],
+            "pad_token": tokens[UNK],
+            "bos_token": tokens[BOS],
+            "eos_token": tokens[EOS],
             "split_special_tokens": True,  # A "</s>" in a sentence is text.
             "clean_up_tokenization_spaces": False,
             "model_max_length": model.settings.max_positions,
@@ -114,3 +111,45 @@ def _config(model: Transformer, positions: int) -> dict[str, Any]:
         "forced_eos_token_id": None,
         **_IDS,
     }
+
+
+def marian_scores(folder: Path, source: list[int], target: list[int]) -> list[float]:
+    """The log-probability of each target token, and of EOS."""
+    config, weights = read_json(folder / "config.json"), read_tensors(folder / "model.safetensors")
+    x, y = _embed(weights, [*source, EOS]), _embed(weights, [BOS, *target])
+    for number in range(config["encoder_layers"]):
+        x = _layer(config, weights, "encoder", number)(x)
+    future = nn.Transformer.generate_square_subsequent_mask(len(y))
+    for number in range(config["decoder_layers"]):
+        y = _layer(config, weights, "decoder", number)(y, x, future)
+    log_p = (y @ weights["model.shared.weight"].T).log_softmax(dim=1)
+    return log_p[range(len(y)), [*target, EOS]].tolist()
+
+
+def _embed(weights: dict[str, Tensor], tokens: list[int]) -> Tensor:
+    x = weights["model.shared.weight"][tokens]
+    angles = torch.arange(len(x))[:, None] / 10000 ** (torch.arange(0, x.shape[1], 2) / x.shape[1])
+    sinusoids = torch.cat([angles.sin(), angles.cos()], dim=1)
+    return x * x.shape[1] ** 0.5 + sinusoids
+
+
+def _layer(
+    config: dict[str, Any], weights: dict[str, Tensor], stack: str, number: int
+) -> nn.Module:
+    kind = nn.TransformerEncoderLayer if stack == "encoder" else nn.TransformerDecoderLayer
+    layer = kind(config["d_model"], config[f"{stack}_attention_heads"], config[f"{stack}_ffn_dim"])
+    blocks = {"self_attn": "self_attn"}  # torch's names, and Marian's
+    if stack == "decoder":
+        blocks["multihead_attn"] = "encoder_attn"
+    names = {f"{torchs}.out_proj": f"{marians}.out_proj" for torchs, marians in blocks.items()}
+    norms = enumerate([*blocks.values(), "final"], start=1)
+    names |= {f"norm{place}": f"{block}_layer_norm" for place, block in norms}
+    names |= {"linear1": "fc1", "linear2": "fc2"}
+    own, state = f"model.{stack}.layers.{number}", dict[str, Tensor]()
+    for part in ("weight", "bias"):
+        state |= {f"{a}.{part}": weights[f"{own}.{b}.{part}"] for a, b in names.items()}
+        for a, b in blocks.items():
+            projections = [weights[f"{own}.{b}.{letter}_proj.{part}"] for letter in "qkv"]
+            state[f"{a}.in_proj_{part}"] = torch.cat(projections)
+    layer.load_state_dict(state)
+    return layer.eval()

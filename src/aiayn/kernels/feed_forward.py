@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.autograd.function import once_differentiable
 
-from aiayn.base.origin import cpu_fact
+from aiayn.base.origin import cpuinfo
 from aiayn.kernels.loops import arrays, uses_loops
 from aiayn.kernels.products import lowers, product
 from aiayn.kernels.sizes import SQUARE
@@ -51,7 +51,7 @@ def _suits(x: Tensor, outputs: int) -> bool:
 @cache
 def _dense_speed() -> int:
     """Of matrix multiplications, as a multiple of AVX2's. It is 0 where that is unknown."""
-    flags = cpu_fact("flags").split()
+    flags = cpuinfo("flags").split()
     return 2 if "avx512f" in flags else 1 if "avx2" in flags else 0
 
 

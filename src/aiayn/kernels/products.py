@@ -15,7 +15,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from aiayn.base.origin import cpu_fact
+from aiayn.base.origin import cpuinfo
 
 # oneDNN prepares a kernel for each new shape, which a product smaller than this would not repay.
 ONEDNN_MULTIPLY_ADDS = 1 << 23
@@ -31,19 +31,19 @@ _low: ContextVar[torch.dtype | None] = ContextVar("low", default=None)
 
 @cache
 def has_bf16() -> bool:
-    return bool({"avx512_bf16", "amx_bf16"} & set(cpu_fact("flags").split()))
+    return bool({"avx512_bf16", "amx_bf16"} & set(cpuinfo("flags").split()))
 
 
 @cache
 def _mkl_lags() -> bool:
     """MKL, torch's default, is not tuned for AMD's processors."""
-    return cpu_fact("vendor_id") == "AuthenticAMD" and torch.backends.mkldnn.is_available()
+    return cpuinfo("vendor_id") == "AuthenticAMD" and torch.backends.mkldnn.is_available()
 
 
 @cache
 def prefers_onednn() -> bool:
     """For products of every shape: where MKL would leave AVX-512 unused."""
-    return _mkl_lags() and "avx512f" in cpu_fact("flags").split()
+    return _mkl_lags() and "avx512f" in cpuinfo("flags").split()
 
 
 def route(device: torch.device, dtype: torch.dtype, compiled: bool = False) -> str:

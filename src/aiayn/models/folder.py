@@ -17,7 +17,7 @@ from torch import Tensor
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import atomic_file, locate, read_json, write_bytes, write_json
-from aiayn.data.facts import TextFacts
+from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.protocol import Seq2Seq
@@ -38,7 +38,7 @@ class Description:
     settings: ModelSettings
     vocabulary: Vocabulary
     code: bytes | None = None  # of a user's own architecture
-    facts: TextFacts = field(default_factory=TextFacts)
+    facts: TextStats = field(default_factory=TextStats)
     # The keys of that section of params.yaml. Training leaves it empty, and so never needs them.
     decode: dict[str, Any] = field(default_factory=dict)
 
@@ -74,7 +74,7 @@ def load_description(folder: Path) -> Description:
             )
         pair, settings = config["pair"], ModelSettings(**config["model"])
         _check_types(pair, settings)
-        facts, decode = TextFacts(**config.get("training_text", {})), {**config.get("decode", {})}
+        facts, decode = TextStats(**config.get("training_text", {})), {**config.get("decode", {})}
     except (KeyError, TypeError, SettingError) as error:
         raise UserError(
             f"{path} does not describe an aiayn model ({error!r}). Restore it."

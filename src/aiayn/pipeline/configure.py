@@ -12,7 +12,7 @@ from aiayn.base import paths
 from aiayn.base.errors import SettingError
 from aiayn.base.files import without_home
 from aiayn.base.skipping import SKIPPED
-from aiayn.corpus.settings import OWN_FILES
+from aiayn.corpus.settings import USER_FILES
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.params import read_params
@@ -55,7 +55,7 @@ def resolve(params: dict[str, Any]) -> Files:
         studies={name: study.works_on for name, study in studies.all.items()},
         runs_of_studies={name: list(study.runs) for name, study in studies.all.items()},
         baselines=runs.baselines,
-        own=params.get("big", {}) is None and runs.base.get("dataset") == OWN_FILES,
+        own=params.get("big", {}) is None and runs.base.get("dataset") == USER_FILES,
     )
     files[paths.PLAN] = plan
     # A user's one model is scored on what `aiayn translate` will give them.

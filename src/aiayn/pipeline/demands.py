@@ -75,5 +75,5 @@ def _corpus_size(pair: str) -> tuple[int, int]:
     settings = CorpusSettings(**read_json(paths.config("download", pair))["settings"])
     dataset = find_dataset(settings.dataset)
     own = sum(locate(name).stat().st_size for name in settings.train_files)
-    pairs = dataset.lines(pair, settings.train_limit) + own // dataset.bytes_a_pair
-    return pairs, pairs * dataset.bytes_a_pair
+    pairs = dataset.lines(pair, settings.train_limit) + own // dataset.bytes_per_pair
+    return pairs, pairs * dataset.bytes_per_pair

@@ -19,11 +19,11 @@ from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.own import read_files
 from aiayn.corpus.prepare import drop_blank
-from aiayn.corpus.settings import OWN_FILES, CorpusSettings
+from aiayn.corpus.settings import USER_FILES, CorpusSettings
+from aiayn.corpus.user_files import read_files
 from aiayn.data.encoded import EncodedSplit
-from aiayn.data.survey import Survey, survey
+from aiayn.data.prepare import Survey, survey
 from aiayn.experiment.own_code import read_own_code
 from aiayn.kernels.hardware import default_device, device_name
 from aiayn.models.build import build_model
@@ -159,9 +159,9 @@ def _corpus(pair: str, configs: dict[Path, Any], found: Survey | None) -> _Corpu
     """Text that is at hand is read. For downloads, the catalogue has the counts."""
     settings = CorpusSettings(**configs[paths.config("download", pair)]["settings"])
     dataset, limit = find_dataset(settings.dataset), settings.train_limit
-    pairs, length = dataset.lines(pair, limit), float(dataset.pieces_a_sentence)
+    pairs, length = dataset.lines(pair, limit), float(dataset.tokens_per_sentence)
     trained_on = pairs - dataset.lines(pair, 1) + 1
-    if settings.dataset == OWN_FILES or dataset.synthetic:
+    if settings.dataset == USER_FILES or dataset.synthetic:
         text = dataset.read(pair, "train", paths.downloads(), ())
         own = read_files(settings.train_files, pair, settings, Counter())
         found = found or survey(
@@ -173,7 +173,7 @@ def _corpus(pair: str, configs: dict[Path, Any], found: Survey | None) -> _Corpu
         vocabulary = found.vocabulary(configs[paths.config("bpe", pair)]["vocab_size"])
         pairs = trained_on = found.pairs
         length = float(found.lengths(vocabulary).mean(axis=0).max())
-    size = pairs * (dataset.bytes_a_pair + 4 * round(length))
+    size = pairs * (dataset.bytes_per_pair + 4 * round(length))
     downloads = dataset.missing(pair, paths.downloads())
     return _Corpus(round(length), pairs, size, downloads, trained_on * length)
 

@@ -19,6 +19,7 @@ from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say
 from aiayn.corpus.held_out import (
     DRAW_ANEW,
+    LEAKING,
     Sets,
     draw,
     hashes_file,
@@ -27,8 +28,7 @@ from aiayn.corpus.held_out import (
     read_hashes,
 )
 from aiayn.corpus.lines import Pair
-from aiayn.corpus.overlap import LEAKING
-from aiayn.corpus.prepare import CorpusRecord, own_pairs, split_files
+from aiayn.corpus.prepare import CorpusRecord, split_files, user_pairs
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.experiment.exporting import RUNS
 from aiayn.experiment.runs import Files
@@ -56,7 +56,7 @@ def _unfixed(pair: str, settings: CorpusSettings) -> list[str]:
 
 
 def _text(pair: str, settings: CorpusSettings) -> Iterator[Pair]:
-    return own_pairs(pair, settings, "train", Counter())
+    return user_pairs(pair, settings, "train", Counter())
 
 
 def _save(pair: str, settings: CorpusSettings, sets: Sets) -> None:

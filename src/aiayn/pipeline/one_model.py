@@ -11,10 +11,10 @@ from typing import Any
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.progress import duration, say, warn
-from aiayn.corpus.own import group_files, read_files
 from aiayn.corpus.prepare import count_of_kept, drop_blank
 from aiayn.corpus.settings import SPLITS, CorpusSettings
-from aiayn.data.survey import Survey, survey
+from aiayn.corpus.user_files import group_files, read_files
+from aiayn.data.prepare import Survey, survey
 from aiayn.experiment.presets.apply import rewrite
 from aiayn.kernels.hardware import device_name, tune_process
 from aiayn.pipeline.configure import resolve

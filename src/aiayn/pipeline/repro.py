@@ -11,8 +11,8 @@ from aiayn.base import paths
 from aiayn.base.digests import make_configure_stale
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json
-from aiayn.base.locks import holding
 from aiayn.base.progress import say
+from aiayn.base.resources import file_lock
 from aiayn.experiment.exporting import Exporter
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import read_plan
@@ -85,7 +85,7 @@ def _alone_in_the_project() -> Iterator[None]:
     holder = "another process"
     with suppress(OSError):
         holder = f"process {_HOLDER.read_text()}"
-    with holding(_LOCK, f"`aiayn repro` is running in this folder, as {holder}. Waiting for it."):
+    with file_lock(_LOCK, f"`aiayn repro` is running in this folder, as {holder}. Waiting for it."):
         _HOLDER.write_text(str(os.getpid()))
         yield
 

@@ -14,7 +14,7 @@ from typing import Any, NotRequired, TypedDict
 from aiayn.base.digests import Digests
 from aiayn.base.errors import UserError
 from aiayn.base.files import json_sha256, read_json, write_json
-from aiayn.base.locks import holding
+from aiayn.base.resources import file_lock
 from aiayn.models.folder import checkpoint_steps
 from aiayn.pipeline.waiting import lock_of, remove_recorded
 from aiayn.training.ranks import Ranks
@@ -41,7 +41,7 @@ def claim_folder(
         if ranks.leads:
             remove_recorded(folder.parent)
             waiting = f"{run}: waiting for another process that has the same settings"
-            held.enter_context(holding(lock_of(folder), waiting, lambda: ranks.leaders(False)))
+            held.enter_context(file_lock(lock_of(folder), waiting, lambda: ranks.leaders(False)))
             start = Start(
                 id=uuid.uuid4().hex, threads=threads, ranks=ranks.count, precision=precision
             )

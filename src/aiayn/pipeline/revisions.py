@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from aiayn.base import paths
 from aiayn.experiment.exporting import RUNS
 from aiayn.experiment.record import BLEU_COUNTS, DEV, DEV_LAST, TEST
-from aiayn.scoring.bleu import sacrebleu_of, sacrebleu_of_each
 from aiayn.scoring.bootstrap import draws
+from aiayn.scoring.metrics import sacrebleu_of, sacrebleu_of_each
 from aiayn.scoring.noise import Gap, SeedNoise
 
 _REFERENCE_LENGTH = 1  # its place among a sentence's counts

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from aiayn.data.survey import Survey
+from aiayn.data.prepare import Survey
 from aiayn.experiment.presets.apply import preset_values
 from aiayn.studies.catalogue import study_names
 

@@ -10,16 +10,14 @@ from typing import cast
 
 import torch
 
-from aiayn.base.digests import Digests
+from aiayn.base.digests import Digests, require_unchanged
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256, link_or_copy, read_json, visible, write_json
 from aiayn.base.origin import origin, versions
 from aiayn.base.progress import duration, say, warn
 from aiayn.base.resources import cores
-from aiayn.base.watching import require_unchanged
-from aiayn.data.encoded import EncodedSplit
-from aiayn.data.facts import SAMPLE_PAIRS, measure_text
-from aiayn.data.recoding import decoded_pairs, recode
+from aiayn.data.encoded import EncodedSplit, decoded_pairs, reencode
+from aiayn.data.text_stats import SAMPLE_PAIRS, measure_text
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.accelerate import fp32_layers
 from aiayn.kernels.hardware import device_name, explained_out_of_memory, limit_recurrent_kernels
@@ -158,7 +156,7 @@ class TrainingJob:
             return self.data
         # Each rank makes its own, since NCCL ends a wait for another after ten minutes.
         own = self.folder / f"data-{self.ranks.rank}"
-        recode(self.data, vocabulary, self.config.model.max_positions - 1, own)
+        reencode(self.data, vocabulary, self.config.model.max_positions - 1, own)
         return own
 
     def _first_model(self) -> Seq2Seq:

@@ -71,7 +71,7 @@ def _pieces(ensemble: Ensemble, text: str, name: str) -> list[int]:
     if UNDECODABLE.search(text):
         raise UserError(f"The {name} is not UTF-8 text. Check the terminal's encoding.")
     [pieces] = ensemble.vocabulary.encode([normalize(text)])
-    limit = min(MAX_PIECES, ensemble.max_pieces)
+    limit = min(MAX_PIECES, ensemble.max_tokens)
     if not 0 < len(pieces) <= limit:
         raise UserError(f"The {name} has {len(pieces):,} tokens. Give one with 1 to {limit}.")
     return pieces

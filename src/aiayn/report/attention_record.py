@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from aiayn.corpus.demo import SENTENCES
 from aiayn.corpus.languages import language_of
 from aiayn.corpus.lines import normalize
-from aiayn.corpus.samples import SENTENCES
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.report.attention_maps import MAX_PIECES, AttentionMaps, NoAttention, Use, attention_maps
 
@@ -16,7 +16,7 @@ def last_layer(ensemble: Ensemble, example: str | None) -> dict[str, Any] | None
     sentence = example or SENTENCES.get(language, SENTENCES["en"])[0]
     # An example that the model cannot take whole must not cost the user the tables.
     pieces = ensemble.vocabulary.encode([normalize(sentence)])[0]
-    sentence = ensemble.vocabulary.decode(pieces[: min(MAX_PIECES, ensemble.max_pieces)])
+    sentence = ensemble.vocabulary.decode(pieces[: min(MAX_PIECES, ensemble.max_tokens)])
     try:
         maps = attention_maps(ensemble, sentence or "a", None)
     except NoAttention:

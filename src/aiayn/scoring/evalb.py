@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import TypedDict
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.encodings import Decoding
+from aiayn.corpus.encodings import Charset
 from aiayn.corpus.streams import Source
 from aiayn.corpus.trees import Tree, numbered_lines, read_trees
 
@@ -64,9 +64,9 @@ def read_rules(source: Source) -> Rules:
     return rules
 
 
-def score_files(gold: Source, test: Source, rules: Rules, decoding: Decoding) -> BracketScores:
+def score_files(gold: Source, test: Source, rules: Rules, charset: Charset) -> BracketScores:
     """Where `test` has too few trees, its blank lines stand for the parses that failed."""
-    right, ours = read_trees(gold, decoding), read_trees(test, decoding)
+    right, ours = read_trees(gold, charset), read_trees(test, charset)
     if not (trees := [tree for tree in right if tree]):
         raise UserError(f"{gold} holds no tree. Name the gold trees first.")
     parsed, rows = [tree for tree in ours if tree], list(zip_longest(right, ours))

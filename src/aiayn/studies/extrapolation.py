@@ -26,8 +26,8 @@ from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.plan import run_settings
 from aiayn.experiment.rows import switched_off
 from aiayn.experiment.runs import RUN_KEYS, last_only, training_settings
-from aiayn.scoring.bleu import sacrebleu_of_each, sentence_counts
 from aiayn.scoring.bootstrap import Draws, bootstrap_interval, draws
+from aiayn.scoring.metrics import sacrebleu_of_each, sentence_counts
 from aiayn.scoring.noise import Gap, SeedNoise
 from aiayn.studies.extrapolation_section import CONTROL, section
 from aiayn.studies.study import Context, NothingToMeasure, Setup, Study

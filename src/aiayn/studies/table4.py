@@ -9,16 +9,25 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from aiayn.base import paths
+from aiayn.base.digests import require_unchanged
 from aiayn.base.errors import SettingError
 from aiayn.base.files import file_sha256, locate, read_json, write_text
 from aiayn.base.progress import Progress
-from aiayn.base.watching import require_unchanged
 from aiayn.corpus.settings import EVALUATED, CorpusSettings
 from aiayn.corpus.trees import Bracket, Tree
-from aiayn.data.subwords import SubwordSettings
-from aiayn.data.tree_sequences import Symbols, TreesOver, symbols_of
-from aiayn.data.treebank import PAIR, Name, Treebank, find_wsj, prepare_treebank, stored_trees
-from aiayn.decoding.agreement import require_agreement
+from aiayn.data.settings import SubwordSettings
+from aiayn.data.treebank import (
+    PAIR,
+    Name,
+    Symbols,
+    Treebank,
+    TreesOver,
+    find_wsj,
+    prepare_treebank,
+    stored_trees,
+    symbols_of,
+)
+from aiayn.decoding.batch import require_agreement
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import search_within
 from aiayn.decoding.settings import SearchSettings
@@ -133,7 +142,7 @@ def parse(
     require_agreement(PARSER, parser.models[0], parser.vocabulary.encode(lines))
     allowed = [TreesOver(words, symbols) for words in sentences]
     found = zip(allowed, search_within(parser, lines, allowed, search), strict=True)
-    return [trees.tree_of(best.pieces).brackets for trees, best in found]
+    return [trees.tree_of(best.tokens).brackets for trees, best in found]
 
 
 def _by_length(system: str, gold: Sequence[Tree], trees: Sequence[Tree]) -> Rows:

@@ -4,5 +4,5 @@ credit: The text is from local files, whose names and hashes are in provenance.j
 pairs: []
 dev_name: dev
 test_name: test
-pieces_a_sentence: 30
-bytes_a_pair: 300
+tokens_per_sentence: 30
+bytes_per_pair: 300

@@ -8,8 +8,8 @@ pairs: [en-de, en-fr, de-en, fr-en, de-fr, fr-de]
 dev_name: val
 test_name: test 2016
 more_tests: {test2017: test 2017, test2018: test 2018}
-pieces_a_sentence: 18
-bytes_a_pair: 140
+tokens_per_sentence: 18
+bytes_per_pair: 140
 address: https://raw.githubusercontent.com/multi30k/dataset/a3d2e0d26b56f3846f66a952536ffed4e401d05a/data/task1/raw/
 parts:
   - {split: train, file: "train.{language}.gz", lines: 29000}

@@ -7,8 +7,8 @@ credit: >-
 pairs: [en-de, en-fr]
 dev_name: newstest2013
 test_name: newstest2014
-pieces_a_sentence: 30
-bytes_a_pair: 350
+tokens_per_sentence: 30
+bytes_per_pair: 350
 parts:
   - {split: train, pair: en-de, file: training-parallel-europarl-v7.tgz, member: "training/europarl-v7.de-en.{language}", lines: 1920209}
   - {split: train, pair: en-de, file: training-parallel-commoncrawl.tgz, member: "commoncrawl.de-en.{language}", lines: 2399123}

@@ -7,8 +7,8 @@ from itertools import islice, permutations
 from pathlib import Path
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.encodings import Decoding, setting
-from aiayn.corpus.formats.columns import Reading, Request
+from aiayn.corpus.encodings import Charset, setting
+from aiayn.corpus.formats.columns import ParsedFile, Request
 from aiayn.corpus.languages import Tag, direction, is_known, language_of, tag_of, words_of
 from aiayn.corpus.lines import Pair, raw_lines, read_pairs, read_segments
 from aiayn.corpus.settings import languages_of
@@ -22,11 +22,11 @@ _SEPARATOR = re.compile(r"(?<= )(?:[|=:#>~*_/\\→-]{1,5}|<\w+>|\[\w+])(?= )|[\t
 _NO_LANGUAGE = ("gz", "bz2", "xz", "txt", "sgm")  # endings of names
 
 
-def read_aligned(files: Sequence[Path], request: Request) -> Reading:
+def read_aligned(files: Sequence[Path], request: Request) -> ParsedFile:
     source, target = files
-    starts = [_start(path, request.decoding.of_side(side)) for side, path in enumerate(files)]
+    starts = [_start(path, request.charset.of_side(side)) for side, path in enumerate(files)]
     if all(lines and _WMT_SGML.match(lines[0]) for lines in starts):
-        return Reading("WMT's SGML", (str(source), str(target)), _segments(files, request))
+        return ParsedFile("WMT's SGML", (str(source), str(target)), _segments(files, request))
     for path, lines in zip(files, starts, strict=True):
         if lines and _MARKUP.match(lines[0]):
             raise UserError(
@@ -39,13 +39,13 @@ def read_aligned(files: Sequence[Path], request: Request) -> Reading:
                 f"{setting('delimiter')} to tab. Otherwise leave only the sentence on each line."
             )
     _require_one_language(files, [*starts[0], *starts[1]], request)
-    pairs = read_pairs(source, target, request.decoding)
-    return Reading("aligned text", (str(source), str(target)), pairs)
+    pairs = read_pairs(source, target, request.charset)
+    return ParsedFile("aligned text", (str(source), str(target)), pairs)
 
 
 def _segments(files: Sequence[Path], request: Request) -> Iterator[Pair]:
     sources, targets = (
-        read_segments(path, request.decoding.of_side(side)) for side, path in enumerate(files)
+        read_segments(path, request.charset.of_side(side)) for side, path in enumerate(files)
     )
     if len(sources) != len(targets):
         raise UserError(
@@ -83,7 +83,7 @@ def is_named_as_a_side(path: Path, pair: str) -> bool:
 
 
 def is_parted_by(separator: str, path: Path, request: Request) -> bool:
-    return _are_parted_by(separator, _start(path, request.decoding))
+    return _are_parted_by(separator, _start(path, request.charset))
 
 
 def _are_parted_by(separator: str, lines: list[str]) -> bool:
@@ -144,6 +144,6 @@ def _sides_named(words: list[str], codes: tuple[str, str]) -> set[int]:
     return {side for side in (0, 1) if found & (marks[side] - marks[1 - side])}
 
 
-def _start(path: Path, decoding: Decoding) -> list[str]:
-    lines = map(str.strip, raw_lines(path, decoding))
+def _start(path: Path, charset: Charset) -> list[str]:
+    lines = map(str.strip, raw_lines(path, charset))
     return list(islice(filter(None, lines), SAMPLE_LINES))

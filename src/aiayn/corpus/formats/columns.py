@@ -8,7 +8,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.encodings import Decoding, setting
+from aiayn.corpus.encodings import Charset, setting
 from aiayn.corpus.languages import Tag, direction, is_known, split_tag, tag_of, words_of
 from aiayn.corpus.lines import Pair, normalize
 from aiayn.corpus.settings import CorpusSettings, languages_of
@@ -24,7 +24,7 @@ _ALSO_WORDS = ("id", "no")  # Indonesian and Norwegian, but more often the rows'
 _MOST_WORDS_BESIDE = 3  # a language, in a cell that only mentions it
 
 
-class Reading(NamedTuple):
+class ParsedFile(NamedTuple):
     """A file's pairs, with what was decided about it."""
 
     format: str
@@ -70,8 +70,8 @@ class Request:
         return tuple(tag.language for tag in self.tags)
 
     @property
-    def decoding(self) -> Decoding:
-        return self.settings.decoding(self.pair)
+    def charset(self) -> Charset:
+        return self.settings.charset(self.pair)
 
     def without_columns(self) -> "Request":
         return replace(self, settings=replace(self.settings, columns=()))

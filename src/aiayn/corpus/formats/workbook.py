@@ -14,7 +14,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import warn_once
 from aiayn.corpus.encodings import setting
 from aiayn.corpus.formats import tables
-from aiayn.corpus.formats.columns import Reading, Request
+from aiayn.corpus.formats.columns import ParsedFile, Request
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, normalize, too_long
 from aiayn.corpus.streams import require_plausible_size
 
@@ -24,7 +24,7 @@ FREE_TAGS, MAX_TAGS_A_BYTE = 500_000, 4
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
 
 
-def read_workbook(path: Path, request: Request) -> Reading:
+def read_workbook(path: Path, request: Request) -> ParsedFile:
     """Each visible sheet whose header names the columns, or else the only sheet."""
     with _sheets(path) as sheets:
         samples = {
@@ -55,7 +55,7 @@ def read_workbook(path: Path, request: Request) -> Reading:
                 yield from tables.table_pairs(f"{path}, sheet {name!r}", rows, layout, request)
 
     kind = f"workbook, sheet {', '.join(map(repr, layouts))}"
-    return Reading(kind, next(iter(layouts.values())).sides, pairs())
+    return ParsedFile(kind, next(iter(layouts.values())).sides, pairs())
 
 
 def is_workbook(path: Path) -> bool:

@@ -1,15 +1,16 @@
 """What a model folder notes of its training text: a few ratios, and none of the text."""
 
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
+from unicodedata import decimal
 
 import regex
 
 from aiayn.base.errors import require_at_least
-from aiayn.data.numerals import has_digits, same_numbers
 from aiayn.data.vocabulary import Vocabulary
 
 SAMPLE_PAIRS = 2_000
@@ -21,9 +22,15 @@ _WORD = regex.compile(r"[\p{L}\p{M}]+")
 _UNSPACED_WORDS = regex.compile(f"[{UNSPACED}]{{2}}")
 _INNER_STOP = regex.compile(r"\p{Sentence_Terminal}\p{P}{0,2} \p{P}?\w|[。！？]\p{P}?\w")
 
+SPELT_OUT = 12  # Numbers up to this are often written as words.
+_THOUSANDS = re.compile(r"(?<=\d)[,.'’\s](?=\d{3}(?!\d))")
+# Chinese, Japanese and Korean have digits where other languages have a word, as for a month.
+_COUNTED = re.compile(r"(?<!\d)(?:1[0-2]|\d)(?=[\u3040-\ud7af])")
+_DIGITS = re.compile(r"\d+")
+
 
 @dataclass(frozen=True)
-class TextFacts:
+class TextStats:
     """The defaults are those of prose with one sentence a line."""
 
     length_ratio: float = 1.0  # target tokens for each source token
@@ -40,11 +47,11 @@ class TextFacts:
             raise TypeError(f"byte_scripts is {self.byte_scripts!r}")
 
 
-def measure_text(pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary) -> TextFacts:
+def measure_text(pairs: Sequence[tuple[str, str]], vocabulary: Vocabulary) -> TextStats:
     sources, targets = zip(*pairs, strict=True)
     source_tokens = sum(map(len, vocabulary.encode(sources)))
     target_tokens = sum(map(len, vocabulary.encode(targets)))
-    return TextFacts(
+    return TextStats(
         length_ratio=round(target_tokens / max(source_tokens, 1), 3),
         prose=_share([_is_prose(source) and _is_prose(target) for source, target in pairs]),
         paragraphs=_share([bool(_INNER_STOP.search(source)) for source in sources]),
@@ -80,3 +87,35 @@ def _byte_scripts(text: str, vocabulary: Vocabulary) -> dict[str, float]:
             counts[script_name(character)] += count
     shares = {script: count / len(text) for script, count in sorted(counts.items())}
     return {script: round(share, 3) for script, share in shares.items() if share >= COMMON_SCRIPT}
+
+
+def has_digits(text: str) -> bool:
+    return bool(_DIGITS.search(text))
+
+
+def without_digits(text: str) -> str:
+    return " ".join(_DIGITS.sub("", text).split()).replace(" .", ".").replace(" ,", ",")
+
+
+def same_numbers(source: str, target: str) -> bool:
+    """A small number may become a word. No other may go, and none may be added."""
+    added = _numbers(_COUNTED.sub("", target)) - _numbers(source)
+    lost = _numbers(source) - _numbers(target)
+    return not added and all(len(number) <= 2 and int(number) <= SPELT_OUT for number in lost)
+
+
+def lost_numbers(source: str, target: str) -> list[re.Match[str]]:
+    """Where the source has a run of digits that the target lacks."""
+    lost = _numbers(source) - _numbers(target)
+    return [run for run in _DIGITS.finditer(source) if _in_ascii(run[0]) in lost]
+
+
+def _numbers(text: str) -> Counter[str]:
+    """They stay strings, since `int` refuses a very long one."""
+    return Counter(map(_in_ascii, _DIGITS.findall(_THOUSANDS.sub("", text))))
+
+
+def _in_ascii(run: str) -> str:
+    """A day or an hour is the same with a leading zero. A longer run, as in 007, is not."""
+    digits = "".join(str(decimal(digit)) for digit in run)
+    return digits.removeprefix("0") if len(digits) == 2 else digits

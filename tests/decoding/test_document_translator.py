@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from aiayn import Translator, UserError
-from aiayn.data.facts import TextFacts
+from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
@@ -44,8 +44,10 @@ class Scripted(Seq2Seq):
         return torch.cat(rows)
 
 
-def scripted(script, pair="en-de", max_positions=128, **facts):
-    return Ensemble([Scripted(script, max_positions)], VOCABULARY, pair, facts=TextFacts(**facts))
+def scripted(script, pair="en-de", max_positions=128, **stats):
+    return Ensemble(
+        [Scripted(script, max_positions)], VOCABULARY, pair, text_stats=TextStats(**stats)
+    )
 
 
 def translate(ensemble, line, **options):
@@ -136,7 +138,7 @@ def test_a_model_places_a_span_itself_only_if_it_keeps_it(with_span, expected):
 
 
 @pytest.mark.parametrize(
-    ("facts", "option", "splits"),
+    ("stats", "option", "splits"),
     [
         ({}, None, True),
         ({}, False, False),
@@ -146,8 +148,8 @@ def test_a_model_places_a_span_itself_only_if_it_keeps_it(with_span, expected):
         ({"prose": 0.1}, True, True),
     ],
 )
-def test_the_training_text_decides_on_splitting_unless_the_user_does(facts, option, splits):
-    model = scripted({"A dog. A cat.": {"Beide.": 1}}, **facts)
+def test_the_training_text_decides_on_splitting_unless_the_user_does(stats, option, splits):
+    model = scripted({"A dog. A cat.": {"Beide.": 1}}, **stats)
     found = translate(model, "A dog. A cat.", split_sentences=option)
     assert found == ("A dog. A cat." if splits else "Beide.")
 

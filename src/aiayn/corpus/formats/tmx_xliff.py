@@ -1,16 +1,16 @@
-"""TMX and XLIFF, the XML files of translators' tools, as records."""
+"""TMX and XLIFF, the XML files of translators' tools."""
 
 import codecs
+import html
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from xml.etree.ElementTree import Element, ParseError, XMLPullParser
 
 from aiayn.base.errors import SettingError, UserError
-from aiayn.corpus.encodings import Decoding, text_blocks
-from aiayn.corpus.formats.inline import text_of
-from aiayn.corpus.formats.records import Record
+from aiayn.corpus.encodings import Charset, text_blocks
+from aiayn.corpus.formats.json_parquet import Entry
 from aiayn.corpus.streams import open_bytes
 
 _XML_LANG = "{http://www.w3.org/XML/1998/namespace}lang"
@@ -19,10 +19,19 @@ _DECLARATION = re.compile(rb"""<\?xml[^>]*encoding\s*=\s*["']([\w.:-]+)""")
 # Windows writes these under the names of the encodings that they extend.
 _SUPERSETS = {"iso8859-1": "cp1252", "shift_jis": "cp932", "gb2312": "gb18030", "euc_kr": "cp949"}
 
+# These stand for the original document's markup: on its own, or around some text.
+_PLACEHOLDERS, _ENCLOSING = ("ph", "x"), ("bpt", "ept", "it", "ut", "bx", "ex", "sc", "ec")
+_BREAK = re.compile(r"(?i)</?(w:)?(br|p|li|td|div|tab)\b|\\(n|t|par|line|tab)\b|\A\s+\Z")
+_ENTITIES = re.compile(r"(&#?\w+;)+")
+_SIGN = re.compile(r"[&'\"<>]|[^\0-\x7f]")  # that a tool protects, though it is text
+_MEMOQ_CODE = re.compile(r'<mq:[^>]*?\bval="([^"]*)"')
+_BREAK_TYPE = re.compile(r"(?i)(.*[-:])?(lb|br)")
+_GAP = "\0"  # where a placeholder stood
 
-def tmx_records(path: Path, decoding: Decoding) -> Iterator[Record]:
+
+def tmx_entries(path: Path, charset: Charset) -> Iterator[Entry]:
     """A unit's segments, by language."""
-    for number, (unit, _) in enumerate(_units(path, decoding, "tmx", ("tu",)), start=1):
+    for number, (unit, _) in enumerate(_units(path, charset, "tmx", ("tu",)), start=1):
         segments: dict[str, str] = {}
         for variant in unit.findall("tuv"):
             language = variant.get(_XML_LANG) or variant.get("lang", "")
@@ -30,10 +39,10 @@ def tmx_records(path: Path, decoding: Decoding) -> Iterator[Record]:
         yield f"unit {number}", segments
 
 
-def xliff_records(path: Path, decoding: Decoding) -> Iterator[Record]:
+def xliff_entries(path: Path, charset: Charset) -> Iterator[Entry]:
     """Of versions 1.2 and 2, a record a segment. One that is yet to be translated is blank."""
     number, trados_codes = 0, dict[str, str]()
-    for unit, parents in _units(path, decoding, "xliff", ("trans-unit", "unit", "tag")):
+    for unit, parents in _units(path, charset, "xliff", ("trans-unit", "unit", "tag")):
         if unit.tag == "tag":  # Trados keeps its placeholders' markup in the file's header.
             trados_codes[unit.get("id", "")] = unit.findtext("ph", "")
             continue
@@ -71,29 +80,29 @@ def _marked(side: Element | None) -> dict[str | None, Element]:
     return {mark.get("mid"): mark for mark in marks if mark.get("mtype") == "seg"}
 
 
-def as_declared(path: Path, decoding: Decoding) -> Decoding:
+def as_declared(path: Path, charset: Charset) -> Charset:
     """Editors leave a declaration of Unicode behind when they convert, so only others count."""
     with open_bytes(path) as file:
         found = _DECLARATION.search(file.read(512))
-    if decoding.encoding or not found:
-        return decoding
+    if charset.encoding or not found:
+        return charset
     label = found[1].decode().lower().removeprefix("x-")
     try:
         name = codecs.lookup(label.replace("windows-31j", "cp932").replace("windows-", "cp")).name
-        declared = replace(decoding, encoding=_SUPERSETS.get(name, name))
+        declared = replace(charset, encoding=_SUPERSETS.get(name, name))
     except (LookupError, SettingError):
-        return decoding
-    return decoding if name.startswith(("utf", "ascii")) else declared
+        return charset
+    return charset if name.startswith(("utf", "ascii")) else declared
 
 
 def _units(
-    path: Path, decoding: Decoding, root: str, names: tuple[str, ...]
+    path: Path, charset: Charset, root: str, names: tuple[str, ...]
 ) -> Iterator[tuple[Element, list[Element]]]:
     """Each element with one of `names`, and those around it. What has been read is let go."""
     parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
     parents, started, inside = list[Element](), False, 0
     try:
-        for block in text_blocks(path, decoding):
+        for block in text_blocks(path, charset):
             parser.feed(block if started else block.lstrip())  # Nothing may precede a declaration.
             started = started or bool(block.strip())
             for event, element in parser.read_events():  # type: ignore[misc]
@@ -121,3 +130,62 @@ def _units(
 
 def _language(unit: Element, side: str) -> str | None:
     return next((child.get(_XML_LANG) for child in unit.findall(side)), None)
+
+
+def text_of(segment: Element | None, codes: Mapping[str, str]) -> str:
+    """A break parts words, and so does a placeholder between two letters.
+
+    `codes` has the markup that the file keeps elsewhere, by its id.
+    """
+    if segment is None:
+        return ""
+    if not len(segment):
+        return segment.text or ""
+    parts: list[str] = []
+    waiting: list[Element | str] = [segment]
+    while waiting:
+        item = waiting.pop()
+        if isinstance(item, str):
+            parts.append(item)
+        elif item.tag == "cp":  # XLIFF 2's spelling of a control character
+            parts.append(" ")
+        elif item.tag in _PLACEHOLDERS + _ENCLOSING:
+            parts.append(_stand_in(item, codes))
+        elif not _is_deleted(item):
+            waiting += [one for child in item[::-1] for one in (child.tail or "", child)]
+            waiting.append(item.text or "")
+            parts.append(" " * (item.get("mtype") == "seg"))  # XLIFF 1.2's mark of a sentence
+    first, *others = [*filter(None, "".join(parts).split(_GAP))] or [""]
+    for other in others:
+        first += " " * (_is_letter(first[-1]) and _is_letter(other[0])) + other
+    return first
+
+
+def _stand_in(element: Element, codes: Mapping[str, str]) -> str:
+    """A space for a break, the character that a placeholder protects, or else no text."""
+    if any(_BREAK_TYPE.fullmatch(element.get(key, "")) for key in ("type", "ctype", "subType")):
+        return " "
+    is_placeholder = element.tag in _PLACEHOLDERS
+    reference = element.get("id" if element.tag == "x" else "dataRef", "")
+    forms = [*map(element.get, ("equiv-text", "equiv", "disp")), codes.get(reference)]
+    for code in filter(None, [*forms, "".join(element.itertext())]):
+        if wrapped := _MEMOQ_CODE.match(code):
+            code = html.unescape(wrapped[1])
+        plain = html.unescape(code)
+        if _BREAK.search(plain):
+            return " "
+        is_escaped = _ENTITIES.fullmatch(code) and not _ENTITIES.search(plain)
+        if is_escaped or (is_placeholder and _SIGN.fullmatch(code)):
+            return plain
+    return _GAP if is_placeholder else ""
+
+
+def _is_deleted(element: Element) -> bool:
+    """As a tracked change. Trados has the `mtype` x-sdl-deleted, and memoQ the `tctype` del."""
+    types = [value for key, value in element.items() if key.endswith("type")]
+    return any(kind.rpartition("-")[2] in ("del", "deleted") for kind in [element.tag, *types])
+
+
+def _is_letter(sign: str) -> bool:
+    """Or a digit. Scripts without case are left alone, as many have no spaces."""
+    return sign.isdigit() or sign.lower() != sign.upper()

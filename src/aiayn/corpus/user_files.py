@@ -11,7 +11,7 @@ from aiayn.base.files import locate
 from aiayn.base.progress import say_once
 from aiayn.corpus.alignment import checked
 from aiayn.corpus.encodings import encoding_at_start, setting
-from aiayn.corpus.formats import memories, records
+from aiayn.corpus.formats import json_parquet, tmx_xliff
 from aiayn.corpus.formats.aligned import (
     are_named_by_language,
     in_order,
@@ -19,8 +19,8 @@ from aiayn.corpus.formats.aligned import (
     is_parted_by,
     read_aligned,
 )
-from aiayn.corpus.formats.columns import Reading, Request
-from aiayn.corpus.formats.delimited import BARS, has_header, read_delimited
+from aiayn.corpus.formats.columns import ParsedFile, Request
+from aiayn.corpus.formats.tables import BARS, has_header, read_delimited
 from aiayn.corpus.formats.workbook import is_workbook, read_workbook
 from aiayn.corpus.languages import is_known
 from aiayn.corpus.lines import Pair
@@ -106,29 +106,29 @@ def _stand_alone(group: list[Path], request: Request) -> bool:
     return all(_format_by_content(path) or has_header(path, request) for path in group)
 
 
-def _read(path: Path, request: Request) -> Reading:
-    kind, decoding = _named_format(path) or _format_by_content(path), request.decoding
+def _read(path: Path, request: Request) -> ParsedFile:
+    kind, charset = _named_format(path) or _format_by_content(path), request.charset
     if kind == "JSON Lines" and _start_of(path).startswith(b"["):
         kind = "JSON array"
     match kind:
         case "Parquet":
-            found = records.parquet_records(path, request)
+            found = json_parquet.parquet_entries(path, request)
         case "JSON Lines":
-            found = records.json_lines_records(path, decoding)
+            found = json_parquet.json_lines_entries(path, charset)
         case "JSON array":
-            found = records.json_array_records(path, decoding)
+            found = json_parquet.json_array_entries(path, charset)
         case "TMX":
-            found = memories.tmx_records(path, memories.as_declared(path, decoding))
+            found = tmx_xliff.tmx_entries(path, tmx_xliff.as_declared(path, charset))
         case "XLIFF":
-            found = memories.xliff_records(path, memories.as_declared(path, decoding))
+            found = tmx_xliff.xliff_entries(path, tmx_xliff.as_declared(path, charset))
         case "workbook":
             return read_workbook(path, request)
         case _:
             return read_delimited(path, request, _has_bars(path) and not request.settings.delimiter)
-    return records.read_records(path, kind, found, request)
+    return json_parquet.read_entries(path, kind, found, request)
 
 
-def _require_text(path: Path, start: list[Pair], reading: Reading, request: Request) -> None:
+def _require_text(path: Path, start: list[Pair], reading: ParsedFile, request: Request) -> None:
     """A column of nothing but numbers holds the rows' ids, and no language."""
     pairs = list(filter(all, start))
     numeric = [all(re.fullmatch(r"[\d.:_-]+", pair[side]) for pair in pairs) for side in (0, 1)]
@@ -142,13 +142,13 @@ def _require_text(path: Path, start: list[Pair], reading: Reading, request: Requ
             )
 
 
-def _announce(files: list[Path], reading: Reading, first: Pair, request: Request) -> None:
-    kind, decoding = reading.format, request.decoding
+def _announce(files: list[Path], reading: ParsedFile, first: Pair, request: Request) -> None:
+    kind, charset = reading.format, request.charset
     if kind in ("TMX", "XLIFF"):
-        decoding = memories.as_declared(files[0], decoding)
+        charset = tmx_xliff.as_declared(files[0], charset)
     if not kind.startswith(("Parquet", "workbook")):
-        decodings = [decoding.of_side(0), decoding.of_side(1)] if files[1:] else [decoding]
-        kind += f", in {' and '.join(dict.fromkeys(map(encoding_at_start, files, decodings)))}"
+        charsets = [charset.of_side(0), charset.of_side(1)] if files[1:] else [charset]
+        kind += f", in {' and '.join(dict.fromkeys(map(encoding_at_start, files, charsets)))}"
     lines = [f"Reading {' and '.join(map(str, files))}: {kind}"]
     for language, place, text in zip(request.languages, reading.sides, first, strict=True):
         shown = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)

@@ -1,7 +1,6 @@
 import pytest
 
-from aiayn.data.facts import TextFacts, measure_text
-from aiayn.data.numerals import same_numbers
+from aiayn.data.text_stats import TextStats, measure_text, same_numbers
 from aiayn.data.vocabulary import Vocabulary
 from project import STORED_MODEL
 
@@ -30,7 +29,7 @@ def test_the_ratios_of_two_pairs_that_can_be_counted_by_hand():
     # A letter of this script takes two tokens, and a digit or a space one.
     facts = measure_text([("ДА 25", "дадада 25"), ("да 25", "дадада 52")], VOCABULARY)
     scripts = {"CYRILLIC": 0.4, "DIGIT": 0.4}
-    assert facts == TextFacts(16 / 8, 0, 0, capitals=0.5, numbers_kept=0.5, byte_scripts=scripts)
+    assert facts == TextStats(16 / 8, 0, 0, capitals=0.5, numbers_kept=0.5, byte_scripts=scripts)
 
 
 @pytest.mark.parametrize(

@@ -1,20 +1,24 @@
-"""Corpus scores: sacreBLEU and chrF, and the tokenised BLEU that the paper reports."""
+"""Scores of translations: sacreBLEU, chrF, the paper's tokenised BLEU, exact match and WER."""
 
 import re
 from collections.abc import Sequence
-from typing import NotRequired, TypedDict
+from typing import TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
+from sacrebleu.significance import PairedTest, Result
 
 from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.corpus.languages import has_spaces, language_of, script_of
-from aiayn.scoring.edits import exact_match, word_error_rate
 
 _CHRF = CHRF()
 _INNER_HYPHEN = re.compile(r"(\S)-(\S)")
+
+Words = Sequence[str]
+
+RESAMPLES = 1_000  # of the paired bootstrap test, as in sacreBLEU
 
 
 class Scores(TypedDict):
@@ -23,8 +27,8 @@ class Scores(TypedDict):
     bleu_tokenized: float
     bleu_compound_split: float
     bleu_lowercased: float  # and tokenised, as papers on Multi30k have it
-    exact_match: NotRequired[float]  # Older records lack these two.
-    wer: NotRequired[float]
+    exact_match: float
+    wer: float
     signature: str
 
 
@@ -130,3 +134,61 @@ def paper_bleu(scores: Scores, language: str) -> float:
 def _bleu_of_tokens(outputs: list[str], *references: list[str]) -> float:
     bleu = BLEU(tokenize="none", smooth_method="none", force=True)
     return float(bleu.corpus_score(outputs, references).score)
+
+
+def exact_match(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+    """The percentage of outputs that equal their line in one of the references."""
+    rows = zip(outputs, *references, strict=True)
+    return 100 * sum(output in right for output, *right in rows) / max(len(outputs), 1)
+
+
+def word_error_rate(outputs: Sequence[Words], references: Sequence[Sequence[Words]]) -> float:
+    """Edits for each 100 reference words. Each output counts against its nearest reference."""
+    nearest = [
+        min((edit_distance(output, one), len(one)) for one in right)
+        for output, *right in zip(outputs, *references, strict=True)
+    ]
+    return 100 * sum(edits for edits, _ in nearest) / max(sum(words for _, words in nearest), 1)
+
+
+def edit_distance(a: Words, b: Words) -> int:
+    """Levenshtein's, by the bit-parallel method of Myers (1999).
+
+    A column of the table is held as two integers, whose bits mark where it rises and falls.
+    """
+    places: dict[str, int] = {}
+    for place, word in enumerate(a):
+        places[word] = places.get(word, 0) | 1 << place
+    column = (1 << len(a)) - 1
+    rises, falls = column, 0
+    for word in b:
+        matches = places.get(word, 0) | falls
+        same_as_diagonal = (((matches & rises) + rises) ^ rises) | matches
+        rises_across = (falls | ~(same_as_diagonal | rises)) << 1 | 1
+        falls_across = (rises & same_as_diagonal) << 1
+        rises = (falls_across | ~(same_as_diagonal | rises_across)) & column
+        falls = rises_across & same_as_diagonal & column
+    return len(b) + rises.bit_count() - falls.bit_count()
+
+
+class Comparison(TypedDict):
+    half_interval: float  # sacreBLEU ± this is a 95% interval
+    p_value: float | None  # of the difference from the first output
+
+
+def paired_bootstrap(
+    outputs: Sequence[Sequence[str]],
+    references: Sequence[Sequence[str]],
+    language: str,
+    tokenize: str | None = None,
+) -> list[Comparison]:
+    systems = [(str(number), lines) for number, lines in enumerate(outputs)]
+    metrics = {"BLEU": sacrebleu_for(language, tokenize)}
+    test = PairedTest(systems, metrics, references, test_type="bs", n_samples=RESAMPLES)
+    results = cast(list[Result], test()[1]["BLEU"])
+    found = [Comparison(half_interval=float(r.ci or 0), p_value=r.p_value) for r in results]
+    for comparison, result in zip(found[1:], results[1:], strict=True):
+        # SacreBLEU counts the resamples that differ by strictly more, so a tie looks significant.
+        if result.score == results[0].score:
+            comparison["p_value"] = 1.0
+    return found

@@ -5,16 +5,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import pairwise
+from statistics import fmean
 from typing import NamedTuple
 
 import regex
 from torch import Tensor
 
 from aiayn.corpus.languages import has_spaces
-from aiayn.data.facts import UNSPACED
+from aiayn.data.text_stats import SPELT_OUT, UNSPACED, lost_numbers
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.likelihood import token_scores
+from aiayn.decoding.ensemble import Ensemble, token_scores
 
 MOST_TO_ALIGN = 12  # spans in a sentence. Each has the translation scored again.
 # These three are in nats, and were chosen on Multi30k's dev set.
@@ -27,6 +27,10 @@ _WORD_END = regex.compile(r"(?<=\w)(?![\w'’-])")
 _LAST_WORD_END = regex.compile(r"(?r)\w")
 
 Gains = dict[int, float]  # how well a span fits at each offset in the translation
+
+RIVALS = (-1, 1, 5)  # the other numbers, as distances from the source's
+MARGIN = 3.5  # nats, over their mean
+MOST_WORDS = 8  # in a sentence. Each has the translation scored again for each rival.
 
 
 @dataclass(frozen=True)
@@ -138,7 +142,7 @@ def _gains(ensemble: Ensemble, sentences: Sequence[Lifted]) -> list[dict[int, Ga
     vocabulary, sources, targets, offsets_of_each = ensemble.vocabulary, [], [], []
     for source, spans, translation in sentences:
         inner, (whole, target) = _inner_offsets(source), vocabulary.encode([source, translation])
-        fits = len(spans) <= MOST_TO_ALIGN and max(len(whole), len(target)) <= ensemble.max_pieces
+        fits = len(spans) <= MOST_TO_ALIGN and max(len(whole), len(target)) <= ensemble.max_tokens
         offsets = [span.offset for span in spans if fits and span.offset in inner]
         offsets_of_each.append(offsets)
         if offsets:
@@ -158,3 +162,35 @@ def _summed(losses: Tensor, target: list[int], vocabulary: Vocabulary) -> Gains:
     ends = (len(vocabulary.decode(target[: count + 1])) for count in range(len(target)))
     gains = SMALL_LOSS - losses.clamp(0, LARGEST_LOSS)
     return dict(zip(ends, gains.cumsum(0).tolist(), strict=False))
+
+
+def have_number_words(ensemble: Ensemble, pairs: Sequence[tuple[str, str]]) -> list[bool]:
+    """For each source and translation, whether every number that lost its digits is a word."""
+    verdicts, doubtful = list[bool](), dict[int, int]()
+    sources, targets = list[list[int]](), list[list[int]]()
+    for number, (source, translation) in enumerate(pairs):
+        rivals = _with_other_numbers(source, translation)
+        verdicts.append(not rivals)
+        if 0 < len(rivals) <= MOST_WORDS * len(RIVALS):
+            target, *encoded = ensemble.vocabulary.encode([translation, source, *rivals])
+            if max(map(len, [target, *encoded])) <= ensemble.max_tokens:
+                doubtful[number] = len(rivals) // len(RIVALS)
+                sources += encoded
+                targets += [target] * len(encoded)
+    scores = (float(by_token.sum()) for by_token in token_scores(ensemble, sources, targets))
+    for number, words in doubtful.items():
+        own = next(scores)
+        for_each_word = [[next(scores) for _ in RIVALS] for _ in range(words)]
+        verdicts[number] = all(
+            own > max(others) and own - fmean(others) >= MARGIN for others in for_each_word
+        )
+    return verdicts
+
+
+def _with_other_numbers(source: str, translation: str) -> list[str]:
+    sources = []
+    for lost in lost_numbers(source, translation):
+        for distance in RIVALS:
+            other = (int(lost[0]) + distance - 1) % SPELT_OUT + 1
+            sources.append(f"{source[: lost.start()]}{other}{source[lost.end() :]}")
+    return sources

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.overlap import Overlap
+from aiayn.corpus.held_out import Overlap
 from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.experiment.presets.apply import preset_values

@@ -1,14 +1,30 @@
-"""A synchronous grammar: each rule builds an English tree and its German and French at once.
+"""The synthetic demo corpus. Each rule of its grammar builds English, German and French at once.
 
 The translations pose real problems. German articles and adjectives agree in gender, number and
 case, and its verb stands second in a main clause and last in any other. French adjectives agree,
 most follow their noun, and articles lose their vowel before another.
 """
 
+import random
 import re
+from bisect import bisect_left
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, islice
+from pathlib import Path
+from typing import TypeVar
 
-from aiayn.corpus.demo.words import Chance, Word, choose, draw
+import yaml
+
+from aiayn.corpus.languages import is_known, language_of
+
+T = TypeVar("T")
+Forms = tuple[str, ...]
+
+INVENTED_NOUNS = 100  # each of beings and things
+INVENTED_NAMES = 30
+ZIPF_EXPONENT = 1.5
 
 # Endings for masculine, feminine, neuter and plural. The first table serves "dieser", and also
 # adjectives with no article before them.
@@ -28,6 +44,91 @@ _INDEFINITE = {
 _ENGLISH_ARTICLES = {"the": ("the", "the"), "a": ("a", "some"), "this": ("this", "these")}
 _FRENCH_ARTICLES = {"the": "le la les", "a": "un une des", "this": "ce cette ces"}
 _VOWEL = "[aeiouâéœh]"
+
+SEED = 2017
+SPLITS = {"dev": (0, 500), "test": (500, 1000), "train": (1000, 13_000)}
+
+# The demo grammar has all their words, and the last two are like Multi30k's captions.
+SENTENCES = {
+    "en": (
+        "The woman says that the dog sees a small child.",
+        "A big man carries a red book.",
+        "The children play with a black dog behind the house.",
+    ),
+    "de": (
+        "Die Frau sagt, dass der Hund ein kleines Kind sieht.",
+        "Ein großer Mann trägt ein rotes Buch.",
+        "Die Kinder spielen mit einem schwarzen Hund hinter dem Haus.",
+    ),
+    "fr": (
+        "La femme dit que le chien voit un petit enfant.",
+        "Un grand homme porte un livre rouge.",
+        "Les enfants jouent avec un chien noir derrière la maison.",
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Word:
+    """The forms of one word in each language, in the order that demo_lexicon.yaml gives them."""
+
+    en: Forms
+    de: Forms
+    fr: Forms
+
+
+class Chance(random.Random):
+    """A source of random numbers, which also says how far into each list of words to reach."""
+
+    words: int | None = None
+
+
+def choose(rng: random.Random, options: list[T]) -> T:
+    # Only `random()` is promised to give the same numbers in every version of Python.
+    return options[int(rng.random() * len(options))]
+
+
+def draw(rng: Chance, kind: str) -> Word:
+    """Draw a word by Zipf's law, then one of its right translations into each language."""
+    entries = _lexicon()[kind][: rng.words]
+    point = rng.random() * _cumulative_weights(len(entries))[-1]
+    entry = entries[bisect_left(_cumulative_weights(len(entries)), point)]
+    return Word(*(choose(rng, alternatives) for alternatives in entry))
+
+
+@cache
+def _cumulative_weights(count: int) -> list[float]:
+    return list(accumulate((rank + 3) ** -ZIPF_EXPONENT for rank in range(count)))
+
+
+@cache
+def _lexicon() -> dict[str, list[list[list[Forms]]]]:
+    lines = yaml.safe_load((Path(__file__).parent / "demo_lexicon.yaml").read_bytes())
+    rng = random.Random(0)
+    for kind in ("beings", "things"):
+        lines[kind] += [_invent_noun(rng) for _ in range(INVENTED_NOUNS)]
+    names = (_invent_stem(rng).capitalize() + "a" for _ in range(INVENTED_NAMES))
+    lines["names"] = [f"{name} | {name} | {name}" for name in names]
+    return {kind: [_parse(line) for line in lines[kind]] for kind in lines}
+
+
+def _parse(line: str) -> list[list[Forms]]:
+    return [[tuple(forms.split()) for forms in side.split("/")] for side in line.split("|")]
+
+
+def _invent_stem(rng: random.Random) -> str:
+    consonants, vowels = list("bdfgklmnprtv"), list("aeiou")
+    return "".join(choose(rng, letters) for letters in (consonants, vowels) * 2 + (consonants,))
+
+
+def _invent_noun(rng: random.Random) -> str:
+    """Half are cognates, which a model can learn to spell; the others it has to remember."""
+    en = de = fr = _invent_stem(rng)
+    if rng.random() < 0.5:
+        de, fr = _invent_stem(rng), _invent_stem(rng)
+    de = de.capitalize()
+    german = choose(rng, [f"m {de} {de}e", f"f {de}e {de}en", f"n {de} {de}er"])
+    return f"{en} {en}s | {german} | {choose(rng, [f'm {fr}', f'f {fr}e'])}"
 
 
 @dataclass(frozen=True)
@@ -197,3 +298,34 @@ def _elide(french: str) -> str:
 def _punctuate(words: str) -> str:
     text = re.sub(r" ([,.])", r"\1", " ".join(words.split()))
     return text[0].upper() + text[1:]
+
+
+def demo_split(
+    split: str, words: int | None = None, longest: int | None = None, evaluated: int | None = None
+) -> Iterator[Sentence]:
+    """With only the commonest `words` of each kind, and at most `longest` English words.
+
+    The dev and test sets have at most `evaluated` sentences.
+    """
+    sentences = islice(_distinct_sentences(words, longest), *SPLITS[split])
+    return islice(sentences, None if split == "train" else evaluated)
+
+
+def _distinct_sentences(words: int | None, longest: int | None) -> Iterator[Sentence]:
+    rng, seen = Chance(SEED), set()
+    rng.words = words
+    while True:
+        drawn = sentence(rng)
+        english = drawn.text["en"]
+        if english not in seen and (longest is None or len(english.split()) <= longest):
+            seen.add(english)
+            yield drawn
+
+
+def sample_pairs(pair: str) -> list[tuple[str, str]]:
+    """Sources, and references where we have them. A target that is no language gets none."""
+    source, target = (language_of(code) for code in pair.split("-"))
+    if source not in SENTENCES or not (target in SENTENCES or is_known(target)):
+        return []
+    references = SENTENCES.get(target, [""] * len(SENTENCES[source]))
+    return list(zip(SENTENCES[source], references, strict=True))

@@ -11,21 +11,21 @@ from pathlib import Path
 from typing import Any
 
 from aiayn.base.errors import UserError
-from aiayn.corpus.encodings import UNDECODABLE, Decoding, text_blocks
-from aiayn.corpus.formats.columns import Reading, Request
+from aiayn.corpus.encodings import UNDECODABLE, Charset, text_blocks
+from aiayn.corpus.formats.columns import ParsedFile, Request
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, normalize, raw_lines, too_long
 from aiayn.corpus.streams import require_plausible_size
 
-Record = tuple[str, dict[str, Any]]  # its place in the file, such as "line 3", and its fields
-SAMPLE_RECORDS, PARQUET_ROWS_AT_ONCE = 200, 256
+Entry = tuple[str, dict[str, Any]]  # its place in the file, such as "line 3", and its fields
+SAMPLE_ENTRIES, PARQUET_ROWS_AT_ONCE = 200, 256
 NESTED = "translation"  # the key under which Hugging Face's datasets have the languages
 _EXAMPLE = '{"en": "...", "de": "..."}'
 
 
-def read_records(path: Path, kind: str, records: Iterable[Record], request: Request) -> Reading:
+def read_entries(path: Path, kind: str, records: Iterable[Entry], request: Request) -> ParsedFile:
     """Where a record has several varieties of a language, the file's usual one is taken."""
     flat = ((place, _flat(fields)) for place, fields in records)
-    sample = list(islice(flat, SAMPLE_RECORDS))
+    sample = list(islice(flat, SAMPLE_ENTRIES))
     uses = Counter(key for _, fields in sample for key in fields)
     names = list(uses)
     # Varieties that are equally common may serve in turn, unless their scripts differ.
@@ -38,11 +38,11 @@ def read_records(path: Path, kind: str, records: Iterable[Record], request: Requ
     keys = [None if place is None else names[place] for place in usual[:2]]
     source, target = (f"{key!r}" if key else "in later records" for key in keys)
     pairs = _pairs(path, chain(sample, flat), request, uses, [*filter(None, keys)])
-    return Reading(kind, (source, target), pairs)
+    return ParsedFile(kind, (source, target), pairs)
 
 
 def _pairs(
-    path: Path, records: Iterable[Record], request: Request, uses: Counter[str], usual: list[str]
+    path: Path, records: Iterable[Entry], request: Request, uses: Counter[str], usual: list[str]
 ) -> Iterator[Pair]:
     """A record that lacks a language has a blank there. A file where all do is refused."""
     scripts = [
@@ -98,9 +98,9 @@ def _text(value: object, path: Path, place: str) -> str:
     return normalize(text)
 
 
-def json_lines_records(path: Path, decoding: Decoding) -> Iterator[Record]:
+def json_lines_entries(path: Path, charset: Charset) -> Iterator[Entry]:
     decoder = json.JSONDecoder(parse_int=str, parse_float=str, strict=False)  # 1.50 stays 1.50.
-    for number, line in enumerate(raw_lines(path, decoding), start=1):
+    for number, line in enumerate(raw_lines(path, charset), start=1):
         if line := line.lstrip("\ufeff").strip():
             try:
                 fields = decoder.decode(line)
@@ -114,13 +114,13 @@ def json_lines_records(path: Path, decoding: Decoding) -> Iterator[Record]:
             yield f"line {number}", fields
 
 
-def json_array_records(path: Path, decoding: Decoding) -> Iterator[Record]:
+def json_array_entries(path: Path, charset: Charset) -> Iterator[Entry]:
     import ijson
 
     items, number = ijson.sendable_list(), 0
     parser = ijson.items_coro(items, "item")
     try:
-        for block in filter(None, text_blocks(path, decoding)):
+        for block in filter(None, text_blocks(path, charset)):
             parser.send(block.encode())
             for item in items:
                 number += 1
@@ -136,7 +136,7 @@ def json_array_records(path: Path, decoding: Decoding) -> Iterator[Record]:
         ) from None
 
 
-def parquet_records(path: Path, request: Request) -> Iterator[Record]:
+def parquet_entries(path: Path, request: Request) -> Iterator[Entry]:
     """Only the columns that are wanted become Python's values."""
     import pyarrow
     from pyarrow import parquet

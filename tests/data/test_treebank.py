@@ -9,12 +9,19 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.corpus.trees import parse_tree
-from aiayn.data.subwords import SubwordSettings
-from aiayn.data.tree_sequences import Symbols, TreesOver, symbols_of, to_sequence
-from aiayn.data.treebank import Treebank, prepare_treebank, stored_trees
+from aiayn.data.settings import SubwordSettings
+from aiayn.data.treebank import (
+    Symbols,
+    Treebank,
+    TreesOver,
+    prepare_treebank,
+    stored_trees,
+    symbols_of,
+    to_sequence,
+)
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
-from aiayn.decoding.search import Goal
+from aiayn.decoding.search import BeamOptions
 from aiayn.experiment.presets.apply import preset_values
 from aiayn.pipeline.configure import resolve
 from small import lively_model
@@ -76,9 +83,9 @@ def test_even_an_untrained_model_writes_trees(prepared, beams):
     allowed = [TreesOver(tree.words, symbols) for tree in trees]
     sources = [[*one, EOS] for one in symbols.vocabulary.encode([" ".join(t.words) for t in trees])]
     limits = [one.limit for one in allowed]
-    found = search_batch([lively_model(400)], sources, limits, Goal(beams, 0.6), allowed)
+    found = search_batch([lively_model(400)], sources, limits, BeamOptions(beams, 0.6), allowed)
     for tree, one, [best] in zip(trees, allowed, found, strict=True):
-        require_well_formed(one.tree_of(best.pieces), tree.words)
+        require_well_formed(one.tree_of(best.tokens), tree.words)
 
 
 @pytest.mark.slow

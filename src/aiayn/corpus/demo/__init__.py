@@ -1,1 +1,0 @@
-"""A synthetic corpus in English, German and French, from a seeded synchronous grammar."""
