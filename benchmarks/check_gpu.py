@@ -25,7 +25,7 @@ from aiayn.base.errors import UserError, clean_exit
 from aiayn.base.files import write_json
 from aiayn.base.origin import origin, processor, versions
 from aiayn.base.progress import duration, say
-from aiayn.kernels.hardware import default_device, device_name, tune_process
+from aiayn.models.devices import default_device, device_name, tune_process
 
 ROOT = Path(__file__).resolve().parents[1]
 TESTS = ROOT / "tests/gpu"

@@ -21,8 +21,7 @@ from aiayn.base.resources import cores
 from aiayn.corpus.demo import demo_split
 from aiayn.data.encoded import encode_split
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.kernels.hardware import default_device, device_name
-from aiayn.training.precision import fastest_precision
+from aiayn.models.devices import default_device, device_name, fastest_precision
 
 TURNS = 3
 SHARERS = (1, 2, 4, 8, 12)  # runs on one card, each of which also needs a core

@@ -16,10 +16,10 @@ from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
 from aiayn.data.settings import SubwordSettings
 from aiayn.experiment import presets
-from aiayn.kernels.hardware import default_device, tune_process
+from aiayn.models.devices import default_device, tune_process
 from aiayn.models.settings import ModelSettings
-from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.averaging import average_checkpoints
+from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSettings
 

@@ -23,7 +23,7 @@ from aiayn.data.prepare import prepare_data
 from aiayn.data.settings import SubwordSettings
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.export.folder import export_model
-from aiayn.kernels.products import has_bf16
+from aiayn.kernels.matmul import has_bf16
 from aiayn.models.folder import load_description
 
 SOCKEYE_LOSSES = ("mxnet", "fairseq", "torch")  # its three ways to smooth labels

@@ -23,9 +23,8 @@ from aiayn.corpus.lines import read_pairs
 from aiayn.experiment.presets.apply import preset_values
 from aiayn.models.build import build_shell
 from aiayn.pipeline.configure import resolve
-from aiayn.training.footprint import training_bytes
+from aiayn.training.memory import size_of, training_bytes
 from aiayn.training.settings import RunSettings
-from aiayn.training.size import size_of
 
 STAGES = Path(__file__).resolve().parents[1] / "stages"
 PAIR, FILES, BASE, BIG = "en-fr", ["grown.en", "grown.fr"], "base-en-fr", "big-en-fr"

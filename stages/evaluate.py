@@ -9,8 +9,8 @@ from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import say
 from aiayn.base.skipping import skip_with
 from aiayn.pipeline.stage import running_stage
-from aiayn.pipeline.waiting import remove_recorded
 from aiayn.tracking.afterwards import logging_afterwards
+from aiayn.training.resuming import remove_recorded
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")
@@ -30,7 +30,7 @@ with running_stage():
         from aiayn.experiment.averaged import average_run, link_model
         from aiayn.experiment.evaluate import evaluate_run
         from aiayn.experiment.record import headline
-        from aiayn.kernels.hardware import tune_process
+        from aiayn.models.devices import tune_process
 
         tune_process()
         (average_run if is_row else link_model)(run, averaged)

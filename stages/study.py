@@ -23,7 +23,7 @@ outputs = [paths.ENCODED / data if data else paths.result("studies", name), *arg
 with running_stage(study=name):
     remove_leftovers()
     skip_with([config], outputs)  # Before the slow imports.
-    from aiayn.kernels.hardware import tune_process
+    from aiayn.models.devices import tune_process
     from aiayn.studies.running import run_study
 
     tune_process()

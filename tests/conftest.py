@@ -27,7 +27,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
-def two_lanes(monkeypatch):
+def two_workers(monkeypatch):
     """Two threads, and lanes even for the tests' tiny models."""
     for module in ("training.trainer", "decoding.batch"):
         monkeypatch.setattr(f"aiayn.{module}.ELEMENTS_FOR_LANES", 0)

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import torch
 
-from aiayn.kernels.hardware import default_device
-from aiayn.training.precision import fastest_precision
+from aiayn.models.devices import default_device, fastest_precision
 
 GPU = default_device()
 PRECISIONS = ["fp32", "fp16", *(["bf16"] if fastest_precision(GPU) == "bf16" else [])]

@@ -16,10 +16,10 @@ from aiayn.models.build import build_model, build_shell
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import device_of
 from aiayn.models.settings import ModelSettings
-from aiayn.pipeline.training_job import TrainingJob
+from aiayn.training.job import TrainingJob
+from aiayn.training.memory import size_of
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings, TrainingSettings
-from aiayn.training.size import size_of
 
 CPU = torch.device("cpu")
 VOCAB_SIZE = 400

@@ -17,6 +17,6 @@ pieces, turns = TASK["output_tokens"] - 1, Turns()  # The last token is EOS.
 for batch in cycle(source_batches()):
     sources, limits = [[*source, EOS] for source in batch], [pieces] * len(batch)
     goal = BeamOptions(TASK["beam_size"], 0.6, min_tokens=pieces)
-    found = search_batch([model], sources, limits, goal, loops=True)  # As for a long input.
+    found = search_batch([model], sources, limits, goal)
     assert all(len(best.tokens) == pieces for [best] in found)
     turns.count(len(batch))

@@ -5,7 +5,7 @@ from pathlib import Path
 from turns import TASK
 
 from aiayn.kernels.accelerate import accelerate
-from aiayn.kernels.hardware import default_device, tune_process
+from aiayn.models.devices import default_device, tune_process
 from aiayn.models.folder import load_model
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import Transformer

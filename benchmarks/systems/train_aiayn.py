@@ -10,11 +10,10 @@ from turns import TASK, Turns
 from aiayn.data.encoded import EncodedSplit
 from aiayn.training.flops import flop_rates, model_to_count
 from aiayn.training.loop import train
-from aiayn.training.memory import fitted
+from aiayn.training.memory import fit_micro_batch, size_of
 from aiayn.training.ranks import Ranks
-from aiayn.training.record import add_to_tally, new_history
+from aiayn.training.record import add_counts, new_history
 from aiayn.training.settings import TrainingSettings
-from aiayn.training.size import size_of
 from aiayn.training.trainer import Batch, Trainer
 
 NEVER = 10**9
@@ -26,7 +25,7 @@ class CountingTrainer(Trainer):
     def update(self, batch: Batch, step: int) -> tuple[Tensor, Tensor]:
         losses, skipped = super().update(batch, step)
         seen = new_history()["tally"]
-        add_to_tally(seen, batch.lengths)
+        add_counts(seen, batch.lengths)
         turns.count(seen["target"], flops.of(seen))
         return losses, skipped
 
@@ -40,6 +39,6 @@ recipe = TrainingSettings(
     checkpoint_every=NEVER,
 )
 data = EncodedSplit(Path(TASK["data"]), "train", TASK["vocab_size"])
-recipe = fitted(size_of(model, TASK["vocab_size"]), recipe, model.embedding.device)
+recipe = fit_micro_batch(size_of(model, TASK["vocab_size"]), recipe, model.embedding.device)
 trainer = CountingTrainer(model, data, recipe, Ranks())
 train("benchmark", trainer, data, Path(tempfile.mkdtemp(dir=TASK["data"])), lambda curve: None)

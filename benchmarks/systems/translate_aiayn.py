@@ -5,7 +5,7 @@ from pathlib import Path
 from turns import TASK, Turns
 
 from aiayn import Translator
-from aiayn.kernels.hardware import tune_process
+from aiayn.models.devices import tune_process
 
 tune_process()
 translator = Translator.load(TASK["model"], int8=TASK["precision"] == "int8")

@@ -209,7 +209,7 @@ torch.set_num_threads(2)
 translator = Translator.load({str(STORED_MODEL)!r})
 def work():
     torch.ones(1_000_000).exp()  # large enough to be shared between threads
-    return translator.translate(["The dog sees a small child."] * 1000)  # and the compiled loops
+    return translator.translate(["The dog sees a small child."] * 1000)
 expected = work()
 if not os.fork():
     signal.alarm(60)

@@ -10,7 +10,7 @@ from aiayn.corpus.prepare import write_split
 from aiayn.data.prepare import prepare_data
 from aiayn.data.settings import SubwordSettings
 from aiayn.models.folder import load_description
-from aiayn.pipeline.training_job import TrainingJob
+from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings
 from project import INPUTS

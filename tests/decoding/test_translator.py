@@ -63,7 +63,7 @@ def test_mistakes_are_named(translator, tmp_path):
 def test_lanes_change_no_translation(translator, small_corpus, request):
     lines = list(read_lines(small_corpus / "dev.en"))[:15]
     alone = translator.translate(lines)
-    request.getfixturevalue("two_lanes")
+    request.getfixturevalue("two_workers")
     assert translator.translate(lines) == alone
     assert translator.translate(lines[:1]) == alone[:1]
 

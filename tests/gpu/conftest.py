@@ -2,8 +2,7 @@
 
 import pytest
 
-from aiayn.kernels.gpus import usable_gpus
-from aiayn.kernels.hardware import tune_process
+from aiayn.models.devices import tune_process, usable_gpus
 from small import small_corpus, small_data  # noqa: F401
 
 

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from aiayn.data.encoded import EncodedSplit
-from aiayn.training.precision import fastest_precision
+from aiayn.models.devices import fastest_precision
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
 from on_gpu import ERRORS, GPU, SHAPES, distance, gradient

@@ -8,13 +8,11 @@ import torch
 
 from aiayn.data.encoded import EncodedSplit
 from aiayn.models.build import build_model
+from aiayn.models.devices import fastest_precision
 from aiayn.models.settings import ModelSettings
-from aiayn.training.footprint import training_bytes
-from aiayn.training.memory import CARD_SHARE, fitted
-from aiayn.training.precision import fastest_precision
+from aiayn.training.memory import CARD_SHARE, fit_micro_batch, size_of, training_bytes
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import TrainingSettings
-from aiayn.training.size import size_of
 from aiayn.training.trainer import Trainer
 from on_gpu import GPU
 
@@ -36,7 +34,7 @@ def test_a_batch_that_was_fitted_to_the_card_fits_it(tmp_path, name, length):
         model = build_model(replace(ModelSettings(), **MODELS[name]), VOCAB_SIZE)
     size = size_of(model, VOCAB_SIZE)
     recipe = TrainingSettings(precision=fastest_precision(GPU), micro_batch_tokens=None)
-    recipe = fitted(size, recipe, GPU)
+    recipe = fit_micro_batch(size, recipe, GPU)
     pairs = recipe.batch_tokens // length
     (np.arange(2 * pairs * length) % VOCAB_SIZE).astype("<u2").tofile(tmp_path / "train.tokens")
     np.save(tmp_path / "train.lengths.npy", np.full((pairs, 2), length))

@@ -9,7 +9,7 @@ import torch
 
 from aiayn.base.errors import UserError
 from aiayn.data.encoded import EncodedSplit
-from aiayn.pipeline.training_job import TrainingJob
+from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings
 from aiayn.training.trainer import Trainer
@@ -44,7 +44,7 @@ def test_the_record_says_that_lstms_ran_in_fp32(small_data, tmp_path):
         "en-de", replace(SHAPE, **SHAPES["recurrent"]), replace(RECIPE, precision="fp16")
     )
     record = run_job(TrainingJob("small", config, small_data, tmp_path, GPU, Ranks()))
-    assert record["runtime"]["precision"] == "fp16, but fp32 in LSTM"
+    assert record["runtime"]["fp32_layers"] == ["LSTM"]
 
 
 def test_dropout_follows_the_seed_and_the_step_alone(small_data):
@@ -69,7 +69,7 @@ def test_half_precision_keeps_clear_of_cudnns_attention(small_data):
 def test_it_learns_as_the_cpu_does(small_data, tmp_path, precision):
     cpu = run_job(small_job(small_data, tmp_path / "cpu", dropout=0.0))
     gpu = run_job(small_job(small_data, tmp_path / "gpu", 0.0, GPU, precision=precision))
-    assert gpu["runtime"]["products"] == "cuda"
+    assert gpu["runtime"]["matmul_backend"] == "cuda"
     assert gpu["curve"][-1]["dev_ppl"] == pytest.approx(cpu["curve"][-1]["dev_ppl"], rel=0.1)
 
 

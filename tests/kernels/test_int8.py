@@ -10,8 +10,7 @@ from sacrebleu import corpus_bleu
 from aiayn import Translator, UserError
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
-from aiayn.kernels.int8 import Int8Matrix, quantize, to_integers
-from aiayn.kernels.loops import compiled_loops
+from aiayn.kernels.int8 import Int8Matrix, quantize
 from project import STORED_MODEL
 from small import small_model
 
@@ -23,9 +22,8 @@ def rounded(x, largest):
     return (x / scales).round().double() * scales
 
 
-@pytest.mark.parametrize("loops", [False, True])
 @pytest.mark.parametrize("rows", [0, 1, 5, 37, 300])
-def test_the_result_is_that_of_the_rounded_factors(rows, loops):
+def test_the_result_is_that_of_the_rounded_factors(rows):
     torch.manual_seed(0)
     x, weight, bias = (
         torch.randn(rows, 70) * torch.rand(rows, 1),
@@ -34,18 +32,8 @@ def test_the_result_is_that_of_the_rounded_factors(rows, loops):
     )
     x[:1], weight[0], x[1:2] = 1, 1, 0  # The first would overflow 16 bits with 8-bit weights.
     expected = (rounded(x, 127) @ rounded(weight, 63).T).float()
-    with compiled_loops(loops):
-        torch.testing.assert_close(Int8Matrix(weight)(x), expected, atol=1e-4, rtol=1e-5)
-        torch.testing.assert_close(
-            Int8Matrix(weight)(x, bias), expected + bias, atol=1e-4, rtol=1e-5
-        )
-
-
-def test_the_loop_rounds_exactly_as_torch_does():
-    x = 9 * torch.randn(64, 333, generator=torch.Generator().manual_seed(0))
-    plain = to_integers(x)
-    with compiled_loops(True):
-        torch.testing.assert_close(to_integers(x), plain, atol=0, rtol=0)
+    torch.testing.assert_close(Int8Matrix(weight)(x), expected, atol=1e-4, rtol=1e-5)
+    torch.testing.assert_close(Int8Matrix(weight)(x, bias), expected + bias, atol=1e-4, rtol=1e-5)
 
 
 def test_a_row_does_not_depend_on_its_batch():

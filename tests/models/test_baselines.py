@@ -17,11 +17,11 @@ from aiayn.kernels.accelerate import accelerate
 from aiayn.models.build import build_model
 from aiayn.models.settings import BASELINES
 from aiayn.pipeline.configure import resolve, trainings
-from aiayn.pipeline.training_job import TrainingJob
 from aiayn.report.attention_maps import attention_maps
 from aiayn.training.flops import model_to_count, training_flops
+from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
-from aiayn.training.record import tally_of
+from aiayn.training.record import counts_of
 from aiayn.training.settings import RunSettings
 from project import ROOT
 from small import CPU, RECIPE, SHAPE, logits, run_job
@@ -137,7 +137,7 @@ def test_in_every_preset_and_pair_they_cost_what_the_base_does(preset):
         run = runs[f"{system}-{pair}"]
         model = model_to_count(run.model, files[paths.config("bpe", pair)]["vocab_size"])
         pairs = run.train.steps * run.train.batch_tokens // length
-        flops = training_flops(model, tally_of(pairs, length, length))
+        flops = training_flops(model, counts_of(pairs, length, length))
         return sum(p.numel() for p in model.parameters()), flops
 
     for pair in files[paths.PLAN]["pairs"]:

@@ -8,8 +8,7 @@ from torch import nn
 from aiayn import Translator, UserError
 from aiayn.decoding.batch import disagreement
 from aiayn.export.folder import export_model
-from aiayn.kernels.accelerate import OutputProjection, accelerate
-from aiayn.kernels.attention import FusedAttention
+from aiayn.kernels.accelerate import FusedAttention, OutputProjection, accelerate
 from aiayn.models.folder import WEIGHTS, load_description, write_tensors
 from aiayn.models.transformer import DecoderLayer, ScaledDotProductAttention, Transformer
 from aiayn.training.ranks import Ranks
@@ -79,6 +78,6 @@ def test_the_fused_loss_does_not_hide_an_edit_to_the_plain_one(monkeypatch, tmp_
     def loss(logits, gold, smoothing):
         return logits.sum() * 0 + 7, torch.tensor(3.0)
 
-    monkeypatch.setattr("aiayn.training.objective.smoothed_loss", loss)
+    monkeypatch.setattr("aiayn.training.loss.smoothed_loss", loss)
     trainer = Trainer(small_model(), uneven_split(tmp_path), RECIPE, Ranks())
     assert trainer.accumulate(trainer.prepare(np.arange(2)), 1).tolist() == [7, 3]

@@ -18,11 +18,11 @@ from aiayn.export.folder import export_model
 from aiayn.models.build import build_model
 from aiayn.models.folder import CODE, WEIGHTS, Description, write_tensors
 from aiayn.models.protocol import Rerunning
-from aiayn.pipeline.training_job import TrainingJob
 from aiayn.report.attention_maps import NoAttention, attention_maps
 from aiayn.training.flops import training_flops
+from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
-from aiayn.training.record import tally_of
+from aiayn.training.record import counts_of
 from aiayn.training.settings import RunSettings
 from aiayn.training.trainer import Trainer
 from project import Project
@@ -96,7 +96,7 @@ def test_a_model_that_search_disagrees_with_is_not_scored(saved, name):
 
 
 @pytest.mark.parametrize("name", ["Cooler", "OneMoreNorm", "OnlyForward"])
-def test_the_gradient_is_that_of_the_plain_model(two_lanes, tmp_path, name):
+def test_the_gradient_is_that_of_the_plain_model(two_workers, tmp_path, name):
     plain, trainer = (
         own_model(name),
         Trainer(own_model(name), uneven_split(tmp_path), RECIPE, Ranks()),
@@ -109,8 +109,8 @@ def test_the_gradient_is_that_of_the_plain_model(two_lanes, tmp_path, name):
     torch.testing.assert_close(found, expected, atol=1e-5, rtol=0)
 
 
-@pytest.mark.parametrize(("name", "lanes"), [("OnlyForward", 1), ("OneMoreNorm", 2)])
-def test_dropout_stays_seeded_with_two_threads(two_lanes, small_data, name, lanes):
+@pytest.mark.parametrize(("name", "workers"), [("OnlyForward", 1), ("OneMoreNorm", 2)])
+def test_dropout_stays_seeded_with_two_threads(two_workers, small_data, name, workers):
     data = EncodedSplit(small_data, "train", VOCAB_SIZE)
     trainer = Trainer(own_model(name, dropout=0.3), data, RECIPE, Ranks())
 
@@ -119,14 +119,15 @@ def test_dropout_stays_seeded_with_two_threads(two_lanes, small_data, name, lane
         trainer.accumulate(trainer.prepare(np.arange(40)), step)
         return torch.cat([part.flatten() for part in trainer.optimizer.gradients()])
 
-    assert trainer.lanes == lanes
+    assert trainer.workers == workers
     assert torch.equal(gradient(1), gradient(1))
     assert not torch.equal(gradient(1), gradient(2))
 
 
 def test_layers_that_stay_in_fp32_are_recorded(job):
     runtime = run_job(job("OnlyForward", precision="bf16", steps=2))["runtime"]
-    assert runtime["precision"] == "bf16, but fp32 in Conv1d and LSTM and MultiheadAttention"
+    assert runtime["precision"] == "bf16"
+    assert runtime["fp32_layers"] == ["Conv1d", "LSTM", "MultiheadAttention"]
 
 
 def test_flops_are_counted_in_torchs_recurrent_and_convolutional_layers():
@@ -134,7 +135,7 @@ def test_flops_are_counted_in_torchs_recurrent_and_convolutional_layers():
     convolution, lstm = s * 3 * d * d, t * 8 * d * d
     attention = 2 * (s + t) * d * d + 2 * s * t * d
     expected = 6 * (convolution + lstm + attention + t * d * VOCAB_SIZE)
-    assert training_flops(own_model("OnlyForward").eval(), tally_of(7, s, t)) == 7 * expected
+    assert training_flops(own_model("OnlyForward").eval(), counts_of(7, s, t)) == 7 * expected
 
 
 @pytest.mark.parametrize(

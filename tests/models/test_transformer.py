@@ -5,11 +5,10 @@ import torch
 from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 
-from aiayn.kernels.attention import FEW_SCORES
+from aiayn.kernels.accelerate import FEW_SCORES
 from aiayn.kernels.dropout import Dropout
-from aiayn.models.packing import Packed
+from aiayn.models.packing import Packed, view_of
 from aiayn.models.transformer import AddAndNorm, MultiHeadAttention, SinusoidalPositions
-from aiayn.models.views import view_of
 from small import CPU, SHAPE, logits, plain_model, small_model
 
 

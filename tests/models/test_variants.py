@@ -14,9 +14,9 @@ from aiayn.base.errors import SettingError
 from aiayn.data.vocabulary import EOS
 from aiayn.decoding.batch import disagreement
 from aiayn.models.packing import Packed
+from aiayn.models.protocol import attention_weights
 from aiayn.models.settings import ModelSettings
 from aiayn.models.variants import AdditiveAttention
-from aiayn.models.weights import attention_weights
 from aiayn.studies.table1 import peak_bytes
 from small import CPU, SHAPE, lively_model, logits
 

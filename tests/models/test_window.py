@@ -8,10 +8,9 @@ from torch.utils.flop_counter import FlopCounterMode
 from aiayn.data.vocabulary import BOS, EOS
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import BeamOptions
-from aiayn.models.packing import MASKED
-from aiayn.models.views import View
+from aiayn.models.packing import MASKED, View
 from aiayn.studies.table1 import peak_bytes
-from aiayn.training.record import add_to_tally, new_history
+from aiayn.training.record import add_counts, new_history
 from small import CPU, lively_model, logits
 
 VOCAB_SIZE = 30
@@ -80,7 +79,7 @@ def search_steps(model, n):
 @pytest.mark.parametrize(("work", "n"), [(training_pass, 128), (search_steps, 16)])
 def test_operations_grow_linearly_and_without_a_window_they_do_not(work, n, monkeypatch):
     monkeypatch.setattr(
-        "aiayn.kernels.attention.FEW_SCORES", 10**9
+        "aiayn.kernels.accelerate.FEW_SCORES", 10**9
     )  # The counter skips fused ones.
 
     def curvature(window):
@@ -108,6 +107,6 @@ def test_no_large_tensor_hides_in_training_and_the_searchs_cache_is_bounded():
 @pytest.mark.parametrize("window", [1, 4, 9])
 def test_only_positions_within_the_window_are_counted(window):
     tally, lengths = new_history()["tally"], np.array([[1, 10], [5, 6]])
-    add_to_tally(tally, lengths, window)
+    add_counts(tally, lengths, window)
     for key, side in zip(("source_source", "target_target"), lengths.T, strict=True):
         assert tally[key] == sum(abs(i - j) <= window for n in side for i, j in np.ndindex(n, n))

@@ -12,7 +12,7 @@ EXEMPT = (
     "/pipeline/outputs.py",
     "/pipeline/stage.py",
     "/base/digests.py",
-    "/pipeline/waiting.py",
+    "/training/resuming.py",
     "/pipeline/twins.py",
 )
 read = set()

@@ -8,7 +8,7 @@ import torch
 from aiayn.base import resources
 from aiayn.base.errors import UserError
 from aiayn.pipeline.estimate import Estimate, RunEstimate
-from aiayn.pipeline.training_job import TrainingJob
+from aiayn.training.job import TrainingJob
 from aiayn.training.memory import require_memory
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings, TrainingSettings

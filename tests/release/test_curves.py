@@ -15,7 +15,7 @@ from aiayn import Translator
 from aiayn.data.encoded import encode_split
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.models.folder import WEIGHTS, load_description, read_tensors, write_tensors
-from aiayn.pipeline.training_job import TrainingJob
+from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings
 from small import CPU, RECIPE, SHAPE, run_job

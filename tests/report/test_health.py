@@ -45,7 +45,6 @@ def test_a_level_curve_and_few_dropped_pairs_need_none(finished):
     [
         ("auto", "fp32", "bf16", True),
         ("auto", "fp32", "fp32", False),
-        ("auto", "bf16", "bf16, but fp32 in LSTM", False),
         ("bf16", "fp32", "bf16", False),  # the row's own change
     ],
 )

@@ -17,7 +17,7 @@ from aiayn.studies.cost import torch_over_counted
 from aiayn.studies.extrapolation import buckets
 from aiayn.studies.table1 import LENGTHS, _sequences, crossing, exponent, peak_bytes
 from aiayn.training.flops import model_to_count, training_flops
-from aiayn.training.record import tally_of
+from aiayn.training.record import counts_of
 from small import CPU, SHAPE
 
 N = np.array(LENGTHS, float)
@@ -85,7 +85,7 @@ def test_counted_flops_are_those_that_follow_from_the_papers_shapes():
     d, d_ff, V, s, t = 512, 2048, 37_000, 25, 31
     encoder = s * (4 * d * d + 2 * d * d_ff) + 2 * s * s * d
     decoder = t * (6 * d * d + 2 * d * d_ff) + s * 2 * d * d + 2 * (t * t + s * t) * d
-    counted = training_flops(model_to_count(ModelSettings(), V), tally_of(1_000, s, t))
+    counted = training_flops(model_to_count(ModelSettings(), V), counts_of(1_000, s, t))
     assert counted == 1_000 * 6 * (6 * (encoder + decoder) + t * d * V)
 
 

@@ -17,7 +17,7 @@ import torch
 from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from aiayn.training.precision import DTYPES
+from aiayn.models.devices import DTYPES
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
 from on_gpu import SHAPES

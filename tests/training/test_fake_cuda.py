@@ -5,8 +5,8 @@ import sys
 from pathlib import Path
 from typing import get_args, get_type_hints
 
+from aiayn.models.devices import DTYPES
 from aiayn.models.settings import ARCHITECTURES, VARIANT_KEYS, ModelSettings
-from aiayn.training.precision import DTYPES
 from on_gpu import SHAPES
 from project import ROOT, Project
 

@@ -1,4 +1,4 @@
-"""Lanes, compilation and the GPU's step, each against the plain computation."""
+"""Worker threads, compilation and the GPU's step, each against the plain computation."""
 
 import threading
 from dataclasses import replace
@@ -10,7 +10,7 @@ import torch
 
 from aiayn.data.batches import one_ahead
 from aiayn.data.encoded import EncodedSplit
-from aiayn.kernels.lanes import in_lanes
+from aiayn.kernels.threads import in_worker_threads
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
 from small import RECIPE, VOCAB_SIZE, plain_model, small_model
@@ -24,13 +24,13 @@ def gradients(trainer, pairs, step=1):
 
 
 @pytest.mark.parametrize("pairs", [1, 2])
-def test_lanes_give_the_plain_gradient(two_lanes, tmp_path, pairs):
+def test_workers_give_the_plain_gradient(two_workers, tmp_path, pairs):
     trainer = Trainer(small_model(), uneven_split(tmp_path), RECIPE, Ranks())
-    assert trainer.lanes == 2
+    assert trainer.workers == 2
     torch.testing.assert_close(gradients(trainer, pairs), plain_gradients(pairs), atol=1e-5, rtol=0)
 
 
-def test_lanes_with_dropout_repeat_bit_for_bit(two_lanes, small_data):
+def test_workers_with_dropout_repeat_bit_for_bit(two_workers, small_data):
     model = small_model(dropout=0.2, attention_dropout=0.2)
     data = EncodedSplit(small_data, "train", VOCAB_SIZE)
     trainer = Trainer(model, data, replace(RECIPE, micro_batch_tokens=300), Ranks())
@@ -41,8 +41,8 @@ def test_lanes_with_dropout_repeat_bit_for_bit(two_lanes, small_data):
     assert not torch.equal(gradients(trainer, 40, step=2)[0], first[0])
 
 
-def test_lanes_share_the_threads_out_and_leave_the_count_alone(two_lanes):
-    assert in_lanes(lambda _: torch.get_num_threads(), "ab") == [1, 1]
+def test_workers_share_the_threads_out_and_leave_the_count_alone(two_workers):
+    assert in_worker_threads(lambda _: torch.get_num_threads(), "ab") == [1, 1]
     assert torch.get_num_threads() == 2
 
 

@@ -16,12 +16,12 @@ from aiayn.base.resources import cores
 from aiayn.data.batches import epoch_batches
 from aiayn.data.encoded import EncodedSplit
 from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors
-from aiayn.pipeline.training_job import TrainingJob
-from aiayn.pipeline.waiting import RECORD, remove_recorded
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import track_training
+from aiayn.training.job import TrainingJob
 from aiayn.training.optimizer import Adam
 from aiayn.training.ranks import Ranks
+from aiayn.training.resuming import RECORD, remove_recorded
 from aiayn.training.settings import RunSettings
 from project import STORED_MODEL
 from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, run_job, small_job
@@ -128,7 +128,7 @@ def test_one_infinite_gradient_is_skipped_and_logged(job, spoil_gradients, capsy
 def test_under_a_loss_scale_only_repeated_skips_are_news(
     small_data, tmp_path, spoil_gradients, monkeypatch, capsys, spoilt, warned
 ):
-    monkeypatch.setattr("aiayn.pipeline.training_job.precision_on", lambda _, wanted: wanted)
+    monkeypatch.setattr("aiayn.training.job.precision_on", lambda _, wanted: wanted)
     spoil_gradients(lambda step: step in spoilt)
     curve = run_job(small_job(small_data, tmp_path, precision="fp16", steps=200, batch_tokens=30))[
         "curve"
@@ -189,7 +189,7 @@ def test_a_finished_training_waits_until_dvc_has_recorded_it(job, tmp_path, caps
 def test_a_run_keeps_its_threads_once_it_has_a_checkpoint(job, request):
     with job.claim() as first:
         pass
-    request.getfixturevalue("two_lanes")
+    request.getfixturevalue("two_workers")
     with pytest.raises(KeyboardInterrupt):
         run_job(job, stop_at(2))
     torch.set_num_threads(1)
@@ -206,7 +206,7 @@ def test_training_and_decoding_import_without_the_heavy_libraries():
     program = (
         "import sys; sys.modules.update(dict.fromkeys(['dvc', 'mlflow', 'pydantic', 'pandas']));"
         "sys.modules.update(dict.fromkeys(['babel', 'sentencex', 'ijson', 'openpyxl']));"
-        "import aiayn.pipeline.training_job, aiayn.tracking.training; from aiayn import Translator;"
+        "import aiayn.training.job, aiayn.tracking.training; from aiayn import Translator;"
         f"Translator.load({str(STORED_MODEL)!r}).translate(['A dog.'])"
     )
     assert subprocess.run([sys.executable, "-c", program]).returncode == 0

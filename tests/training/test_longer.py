@@ -13,8 +13,8 @@ from aiayn.models.folder import (
     load_description,
     read_tensors,
 )
-from aiayn.pipeline.training_job import TrainingJob
 from aiayn.training.averaging import average_checkpoints
+from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import AveragingSettings, RunSettings
 from project import STORED_MODEL

@@ -10,9 +10,14 @@ from torch.nn import functional as F
 from aiayn.data.encoded import EncodedSplit
 from aiayn.data.vocabulary import BOS
 from aiayn.kernels.loss import CPU_CHUNK_TOKENS, fused_loss
-from aiayn.kernels.products import products_in
-from aiayn.training.loss import smoothed_loss
-from aiayn.training.objective import Objective, pack_pairs, per_token_perplexity, perplexity
+from aiayn.kernels.matmul import matmuls_in
+from aiayn.training.loss import (
+    Objective,
+    pack_pairs,
+    per_token_perplexity,
+    perplexity,
+    smoothed_loss,
+)
 from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
@@ -27,7 +32,7 @@ def test_the_chunked_loss_equals_torchs(smoothing, low, tolerance):
     count = 2 * CPU_CHUNK_TOKENS + 5
     y, embedding = torch.randn(count, 16), torch.randn(50, 16) / 2 + 0.1
     inputs, gold = (y.requires_grad_(), embedding.requires_grad_()), torch.randint(50, (count,))
-    with products_in(torch.bfloat16 if low else torch.float32, CPU):
+    with matmuls_in(torch.bfloat16 if low else torch.float32, CPU):
         loss, nll = fused_loss(y, embedding, gold, smoothing)
     expected = F.cross_entropy(y @ embedding.T, gold, label_smoothing=smoothing, reduction="sum")
     plain = F.cross_entropy(y @ embedding.T, gold, reduction="sum")

@@ -9,9 +9,8 @@ import torch
 from filelock import FileLock
 from torch.distributed.distributed_c10d import _set_pg_timeout
 
-from aiayn.pipeline.resume import claim_folder
-from aiayn.pipeline.waiting import lock_of
 from aiayn.training.ranks import join_ranks
+from aiayn.training.resuming import claim_folder, lock_of
 
 folder = Path(sys.argv[1], "resume/run-0")
 with join_ranks(torch.device("cpu")) as ranks:

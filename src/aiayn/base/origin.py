@@ -11,7 +11,6 @@ LIBRARIES = (
     "aiayn",
     "torch",
     "numpy",
-    "numba",
     "sentencepiece",
     "sacrebleu",
     "sacremoses",

@@ -89,7 +89,7 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
 def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Charset"]:
     from aiayn.corpus.encodings import Charset
     from aiayn.decoding.ensemble import Ensemble
-    from aiayn.kernels.hardware import tune_process
+    from aiayn.models.devices import tune_process
 
     tune_process()
     folders = [arguments.model, *arguments.ensemble]

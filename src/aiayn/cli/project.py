@@ -141,8 +141,7 @@ def plan(arguments: Arguments) -> None:
 
     from aiayn.experiment.params import read_params
     from aiayn.experiment.presets.apply import preset_values
-    from aiayn.kernels.gpus import usable_gpus
-    from aiayn.kernels.hardware import tune_process
+    from aiayn.models.devices import tune_process, usable_gpus
     from aiayn.pipeline.configure import resolve, resolve_file
     from aiayn.pipeline.estimate import estimate
     from aiayn.pipeline.parallel import cpu_jobs, default_jobs, threads_a_job

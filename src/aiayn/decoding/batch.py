@@ -14,8 +14,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import warn
 from aiayn.data.vocabulary import BOS, EOS
 from aiayn.decoding.search import BeamOptions, Check, Constraint, Hypothesis, beam_search
-from aiayn.kernels.lanes import in_lanes, lane_count
-from aiayn.kernels.loops import compiled_loops
+from aiayn.kernels.threads import in_worker_threads, worker_thread_count
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Decoder, Seq2Seq, device_of
 
@@ -33,13 +32,11 @@ def search_batch(
     max_tokens: Sequence[int],
     options: BeamOptions,
     constraints: Sequence[Constraint] = (),
-    loops: bool = False,
     checks: Sequence[Check | None] = (),
 ) -> list[list[Hypothesis]]:
-    """The best hypotheses for each source. Sources end in EOS. `loops` allows compiled ones."""
+    """The best hypotheses for each source. Sources end in EOS."""
 
     @torch.inference_mode()
-    @compiled_loops(loops)
     def search(rows: slice) -> list[list[Hypothesis]]:
         steps = max(max_tokens[rows]) + 1
         each = [model.start(sources[rows], options.k, steps) for model in models]
@@ -47,8 +44,8 @@ def search_batch(
         return beam_search(decoder, max_tokens[rows], options, constraints[rows], checks[rows])
 
     large = len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES
-    lanes = min(lane_count(device_of(models[0])), len(sources)) if large else 1
-    found = in_lanes(search, [slice(lane, None, lanes) for lane in range(lanes)])
+    lanes = min(worker_thread_count(device_of(models[0])), len(sources)) if large else 1
+    found = in_worker_threads(search, [slice(lane, None, lanes) for lane in range(lanes)])
     return [found[number % lanes][number // lanes] for number in range(len(sources))]
 
 

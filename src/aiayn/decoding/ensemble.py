@@ -18,8 +18,8 @@ from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.batch import drop_unfit_start, forced_scores, log_mean
 from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.accelerate import accelerate
-from aiayn.kernels.hardware import default_device
 from aiayn.kernels.int8 import quantize
+from aiayn.models.devices import default_device
 from aiayn.models.folder import CONFIG, Description, load_model
 from aiayn.models.protocol import Seq2Seq
 

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
-from aiayn.kernels.best_tokens import best_tokens
+from aiayn.kernels.top_k import best_tokens
 from aiayn.models.packing import to_device
 from aiayn.models.protocol import Decoder
 

@@ -13,9 +13,8 @@ from aiayn.decoding.batch import search_batch
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.search import BeamOptions, Check, Constraint, Hypothesis
 from aiayn.decoding.settings import SearchSettings
-from aiayn.kernels.gpus import gpu_memory
-from aiayn.kernels.hardware import explained_out_of_memory
-from aiayn.kernels.lanes import lane_count
+from aiayn.kernels.threads import worker_thread_count
+from aiayn.models.devices import explained_out_of_memory, gpu_memory
 from aiayn.models.protocol import device_of
 
 # Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.
@@ -25,8 +24,6 @@ MAX_SLOTS = 48_000
 BASE_WIDTH, MULTIPLE_A_LANE = 512, 2
 # So does a GPU: one for so many bytes of its memory, for each model.
 GPU_BYTES_A_BATCH, MAX_GPU_MULTIPLE = 8 << 30, 8
-# Beams × d_model in all. Fewer would not repay the time to load the compiled loops.
-BEAM_ELEMENTS_FOR_LOOPS = 1_000 * 128
 
 
 @dataclass(frozen=True)
@@ -133,12 +130,11 @@ def search_within(
     """Each line's best output among those that its constraint allows. No line is split."""
     options, found = BeamOptions(search.beam_size, search.alpha), dict[int, Hypothesis]()
     sources, limits = ensemble.vocabulary.encode(lines), [one.limit for one in constraints]
-    loops = _repays_loops(ensemble, len(lines), options)
     with Progress("searching", "sentences", len(lines)) as progress:
         for batch in _batches(limits, options.k, _batch_multiple(ensemble)):
             inputs = [[*sources[n], EOS] for n in batch], [limits[n] for n in batch]
             rules = [constraints[n] for n in batch]
-            best = search_batch(ensemble.models, *inputs, options, rules, loops)
+            best = search_batch(ensemble.models, *inputs, options, rules)
             found.update((n, first) for n, [first] in zip(batch, best, strict=True))
             progress.advance(len(batch))
     return [found[number] for number in range(len(lines))]
@@ -161,11 +157,11 @@ def _search(
     def run(numbers: list[int], options: BeamOptions) -> Iterator[tuple[int, list[Output]]]:
         sources, limits, checks = zip(*(parts[number] for number in numbers), strict=True)
         inputs = [[*source, EOS] for source in sources], limits
-        searched = search_batch(ensemble.models, *inputs, options, loops=loops, checks=checks)
+        searched = search_batch(ensemble.models, *inputs, options, checks=checks)
         for number, source, best in zip(numbers, sources, searched, strict=True):
             yield number, [_spelt(one, source, vocabulary) for one in best]
 
-    vocabulary, found, loops = ensemble.vocabulary, {}, _repays_loops(ensemble, len(parts), options)
+    vocabulary, found = ensemble.vocabulary, {}
     for batch in _batches([part.limit for part in parts], options.k, _batch_multiple(ensemble)):
         for number, outputs in run(batch, options):
             found[number] = [one for one in outputs if one.text]
@@ -181,14 +177,10 @@ def _spelt(found: Hypothesis, source: list[int], vocabulary: Vocabulary) -> Outp
     return Output(text, found.log_probability, tokens, found.cut, len(source))
 
 
-def _repays_loops(ensemble: Ensemble, sentences: int, options: BeamOptions) -> bool:
-    return sentences * options.k * ensemble.models[0].settings.d_model >= BEAM_ELEMENTS_FOR_LOOPS
-
-
 def _batch_multiple(ensemble: Ensemble) -> int:
     if (device := device_of(ensemble.models[0])).type != "cuda":
         narrower = BASE_WIDTH // sum(model.settings.d_model for model in ensemble.models)
-        return min(max(narrower, 1), MULTIPLE_A_LANE * lane_count(device))
+        return min(max(narrower, 1), MULTIPLE_A_LANE * worker_thread_count(device))
     fitting = gpu_memory(device) // (GPU_BYTES_A_BATCH * len(ensemble.models))
     return min(max(fitting, 1), MAX_GPU_MULTIPLE)
 

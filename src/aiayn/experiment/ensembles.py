@@ -49,7 +49,7 @@ def _score(planned: PlannedEnsemble, out: Path) -> str | None:
     from aiayn.decoding.settings import SearchSettings
     from aiayn.experiment.evaluate import Scorer
     from aiayn.experiment.loading import load_run_model
-    from aiayn.kernels.hardware import tune_process
+    from aiayn.models.devices import tune_process
     from aiayn.models.folder import WEIGHTS
 
     row, pair, seeds = planned

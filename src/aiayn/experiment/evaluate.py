@@ -33,7 +33,7 @@ from aiayn.experiment.record import (
 )
 from aiayn.models.folder import WEIGHTS, checkpoint_path, chosen_checkpoint
 from aiayn.scoring.metrics import chrf_counts, score, sentence_counts
-from aiayn.training.objective import per_token_perplexity
+from aiayn.training.loss import per_token_perplexity
 
 EXAMPLES = 20  # dev sentences
 

@@ -11,7 +11,7 @@ from aiayn.base.skipping import SKIPPED, setback
 from aiayn.experiment.plan import PlannedRun, read_plan
 from aiayn.experiment.record import is_of
 from aiayn.experiment.results import Results, Run
-from aiayn.training.stopping import kept_steps
+from aiayn.training.checkpoints import kept_steps
 
 
 def load_results() -> Results:

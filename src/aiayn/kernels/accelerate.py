@@ -15,23 +15,14 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
-from aiayn.kernels.attention import (
-    FusedAttention,
-    JoinedProjections,
-    fused_attention,
-    joined_projections,
-)
 from aiayn.kernels.dropout import Dropout
-from aiayn.kernels.feed_forward import SparseFeedForward
-from aiayn.kernels.products import Linear, linear
-from aiayn.models.packing import Packed
-from aiayn.models.transformer import FeedForward, MultiHeadAttention, ScaledDotProductAttention
-from aiayn.models.views import View
+from aiayn.kernels.matmul import Linear, linear
+from aiayn.models.packing import Packed, View
+from aiayn.models.transformer import MultiHeadAttention, ScaledDotProductAttention
 
 M = TypeVar("M", bound=nn.Module)
 
 _PROJECTIONS = {f"W_{name}.weight" for name in "QKVO"}
-_FEED_FORWARD = {f"W_{number}.{kind}" for number in "12" for kind in ("weight", "bias")}
 _OTHER_PRODUCTS = (nn.Conv1d, nn.Conv2d, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
 
 
@@ -57,8 +48,6 @@ def accelerate(model: M) -> M:
             module.__class__ = Dropout
         elif type(module) is ScaledDotProductAttention and _is_equation_1(module):
             module.__class__ = FusedAttention
-        elif type(module) is FeedForward and _is_equation_2(module):
-            module.__class__ = SparseFeedForward
         elif type(module) is MultiHeadAttention and _projects_plainly_on_a_gpu(module):
             module.__class__ = JoinedProjections
         elif isinstance(module, nn.RNNBase):
@@ -94,20 +83,6 @@ def _is_equation_1(heads: ScaledDotProductAttention) -> bool:
     found = heads.eval()(*map(text.join_heads, (Q, K, V)), View(text, text, mask))
     heads.train(training)
     return torch.allclose(found, text.join_heads(fused_attention(Q, K, V, mask)), atol=1e-3)
-
-
-def _is_equation_2(block: FeedForward) -> bool:
-    """Only a CPU has a twin for it. It is tried as in training, where dropout would show."""
-    if {name for name, _ in block.named_parameters()} != _FEED_FORWARD:
-        return False
-    W_1, W_2 = block.W_1, block.W_2
-    if {type(layer) for layer in block.children()} != {nn.Linear} or not W_1.weight.is_cpu:
-        return False
-    x, training = 10 * _random(8, W_1.in_features).to(W_1.weight), block.training
-    found = block.train()(x)
-    block.train(training)
-    expected = F.linear(F.linear(x, W_1.weight, W_1.bias).relu(), W_2.weight, W_2.bias)
-    return found.shape == expected.shape and torch.allclose(found, expected)
 
 
 def _projects_plainly_on_a_gpu(block: MultiHeadAttention) -> bool:
@@ -154,3 +129,45 @@ class _OneLinear(TorchFunctionMode):
             raise LookupError
         self.input, self.weight = args[:2]
         return self.result
+
+
+# Up to this many scores in a head, two plain matrix multiplications beat torch's fused CPU kernel.
+FEW_SCORES = 64 * 64
+FP16_MASKED = -1e4  # The usual value would be infinite.
+
+
+class FusedAttention(ScaledDotProductAttention):
+    def attend(self, Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
+        rate = self.dropout.p if self.training else 0.0
+        if _fused_is_faster(Q, K, rate):
+            return fused_attention(Q, K, V, mask, rate)
+        return super().attend(Q, K, V, mask)
+
+
+def fused_attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, rate: float = 0.0) -> Tensor:
+    if Q.dtype == torch.float16:
+        mask = mask.clamp(min=FP16_MASKED)
+    return F.scaled_dot_product_attention(Q, K, V, mask.to(Q.dtype), rate)
+
+
+def _fused_is_faster(Q: Tensor, K: Tensor, dropout_rate: float) -> bool:
+    if torch.compiler.is_compiling() and Q.is_cpu:  # One program has to serve every size.
+        return False
+    return not Q.is_cpu or (Q.shape[2] * K.shape[2] > FEW_SCORES and not dropout_rate)
+
+
+class JoinedProjections(MultiHeadAttention):
+    """For a GPU: the projections of one input are one matrix multiplication."""
+
+    def project(self, x: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
+        return joined_projections(self, x, memory)
+
+
+def joined_projections(block: MultiHeadAttention, x: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
+    if x is memory:
+        return _joined(x, block.W_Q.weight, block.W_K.weight, block.W_V.weight)
+    return block.W_Q(x), *_joined(memory, block.W_K.weight, block.W_V.weight)
+
+
+def _joined(x: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
+    return F.linear(x, torch.cat(weights)).split([weight.shape[0] for weight in weights], dim=1)

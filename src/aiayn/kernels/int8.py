@@ -4,17 +4,13 @@ Each output of a weight matrix has a scale of its own, and so has each token's r
 no sentence's rounding depends on the others in its batch.
 """
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from aiayn.base.errors import UserError
 from aiayn.kernels.accelerate import OutputProjection
-from aiayn.kernels.feed_forward import SparseFeedForward
-from aiayn.kernels.loops import uses_loops
-from aiayn.kernels.products import Linear
+from aiayn.kernels.matmul import Linear
 from aiayn.models.packing import round_up
-from aiayn.models.transformer import FeedForward
 
 # Processors without VNNI add two products in 16 bits, which weights of 8 bits could overflow.
 LARGEST_WEIGHT, LARGEST_INPUT = 63, 127
@@ -31,15 +27,8 @@ def to_integers(x: Tensor) -> tuple[Tensor, Tensor]:
     """x is about (integers - ZERO) * scales. The integers may have further rows, of no meaning."""
     integers = torch.empty((_padded_count(len(x)), x.shape[1]), dtype=torch.uint8)
     offset = ZERO + 0.5  # The conversion rounds down.
-    if uses_loops(x):
-        from aiayn.kernels.int8_loop import round_rows
-
-        scales = x.new_empty((len(x), 1))
-        constants = np.array([SMALLEST_RANGE, LARGEST_INPUT, offset], np.float32)
-        round_rows(x.contiguous().numpy(), *constants, integers.numpy(), scales.numpy())
-    else:
-        scales = _scales(x, LARGEST_INPUT)
-        integers[: len(x)] = (x / scales).add_(offset)
+    scales = _scales(x, LARGEST_INPUT)
+    integers[: len(x)] = (x / scales).add_(offset)
     return integers, scales
 
 
@@ -91,8 +80,6 @@ def quantize(model: nn.Module) -> None:
     if isinstance(logits := vars(model).get("logits"), OutputProjection):
         vars(model)["logits"] = Int8Matrix(logits.weight)
     for module in model.modules():
-        if type(module) is SparseFeedForward:  # It would use fp32 for some batches.
-            module.__class__ = FeedForward  # type: ignore[assignment]
-        elif type(module) is Linear:
+        if type(module) is Linear:
             vars(module)["matrix"] = Int8Matrix(module.weight)
             module.__class__ = Int8Linear  # type: ignore[assignment]

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from aiayn.kernels.products import add_product, lowered, padded, product
-from aiayn.kernels.sizes import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS
+from aiayn.kernels import CPU_CHUNK_TOKENS, GPU_CHUNK_TOKENS
+from aiayn.kernels.matmul import add_matmul, lowered, matmul, padded
 
 LN_2 = math.log(2)
 
@@ -53,7 +53,7 @@ class _SmoothedLoss(torch.autograd.Function):
         for start in range(0, len(y), size):
             rows, count = slice(start, start + size), min(size, len(y) - start)
             # In bits, since exp2 is much cheaper than exp.
-            logits = product(padded(y[rows] / LN_2), weights.T)[:count].to(y.dtype)  # (count, V)
+            logits = matmul(padded(y[rows] / LN_2), weights.T)[:count].to(y.dtype)  # (count, V)
             top = logits.amax(dim=1, keepdim=True)
             gold_logits += logits.gather(1, gold[rows, None]).sum() * LN_2
             odds = logits.sub_(top).exp2_()
@@ -61,8 +61,8 @@ class _SmoothedLoss(torch.autograd.Function):
             log_totals += (top + total.log2()).sum() * LN_2
             if learn:
                 odds = padded(odds.scatter_add_(1, gold[rows, None], (smoothing - 1) * total))
-                torch.div(product(odds, weights)[:count], total, out=d_y[rows])
-                add_product(d_embedding, odds.T, padded(y[rows] / total))
+                torch.div(matmul(odds, weights)[:count], total, out=d_y[rows])
+                add_matmul(d_embedding, odds.T, padded(y[rows] / total))
         mean_piece, y_sum = embedding.mean(dim=0), y.sum(dim=0)
         if learn:
             d_y -= smoothing * mean_piece

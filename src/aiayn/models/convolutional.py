@@ -17,12 +17,11 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from aiayn.models.incremental import IncrementalDecoder, OwnCache, Step
-from aiayn.models.packing import Packed
+from aiayn.models.packing import Keys, Packed, View, self_view, view_of
 from aiayn.models.protocol import Decoder, Seq2Seq
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import ScaledDotProductAttention
 from aiayn.models.variants import LearnedPositions
-from aiayn.models.views import Keys, View, self_view, view_of
 
 HALF = 0.5**0.5  # keeps the variance of a sum of two (section 3.4 of that paper)
 

@@ -2,26 +2,29 @@
 
 A folder of checkpoints has the same form, with `step-<number>.safetensors` files as its weights.
 A user's own architecture adds its code, as architecture.py, which runs only if it is trusted.
+
+The runner looks into these folders and must start quickly, so only the functions that handle
+weights import torch.
 """
+
+from __future__ import annotations
 
 import json
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, get_args
-
-import safetensors.torch
-import torch
-from safetensors import SafetensorError
-from torch import Tensor
+from typing import TYPE_CHECKING, Any, get_args
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import atomic_file, locate, read_json, write_bytes, write_json
 from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.models.build import build_model, build_shell
-from aiayn.models.protocol import Seq2Seq
 from aiayn.models.settings import ModelSettings
+
+if TYPE_CHECKING:
+    from torch import Tensor
+
+    from aiayn.models.protocol import Seq2Seq
 
 FORMAT_VERSION = 3
 CONFIG = paths.MODEL_CONFIG
@@ -98,6 +101,10 @@ def load_model(
     folder: Path, weights: Path | None = None, trust_code: bool = False
 ) -> tuple[Seq2Seq, Description]:
     """The folder's model, ready for inference, with `weights` in place of its own if given."""
+    import torch
+
+    from aiayn.models.build import build_model, build_shell
+
     description = load_description(folder)
     if not weights and not (folder / WEIGHTS).exists() and checkpoint_steps(folder):
         raise UserError(
@@ -132,7 +139,7 @@ def _require_trusted(folder: Path, description: Description, trust_code: bool) -
         )
 
 
-def _shapes(tensors: dict[str, Tensor]) -> dict[str, torch.Size]:
+def _shapes(tensors: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
     return {name: tensor.shape for name, tensor in tensors.items()}
 
 
@@ -151,8 +158,11 @@ def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
+    from safetensors import SafetensorError
+    from safetensors.torch import load_file
+
     try:
-        return safetensors.torch.load_file(path)
+        return load_file(path)
     except (OSError, SafetensorError) as error:
         raise UserError(f"{path} is missing or damaged ({error}). Restore it.") from None
 

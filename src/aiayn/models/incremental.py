@@ -17,9 +17,8 @@ from typing import NamedTuple, Protocol
 import torch
 from torch import Tensor
 
-from aiayn.models.packing import MASKED, Packed
+from aiayn.models.packing import MASKED, Packed, View
 from aiayn.models.settings import ModelSettings
-from aiayn.models.views import View
 
 FIRST_STEPS = 16  # for which a cache has room at first
 WIDEST_IN_ONE_ROW = 32  # beams. The mask grows with their square, so more get a row each.

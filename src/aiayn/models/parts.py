@@ -1,6 +1,6 @@
 """What a user's own model may import. These keep working in later releases: see docs/ideas.md."""
 
-from aiayn.models.packing import Packed
+from aiayn.models.packing import Heads, Packed, self_view, view_of
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import (
     AddAndNorm,
@@ -11,7 +11,6 @@ from aiayn.models.transformer import (
     SinusoidalPositions,
     Transformer,
 )
-from aiayn.models.views import Heads, self_view, view_of
 
 __all__ = [
     "AddAndNorm",

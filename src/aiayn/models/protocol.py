@@ -4,12 +4,13 @@ Below, T is the number of target tokens, B the number of sentences, and k that o
 """
 
 from collections.abc import Sequence
-from typing import Protocol
+from contextlib import ExitStack
+from typing import Literal, Protocol
 
 import torch
 from torch import Tensor, nn
 
-from aiayn.models.packing import Packed
+from aiayn.models.packing import Heads, Packed, View
 from aiayn.models.settings import ModelSettings
 
 
@@ -76,3 +77,29 @@ class Rerunning:
     def keep(self, sentences: Tensor) -> None:
         self._prefixes = self._prefixes[sentences.cpu()]
         self._sources = [self._sources[number] for number in sentences.tolist()]
+
+
+Kind = Literal["encoder", "decoder", "across"]  # the three uses of section 3.2.3
+
+
+@torch.inference_mode()
+def attention_weights(
+    model: Seq2Seq, source: Sequence[int], target: Sequence[int]
+) -> dict[Kind, list[Tensor]]:
+    """For each use that the model has, each layer's (heads, queries, keys)."""
+    found: dict[Kind, list[Tensor]] = {}
+
+    def note(heads: Heads, inputs: tuple[Tensor, Tensor, Tensor, View]) -> None:
+        """Attention over an identity matrix returns its own weights."""
+        Q, K, _, view = inputs
+        identity = torch.eye(len(K), device=K.device).repeat(1, heads.h)
+        weights = heads.forward(Q, K, identity, view).unflatten(1, (heads.h, -1)).transpose(0, 1)
+        kind: Kind = "across" if view.positions is None else "decoder" if view.causal else "encoder"
+        found.setdefault(kind, []).append(weights.cpu())
+
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, Heads):
+                hooks.enter_context(module.register_forward_pre_hook(note))
+        model(*(Packed.of([side], device_of(model)) for side in (source, target)))
+    return found

@@ -16,11 +16,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from aiayn.models.incremental import IncrementalDecoder, OwnCache, Step
-from aiayn.models.packing import Packed
+from aiayn.models.packing import Keys, Packed, View, self_view, view_of
 from aiayn.models.protocol import Decoder, Seq2Seq
 from aiayn.models.settings import ModelSettings
 from aiayn.models.variants import AdditiveAttention
-from aiayn.models.views import Keys, View, self_view, view_of
 
 
 class Lstm(nn.Module):

@@ -16,11 +16,10 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from aiayn.models.incremental import IncrementalDecoder, Step
-from aiayn.models.packing import Packed
+from aiayn.models.packing import Heads, Packed, View, self_view, view_of
 from aiayn.models.protocol import Decoder, Seq2Seq
 from aiayn.models.settings import ModelSettings
 from aiayn.models.variants import RotaryPositions, variant
-from aiayn.models.views import Heads, View, self_view, view_of
 
 
 class AddAndNorm(nn.Module):

@@ -12,8 +12,8 @@ from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
 from aiayn.models.incremental import OwnCache, SourceCache
+from aiayn.models.packing import Heads, View
 from aiayn.models.settings import ModelSettings
-from aiayn.models.views import Heads, View
 
 Part = Callable[[ModelSettings], nn.Module]
 

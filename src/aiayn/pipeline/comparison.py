@@ -16,12 +16,12 @@ from aiayn.experiment.record import DEV_LAST, POOLED
 from aiayn.experiment.results import Run, name_test_sets
 from aiayn.experiment.runs import Files
 from aiayn.pipeline.configure import resolve_file
-from aiayn.pipeline.resume import fingerprint
 from aiayn.pipeline.stage import params_changed
 from aiayn.report.differences import LEVEL
 from aiayn.report.fitting import TERMINAL_WIDTH
 from aiayn.report.health import unequal_precisions
 from aiayn.scoring.verdict import MARGIN, PPL_MARGIN
+from aiayn.training.resuming import fingerprint
 
 _METRICS = {"sacrebleu": "sacreBLEU", "chrf": "chrF", "ppl": "perplexity"}
 

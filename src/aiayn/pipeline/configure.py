@@ -25,9 +25,8 @@ from aiayn.models.folder import locate_model
 from aiayn.models.settings import ModelSettings
 from aiayn.studies.catalogue import study_names
 from aiayn.studies.setup import StudiesSection
-from aiayn.training.footprint import Size
+from aiayn.training.memory import Size, size_of
 from aiayn.training.settings import RunSettings
-from aiayn.training.size import size_of
 
 
 def resolve_file(path: Path) -> Files:

@@ -10,7 +10,7 @@ from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.experiment.plan import read_plan, run_settings
 from aiayn.pipeline.names import ENSEMBLES, REPORT, kind_of, run_of
-from aiayn.training.footprint import PROCESS_BYTES, Size, training_bytes
+from aiayn.training.memory import PROCESS_BYTES, Size, training_bytes
 
 _ON_A_GPU = ("train", "evaluate", ENSEMBLES)
 BPE_BYTES = 2_000_000_000  # at most, since the vocabulary is learnt from a sample

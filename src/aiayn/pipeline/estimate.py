@@ -25,16 +25,14 @@ from aiayn.corpus.user_files import read_files
 from aiayn.data.encoded import EncodedSplit
 from aiayn.data.prepare import Survey, survey
 from aiayn.experiment.own_code import read_own_code
-from aiayn.kernels.hardware import default_device, device_name
 from aiayn.models.build import build_model
+from aiayn.models.devices import default_device, device_name, precision_on
 from aiayn.models.settings import ModelSettings
 from aiayn.pipeline.configure import model_size, trainings
 from aiayn.training.flops import FlopRates, flop_rates, model_to_count, training_flops
-from aiayn.training.footprint import training_bytes
-from aiayn.training.memory import fitted, free_bytes
-from aiayn.training.precision import precision_on
+from aiayn.training.memory import fit_micro_batch, free_bytes, training_bytes
 from aiayn.training.ranks import Ranks
-from aiayn.training.record import Tally, tally_of
+from aiayn.training.record import TokenCounts, counts_of
 from aiayn.training.settings import TrainingSettings
 from aiayn.training.trainer import Trainer
 
@@ -116,7 +114,7 @@ def estimate(configs: dict[Path, Any], surveys: Mapping[str, Survey] | None = No
     for name, settings in trainings(configs).items():
         size, shape, run = model_size(settings, configs), settings.model, planned.get(name, {})
         corpus = corpora.get(settings.pair, _TREES)
-        recipe = fitted(size, _runnable(settings.train, device), device)
+        recipe = fit_micro_batch(size, _runnable(settings.train, device), device)
         rate = rate or _measure(shape, recipe, size.vocab_size, corpus.length, device)
         rates = _rates(replace(shape, dropout=0.0), size.vocab_size, read_own_code(settings))
         flops = rates.of(
@@ -178,8 +176,8 @@ def _corpus(pair: str, configs: dict[Path, Any], found: Survey | None) -> _Corpu
     return _Corpus(round(length), pairs, size, downloads, trained_on * length)
 
 
-def _tally(tokens: int, length: int, shape: ModelSettings) -> Tally:
-    return tally_of(max(tokens // length, 1), length, length, shape.window)
+def _tally(tokens: int, length: int, shape: ModelSettings) -> TokenCounts:
+    return counts_of(max(tokens // length, 1), length, length, shape.window)
 
 
 def _measure(

@@ -16,7 +16,7 @@ from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.corpus.user_files import group_files, read_files
 from aiayn.data.prepare import Survey, survey
 from aiayn.experiment.presets.apply import rewrite
-from aiayn.kernels.hardware import device_name, tune_process
+from aiayn.models.devices import device_name, tune_process
 from aiayn.pipeline.configure import resolve
 from aiayn.pipeline.estimate import estimate
 from aiayn.pipeline.outputs import refuse_named

@@ -25,8 +25,8 @@ from aiayn.pipeline.recorded import export_after, unrecorded
 from aiayn.pipeline.scaffold import require_repository
 from aiayn.pipeline.stage import all_digests, params_changed
 from aiayn.pipeline.summary import report_summary, score_line
-from aiayn.pipeline.waiting import remove_recorded
 from aiayn.tracking.address import set_login_apart
+from aiayn.training.resuming import remove_recorded
 
 _LOCK, _HOLDER = Path(".dvc/tmp/aiayn.lock"), Path(".dvc/tmp/aiayn.pid")
 

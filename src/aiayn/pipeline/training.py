@@ -11,10 +11,10 @@ from aiayn.base.progress import say, warn
 from aiayn.base.skipping import DIVERGED, skip
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.plan import read_plan, run_settings
-from aiayn.kernels.hardware import default_device, tune_process
-from aiayn.pipeline.training_job import TrainingJob
+from aiayn.models.devices import default_device, tune_process
 from aiayn.pipeline.twins import first_twin, take_over
 from aiayn.tracking.training import track_training
+from aiayn.training.job import TrainingJob
 from aiayn.training.loop import Diverged
 from aiayn.training.ranks import join_ranks
 

@@ -5,9 +5,9 @@ from aiayn.base.files import file_sha256, read_json
 from aiayn.base.progress import say
 from aiayn.experiment.plan import read_plan
 from aiayn.models.folder import checkpoint_path
-from aiayn.pipeline.training_job import TrainingJob
+from aiayn.training.checkpoints import chosen_step
+from aiayn.training.job import TrainingJob
 from aiayn.training.record import TrainingRecord
-from aiayn.training.stopping import chosen_step
 
 
 def first_twin(run: str) -> str | None:

@@ -143,6 +143,6 @@ def usable_gpus() -> list[str]:
 
 
 def _probe(parent: Connection) -> None:
-    from aiayn.kernels import gpus
+    from aiayn.models.devices import usable_gpus
 
-    parent.send(gpus.usable_gpus())
+    parent.send(usable_gpus())

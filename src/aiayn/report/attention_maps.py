@@ -12,7 +12,7 @@ from aiayn.corpus.lines import normalize
 from aiayn.data.vocabulary import BOS, EOS
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
-from aiayn.models.weights import Kind, attention_weights
+from aiayn.models.protocol import Kind, attention_weights
 
 MAX_PIECES = 100  # More cannot be read in a picture.
 

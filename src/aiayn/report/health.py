@@ -4,7 +4,7 @@ from collections import Counter
 
 from aiayn.experiment.results import Results, Run
 from aiayn.report.formats import counted, listed
-from aiayn.training.stopping import is_out_of_patience
+from aiayn.training.checkpoints import is_out_of_patience
 
 LAST_SHARE = 0.2  # of a run's steps, over which its progress is judged
 STILL_FALLING, RISEN = 0.01, 0.05  # shares of the dev perplexity
@@ -30,8 +30,7 @@ def unequal_precisions(runs: list[Run]) -> list[str]:
     names: dict[str, list[str]] = {}
     for run in runs:
         if run.trained_with.train.precision == "auto":
-            # The record may go on, as in "bf16, but fp32 in LSTM".
-            taken = run.training["runtime"]["precision"].partition(",")[0]
+            taken = run.training["runtime"]["precision"]
             names.setdefault(taken, []).append(run.name)
     if len(names) < 2:
         return []

@@ -20,7 +20,7 @@ from aiayn.report.section import Section
 from aiayn.report.style import FAINT, OURS, PAPER
 from aiayn.studies.study import Study
 from aiayn.training.flops import countable, model_to_count, one_pass, training_flops
-from aiayn.training.record import tally_of
+from aiayn.training.record import counts_of
 
 CHECKED_LENGTHS = 24, 28  # They need no padding, which torch would count.
 RATE_ERROR = 2
@@ -59,7 +59,7 @@ def torch_over_counted(model: Seq2Seq) -> float:
     """For one pair's forward and backward pass. Ours is scaled from shorter forward passes."""
     with countable(), FlopCounterMode(display=False) as counter:
         one_pass(model, *CHECKED_LENGTHS).sum().backward()
-    return counter.get_total_flops() / training_flops(model, tally_of(1, *CHECKED_LENGTHS))
+    return counter.get_total_flops() / training_flops(model, counts_of(1, *CHECKED_LENGTHS))
 
 
 @cache
@@ -69,7 +69,7 @@ def _check(shape: ModelSettings, vocab_size: int) -> float:
 
 def _ours(run: Run, gflops: float) -> dict[str, Any]:
     record, runtime = run.training, run.training["runtime"]
-    devices = runtime["ranks"] * (1 if runtime["products"] == "cuda" else runtime["threads"])
+    devices = runtime["ranks"] * (1 if runtime["matmul_backend"] == "cuda" else runtime["threads"])
     shape = run.trained_with.model  # A user's own is code, which a report must not run.
     check = None if shape.own_class else _check(shape, record["vocab_size"])
     return _line(run.name, run.flops, check, record["seconds"], devices, gflops)
@@ -79,7 +79,7 @@ def _papers(row: str) -> dict[str, Any]:
     theirs = printed.table3().to_dict("index")[row]
     shape = ModelSettings(**{key: theirs[key] for key in ("N", "d_model", "d_ff", "h")})
     pairs = theirs["train_steps"] * _TOKENS // _ASSUMED_LENGTH
-    seen = tally_of(pairs, _ASSUMED_LENGTH, _ASSUMED_LENGTH)
+    seen = counts_of(pairs, _ASSUMED_LENGTH, _ASSUMED_LENGTH)
     counted = training_flops(model_to_count(shape, _PIECES), seen)
     check = torch_over_counted(build_shell(replace(shape, N=1), _PIECES))  # All layers are alike.
     return _line(f"the paper's {row}", counted, check, _PAPER_SECONDS[row], _GPUS, _P100_GFLOPS)

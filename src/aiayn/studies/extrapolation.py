@@ -31,7 +31,7 @@ from aiayn.scoring.metrics import sacrebleu_of_each, sentence_counts
 from aiayn.scoring.noise import Gap, SeedNoise
 from aiayn.studies.extrapolation_section import CONTROL, section
 from aiayn.studies.study import Context, NothingToMeasure, Setup, Study
-from aiayn.training.objective import per_token_perplexity
+from aiayn.training.loss import per_token_perplexity
 
 SHORT = "short"  # its data, and its section of params.yaml
 SHORT_RUNS = {

@@ -20,12 +20,10 @@ from aiayn.base.progress import Progress
 from aiayn.experiment.measured import Measured, Rows
 from aiayn.experiment.results import Results
 from aiayn.kernels.accelerate import accelerate
-from aiayn.kernels.gpus import gpu_memory
-from aiayn.kernels.hardware import default_device, device_name
-from aiayn.models.packing import Packed
+from aiayn.models.devices import default_device, device_name, gpu_memory
+from aiayn.models.packing import Packed, self_view
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import MultiHeadAttention
-from aiayn.models.views import self_view
 from aiayn.report import printed
 from aiayn.report.formats import tabulate
 from aiayn.report.section import Section, titled_figure

@@ -15,8 +15,8 @@ from aiayn.models.folder import (
     read_tensors,
     write_tensors,
 )
+from aiayn.training.checkpoints import around
 from aiayn.training.settings import AveragingSettings
-from aiayn.training.stopping import around
 
 
 def average_checkpoints(checkpoints: Path, settings: AveragingSettings, out: Path) -> list[int]:

@@ -16,7 +16,7 @@ from aiayn.models.build import build_model, build_shell
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.models.settings import ModelSettings
-from aiayn.training.record import Tally
+from aiayn.training.record import TokenCounts
 
 # Of a source and a target. They need no padding, which would be counted.
 _LENGTHS = [(4, 4), (8, 4), (12, 4), (4, 8), (4, 12), (8, 8)]
@@ -27,16 +27,16 @@ LARGEST_ON_A_CPU = 10**10  # parameters; passes on the meta device are slower
 
 
 class FlopRates(NamedTuple):
-    """A forward pass's FLOPs for each unit of the sums in a `Tally`."""
+    """A forward pass's FLOPs for each unit of the sums in a `TokenCounts`."""
 
     factors: list[float]
 
-    def of(self, seen: Tally) -> int:
+    def of(self, seen: TokenCounts) -> int:
         sums = dict[str, Any](seen)
         return round(PASSES * sum(f * sums[n] for f, n in zip(self.factors, _SUMS, strict=True)))
 
 
-def training_flops(model: Seq2Seq, seen: Tally) -> int:
+def training_flops(model: Seq2Seq, seen: TokenCounts) -> int:
     return flop_rates(model).of(seen)
 
 
@@ -56,7 +56,7 @@ def flop_rates(model: Seq2Seq) -> FlopRates:
 
 
 def model_to_count(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
-    """Plain, and without a window: a `Tally` allows for that."""
+    """Plain, and without a window: a `TokenCounts` allows for that."""
     recipe = replace(settings, window=None), vocab_size, code
     if code is not None:  # What a user's model computes may depend on its weights.
         with torch.random.fork_rng(devices=[]):

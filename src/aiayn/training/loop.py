@@ -11,12 +11,10 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress, say, warn
 from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
-from aiayn.training.checkpoints import Saver, restore_checkpoint
-from aiayn.training.compiling import uncompiled
-from aiayn.training.objective import HIGHEST_PERPLEXITY, per_token_perplexity, perplexity
-from aiayn.training.record import History, Point, add_to_tally
-from aiayn.training.stopping import is_out_of_patience, saved_steps
-from aiayn.training.trainer import Batch, Trainer
+from aiayn.training.checkpoints import Saver, is_out_of_patience, restore_checkpoint, saved_steps
+from aiayn.training.loss import HIGHEST_PERPLEXITY, per_token_perplexity, perplexity
+from aiayn.training.record import History, Point, add_counts
+from aiayn.training.trainer import Batch, Trainer, uncompiled
 
 Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
 
@@ -60,7 +58,7 @@ def train(
                 size = f"{sum(p.numel() for p in trainer.model.parameters()):,} parameters"
                 say(f"{run}: training {size} on {trainer.device.type}, from step {step:,}")
             meter.add(*trainer.update(batch, step), tokens=batch.target_tokens)
-            add_to_tally(history["tally"], batch.lengths, trainer.model.settings.window)
+            add_counts(history["tally"], batch.lengths, trainer.model.settings.window)
             validate = step % s.validate_every == 0 or step == s.steps
             if validate or step in checkpoints or step % point_every == 0:
                 point = meter.read(run, step)
@@ -70,7 +68,7 @@ def train(
                 if leads and validate:
                     with uncompiled():
                         point["dev_ppl"] = perplexity(trainer.model, dev)
-                if validate and trainer.ranks.leaders(_has_diverged(point)):
+                if validate and trainer.ranks.broadcast(_has_diverged(point)):
                     raise Diverged(run, f"its dev perplexity at step {step} is not finite")
                 if leads and step in checkpoints:
                     saver.offer(history)
@@ -84,7 +82,7 @@ def train(
             if (
                 validate
                 and s.patience
-                and trainer.ranks.leaders(is_out_of_patience(s, history["curve"]))
+                and trainer.ranks.broadcast(is_out_of_patience(s, history["curve"]))
             ):
                 break
     return history

@@ -1,7 +1,24 @@
 """Label smoothing (section 5.4). kernels/loss.py has its faster twins."""
 
-from torch import Tensor
+import math
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor, nn
 from torch.nn import functional as F
+
+from aiayn.data.batches import sorted_batches
+from aiayn.data.encoded import EncodedSplit, Side
+from aiayn.data.vocabulary import BOS
+from aiayn.kernels.accelerate import OutputProjection
+from aiayn.kernels.loss import fused_loss
+from aiayn.kernels.matmul import matmuls_in
+from aiayn.models.devices import DTYPES
+from aiayn.models.packing import Packed, to_device
+from aiayn.models.protocol import Seq2Seq, device_of
+from aiayn.training.settings import Precision
 
 
 def smoothed_loss(logits: Tensor, gold: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
@@ -12,3 +29,69 @@ def smoothed_loss(logits: Tensor, gold: Tensor, smoothing: float) -> tuple[Tenso
     """
     loss = F.cross_entropy(logits, gold, reduction="sum", label_smoothing=smoothing)
     return loss, F.cross_entropy(logits.detach(), gold, reduction="sum")
+
+
+PERPLEXITY_BATCH_TOKENS = 2_000
+HIGHEST_PERPLEXITY = math.exp(700)  # A diverged model's would overflow a float.
+
+FusedLoss = Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]]
+
+
+class Pairs(NamedTuple):
+    """Sentence pairs on the model's device, with all that a forward pass needs from the host."""
+
+    source: Packed
+    shifted_target: Packed
+    gold: Tensor
+
+
+def pack_pairs(source: Side, target: Side, model: Seq2Seq) -> Pairs:
+    device = device_of(model)
+    shifted = Side(np.roll(target.tokens, 1), target.lengths)
+    shifted.tokens[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
+    packed = [Packed(*side, device) for side in (source, shifted)]
+    for side in packed:
+        side.rows_for(model.settings.h)
+    return Pairs(packed[0], packed[1], to_device(target.tokens, device))
+
+
+class Objective(nn.Module):
+    """The model with its loss, as one module, so that DistributedDataParallel can wrap both."""
+
+    def __init__(self, model: Seq2Seq, smoothing: float, precision: Precision) -> None:
+        super().__init__()
+        self.model, self.smoothing, self.precision = model, smoothing, precision
+        self.fused: FusedLoss | None = fused_loss if _fused_agrees(smoothing) else None
+        self.compiled = False
+
+    def forward(self, source: Packed, shifted: Packed, gold: Tensor) -> tuple[Tensor, Tensor]:
+        """The smoothed loss and the negative log-likelihood, summed over the target's tokens."""
+        with matmuls_in(DTYPES[self.precision], gold.device, self.compiled):
+            y = self.model(source, shifted)
+            if self.fused and isinstance(self.model.logits, OutputProjection):
+                # Under autocast, a model that ends in a `Linear` returns half precision.
+                return self.fused(y.float(), self.model.logits.weight, gold, self.smoothing)
+            return smoothed_loss(self.model.logits(y).float(), gold, self.smoothing)
+
+
+def _fused_agrees(smoothing: float) -> bool:
+    """It does, unless someone has edited `smoothed_loss`."""
+    y, weight = torch.randn(2, 8, 8, generator=torch.Generator().manual_seed(0))
+    gold = torch.arange(8)
+    both = fused_loss(y, weight, gold, smoothing), smoothed_loss(y @ weight.T, gold, smoothing)
+    return all(torch.allclose(a, b, rtol=1e-5) for a, b in zip(*both, strict=True))
+
+
+@torch.no_grad()
+def perplexity(model: Seq2Seq, split: EncodedSplit) -> float:
+    """Per target piece, EOS included: in fp32, without smoothing and without dropout."""
+    was_training = model.training
+    objective = Objective(model, 0.0, "fp32").eval()
+    batches = sorted_batches(split.lengths, PERPLEXITY_BATCH_TOKENS)
+    nll = sum(float(objective(*pack_pairs(*split.take(batch), model))[1]) for batch in batches)
+    model.train(was_training)
+    return per_token_perplexity(nll, int(split.lengths[:, 1].sum()))
+
+
+def per_token_perplexity(nll: float, tokens: int) -> float:
+    return math.exp(nll / tokens) if nll / tokens < 700 else HIGHEST_PERPLEXITY

@@ -1,4 +1,4 @@
-"""What the trainer must know of a model's habits, from one pass over a made-up pair."""
+"""What the trainer must know of a model's traits, from one pass over a made-up pair."""
 
 from typing import NamedTuple
 
@@ -13,12 +13,12 @@ from aiayn.models.protocol import Seq2Seq, device_of
 SOURCES, TARGETS = [[0, 0], [0]], [[0], [0, 0]]
 
 
-class Habits(NamedTuple):
+class ModelTraits(NamedTuple):
     shares_state: bool  # Two passes at once would disturb each other.
     idle_parameters: bool  # Some get no gradient.
 
 
-def probe(model: Seq2Seq, vocab_size: int) -> Habits:
+def probe(model: Seq2Seq, vocab_size: int) -> ModelTraits:
     """Dropout other than `nn.Dropout` draws from torch's generator, which all threads share."""
     device, parameters = device_of(model), [p for p in model.parameters() if p.requires_grad]
     with explained_errors(model.settings), seeded_dropout([0], device):
@@ -33,4 +33,4 @@ def probe(model: Seq2Seq, vocab_size: int) -> Habits:
         draws = not torch.equal(before, torch.get_rng_state())
         gradients = torch.autograd.grad(logits.sum(), parameters, allow_unused=True)
     keeps_statistics = bool(model.state_dict().keys() & dict(model.named_buffers()).keys())
-    return Habits(draws or keeps_statistics, any(gradient is None for gradient in gradients))
+    return ModelTraits(draws or keeps_statistics, any(gradient is None for gradient in gradients))

@@ -27,7 +27,7 @@ class Ranks:
             dist.all_reduce(tensor)
         return tensor
 
-    def leaders(self, answer: bool) -> bool:
+    def broadcast(self, answer: bool) -> bool:
         """The leader's answer, for every rank."""
         answers = [answer]
         if self.count > 1:

@@ -23,7 +23,7 @@ class Point(TypedDict):
     dev_ppl: NotRequired[float]  # every `validate_every` steps, and at the last
 
 
-class Tally(TypedDict):
+class TokenCounts(TypedDict):
     """Sums over every sentence pair trained on, with lengths s and t. FLOPs follow from them."""
 
     pairs: int
@@ -40,7 +40,7 @@ class History(TypedDict):
     step: int
     seconds: float
     skips_in_a_row: int
-    tally: Tally
+    tally: TokenCounts
     curve: list[Point]
 
 
@@ -50,8 +50,9 @@ class Runtime(TypedDict):
     device: str
     threads: int
     ranks: int
-    precision: str  # with any layers that it did not reach
-    products: str  # see `kernels.products.route`
+    precision: str  # fp32, bf16 or fp16
+    fp32_layers: list[str]  # the kinds of layer that a lower precision did not reach
+    matmul_backend: str  # see `kernels.matmul.matmul_backend`
     compiled: bool
 
 
@@ -77,18 +78,20 @@ class TrainingRecord(Identity, History):
 
 
 def new_history() -> History:
-    tally = Tally(pairs=0, source=0, target=0, source_source=0, target_target=0, source_target=0)
+    tally = TokenCounts(
+        pairs=0, source=0, target=0, source_source=0, target_target=0, source_target=0
+    )
     return History(step=0, seconds=0.0, skips_in_a_row=0, tally=tally, curve=[])
 
 
-def tally_of(count: int, source: int, target: int, window: int | None = None) -> Tally:
+def counts_of(count: int, source: int, target: int, window: int | None = None) -> TokenCounts:
     """Of `count` pairs that all have these lengths."""
     tally = new_history()["tally"]
-    add_to_tally(tally, np.array([[source, target]]), window)
-    return cast(Tally, {key: count * cast(int, value) for key, value in tally.items()})
+    add_counts(tally, np.array([[source, target]]), window)
+    return cast(TokenCounts, {key: count * cast(int, value) for key, value in tally.items()})
 
 
-def add_to_tally(tally: Tally, lengths: Integers, window: int | None = None) -> None:
+def add_counts(tally: TokenCounts, lengths: Integers, window: int | None = None) -> None:
     def within_reach(n: Integers) -> int:
         far = n * 0 if window is None else (n - window).clip(min=0)
         return int(n @ n - far @ (far - 1))

@@ -18,7 +18,7 @@ class TrainingSettings:
     seed: int = 1
     steps: int = 100_000
     batch_tokens: int = 25_000
-    micro_batch_tokens: int | None = 5_000  # None: as many as fit; see `memory.fitted`
+    micro_batch_tokens: int | None = 5_000  # None: as many as fit; see `memory.fit_micro_batch`
     warmup_steps: int = 4_000
     lr_scale: float = 1.0
     adam_beta1: float = 0.9
@@ -54,7 +54,7 @@ class TrainingSettings:
         return range(self.steps, 0, -self.checkpoint_every)[::-1]
 
     def kept_steps(self) -> range:
-        """Without patience. See `stopping.kept_steps`."""
+        """Without patience. See `checkpoints.kept_steps`."""
         return self.checkpoint_steps()[-self.keep_checkpoints :]
 
 

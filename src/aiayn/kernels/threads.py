@@ -26,12 +26,12 @@ if _end_threads := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None):
     os.register_at_fork(before=partial(_end_threads, _OMP_PAUSE_SOFT))
 
 
-def lane_count(device: torch.device) -> int:
+def worker_thread_count(device: torch.device) -> int:
     """For large operations only: with small ones, lanes mostly wait for the interpreter's lock."""
     return LANES if device.type == "cpu" and torch.get_num_threads() % LANES == 0 else 1
 
 
-def in_lanes(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
+def in_worker_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
     """`work` for each item, in order. A single item gets all the threads."""
     if len(items) == 1:
         return [work(items[0])]

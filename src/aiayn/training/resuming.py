@@ -1,24 +1,105 @@
-"""Going on from a finished training when `train.steps` is raised.
+"""Where a training waits until DVC has recorded it: `.resume/<run>-<hash>`.
 
-Its last state waits in `.resume/finished/<run>/`, outside DVC's outputs, under a hash of all that
-decides its weights but its length.
+It cannot wait among the stage's outputs: DVC deletes those before every run, and if told to keep
+them would hand one setting's checkpoints to another. Nor can the folder go when the stage ends, as
+DVC then takes minutes to hash large checkpoints, and a crash in that time would lose the whole run.
 """
 
+from __future__ import annotations
+
+import hashlib
 import shutil
-from contextlib import suppress
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypedDict
 
+from filelock import FileLock, Timeout
+
+from aiayn.base import paths
 from aiayn.base.digests import Digests
 from aiayn.base.errors import UserError
-from aiayn.base.files import link_or_copy, read_json, visible, write_json
+from aiayn.base.files import json_sha256, link_or_copy, read_json, visible, write_json
 from aiayn.base.progress import say, warn
+from aiayn.base.resources import file_lock
 from aiayn.models.folder import checkpoint_path, checkpoint_steps
-from aiayn.pipeline.resume import START, fingerprint
-from aiayn.training.checkpoints import state_paths
+from aiayn.training.checkpoints import needed_steps, state_paths
 from aiayn.training.record import History
 from aiayn.training.settings import BOOKKEEPING, RunSettings, TrainingSettings
-from aiayn.training.stopping import needed_steps
+
+if TYPE_CHECKING:  # The runner calls `remove_recorded`, without torch.
+    from aiayn.training.ranks import Ranks
+
+START = "start.json"
+
+
+class Start(TypedDict):
+    id: str
+    threads: int
+    ranks: int
+    precision: str
+
+
+@contextmanager
+def claim_folder(
+    run: str, folder: Path, threads: int, ranks: Ranks, precision: str, begin: Callable[[], None]
+) -> Iterator[Start]:
+    """Hold `folder` for this training. Yield how it began, now or in an earlier process.
+
+    If it has no checkpoint yet, `begin` may put one there.
+    """
+    with ExitStack() as held:
+        if ranks.leads:
+            remove_recorded(folder.parent)
+            waiting = f"{run}: waiting for another process that has the same settings"
+            held.enter_context(file_lock(lock_of(folder), waiting, lambda: ranks.broadcast(False)))
+            start = Start(
+                id=uuid.uuid4().hex, threads=threads, ranks=ranks.count, precision=precision
+            )
+            with suppress(UserError):
+                earlier = read_json(folder / START)
+                start = earlier if checkpoint_steps(folder) else {**start, "id": earlier["id"]}
+            write_json(folder / START, start)
+            if not checkpoint_steps(folder):
+                begin()
+        # The lock may take days, and NCCL ends any one wait after ten minutes.
+        while not ranks.broadcast(True):
+            pass
+        if not (folder / START).exists():
+            raise UserError(
+                f"Rank {ranks.rank} cannot see {folder}. Every machine needs the same checkout, "
+                "on a shared file system."
+            )
+        yield read_json(folder / START)
+
+
+def fingerprint(settings: dict[str, Any], data_sha256: dict[str, str], code: Digests | None) -> str:
+    return json_sha256([settings, data_sha256, code])
+
+
+RECORD = "record.json"  # of a finished training; the stage's own is a copy of it
+
+
+def remove_recorded(root: Path, dvc_lock: Path = paths.DVC_LOCK) -> None:
+    """Remove the finished trainings whose records DVC has taken into its cache."""
+    recorded = dvc_lock.read_bytes() if dvc_lock.exists() else b""
+    for record in root.glob(f"*/{RECORD}"):
+        with suppress(Timeout, FileNotFoundError), FileLock(lock_of(record.parent), timeout=0):
+            if (
+                hashlib.md5(record.read_bytes(), usedforsecurity=False).hexdigest().encode()
+                in recorded
+            ):
+                # Renamed first, so that a crash cannot leave half a training to resume from.
+                record.parent.rename(root / f".old-{uuid.uuid4().hex}")
+    for folder in root.glob(".old-*"):
+        shutil.rmtree(folder, ignore_errors=True)
+
+
+def lock_of(folder: Path) -> Path:
+    return Path(f"{folder}.lock")
+
 
 FINISHED = "finished"
 STATES_A_RUN = 3  # so that an experiment or two do not displace the run's own

@@ -20,9 +20,15 @@ from aiayn.data.encoded import EncodedSplit, decoded_pairs, reencode
 from aiayn.data.text_stats import SAMPLE_PAIRS, measure_text
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.accelerate import fp32_layers
-from aiayn.kernels.hardware import device_name, explained_out_of_memory, limit_recurrent_kernels
-from aiayn.kernels.products import route
+from aiayn.kernels.matmul import matmul_backend
 from aiayn.models.build import build_model, build_shell
+from aiayn.models.devices import (
+    DTYPES,
+    device_name,
+    explained_out_of_memory,
+    limit_recurrent_kernels,
+    precision_on,
+)
 from aiayn.models.folder import (
     BEST,
     WEIGHTS,
@@ -33,21 +39,23 @@ from aiayn.models.folder import (
     read_tensors,
 )
 from aiayn.models.protocol import Seq2Seq
-from aiayn.pipeline.longer import keep_state, state_stem, take_up_state
-from aiayn.pipeline.resume import Start, claim_folder, fingerprint
-from aiayn.pipeline.waiting import RECORD
-from aiayn.training.checkpoints import check_weights, drop_resume_state
-from aiayn.training.compiling import compiles
+from aiayn.training.checkpoints import check_weights, chosen_step, drop_resume_state, kept_steps
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.loop import Observer, train
-from aiayn.training.memory import fitted, require_memory
-from aiayn.training.precision import DTYPES, precision_on
+from aiayn.training.memory import fit_micro_batch, require_memory, size_of
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, TrainingRecord
+from aiayn.training.resuming import (
+    RECORD,
+    Start,
+    claim_folder,
+    fingerprint,
+    keep_state,
+    state_stem,
+    take_up_state,
+)
 from aiayn.training.settings import RunSettings, TrainingSettings
-from aiayn.training.size import size_of
-from aiayn.training.stopping import chosen_step, kept_steps
-from aiayn.training.trainer import Trainer
+from aiayn.training.trainer import Trainer, compiles
 
 
 class TrainingJob:
@@ -209,8 +217,11 @@ class TrainingJob:
                 "device": device_name(self.device),
                 "threads": torch.get_num_threads(),
                 "ranks": self.ranks.count,
-                "precision": self._true_precision(),
-                "products": route(self.device, DTYPES[self.settings.precision], compiles()),
+                "precision": self.settings.precision,
+                "fp32_layers": [] if self.settings.precision == "fp32" else self._fp32_layers,
+                "matmul_backend": matmul_backend(
+                    self.device, DTYPES[self.settings.precision], compiles()
+                ),
                 "compiled": compiles(),
             },
             "versions": versions(),
@@ -225,7 +236,7 @@ class TrainingJob:
         for began, now in (
             (f"on {start['threads']} threads", f"on {torch.get_num_threads()} threads"),
             (f"on {start['ranks']} ranks", f"on {self.ranks.count} ranks"),
-            (f"in {start.get('precision', precision)}", f"in {precision}"),
+            (f"in {start['precision']}", f"in {precision}"),
         ):
             if began != now and self.ranks.leads:
                 warn(
@@ -238,10 +249,4 @@ class TrainingJob:
             recipe = replace(recipe, precision=precision_on(self.device, recipe.precision))
         except SettingError as error:
             raise error.under("train", self.run) from None
-        return fitted(self._size, recipe, self.device)
-
-    def _true_precision(self) -> str:
-        precision = self.settings.precision
-        if precision == "fp32" or not self._fp32_layers:
-            return precision
-        return f"{precision}, but fp32 in {' and '.join(self._fp32_layers)}"
+        return fit_micro_batch(self._size, recipe, self.device)

@@ -1,10 +1,11 @@
-"""Each route for matrix products, against plain torch, whichever processor runs the tests."""
+"""Each backend for matmuls, against plain torch, whichever processor runs the tests."""
 
 import pytest
 import torch
 
-from aiayn.kernels import products
-from aiayn.training.objective import Objective, pack_pairs
+from aiayn.kernels import matmul
+from aiayn.models import devices
+from aiayn.training.loss import Objective, pack_pairs
 from small import CPU, side, small_model
 
 
@@ -24,10 +25,9 @@ def operations(function):
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN here")
 def test_onednn_gives_the_same_loss_and_gradients(monkeypatch):
     plain = loss_and_gradients()
-    monkeypatch.setattr(products, "prefers_onednn", lambda: True)
-    monkeypatch.setattr(products, "ONEDNN_MULTIPLY_ADDS", 0)
-    for plain_check in ("training.objective._fused_agrees", "kernels.accelerate._is_equation_2"):
-        monkeypatch.setattr(f"aiayn.{plain_check}", lambda _: True)
+    monkeypatch.setattr(matmul, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(matmul, "ONEDNN_MULTIPLY_ADDS", 0)
+    monkeypatch.setattr("aiayn.training.loss._fused_agrees", lambda _: True)
     fast, used = operations(loss_and_gradients)
     assert "mkldnn::_linear_pointwise" in used
     assert not used & {"aten::mm", "aten::addmm", "aten::addmm_"}
@@ -36,23 +36,23 @@ def test_onednn_gives_the_same_loss_and_gradients(monkeypatch):
 
 @pytest.mark.parametrize("native", [True, False])
 def test_bf16_is_near_fp32_but_not_the_same(monkeypatch, native):
-    monkeypatch.setattr(products, "has_bf16", lambda: native)
+    monkeypatch.setattr(matmul, "has_bf16", lambda: native)
     for low, plain in zip(loss_and_gradients("bf16"), loss_and_gradients(), strict=True):
         assert 1e-6 < (low - plain).norm() / plain.norm() < 0.05
 
 
 def test_emulated_bf16_rounds_as_torchs_own_does(monkeypatch):
-    monkeypatch.setattr(products, "has_bf16", lambda: False)
+    monkeypatch.setattr(matmul, "has_bf16", lambda: False)
     torch.manual_seed(0)
     x, weight = torch.randn(50, 64), torch.randn(70, 64)
-    with products.products_in(torch.bfloat16, CPU):
-        emulated = products.linear(x, weight)
+    with matmul.matmuls_in(torch.bfloat16, CPU):
+        emulated = matmul.linear(x, weight)
     assert (emulated == (x.bfloat16() @ weight.bfloat16().T).float()).float().mean() > 0.99
-    torch.testing.assert_close(products.linear(x, weight), x @ weight.T)  # It is over.
+    torch.testing.assert_close(matmul.linear(x, weight), x @ weight.T)  # It is over.
 
 
 @pytest.mark.parametrize(
-    ("vendor", "flags", "routes"),
+    ("vendor", "flags", "backends"),
     [
         ("GenuineIntel", "avx2 avx512f", ("default", "emulated bf16")),
         ("GenuineIntel", "avx512f amx_bf16", ("default", "native bf16")),
@@ -60,12 +60,16 @@ def test_emulated_bf16_rounds_as_torchs_own_does(monkeypatch):
         ("AuthenticAMD", "avx2 avx512f avx512_bf16", ("onednn", "native bf16")),
     ],
 )
-def test_the_route_follows_from_the_processors_flags(monkeypatch, vendor, flags, routes):
-    monkeypatch.setattr(products, "cpuinfo", {"vendor_id": vendor, "flags": flags}.get)
+def test_the_backend_follows_from_the_processors_flags(monkeypatch, vendor, flags, backends):
+    for module in (matmul, devices):
+        monkeypatch.setattr(module, "cpuinfo", {"vendor_id": vendor, "flags": flags}.get)
     monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: True)
     for name in ("has_bf16", "prefers_onednn", "_mkl_lags"):
-        monkeypatch.setattr(products, name, getattr(products, name).__wrapped__)  # Uncached.
-    assert (products.route(CPU, torch.float32), products.route(CPU, torch.bfloat16)) == routes
+        monkeypatch.setattr(matmul, name, getattr(matmul, name).__wrapped__)  # Uncached.
+    assert (
+        matmul.matmul_backend(CPU, torch.float32),
+        matmul.matmul_backend(CPU, torch.bfloat16),
+    ) == backends
 
 
 @pytest.mark.skipif(not torch.backends.mkldnn.is_available(), reason="torch lacks oneDNN here")
@@ -82,12 +86,12 @@ def test_onednn_meets_few_shapes_and_padding_changes_nothing(monkeypatch, precis
         shapes = {str(e.input_shapes[:2]) for e in profile.events() if e.name in names}
         return shapes, torch.cat([loss[None], *(g.flatten() for g in gradients)])
 
-    monkeypatch.setattr(products, "prefers_onednn", lambda: True)
-    monkeypatch.setattr(products, "has_bf16", lambda: True)
-    monkeypatch.setattr(products, "ONEDNN_MULTIPLY_ADDS", 0)
+    monkeypatch.setattr(matmul, "prefers_onednn", lambda: True)
+    monkeypatch.setattr(matmul, "has_bf16", lambda: True)
+    monkeypatch.setattr(matmul, "ONEDNN_MULTIPLY_ADDS", 0)
     shapes, result = train(35)
     assert shapes == train(41)[0]
-    monkeypatch.setattr(products, "ROW_MULTIPLE", 1)
+    monkeypatch.setattr(matmul, "ROW_MULTIPLE", 1)
     other_shapes, unpadded = train(35)
     assert shapes != other_shapes
     assert (result - unpadded).norm() < (1e-5 if precision == "fp32" else 1e-2) * unpadded.norm()

@@ -16,6 +16,7 @@ from torch import Tensor, nn
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from aiayn.base.origin import cpuinfo
+from aiayn.models.devices import has_bf16
 
 # oneDNN prepares a kernel for each new shape, which a product smaller than this would not repay.
 ONEDNN_MULTIPLY_ADDS = 1 << 23
@@ -30,11 +31,6 @@ _low: ContextVar[torch.dtype | None] = ContextVar("low", default=None)
 
 
 @cache
-def has_bf16() -> bool:
-    return bool({"avx512_bf16", "amx_bf16"} & set(cpuinfo("flags").split()))
-
-
-@cache
 def _mkl_lags() -> bool:
     """MKL, torch's default, is not tuned for AMD's processors."""
     return cpuinfo("vendor_id") == "AuthenticAMD" and torch.backends.mkldnn.is_available()
@@ -46,7 +42,7 @@ def prefers_onednn() -> bool:
     return _mkl_lags() and "avx512f" in cpuinfo("flags").split()
 
 
-def route(device: torch.device, dtype: torch.dtype, compiled: bool = False) -> str:
+def matmul_backend(device: torch.device, dtype: torch.dtype, compiled: bool = False) -> str:
     """A name for how products are made, to record with a result."""
     if device.type != "cpu":
         return device.type
@@ -56,7 +52,7 @@ def route(device: torch.device, dtype: torch.dtype, compiled: bool = False) -> s
 
 
 @contextmanager
-def products_in(dtype: torch.dtype, device: torch.device, compiled: bool = False) -> Iterator[None]:
+def matmuls_in(dtype: torch.dtype, device: torch.device, compiled: bool = False) -> Iterator[None]:
     low = dtype != torch.float32
     with ExitStack() as stack:
         stack.callback(_low.reset, _low.set(dtype if low else None))
@@ -67,13 +63,8 @@ def products_in(dtype: torch.dtype, device: torch.device, compiled: bool = False
         yield
 
 
-def lowers() -> bool:
-    """Whether `products_in` has set a precision below fp32."""
-    return _low.get() is not None
-
-
 def lowered(x: Tensor) -> Tensor:
-    """`x` in the precision that `products_in` has set."""
+    """`x` in the precision that `matmuls_in` has set."""
     return x.to(_low.get() or x.dtype)
 
 
@@ -92,22 +83,22 @@ def _with_rows(x: Tensor, rows: int, dtype: torch.dtype) -> Tensor:
     return out
 
 
-def product(a: Tensor, b: Tensor) -> Tensor:
+def matmul(a: Tensor, b: Tensor) -> Tensor:
     """`a @ b`, for two matrices of one type."""
     if a.is_cpu and a.dtype == torch.bfloat16 and not has_bf16():
         # What bf16 hardware does: sums in fp32, rounded once. Torch's own stand-in crawls.
-        return product(a.float(), b.float()).bfloat16()
+        return matmul(a.float(), b.float()).bfloat16()
     if _for_onednn(a, b):
         return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
     return a @ b
 
 
-def add_product(total: Tensor, a: Tensor, b: Tensor) -> None:
+def add_matmul(total: Tensor, a: Tensor, b: Tensor) -> None:
     """`total += a @ b`, where `total` may have the higher precision."""
     if a.dtype == total.dtype and not _for_onednn(a, b):
         total.addmm_(a, b)
     else:
-        total += product(a, b)
+        total += matmul(a, b)
 
 
 def _for_onednn(a: Tensor, b: Tensor) -> bool:
@@ -138,10 +129,10 @@ class _Linear(torch.autograd.Function):
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
         ctx.save_for_backward(left := padded(x), right := lowered(weight))
         # Detached, since autograd forbids changing in place a view that was made here.
-        return product(left, right.T)[: len(x)].to(x.dtype).detach()
+        return matmul(left, right.T)[: len(x)].to(x.dtype).detach()
 
     @staticmethod
     def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor, Tensor]:
         x, weight = ctx.saved_tensors
         d_y = _with_rows(gradient, len(x), x.dtype)
-        return product(d_y, weight)[: len(gradient)], product(d_y.T, x)
+        return matmul(d_y, weight)[: len(gradient)], matmul(d_y.T, x)

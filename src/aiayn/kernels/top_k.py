@@ -6,11 +6,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from aiayn.kernels.loops import uses_loops
 from aiayn.models.packing import to_device
 
 BLOCK = 32  # tokens in a block of `_top_k`
-MOST_IN_A_LOOP = 32  # It keeps the best in order by insertion, which is quadratic in k.
 
 
 def best_tokens(logits: Tensor, k: int, banned: list[int]) -> tuple[Tensor, Tensor]:
@@ -20,8 +18,6 @@ def best_tokens(logits: Tensor, k: int, banned: list[int]) -> tuple[Tensor, Tens
     overwritten.
     """
     k, logits = min(k, logits.shape[1]), logits.float()
-    if k <= MOST_IN_A_LOOP and uses_loops(logits):
-        return _in_a_loop(logits, k, banned)
     log_p = torch.log_softmax(logits, dim=1, out=logits)
     return _top_k(log_p.index_fill_(1, to_device(np.array(banned), log_p.device), -math.inf), k)
 
@@ -38,14 +34,3 @@ def _top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
     candidates = torch.cat([inside, torch.arange(whole, V).expand(rows, -1)], dim=1)
     values, places = scores.gather(1, candidates).topk(k)
     return values, candidates.gather(1, places)
-
-
-def _in_a_loop(logits: Tensor, k: int, banned: list[int]) -> tuple[Tensor, Tensor]:
-    from aiayn.kernels.best_tokens_loop import find_best
-
-    allowed = np.ones(logits.shape[1], dtype=bool)
-    allowed[banned] = False
-    values = torch.full((len(logits), k), -math.inf)
-    tokens = torch.zeros(values.shape, dtype=torch.int64)
-    find_best(logits.contiguous().numpy(), allowed, values.numpy(), tokens.numpy())
-    return values, tokens
