@@ -1,9 +1,6 @@
 # Only `configure` depends on the source. For every other script it writes work/configs/code/, with
 # digests of the code that the script imports, which comments and formatting do not change. A stage
 # depends on those, on its own settings in work/configs/, and on every other file that it reads.
-vars:
-  - {baselines: {}, seeds: {}} # for a params.yaml without these keys
-
 stages:
   configure:
     cmd: python stages/configure.py
@@ -23,7 +20,6 @@ stages:
       - .outputs/data: {cache: false, persist: true}
       - .outputs/checkpoints: {cache: false, persist: true}
       - .outputs/models: {cache: false, persist: true}
-      - .outputs/averaged: {cache: false, persist: true}
       - .outputs/parses: {cache: false, persist: true}
       - .outputs/results/translations: {cache: false, persist: true}
       - .outputs/results/ensembles: {cache: false, persist: true}
@@ -51,6 +47,19 @@ stages:
         - work/data/${item}
         - work/results/bpe/${item}.json
 
+  # For the entries of `seeds` that say `pair: first`.
+  first-pair:
+    cmd: python stages/first_pair.py ${pairs[0]}
+    deps:
+      - work/configs/code/first_pair.json
+      - work/results/corpus/${pairs[0]}.json
+      - work/results/bpe/${pairs[0]}.json
+    outs:
+      - work/results/corpus/first.json
+      - work/results/bpe/first.json
+
+  # Every run is trained, averaged and evaluated, by the same three scripts. The groups differ only
+  # in the section of params.yaml that names their runs, since DVC cannot join such lists.
   train-base:
     foreach: ${pairs}
     do:
@@ -91,146 +100,134 @@ stages:
   train-ablation:
     foreach: ${ablations}
     do:
-      cmd: python stages/train.py ${key} --last-only
+      cmd: python stages/train.py ${key}
       deps:
         - work/configs/code/train.json
         - work/configs/train/${key}.json
         - work/data/${pairs[0]}
       outs:
-        - work/models/${key}
         - work/checkpoints/${key}
         - work/results/training/${key}.json
 
   train-seed:
     foreach: ${seeds}
     do:
-      cmd: python stages/train.py ${key} --last-only
+      cmd: python stages/train.py ${key}
       deps:
         - work/configs/code/train.json
         - work/configs/train/${key}.json
-        - work/data/${item.pair}
+        - work/results/bpe/${item.pair}.json
       outs:
-        - work/models/${key}
         - work/checkpoints/${key}
         - work/results/training/${key}.json
 
-  # These two write the curves. An output that only git holds can keep DVC from restoring a stage,
-  # and so no training has one.
+  train-study:
+    foreach: &study-runs
+      {short-sinusoidal: short, short-learned: short, short-rotary: short, parser: trees}
+    do:
+      cmd: python stages/train.py ${key}
+      deps:
+        - work/configs/code/train.json
+        - work/configs/train/${key}.json
+        - work/data/${item}
+      outs:
+        - work/checkpoints/${key}
+        - work/results/training/${key}.json
+
+  # These write the curves. An output that only git holds can keep DVC from restoring a stage, and
+  # so no training has one.
   average-checkpoints:
     matrix:
       system: [base, big]
       pair: ${pairs}
-    cmd: python stages/average.py ${key}
-    deps:
-      - work/configs/code/average.json
-      - work/configs/average/${key}.json
-      - work/configs/decode/${key}.json
-      - work/checkpoints/${key}
-      - work/results/training/${key}.json
-    outs:
-      - work/models/${key}
-      - work/results/averaging/${key}.json
-    plots:
-      - metrics/curves/${key}.csv: {cache: false, x: step, y: dev_ppl}
+    <<: &average
+      cmd: python stages/average.py ${key}
+      deps:
+        - work/configs/code/average.json
+        - work/configs/average/${key}.json
+        - work/checkpoints/${key}
+        - work/results/training/${key}.json
+      outs:
+        - work/models/${key}
+        - work/results/averaging/${key}.json
+      plots:
+        - metrics/curves/${key}.csv: {cache: false, x: step, y: dev_ppl}
 
   average-baseline:
     matrix:
       system: ${baselines}
       pair: ${pairs}
-    cmd: python stages/average.py ${key}
-    deps:
-      - work/configs/code/average.json
-      - work/configs/average/${key}.json
-      - work/configs/decode/${key}.json
-      - work/checkpoints/${key}
-      - work/results/training/${key}.json
-    outs:
-      - work/models/${key}
-      - work/results/averaging/${key}.json
-    plots:
-      - metrics/curves/${key}.csv: {cache: false, x: step, y: dev_ppl}
+    <<: *average
+
+  average-ablation:
+    foreach: ${ablations}
+    do: *average
+
+  average-seed:
+    foreach: ${seeds}
+    do: *average
+
+  average-study:
+    foreach: *study-runs
+    do: *average
 
   evaluate:
     matrix:
       system: [base, big]
       pair: ${pairs}
-    cmd: python stages/evaluate.py ${key}
-    deps:
-      - work/configs/code/evaluate.json
-      - work/configs/scoring.json
-      - work/configs/train/${key}.json
-      - work/configs/decode/${key}.json
-      - work/corpus/${item.pair}
-      - work/checkpoints/${key}
-      - work/models/${key}
-    outs:
-      - work/averaged/${key}
-      - work/results/evaluation/${key}.json
-      - work/results/translations/${key}
-    metrics:
-      - metrics/${key}.json: {cache: false}
+    <<: &evaluate
+      cmd: python stages/evaluate.py ${key}
+      deps:
+        - work/configs/code/evaluate.json
+        - work/configs/evaluate/${key}.json
+        - work/corpus/${item.pair}
+        - work/results/corpus/${item.pair}.json
+        - work/results/bpe/${item.pair}.json
+        - work/checkpoints/${key}
+        - work/results/training/${key}.json
+        - work/models/${key}
+        - work/results/averaging/${key}.json
+      outs:
+        - work/results/${key}.json
+        - work/results/${key}.npz
+        - work/results/translations/${key}
+      metrics:
+        - metrics/${key}.json: {cache: false}
 
   evaluate-baseline:
     matrix:
       system: ${baselines}
       pair: ${pairs}
-    cmd: python stages/evaluate.py ${key}
-    deps:
-      - work/configs/code/evaluate.json
-      - work/configs/scoring.json
-      - work/configs/train/${key}.json
-      - work/configs/decode/${key}.json
-      - work/corpus/${item.pair}
-      - work/checkpoints/${key}
-      - work/models/${key}
-    outs:
-      - work/averaged/${key}
-      - work/results/evaluation/${key}.json
-      - work/results/translations/${key}
-    metrics:
-      - metrics/${key}.json: {cache: false}
+    <<: *evaluate
 
   evaluate-ablation:
     foreach: ${ablations}
     do:
-      cmd: python stages/evaluate.py ${key} --last-only
+      <<: *evaluate
       deps:
         - work/configs/code/evaluate.json
-        - work/configs/scoring.json
-        - work/configs/train/${key}.json
-        - work/configs/average/${key}.json
-        - work/configs/decode/${key}.json
+        - work/configs/evaluate/${key}.json
         - work/corpus/${pairs[0]}
-        - work/models/${key}
+        - work/results/corpus/${pairs[0]}.json
+        - work/results/bpe/${pairs[0]}.json
         - work/checkpoints/${key}
-      outs:
-        - work/averaged/${key}
+        - work/results/training/${key}.json
+        - work/models/${key}
         - work/results/averaging/${key}.json
-        - work/results/evaluation/${key}.json
-        - work/results/translations/${key}
-      metrics:
-        - metrics/${key}.json: {cache: false}
 
   evaluate-seed:
     foreach: ${seeds}
     do:
-      cmd: python stages/evaluate.py ${key} --last-only
+      <<: *evaluate
       deps:
         - work/configs/code/evaluate.json
-        - work/configs/scoring.json
-        - work/configs/train/${key}.json
-        - work/configs/average/${key}.json
-        - work/configs/decode/${key}.json
-        - work/corpus/${item.pair}
-        - work/models/${key}
+        - work/configs/evaluate/${key}.json
+        - work/results/corpus/${item.pair}.json
+        - work/results/bpe/${item.pair}.json
         - work/checkpoints/${key}
-      outs:
-        - work/averaged/${key}
+        - work/results/training/${key}.json
+        - work/models/${key}
         - work/results/averaging/${key}.json
-        - work/results/evaluation/${key}.json
-        - work/results/translations/${key}
-      metrics:
-        - metrics/${key}.json: {cache: false}
 
   ensembles:
     foreach: ${pairs}
@@ -238,175 +235,23 @@ stages:
       cmd: python stages/ensembles.py ${item}
       deps:
         - work/configs/code/ensembles.json
-        - work/configs/scoring.json
-        - work/configs/plan.json
-        - work/configs/train
-        - work/configs/decode
+        - work/configs/ensembles/${item}.json
         - work/corpus/${item}
-        - work/averaged
+        - work/results/averaging # It has the hash of each model.
       outs:
         - work/results/ensembles/${item}
 
+  # The studies that open a model or use a clock. If one is switched off, it passes on a note and
+  # does no work. The others need only the runs' records, and are worked out with the report.
   attention:
-    cmd: python stages/attention.py
+    cmd: python stages/study.py attention
     deps:
-      - work/configs/code/attention.json
-      - work/configs/plan.json
-      - work/configs/train/base-${pairs[0]}.json
+      - work/configs/code/study-attention.json
+      - work/configs/studies/attention.json
       - work/models/base-${pairs[0]}
     outs:
-      - work/results/attention.json
+      - work/results/studies/attention.json
 
-  # The studies, in the report's order. A stage that runs stages/study.py with its own name makes
-  # src/aiayn/studies/<name>.py one. If it is switched off, it passes on a note and does no work.
-  headline:
-    cmd: python stages/study.py headline
-    deps:
-      - work/configs/code/study-headline.json
-      - work/configs/studies/headline.json
-      - work/configs/plan.json
-      - work/configs/train
-      - work/configs/average
-      - work/configs/decode
-      - work/results/corpus
-      - work/results/bpe
-      - work/results/averaging
-      - work/results/training
-      - work/results/evaluation
-      - work/results/translations
-    outs:
-      - work/results/studies/headline.json
-
-  claims:
-    cmd: python stages/study.py claims
-    deps:
-      - work/configs/code/study-claims.json
-      - work/configs/studies/claims.json
-      - work/configs/plan.json
-      - work/configs/train
-      - work/configs/average
-      - work/configs/decode
-      - work/results/corpus
-      - work/results/bpe
-      - work/results/averaging
-      - work/results/training
-      - work/results/evaluation
-      - work/results/translations
-    outs:
-      - work/results/studies/claims.json
-
-  variants:
-    cmd: python stages/study.py variants
-    deps:
-      - work/configs/code/study-variants.json
-      - work/configs/studies/variants.json
-      - work/configs/plan.json
-      - work/configs/train
-      - work/configs/average
-      - work/configs/decode
-      - work/results/corpus
-      - work/results/bpe
-      - work/results/averaging
-      - work/results/training
-      - work/results/evaluation
-      - work/results/translations
-    outs:
-      - work/results/studies/variants.json
-
-  grids:
-    cmd: python stages/study.py grids
-    deps:
-      - work/configs/code/study-grids.json
-      - work/configs/studies/grids.json
-      - work/configs/plan.json
-      - work/configs/train
-      - work/configs/average
-      - work/configs/decode
-      - work/results/corpus
-      - work/results/bpe
-      - work/results/averaging
-      - work/results/training
-      - work/results/evaluation
-      - work/results/translations
-    outs:
-      - work/results/studies/grids.json
-
-  extrapolation:
-    cmd: python stages/study.py extrapolation
-    deps:
-      - work/configs/code/study-extrapolation.json
-      - work/configs/studies/extrapolation.json
-      - work/corpus/${pairs[0]}
-      - work/configs/train/short-sinusoidal.json
-      - work/configs/train/short-learned.json
-      - work/configs/train/short-rotary.json
-      - work/configs/train/base-${pairs[0]}.json
-      - work/models/short-sinusoidal
-      - work/models/short-learned
-      - work/models/short-rotary
-      - work/models/base-${pairs[0]}
-      - work/results/study-training/short-learned.json
-    outs:
-      - work/results/studies/extrapolation.json
-
-  restricted:
-    cmd: python stages/study.py restricted
-    deps:
-      - work/configs/code/study-restricted.json
-      - work/configs/studies/restricted.json
-      - work/configs/plan.json
-      - work/configs/train
-      - work/configs/average
-      - work/configs/decode
-      - work/results/corpus
-      - work/results/bpe
-      - work/results/averaging
-      - work/results/training
-      - work/results/evaluation
-      - work/results/translations
-    outs:
-      - work/results/studies/restricted.json
-
-  table1:
-    cmd: python stages/study.py table1
-    deps:
-      - work/configs/code/study-table1.json
-      - work/configs/studies/table1.json
-    outs:
-      - work/results/studies/table1.json
-
-  cost:
-    cmd: python stages/study.py cost
-    deps:
-      - work/configs/code/study-cost.json
-      - work/configs/studies/cost.json
-      - work/configs/plan.json
-      - work/configs/train
-      - work/configs/average
-      - work/configs/decode
-      - work/results/corpus
-      - work/results/bpe
-      - work/results/averaging
-      - work/results/training
-      - work/results/evaluation
-      - work/results/translations
-    outs:
-      - work/results/studies/cost.json
-
-  table4:
-    cmd: python stages/study.py table4 --also work/parses
-    deps:
-      - work/configs/code/study-table4.json
-      - work/configs/studies/table4.json
-      - work/corpus/trees
-      - work/configs/train/parser.json
-      - work/models/parser
-      - work/results/study-training/parser.json
-    outs:
-      - work/results/studies/table4.json
-      - work/parses
-
-  # The data and the trainings of two studies.
   short-data:
     cmd: python stages/study.py extrapolation --data short
     deps:
@@ -417,6 +262,30 @@ stages:
     outs:
       - work/data/short
 
+  extrapolation:
+    cmd: python stages/study.py extrapolation
+    deps:
+      - work/configs/code/study-extrapolation.json
+      - work/configs/studies/extrapolation.json
+      - work/corpus/${pairs[0]}
+      - work/models/base-${pairs[0]}
+      - work/models/short-sinusoidal
+      - work/models/short-learned
+      - work/models/short-rotary
+      - work/results/training/short-sinusoidal.json
+      - work/results/training/short-learned.json
+      - work/results/training/short-rotary.json
+    outs:
+      - work/results/studies/extrapolation.json
+
+  table1:
+    cmd: python stages/study.py table1
+    deps:
+      - work/configs/code/study-table1.json
+      - work/configs/studies/table1.json
+    outs:
+      - work/results/studies/table1.json
+
   treebank:
     cmd: python stages/study.py table4 --data trees --also work/corpus/trees
     deps:
@@ -426,18 +295,17 @@ stages:
       - work/corpus/trees
       - work/data/trees
 
-  train-study:
-    foreach: {short-sinusoidal: short, short-learned: short, short-rotary: short, parser: trees}
-    do:
-      cmd: python stages/train.py ${key} --study
-      deps:
-        - work/configs/code/train.json
-        - work/configs/train/${key}.json
-        - work/data/${item}
-      outs:
-        - work/models/${key}
-        - work/checkpoints/${key}
-        - work/results/study-training/${key}.json
+  table4:
+    cmd: python stages/study.py table4 --also work/parses
+    deps:
+      - work/configs/code/study-table4.json
+      - work/configs/studies/table4.json
+      - work/corpus/trees
+      - work/models/parser
+      - work/results/training/parser.json
+    outs:
+      - work/results/studies/table4.json
+      - work/parses
 
   ablation-table:
     cmd: python stages/report.py

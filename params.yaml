@@ -86,7 +86,6 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   margin: 0.5                   # claims: sacreBLEU scores this close count as equal
   short_length: 8               # extrapolation: train on pairs of at most so many tokens
   bucket_size: 200              # extrapolation: sentences for each range of lengths
-  short_rotary: true            # extrapolation: also train a model with rotary positions
   layer_width: 256              # table1: d_model
   assumed_gflops: 60            # cost: the rate of one GPU, or of one CPU thread
   treebank: demo                # table4: demo, sample (of the Penn Treebank), or wsj
@@ -121,7 +120,11 @@ grids:
   heads_d_k: {cross: [h, d_k], rows: [[base, key_half], [heads_16_key_same, heads_16]]}
 
 # Further seeds of Table 2's systems, on any pair. `aiayn seeds 3` adds them.
-seeds: {}
+seeds:
+  base_seed102: {row: base, pair: first, seed: 102, study: claims}
+  base_seed103: {row: base, pair: first, seed: 103, study: claims}
+  layers_third_seed102: {row: layers_third, pair: first, seed: 102, study: claims}
+  layers_third_seed103: {row: layers_third, pair: first, seed: 103, study: claims}
 
 # Table 3, besides base and big. Each entry is one run. Add a row, or one more seed for a row:
 #   heads_2: {group: A, h: 2}
@@ -146,10 +149,6 @@ ablations:
   smoothing_none: {group: D, label_smoothing: 0.0}
   smoothing_double: {group: D, label_smoothing: x2}
   learned_positions: {group: E, positions: learned}
-  base_seed102: {study: claims, repeats: base, seed: 102}
-  base_seed103: {study: claims, repeats: base, seed: 103}
-  layers_third_seed102: {study: claims, repeats: layers_third, seed: 102}
-  layers_third_seed103: {study: claims, repeats: layers_third, seed: 103}
   width_half_dropout_none: {study: grids, d_model: x1/2, d_k: x1/2, d_v: x1/2, d_ff: x1, dropout: 0.0}
   heads_16_key_same: {study: grids, h: x2, d_k: x1, d_v: x1/2}
   window_4: {study: restricted, window: 4}

@@ -20,9 +20,9 @@ from aiayn.base.origin import processor
 from aiayn.base.progress import say
 from aiayn.base.resources import cores
 from aiayn.corpus.lines import read_pairs
-from aiayn.experiment.presets.apply import preset_values
+from aiayn.experiment.presets import preset_values
 from aiayn.models.build import build_shell
-from aiayn.pipeline.configure import resolve
+from aiayn.project.configure import resolve
 from aiayn.training.memory import size_of, training_bytes
 from aiayn.training.settings import RunSettings
 

@@ -11,7 +11,7 @@ from aiayn.base.progress import say
 from aiayn.corpus.held_out import read_hashes
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
-from aiayn.pipeline.stage import running_stage
+from aiayn.runner.stage import running_stage
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")

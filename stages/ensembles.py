@@ -5,14 +5,28 @@ from argparse import ArgumentParser
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.experiment.ensembles import score_ensembles
-from aiayn.pipeline.outputs import remove_leftovers
-from aiayn.pipeline.stage import running_stage
+from aiayn.base.files import read_typed, write_json
+from aiayn.base.skipping import note_of, skip_with
+from aiayn.experiment.tasks import EnsemblesTask
+from aiayn.runner.outputs import remove_leftovers
+from aiayn.runner.stage import running_stage
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")
 pair = parser.parse_args().pair
+task = paths.config("ensembles", pair)
+folder = paths.ENSEMBLES / pair
 
 with running_stage():
     remove_leftovers()
-    score_ensembles(pair, paths.ENSEMBLES / pair)
+    skip_with([task], [folder])
+    from aiayn.models.devices import tune_process  # slow to import
+    from aiayn.results.evaluation import evaluate_ensemble
+    from aiayn.results.store import save_record
+
+    tune_process()
+    for seeds in read_typed(task, EnsemblesTask).ensembles:
+        if record := evaluate_ensemble(seeds, folder):
+            save_record(record, folder / f"{record.name}.json")
+    if not folder.exists():
+        write_json(folder / "skipped.json", note_of("No system has two models here."))

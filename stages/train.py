@@ -1,34 +1,108 @@
 """Train one run, alone or under torchrun, going on from its last checkpoint if it has one."""
 
 import os
+import shutil
 from argparse import ArgumentParser
+from pathlib import Path
 
 import checkout  # noqa: F401
 
 from aiayn.base import paths
-from aiayn.base.files import read_json
-from aiayn.base.skipping import skip_with
-from aiayn.pipeline.stage import running_stage
+from aiayn.base.digests import Digests
+from aiayn.base.errors import UserError
+from aiayn.base.files import file_sha256, read_json, write_json
+from aiayn.base.progress import say, warn
+from aiayn.base.skipping import DIVERGED, Failure, skip, skip_with
+from aiayn.experiment.own_code import read_own_code
+from aiayn.models.devices import default_device, tune_process
+from aiayn.models.folder import checkpoint_path
+from aiayn.runner.stage import running_stage
+from aiayn.tracking.training import track_training
+from aiayn.training.checkpoints import chosen_step
+from aiayn.training.job import TrainingJob
+from aiayn.training.loop import Diverged
+from aiayn.training.ranks import join_ranks
+from aiayn.training.record import TrainingRecord
+from aiayn.training.settings import RunSettings, TrainingNotes
+
+
+def outputs_of(run: str) -> list[Path]:
+    return [paths.CHECKPOINTS / run, paths.result("training", run)]
+
+
+def train_run(run: str, data: Path, code: Digests, if_stale: bool) -> None:
+    notes: TrainingNotes = read_json(paths.config("job", run))
+    tune_process()
+    device = default_device()
+    with join_ranks(device) as ranks:
+
+        def job_of(name: str) -> TrainingJob:
+            config = RunSettings.from_json(read_json(paths.config("train", name)))
+            own = read_own_code(config)
+            return TrainingJob(name, config, data, paths.resume_root(), device, ranks, code, own)
+
+        job = job_of(run)
+        if if_stale and job.has_written(paths.result("training", run)):
+            say(f"{run} is up to date.")
+            return
+        first = job if notes["trained_as"] == run else job_of(notes["trained_as"])
+        if first is not job and share_training(first, job):
+            return
+        try:
+            train(first, job)
+            return
+        except Diverged as error:
+            explained = error.explained(notes["section"])
+            if notes["is_system"]:
+                raise UserError(f"{run} {explained}") from None
+    # For any other run, diverging is a result: DVC records it, and the table shows it.
+    if ranks.leads:
+        warn(f"{run} {explained}")
+        shutil.rmtree(first.folder, ignore_errors=True)
+        skip(Failure(DIVERGED, f"It {explained}"), outputs_of(run))
+
+
+def train(first: TrainingJob, job: TrainingJob) -> None:
+    """If `first` is another run, its training then waits in .resume/ for that run's own stage."""
+    with first.claim() as identity, track_training(identity, job.ranks.leads) as tracker:
+        record = first.train(identity, tracker.observe)
+        if job.ranks.leads:
+            write_outputs(job, record, first.folder)
+            tracker.finish(record)
+
+
+def share_training(first: TrainingJob, job: TrainingJob) -> bool:
+    """Take the outputs of an earlier run with the same settings, if its stage has made them."""
+    if job.ranks.leads:
+        say(f"{job.run} has the settings of {first.run}, and shares its training.")
+    checkpoints, result = outputs_of(first.run)
+    if not first.has_written(result):
+        return False
+    record: TrainingRecord = read_json(result)
+    last = checkpoint_path(checkpoints, chosen_step(first.settings, record))
+    if not (last.exists() and file_sha256(last) == record["weights_sha256"]):
+        return False
+    if job.ranks.leads:
+        write_outputs(job, record, checkpoints)
+    return True
+
+
+def write_outputs(job: TrainingJob, record: TrainingRecord, saved: Path) -> None:
+    checkpoints, result = outputs_of(job.run)
+    job.export_checkpoints(checkpoints, record, saved)
+    write_json(result, job.as_own(record))
+
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")
-parser.add_argument(
-    "--last-only", action="store_true", help="also write its last checkpoint as a model"
-)
-parser.add_argument("--study", action="store_true", help="the same, for a run on a study's data")
 parser.add_argument("--if-stale", action="store_true", help="end at once if it is up to date")
 arguments = parser.parse_args()
-run, settings = arguments.run, paths.config("train", arguments.run)
-result = paths.result("study-training" if arguments.study else "training", run)
 
-with running_stage() as code:
-    config, leads = read_json(settings), os.environ.get("RANK", "0") == "0"
-    data = paths.ENCODED / config.get("data", config.get("pair", ""))
-    last_only = arguments.last_only or arguments.study
-    outputs = [paths.CHECKPOINTS / run, result]
-    if last_only:
-        outputs.append(paths.MODELS / run)
-    skip_with([settings, data], outputs if leads else [])
-    from aiayn.pipeline.training import train_run
-
-    train_run(run, data, result, code, last_only, arguments.if_stale)
+with running_stage() as digests:
+    task = paths.config("train", arguments.run)
+    own_outputs = outputs_of(arguments.run) if os.environ.get("RANK", "0") == "0" else []
+    skip_with([task], own_outputs)
+    settings = RunSettings.from_json(read_json(task))
+    encoded = paths.ENCODED / (settings.data or settings.pair)
+    skip_with([encoded], own_outputs)
+    train_run(arguments.run, encoded, digests, arguments.if_stale)

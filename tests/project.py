@@ -15,7 +15,7 @@ from pathlib import Path
 
 from ruamel.yaml import YAML
 
-from aiayn.experiment.presets.apply import preset_values
+from aiayn.experiment.presets import preset_values
 from aiayn.studies.catalogue import study_names
 
 ROOT = Path(__file__).parents[1]

@@ -11,9 +11,9 @@ from aiayn.base.errors import UserError
 from aiayn.corpus.held_out import read_hashes
 from aiayn.corpus.prepare import prepare_corpus, read_split
 from aiayn.corpus.settings import EVALUATED, CorpusSettings
-from aiayn.pipeline.configure import resolve_file
-from aiayn.pipeline.held_out import fix_held_out
-from aiayn.pipeline.scaffold import set_up
+from aiayn.project.configure import resolve_file
+from aiayn.project.held_out import fix_held_out
+from aiayn.project.scaffold import set_up
 from project import INPUTS, Project
 
 # What `aiayn init` and `aiayn repro` of the first release left, given near-duplicates.tsv.

@@ -8,8 +8,8 @@ from aiayn.base.errors import UserError
 from aiayn.corpus.held_out import Overlap
 from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import SPLITS, CorpusSettings
-from aiayn.experiment.presets.apply import preset_values
-from aiayn.pipeline.configure import resolve
+from aiayn.experiment.presets import preset_values
+from aiayn.project.configure import resolve
 from project import INPUTS, LABEL, Project, stages_run
 
 PAIRS = [(f"source {number % 400}", f"target {number}") for number in range(500)]

@@ -22,8 +22,8 @@ from aiayn.data.treebank import (
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import BeamOptions
-from aiayn.experiment.presets.apply import preset_values
-from aiayn.pipeline.configure import resolve
+from aiayn.experiment.presets import preset_values
+from aiayn.project.configure import resolve
 from small import lively_model
 
 TEXT = "(S (NP (DT The) (NN dog)) (VP (VBZ sees) (NP (PRP it))) (. .))"

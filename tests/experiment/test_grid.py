@@ -6,9 +6,9 @@ import pytest
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.experiment.params import read_params
-from aiayn.experiment.presets.apply import apply_preset, preset_names, preset_values, rewrite
-from aiayn.pipeline.configure import resolve, resolve_file
-from aiayn.pipeline.grid import add_grid
+from aiayn.experiment.presets import apply_preset, preset_names, preset_values, rewrite
+from aiayn.project.configure import resolve, resolve_file
+from aiayn.project.grid import add_grid
 from project import ROOT, STUDIES
 
 

@@ -7,10 +7,10 @@ import pytest
 
 from aiayn.base import paths
 from aiayn.experiment.params import read_params
-from aiayn.experiment.presets.apply import apply_preset, preset_names, preset_values
+from aiayn.experiment.presets import apply_preset, preset_names, preset_values
 from aiayn.experiment.values import SECTIONS, keys_of
-from aiayn.pipeline.configure import resolve
-from aiayn.pipeline.grid import add_grid
+from aiayn.project.configure import resolve
+from aiayn.project.grid import add_grid
 from aiayn.studies.catalogue import load_study
 from aiayn.studies.claims_list import CLAIMS
 from project import ROOT, STUDIES, Project

@@ -7,10 +7,10 @@ from ruamel.yaml import YAML
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.experiment.params import read_params
-from aiayn.experiment.presets.apply import preset_names, preset_values
+from aiayn.experiment.presets import preset_names, preset_values
 from aiayn.models.build import build_shell
 from aiayn.models.settings import ModelSettings
-from aiayn.pipeline.configure import resolve, resolve_file
+from aiayn.project.configure import resolve, resolve_file
 from aiayn.report import printed
 
 

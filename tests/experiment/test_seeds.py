@@ -5,9 +5,9 @@ import pytest
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.experiment.params import read_params
-from aiayn.experiment.presets.apply import apply_preset, rewrite
-from aiayn.pipeline.configure import resolve_file
-from aiayn.pipeline.seeds import add_seeds
+from aiayn.experiment.presets import apply_preset, rewrite
+from aiayn.project.configure import resolve_file
+from aiayn.project.seeds import add_seeds
 from project import ROOT
 
 

@@ -12,11 +12,11 @@ from aiayn.base.digests import code_digests
 from aiayn.base.errors import SettingError, UserError
 from aiayn.decoding.batch import disagreement, require_agreement
 from aiayn.decoding.ensemble import Ensemble
-from aiayn.experiment.presets.apply import preset_names, preset_values
+from aiayn.experiment.presets import preset_names, preset_values
 from aiayn.kernels.accelerate import accelerate
 from aiayn.models.build import build_model
 from aiayn.models.settings import BASELINES
-from aiayn.pipeline.configure import resolve, trainings
+from aiayn.project.configure import resolve, trainings
 from aiayn.report.attention_maps import attention_maps
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.job import TrainingJob

@@ -6,7 +6,7 @@ import pytest
 
 from aiayn.base.digests import INERT, PACKAGE, code_digests
 from aiayn.base.errors import UserError
-from aiayn.pipeline.stage import all_digests
+from aiayn.runner.stage import all_digests
 from project import ROOT
 
 COVERED = {name for digests in all_digests(ROOT / "stages").values() for name in digests}

@@ -5,7 +5,7 @@ import json
 import pytest
 
 from aiayn.base.progress import STATUS_FILE, Progress
-from aiayn.pipeline.display import Display
+from aiayn.runner.display import Display
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import os
 
 import pytest
 
-from aiayn.pipeline import graph
-from aiayn.pipeline.graph import open_pipeline
+from aiayn.runner import graph
+from aiayn.runner.graph import open_pipeline
 
 
 @pytest.mark.parametrize("share", [0, 0.5])

@@ -3,8 +3,8 @@ from contextlib import chdir
 
 import pytest
 
-from aiayn.pipeline.experiments import _revisions
-from aiayn.pipeline.revisions import Score, difference, seed_noise
+from aiayn.project.experiments import _revisions
+from aiayn.project.revisions import Score, difference, seed_noise
 from project import Project, stages_run
 
 TARGET = "evaluate@base-en-de"

@@ -8,7 +8,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from aiayn.base.errors import UserError
-from aiayn.pipeline.scaffold import require_current_stages
+from aiayn.project.scaffold import require_current_stages
 from edits import check_edits
 from project import LABEL, ROOT, Project, tiny_params
 

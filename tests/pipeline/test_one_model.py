@@ -10,8 +10,8 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.corpus.prepare import read_split
 from aiayn.data.prepare import Survey
-from aiayn.pipeline.configure import resolve
-from aiayn.pipeline.suiting import suited_params
+from aiayn.project.configure import resolve
+from aiayn.project.suiting import suited_params
 from project import ROOT, STORED_MODEL, Project, stages_run, tiny_params
 
 RUN = "base-en-de"

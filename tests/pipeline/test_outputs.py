@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from aiayn.pipeline.outputs import cleared_folders
+from aiayn.runner.outputs import cleared_folders
 from project import Project
 
 PAIRS = "".join(f"the dog number {n}\tder Hund Nummer {n}\n" for n in range(60))

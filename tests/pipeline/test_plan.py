@@ -7,7 +7,7 @@ import torch
 
 from aiayn.base import resources
 from aiayn.base.errors import UserError
-from aiayn.pipeline.estimate import Estimate, RunEstimate
+from aiayn.project.estimate import Estimate, RunEstimate
 from aiayn.training.job import TrainingJob
 from aiayn.training.memory import require_memory
 from aiayn.training.ranks import Ranks

@@ -5,9 +5,9 @@ import pytest
 
 from aiayn.base import resources
 from aiayn.base.errors import UserError
-from aiayn.pipeline.demands import Demand, demands
-from aiayn.pipeline.names import stages_for
-from aiayn.pipeline.schedule import Capacity, Schedule
+from aiayn.runner.demands import Demand, demands
+from aiayn.runner.names import stages_for
+from aiayn.runner.schedule import Capacity, Schedule
 
 GB = 10**9
 ROWS = {"train-base@x": "evaluate@base", "train-big@x": "evaluate@big", "train-ablation@a": "e@a"}

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.pipeline.reporting import rebuild
+from aiayn.report.reporting import rebuild
 from aiayn.report.publishing import LIST, own_files, replacing_report
 from project import LABEL, ROOT, Project
 

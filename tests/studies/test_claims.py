@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from aiayn.base import paths
-from aiayn.experiment.presets.apply import preset_values
+from aiayn.experiment.presets import preset_values
 from aiayn.experiment.record import BLEU_COUNTS, LOSSES
 from aiayn.experiment.results import Results, Run
-from aiayn.pipeline.configure import resolve
+from aiayn.project.configure import resolve
 from aiayn.report import printed
 from aiayn.report.frames import table3_frame
 from aiayn.scoring.metrics import sacrebleu_of

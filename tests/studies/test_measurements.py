@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from aiayn.base import paths
 from aiayn.corpus.prepare import read_split
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.experiment.presets.apply import preset_names, preset_values
+from aiayn.experiment.presets import preset_names, preset_values
 from aiayn.models.build import build_shell
 from aiayn.models.settings import ModelSettings
-from aiayn.pipeline.configure import resolve
+from aiayn.project.configure import resolve
 from aiayn.studies.cost import torch_over_counted
 from aiayn.studies.extrapolation import buckets
 from aiayn.studies.table1 import LENGTHS, _sequences, crossing, exponent, peak_bytes

@@ -28,8 +28,8 @@ INERT = (
     "base/origin.py",
     "base/progress.py",
     "base/resources.py",
-    "pipeline/outputs.py",
-    "pipeline/stage.py",
+    "experiment/code.py",
+    "runner/",
 )
 _DATA_SUFFIXES = (".yaml", ".csv", ".html", ".bib")
 

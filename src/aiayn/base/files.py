@@ -7,12 +7,15 @@ import re
 import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeVar
 
 from aiayn.base import paths
-from aiayn.base.errors import UserError
+from aiayn.base.errors import SettingError, UserError
+
+T = TypeVar("T")
 
 
 @contextmanager
@@ -80,6 +83,33 @@ def read_json(path: Path) -> Any:
         raise UserError(f"{path} is missing. `dvc repro` or `dvc pull` makes it.") from None
     except (ValueError, RecursionError) as error:
         raise UserError(f"{path} is damaged ({error}). Restore it or make it again.") from None
+
+
+def read_typed(path: Path, kind: type[T]) -> T:
+    try:
+        return typed_from(read_json(path), kind)
+    except ValueError as error:
+        raise UserError(f"{path} is damaged ({error}). Restore it or make it again.") from None
+
+
+def typed_from(content: object, kind: type[T]) -> T:
+    """A dataclass from its JSON. A `ValueError` names the first key that does not fit."""
+    from pydantic import ValidationError  # A bare GPU host lacks it.
+
+    try:
+        return type_adapter(kind).validate_python(content, extra="forbid")
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None
+    except SettingError as error:
+        raise ValueError(str(error)) from None
+
+
+@cache
+def type_adapter(kind: Any) -> Any:
+    from pydantic import TypeAdapter
+
+    return TypeAdapter(kind)
 
 
 def file_sha256(path: Path) -> str:

@@ -5,7 +5,8 @@ import platform
 import subprocess
 from importlib import metadata
 from pathlib import Path
-from typing import TypedDict
+
+from typing_extensions import TypedDict
 
 LIBRARIES = (
     "aiayn",

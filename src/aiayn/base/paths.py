@@ -5,16 +5,16 @@ from pathlib import Path
 
 PARAMS = Path("params.yaml")
 DVC_LOCK = Path("dvc.lock")
+PRECISION = Path("precision.json")  # what `auto` stands for, which git tracks
 WORK = Path("work")
 CONFIGS = Path("work/configs")
 CORPORA = Path("work/corpus")
 ENCODED = Path("work/data")
 CHECKPOINTS = Path("work/checkpoints")
 MODELS = Path("work/models")
-AVERAGED = Path("work/averaged")  # of every run of Tables 2 and 3
 PARSES = Path("work/parses")
 RESULTS = Path("work/results")
-ENSEMBLES, ATTENTION = RESULTS / "ensembles", RESULTS / "attention.json"
+ENSEMBLES = RESULTS / "ensembles"
 TRANSLATIONS = RESULTS / "translations"
 METRICS = Path("metrics")
 REPORTS = Path("reports")
@@ -26,10 +26,11 @@ PARSED = Path("work/.parsed.json")  # saves time, and may be deleted
 STAGES, SOURCE = Path("stages"), Path("src/aiayn")
 PLAN = CONFIGS / "plan.json"
 SIZES = CONFIGS / "sizes.json"  # of the runs' models
-SCORING = CONFIGS / "scoring.json"  # how dev and test sets are translated
 SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
-WEIGHTS, MODEL_CONFIG = "model.safetensors", "config.json"  # in a model folder
-WARNINGS, WEBPAGE = "warnings.json", "index.html"  # in a report's folder
+# In a model folder:
+WEIGHTS, MODEL_CONFIG, VOCABULARY = "model.safetensors", "config.json", "sentencepiece.model"
+# In a report's folder:
+WARNINGS, WEBPAGE, REPORT_RECORDS = "warnings.json", "index.html", "runs"
 
 
 def config(step: str, name: str) -> Path:
@@ -38,7 +39,7 @@ def config(step: str, name: str) -> Path:
 
 
 def result(step: str, name: str) -> Path:
-    """The small record that one step leaves for the report and for MLflow."""
+    """The small record that one step leaves for a later one."""
     return RESULTS / step / f"{name}.json"
 
 
@@ -51,9 +52,9 @@ def translations(run: str) -> Path:
     return TRANSLATIONS / run
 
 
-def sentences(run: str) -> Path:
-    """Each sentence's share in a run's scores."""
-    return translations(run) / "sentences.npz"
+def record(run: str) -> Path:
+    """See results/record.py. Its .npz file lies beside it."""
+    return RESULTS / f"{run}.json"
 
 
 def examples(run: str) -> Path:

@@ -2,57 +2,63 @@
 
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
-from aiayn.base.files import read_json, write_json, write_text
+from aiayn.base.files import read_json, write_bytes, write_json, write_text
 
 SKIPPED = "skipped"  # the key of a note's reason
-DIVERGED, FAILED = "diverged", "failed"
+LEFT_OUT, DIVERGED, FAILED = "left out", "diverged", "failed"  # the outcomes of a stage
+MISSING, STALE = "missing", "stale"  # and those of looking for its record
 CURVE_COLUMNS = ("step", "loss", "dev_ppl", "learning_rate")  # dvc.yaml's plots need them
 
 
-class Setback(NamedTuple):
-    """Why a run that should have a result has none."""
+@dataclass(frozen=True)
+class Failure:
+    """Why a run or a study has no result."""
 
-    outcome: str  # DIVERGED or FAILED
+    outcome: str
     reason: str
 
-
-def note_of(reason: str, outcome: str | None = None) -> dict[str, str]:
-    return {SKIPPED: reason, "outcome": outcome} if outcome else {SKIPPED: reason}
-
-
-def setback(path: Path) -> Setback | None:
-    found = read_json(note) if (note := _note_in(path)).is_file() else {}
-    return Setback(found["outcome"], found[SKIPPED]) if "outcome" in found else None
+    def note(self) -> dict[str, str]:
+        return {SKIPPED: self.reason, "outcome": self.outcome}
 
 
-def why_skipped(path: Path) -> str | None:
+def note_of(reason: str) -> dict[str, str]:
+    """For what params.yaml leaves out."""
+    return Failure(LEFT_OUT, reason).note()
+
+
+def failure_in(note: dict[str, Any]) -> Failure:
+    return Failure(note.get("outcome", LEFT_OUT), note[SKIPPED])
+
+
+def failure_at(path: Path) -> Failure | None:
     """`path` is a stage's JSON file or its folder."""
-    note = _note_in(path)
-    return read_json(note).get(SKIPPED) if note.is_file() else None
+    note = _note_path(path)
+    content = read_json(note) if note.is_file() else {}
+    return failure_in(content) if SKIPPED in content else None
 
 
-def read_unless_skipped(path: Path) -> Any:
-    return None if why_skipped(path) else read_json(path)
-
-
-def skip(reason: str, outputs: Iterable[Path], outcome: str | None = None) -> NoReturn:
+def skip(failure: Failure, outputs: Iterable[Path]) -> NoReturn:
+    """End this stage. DVC wants every output, so each gets the note, or is left empty."""
     for path in outputs:
         if path.suffix == ".csv":
             write_text(path, ",".join(CURVE_COLUMNS) + "\n")
+        elif path.suffix == ".npz":
+            write_bytes(path, b"")
         else:
-            write_json(_note_in(path), note_of(reason, outcome))
+            write_json(_note_path(path), failure.note())
     sys.exit(0)
 
 
 def skip_with(inputs: Iterable[Path], outputs: Iterable[Path]) -> None:
     """End this stage if one of its inputs was skipped."""
     for path in inputs:
-        if reason := why_skipped(path):
-            skip(reason, outputs, found.outcome if (found := setback(path)) else None)
+        if failure := failure_at(path):
+            skip(failure, outputs)
 
 
-def _note_in(path: Path) -> Path:
+def _note_path(path: Path) -> Path:
     return path if path.suffix == ".json" else path / f"{SKIPPED}.json"

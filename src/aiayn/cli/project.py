@@ -74,13 +74,13 @@ def init(arguments: Arguments) -> None:
     """
     own = ("pair", "train", "dev", "test", "encoding", "columns", "delimiter", "quotes")
     if not any(getattr(arguments, option) for option in own):
-        from aiayn.pipeline.scaffold import set_up
+        from aiayn.project.scaffold import set_up
 
         set_up(arguments.folder)
     elif arguments.pair and arguments.train:
         settings = reading_settings(arguments, arguments.train)
         settings = replace(settings, dev_files=(*arguments.dev,), test_files=(*arguments.test,))
-        from aiayn.pipeline.one_model import set_up_one_model
+        from aiayn.project.one_model import set_up_one_model
 
         set_up_one_model(arguments.folder, arguments.pair, settings)
     else:
@@ -90,7 +90,7 @@ def init(arguments: Arguments) -> None:
 
 def preset(arguments: Arguments) -> None:
     """Rewrite params.yaml with a preset's values, keeping its comments and your own rows."""
-    from aiayn.experiment.presets.apply import apply_preset
+    from aiayn.experiment.presets import apply_preset
 
     backup = apply_preset(arguments.name, paths.PARAMS)
     kept = f" Your other values are kept in {backup}." if backup else ""
@@ -102,7 +102,7 @@ def grid(arguments: Arguments) -> None:
 
     A further setting, with one value, holds for every cell.
     """
-    from aiayn.pipeline.grid import add_grid
+    from aiayn.project.grid import add_grid
 
     name, rows = add_grid(paths.PARAMS, arguments.more, arguments.name)
     say(f"{paths.PARAMS} now has the grid {name}. New runs: {', '.join(rows) or 'none'}.")
@@ -111,7 +111,7 @@ def grid(arguments: Arguments) -> None:
 
 def seeds(arguments: Arguments) -> None:
     """Give rows, or Table 2's systems, N seeds in params.yaml. No seed is removed."""
-    from aiayn.pipeline.seeds import add_seeds
+    from aiayn.project.seeds import add_seeds
 
     if added := add_seeds(paths.PARAMS, arguments.count, arguments.more):
         say(f"{paths.PARAMS} has new runs: {', '.join(added)}. `aiayn repro` trains them.")
@@ -124,7 +124,7 @@ def compare(arguments: Arguments) -> None:
     if len(arguments.more) > 1:
         raise UserError("Name one row, or two.")
 
-    from aiayn.pipeline.comparison import columns, compare_rows, in_words
+    from aiayn.project.comparison import columns, compare_rows, in_words
 
     found = compare_rows(arguments.row, next(iter(arguments.more), None), arguments.set)
     if arguments.json:
@@ -140,11 +140,11 @@ def plan(arguments: Arguments) -> None:
     import torch
 
     from aiayn.experiment.params import read_params
-    from aiayn.experiment.presets.apply import preset_values
+    from aiayn.experiment.presets import preset_values
     from aiayn.models.devices import tune_process, usable_gpus
-    from aiayn.pipeline.configure import resolve, resolve_file
-    from aiayn.pipeline.estimate import estimate
-    from aiayn.pipeline.parallel import cpu_jobs, default_jobs, threads_a_job
+    from aiayn.project.configure import resolve, resolve_file
+    from aiayn.project.estimate import estimate
+    from aiayn.runner.parallel import cpu_jobs, default_jobs, threads_a_job
 
     name = arguments.preset
     jobs = default_jobs(preset_values(name) if name else read_params(paths.PARAMS))
@@ -177,14 +177,14 @@ def plan(arguments: Arguments) -> None:
 
 def repro(arguments: Arguments) -> None:
     """Run `dvc repro`, with independent stages side by side, and going on past a failed row."""
-    from aiayn.pipeline.repro import reproduce
+    from aiayn.runner.repro import reproduce
 
     reproduce(arguments.more, arguments.jobs, arguments.skip_recorded)
 
 
 def report(arguments: Arguments) -> None:
     """Write a whole report again, from the records in its runs/ alone."""
-    from aiayn.pipeline.reporting import rebuild
+    from aiayn.report.reporting import rebuild
 
     out = arguments.output or arguments.folder
     rebuild(arguments.folder, out)
@@ -215,7 +215,7 @@ def tables(arguments: Arguments) -> None:
 
 def experiments(arguments: Arguments) -> None:
     """Run `dvc exp show` with only the columns that matter. Other options go to DVC."""
-    from aiayn.pipeline.experiments import show_experiments
+    from aiayn.project.experiments import show_experiments
 
     show_experiments(arguments.extra)
 

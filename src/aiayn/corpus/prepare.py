@@ -5,7 +5,9 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import NotRequired
+
+from typing_extensions import TypedDict
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import atomic_file, file_sha256

@@ -1,1 +1,1 @@
-"""From params.yaml to the checked settings of every run, and from the runs to their results."""
+"""From params.yaml to the plan: every run, with its checked settings."""

@@ -3,14 +3,16 @@
 from dataclasses import asdict
 from functools import cache
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256, locate
 from aiayn.base.progress import warn_once
-from aiayn.data.vocabulary import FILE_NAME
 from aiayn.experiment.values import Values, usual_widths
-from aiayn.models.folder import CONFIG, WEIGHTS, Description, load_description, locate_model
+
+if TYPE_CHECKING:
+    from aiayn.models.folder import Description
 
 _FREE = ("dropout", "attention_dropout")  # They leave the weights' meaning alone.
 
@@ -45,13 +47,23 @@ def with_its_shape(values: Values) -> Values:
     return values.fixed(**shape, vocab_size=len(about.vocabulary), max_length=longest)
 
 
-def hashes_of(values: Values, *files: str) -> dict[str, str]:
-    """Of these files of the folder, or else of all three, by their paths."""
-    names = (f"{values.get('init_from')}/{file}" for file in files or (CONFIG, FILE_NAME, WEIGHTS))
-    return {name: _sha256(path := locate(name), path.stat().st_mtime_ns) for name in names}
+def folder_sha256(folder: str) -> dict[str, str]:
+    """Of its three files, by their paths."""
+    return _hashes(folder, paths.MODEL_CONFIG, paths.VOCABULARY, paths.WEIGHTS)
 
 
-def _description(values: Values) -> Description:
+def vocabulary_sha256(folder: str | None) -> dict[str, str]:
+    return _hashes(folder, paths.VOCABULARY) if folder else {}
+
+
+def _hashes(folder: str, *files: str) -> dict[str, str]:
+    located = {f"{folder}/{file}": locate(f"{folder}/{file}") for file in files}
+    return {name: _sha256(path, path.stat().st_mtime_ns) for name, path in located.items()}
+
+
+def _description(values: Values) -> "Description":
+    from aiayn.models.folder import load_description, locate_model  # slow to import
+
     name, key = values.get("init_from"), values.origins["init_from"]
     try:
         folder = locate_model(name)

@@ -1,4 +1,7 @@
-"""A user's own architecture: code that runs only because params.yaml names it."""
+"""The code that counts only for the runs with one architecture: a baseline's, or a user's own.
+
+A user's file runs only because params.yaml names it.
+"""
 
 from pathlib import Path
 
@@ -10,8 +13,7 @@ from aiayn.models.settings import BASELINES, ModelSettings
 from aiayn.training.settings import RunSettings
 
 
-def digest_of(architecture: str) -> str | None:
-    """Of the code that counts only for the runs with this architecture."""
+def architecture_digest(architecture: str) -> str | None:
     if own := ModelSettings(architecture=architecture).own_class:
         return source_digest(locate(own[0]).read_bytes(), Path(own[0]))
     if architecture in BASELINES:
@@ -21,11 +23,17 @@ def digest_of(architecture: str) -> str | None:
 
 def read_own_code(run: RunSettings) -> bytes | None:
     """The content of the file that defines this run's model, if it is a user's."""
-    own, architecture = run.model.own_class, run.model.architecture
+    own = run.model.own_class
     code = locate(own[0]).read_bytes() if own else None
-    if not (is_named_by(run, code) if own else digest_of(architecture) == run.code_digest):
+    if own:
+        is_unchanged = is_named_by(run, code)
+    else:
+        is_unchanged = architecture_digest(run.model.architecture) == run.code_digest
+    if not is_unchanged:
         make_configure_stale()
-        raise UserError(f"The code of {architecture} was edited after `configure`. Run again.")
+        raise UserError(
+            f"The code of {run.model.architecture} was edited after `configure`. Run again."
+        )
     return code
 
 

@@ -1,70 +1,205 @@
-"""The list of runs, as `configure` leaves it for the later stages and for MLflow."""
+"""The plan: every run that params.yaml asks for, with all its settings, and its place in a table.
 
-from typing import Literal, NotRequired, TypedDict
+resolve.py makes it. `configure` saves it as work/configs/plan.json, and a report keeps a copy.
+"""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any, Literal
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError, hint
-from aiayn.base.files import read_json
-from aiayn.training.settings import RunSettings
+from aiayn.base.files import json_sha256, read_typed
+from aiayn.corpus.settings import CorpusSettings
+from aiayn.data.settings import SubwordSettings
+from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.studies import ATTENTION, OWN_SETTINGS, Grid, StudySettings
+from aiayn.training.settings import BOOKKEEPING, AveragingSettings, RunSettings
 
-SYSTEMS = ("base", "big")  # the rows of Table 2, besides the baselines
-WorksOn = Literal["results", "models", "time"]  # the runs' scores, a device, or one all to itself
+BASE, BIG = "base", "big"
+RUNS = "runs"  # the key in `Plan.code` for all that makes a run's record
+FIRST_PAIR = "first"  # as the `pair` of an entry of `seeds`, whichever that is
 
 
-class PlannedRun(TypedDict):
-    """One row, trained on one pair with one seed."""
+@dataclass(frozen=True)
+class DataSettings:
+    """All that decides a pair's text and its vocabulary."""
+
+    corpus: CorpusSettings
+    subwords: SubwordSettings
+    files_sha256: dict[str, str] = field(default_factory=dict)  # of the user's text, by name
+    held_out_sha256: str | None = None
+    vocabulary_sha256: dict[str, str] = field(default_factory=dict)  # of `train.init_from`
+
+
+@dataclass(frozen=True)
+class Row:
+    """The base with changes."""
+
+    section: Literal["base", "big", "baselines", "ablations", "short", "parser"]  # of params.yaml
+    group: str = ""
+    study: str | None = None  # It is this study's, and in neither table.
+
+
+@dataclass(frozen=True)
+class Run:
+    """One row on one pair with one seed, and every setting that decides its scores."""
 
     name: str
     row: str
     pair: str
-    seed: int
-    system: str | None  # the row again, for the first seed of a system of Table 2
-    group: str
-    study: str | None  # the row is this study's, and not in Table 3
-    same_as: str | None  # an earlier run, which trains the same weights
+    data: DataSettings
+    training: RunSettings
+    average: AveragingSettings
+    decode: SearchSettings
+    # A user's one model is scored on what `aiayn translate` will give them, and delivered as the
+    # better of its average and its last checkpoint. The paper's tables keep the paper's method.
+    paper_method: bool = True
+
+    @property
+    def seed(self) -> int:
+        return self.training.train.seed
+
+    @cached_property
+    def settings(self) -> dict[str, Any]:
+        """Those that can change the scores, in one table, to set beside another run's."""
+        sections = self.training.model, self.training.train, self.average, self.decode
+        values = {key: value for section in sections for key, value in asdict(section).items()}
+        return {key: value for key, value in values.items() if key not in BOOKKEEPING}
+
+    def changes_from(self, other: "Run") -> dict[str, Any]:
+        return {key: value for key, value in self.settings.items() if value != other.settings[key]}
 
 
-class Plan(TypedDict):
+@dataclass(frozen=True)
+class StudyInputs:
+    """All that decides the figures of a study with a stage of its own."""
+
+    settings: dict[str, Any]
+    runs: list[Run]  # those whose models it opens
+
+
+@dataclass(frozen=True)
+class Plan:
     label: str
     pairs: list[str]
     example: str | None
-    runs: list[PlannedRun]  # those that translate a pair's own dev set
-    study_runs: list[str]  # those that train on a study's data
-    skipped: list[str]  # entries of `ablations` that are not trained
-    studies: dict[str, WorksOn]  # in the report's order
-    runs_of_studies: dict[str, list[str]]
-    baselines: list[str]
-    own: NotRequired[bool]  # a user's text and no big model, so nothing to set beside the paper
+    rows: dict[str, Row]
+    runs: list[Run]  # The first is the base on the first pair.
+    left_out: dict[str, str]  # why each other run that dvc.yaml has stages for is not trained
+    studies: StudySettings
+    studies_left_out: dict[str, str]  # and why
+    grids: dict[str, Grid]
+    treebank_files: dict[str, list[str]]  # by split, if they are the user's
+    params_sha256: str
+    code: dict[str, str] = field(default_factory=dict)  # a digest for RUNS, and for each study
+
+    @property
+    def base(self) -> Run:
+        return self.runs[0]
+
+    @property
+    def is_own(self) -> bool:
+        """A user's text and no big model, so nothing to set beside the paper."""
+        return not self.base.paper_method
+
+    @cached_property
+    def by_name(self) -> dict[str, Run]:
+        return {run.name: run for run in self.runs}
+
+    @property
+    def scored_runs(self) -> list[Run]:
+        """Those that translate a pair's own dev and test sets, and so leave a record."""
+        return [run for run in self.runs if not run.training.data]
+
+    def data(self, pair: str) -> DataSettings:
+        return self.by_name[f"{BASE}-{pair}"].data
+
+    def tables_of(self, run: Run) -> list[int]:
+        """Table 2 has the systems on every pair, and Table 3 the Transformers on the first."""
+        row = self.rows[run.row]
+        tables = []
+        if row.section in (BASE, BIG, "baselines"):
+            tables.append(2)
+        if row.section in (BASE, BIG, "ablations") and not row.study and run.pair == self.pairs[0]:
+            tables.append(3)
+        return tables
+
+    def is_system(self, run: Run) -> bool:
+        """Whether it is the first seed of a line of Table 2."""
+        return 2 in self.tables_of(run) and run.name == f"{run.row}-{run.pair}"
+
+    def is_baseline(self, row: str) -> bool:
+        return self.rows[row].section == "baselines"
+
+    def seeds_of(self, row: str, pair: str) -> list[Run]:
+        return self._seeds.get((row, pair), [])
+
+    def ensembles(self, pair: str) -> list[list[Run]]:
+        """The seeds of each of the pair's systems that has several."""
+        systems = (run for run in self.runs if run.pair == pair and self.is_system(run))
+        seeds = (self.seeds_of(run.row, pair) for run in systems)
+        return [runs for runs in seeds if len(runs) > 1]
+
+    def trained_as(self, run: Run) -> Run:
+        """The first run that trains the same weights. They are trained once, and shared."""
+        return self._first_by_training[json_sha256(run.training.to_json())]
+
+    def study_inputs(self, study: str) -> StudyInputs:
+        if study == ATTENTION:
+            return StudyInputs({"example": self.example}, [self.base])
+        settings = {key: getattr(self.studies, key) for key in OWN_SETTINGS[study]}
+        runs = [run for run in self.runs if run.training.data and self.rows[run.row].study == study]
+        control = [self.base] if study == "extrapolation" else []
+        return StudyInputs(settings, [*control, *runs])
+
+    def key_for(self, run: Run, key: str, section: str) -> str:
+        """The place in params.yaml that gives this run its `key`, as `big.steps` or `train.steps`.
+
+        `section` is the one that the key belongs to.
+        """
+        base = self.by_name.get(f"{BASE}-{run.pair}", self.base)
+        if run.row != BIG and run.settings[key] == base.settings[key]:
+            return f"{section}.{key}"
+        return f"{self.section_of(run)}.{key}"
+
+    def section_of(self, run: Run) -> str:
+        """The place in params.yaml whose keys change this run, and the fewest others."""
+        section = self.rows[run.row].section
+        if section in ("baselines", "ablations"):
+            return f"{section}.{run.row}"
+        return "train" if section == BASE else section
+
+    def row_named(self, name: str) -> tuple[str, str]:
+        """The row and the pair that a user means by `heads_1`, or by `big-en-fr`."""
+        rows = dict.fromkeys(run.row for run in self.scored_runs)
+        choices = {f"{row}-{pair}": (row, pair) for row in rows for pair in self.pairs}
+        choices |= {row: (row, self.pairs[0]) for row in rows}
+        if name in choices:
+            return choices[name]
+        if name in self.left_out or f"{name}-{self.pairs[0]}" in self.left_out:
+            raise UserError(
+                f"{name} is not trained, since {paths.PARAMS} leaves it out or its study is off."
+            )
+        if (run := self.by_name.get(name)) and run.row in rows:
+            row = run.row if run.pair == self.pairs[0] else f"{run.row}-{run.pair}"
+            raise UserError(f"{name} is one seed of a row. Name the row, which is {row}.")
+        systems = (run.name for run in self.runs if self.is_system(run))
+        raise UserError(f"{name} is not a row. {hint(name, [*rows, *systems])}")
+
+    @cached_property
+    def _seeds(self) -> dict[tuple[str, str], list[Run]]:
+        seeds = defaultdict(list)
+        for run in self.runs:
+            seeds[run.row, run.pair].append(run)
+        return dict(seeds)
+
+    @cached_property
+    def _first_by_training(self) -> dict[str, Run]:
+        return {json_sha256(run.training.to_json()): run for run in reversed(self.runs)}
 
 
 def read_plan() -> Plan:
-    return read_json(paths.PLAN)
-
-
-def run_settings(run: str) -> RunSettings:
-    return RunSettings.from_json(read_json(paths.config("train", run)))
-
-
-def runs_of_row(name: str, plan: Plan) -> list[PlannedRun]:
-    """All seeds of a row on the first pair, or of a system on any pair, as in `big-en-fr`."""
-    return [run for run in plan["runs"] if name in _row_names(run, plan)]
-
-
-def runs_named(name: str, plan: Plan) -> list[PlannedRun]:
-    """As `runs_of_row`, but a name without runs is refused."""
-    if runs := runs_of_row(name, plan):
-        return runs
-    if name in plan["skipped"]:
-        raise UserError(
-            f"{name} is not trained, since {paths.PARAMS} leaves it out or its study is off."
-        )
-    if rows := [_row_names(run, plan)[0] for run in plan["runs"] if run["name"] == name]:
-        raise UserError(f"{name} is one seed of a row. Name the row, which is {rows[0]}.")
-    choices = (row for run in plan["runs"] for row in _row_names(run, plan))
-    raise UserError(f"{name} is not a row. {hint(name, choices)}")
-
-
-def _row_names(run: PlannedRun, plan: Plan) -> list[str]:
-    row, pair = run["row"], run["pair"]
-    names = [row] if pair == plan["pairs"][0] else []
-    return [*names, f"{row}-{pair}"] if row in (*SYSTEMS, *plan["baselines"]) else names
+    """As `configure` last wrote it. `resolve.load_plan` gives that of params.yaml as it is now."""
+    return read_typed(paths.PLAN, Plan)

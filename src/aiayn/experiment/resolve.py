@@ -1,199 +1,307 @@
-"""From params.yaml to the corpora and the runs of Tables 2 and 3."""
+"""From params.yaml to the plan. Every run gets its settings here, by one rule.
 
-import re
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field, replace
+A run starts from the sections. Its pair's `overrides` change that, then its row's entry, then the
+`overrides` of that row on that pair, and last its seed.
+"""
+
+from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError, hint
-from aiayn.base.files import file_sha256, json_sha256, locate
-from aiayn.base.skipping import note_of
+from aiayn.base.files import file_sha256, json_sha256, locate, without_home
+from aiayn.base.progress import warn
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.held_out import read_hashes
-from aiayn.corpus.settings import SPLITS, CorpusSettings, languages_of
-from aiayn.corpus.user_files import group_files, require_distinct
+from aiayn.corpus.settings import SPLITS, USER_FILES, CorpusSettings
 from aiayn.data.settings import SubwordSettings
-from aiayn.data.vocabulary import FILE_NAME
-from aiayn.experiment.fine_tuning import hashes_of, with_its_shape
-from aiayn.experiment.plan import SYSTEMS, PlannedRun
-from aiayn.experiment.rows import Entry, check_names, read_entries
-from aiayn.experiment.runs import Files, mark_twins, run_files
-from aiayn.experiment.values import SECTIONS, Values, keys_of, mapping
-from aiayn.models.settings import BASELINES, VARIANT_KEYS, ModelSettings
-
-TOP_KEYS = (
-    "label",
-    "pairs",
-    "example",
-    *SECTIONS,
-    "big",
-    "baselines",
-    "overrides",
-    "seeds",
-    "ablations",
+from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.code import code_of_results
+from aiayn.experiment.fine_tuning import folder_sha256, vocabulary_sha256, with_its_shape
+from aiayn.experiment.own_code import architecture_digest
+from aiayn.experiment.params import params_sha256, read_params
+from aiayn.experiment.plan import BASE, BIG, DataSettings, Plan, Run
+from aiayn.experiment.schema import TREEBANK_KEYS, Entries, RunEntry, read_entries
+from aiayn.experiment.studies import (
+    LONGEST_TESTED,
+    PARSER,
+    PARSER_PAIR,
+    SHORT,
+    SHORT_RUNS,
+    STUDIES,
+    TREES,
+    Grid,
+    StudySettings,
+    switched_off,
 )
-_PAIR_KEYS = keys_of("data", "bpe", "model", "train", "average")
-_BIG_KEYS = keys_of("model", "train", "average")
-_MAX_LABEL_BYTES = 100
+from aiayn.experiment.values import Values
+from aiayn.models.settings import BASELINES, VARIANT_KEYS, ModelSettings
+from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSettings
+
+NO_TREEBANK = (
+    "It needs the Wall Street Journal part of the Penn Treebank, which is licensed by the LDC and "
+    "cannot be downloaded. Set studies.treebank_folder to your copy, or studies.treebank to sample."
+)
 
 
-@dataclass(frozen=True)
-class Runs:
-    label: str
-    pairs: list[str]
-    example: str | None
-    base: Values  # of the first pair
-    baselines: list[str]
-    planned: list[PlannedRun] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)
-    files: Files = field(default_factory=dict)
+def load_plan(path: Path = paths.PARAMS) -> Plan:
+    """Of the project in the working folder as it is now: its settings, its files and its code."""
+    try:
+        plan = resolve(read_params(path))
+    except SettingError as error:
+        raise SettingError(error.key, error.problem, error.owner, str(path)) from None
+    return replace(plan, code=code_of_results())
 
-    def add(self, name: str, pair: str, entry: Entry, system: str | None = None) -> None:
-        files = run_files(name, pair, entry.values, strict=bool(system))
-        if entry.skipped:
-            self.files.update(dict.fromkeys(files, note_of(entry.skipped)))
-            self.skipped.append(name)
+
+def resolve(params: dict[str, Any]) -> Plan:
+    entries = read_entries(params)
+    resolver = _Resolver(entries, Values.from_sections(_without_home(params)))
+    for name, entry in entries.runs.items():
+        resolver.add_run(name, entry)
+    resolver.add_short_runs()
+    resolver.add_parser()
+    return Plan(
+        label=entries.label,
+        pairs=entries.pairs,
+        example=entries.example,
+        rows={name: entry.row for name, entry in entries.rows.items()},
+        runs=resolver.runs,
+        left_out=resolver.left_out,
+        studies=resolver.studies,
+        studies_left_out=resolver.studies_left_out,
+        grids=resolver.complete_grids(),
+        treebank_files=resolver.treebank_files,
+        params_sha256=params_sha256(params),
+    )
+
+
+class _Resolver:
+    def __init__(self, entries: Entries, sections: Values) -> None:
+        self.entries = entries
+        self.runs: list[Run] = []
+        self.left_out: dict[str, str] = {}
+        self.treebank_files: dict[str, list[str]] = {}
+        self.studies = sections.build(StudySettings)
+        off = [study for study in STUDIES if not getattr(self.studies, study)]
+        self.studies_left_out = {study: switched_off(study) for study in off}
+        self._bases = {
+            pair: with_its_shape(self._overridden(sections, pair)) for pair in entries.pairs
+        }
+        self._data = _data_settings(self._bases)
+        self._first_pair = entries.pairs[0]
+        is_own_text = self._data[self._first_pair].corpus.dataset == USER_FILES
+        self._paper_method = not (is_own_text and entries.rows[BIG].changes is None)
+        self._seeds: set[tuple[str, str, int]] = set()
+
+    def add_run(self, name: str, entry: RunEntry) -> None:
+        if reason := self._why_left_out(name, entry):
+            self.left_out[name] = reason
             return
-        self.files.update(files)
-        self.planned.append(
-            PlannedRun(
-                name=name,
-                row=entry.row,
-                pair=pair,
-                seed=entry.values.get("seed"),
-                system=system,
-                group=entry.group,
-                study=entry.study,
-                same_as=None,
-            )
+        values = self._values(entry.row, self._bases[entry.pair])
+        values = self._overridden(values, f"{entry.row}-{entry.pair}")
+        if entry.seed is not None:
+            values = values.changed({"seed": entry.seed}, f"seeds.{name}")
+        seed = values.get("seed")
+        if (entry.row, entry.pair, seed) in self._seeds:
+            problem = f"is {seed}, which {entry.row} has on {entry.pair}. Give a new one."
+            raise SettingError(f"seeds.{name}.seed", problem)
+        self._seeds.add((entry.row, entry.pair, seed))
+        values = with_its_shape(values)
+        self.runs.append(self._run(name, entry.row, entry.pair, values, self._data[entry.pair]))
+
+    def add_short_runs(self) -> None:
+        """An output may outgrow its input by the longest reference, and positions allow for it."""
+        pair = self._first_pair
+        longest = LONGEST_TESTED * self.studies.short_length
+        start = self._bases[pair].fixed(
+            max_length=self.studies.short_length,
+            extra_length=longest,
+            max_positions=2 * longest + 2,
+            init_from=None,
+        )
+        for name, positions in SHORT_RUNS.items():
+            values = self._values(name, start).fixed(positions=positions)
+            try:
+                run = self._run(name, name, pair, values, self._data[pair], SHORT)
+            except SettingError as error:
+                if error.key != values.origins["positions"]:
+                    raise
+                self.left_out[name] = str(error)  # The base does not take this kind of positions.
+                continue
+            self._add_study_run(run)
+
+    def add_parser(self) -> None:
+        values = self._values(PARSER, self._bases[self._first_pair].fixed(init_from=None))
+        if self.studies.table4 and self.studies.treebank == "wsj":
+            self._find_treebank()
+        limits = {key: values.get(key) for key in (*TREEBANK_KEYS, "accept_sha256")}
+        try:
+            corpus = CorpusSettings(**limits)
+        except SettingError as error:
+            raise SettingError(values.origins[error.key], error.problem) from None
+        names = [name for files in self.treebank_files.values() for name in files]
+        hashes = {name: file_sha256(locate(name)) for name in names}
+        data = DataSettings(corpus, values.build(SubwordSettings), hashes)
+        self._add_study_run(self._run(PARSER, PARSER, PARSER_PAIR, values, data, TREES))
+
+    def complete_grids(self) -> dict[str, Grid]:
+        trained = dict.fromkeys(run.row for run in self.runs if run.pair == self._first_pair)
+        grids = {}
+        for name, grid in self.entries.grids.items():
+            absent = [row for line in grid.rows for row in line if row not in trained]
+            if not absent:
+                grids[name] = grid
+            elif self.studies.grids:
+                cure = hint(absent[0], trained)
+                warn(f"grids.{name} is left out, as no row {absent[0]} is trained. {cure}")
+        return grids
+
+    def _why_left_out(self, name: str, entry: RunEntry) -> str | None:
+        row = self.entries.rows.get(entry.row)
+        for study in (entry.study, row.row.study if row else None):
+            if study and not getattr(self.studies, study):
+                return switched_off(study)
+        if not row or row.row.section in (SHORT, PARSER):
+            problem = f"names no row: {entry.row!r}. {hint(entry.row, self.entries.rows)}"
+            warn(f"seeds.{name} is left out, as it {problem}")
+            return f"It {problem}"
+        return "It is left out, by `big: null`." if row.changes is None else None
+
+    def _values(self, row: str, base: Values) -> Values:
+        entry = self.entries.rows[row]
+        changes = _without_home(entry.changes or {})
+        if changes.get("architecture") in BASELINES:
+            # It takes the base's size and recipe, and none of the Transformer's variants.
+            base = base.fixed(**{key: getattr(ModelSettings, key) for key in VARIANT_KEYS})
+        return base.changed(changes, entry.where)
+
+    def _overridden(self, values: Values, target: str) -> Values:
+        changes = _without_home(self.entries.overrides.get(target, {}))
+        return values.changed(changes, f"overrides.{target}")
+
+    def _run(
+        self,
+        name: str,
+        row: str,
+        pair: str,
+        values: Values,
+        data: DataSettings,
+        study_data: str | None = None,
+    ) -> Run:
+        if study_data:
+            values = with_its_shape(values)  # Only its own `init_from` counts.
+        training = _training_settings(pair, values, study_data)
+        average = values.build(AveragingSettings)
+        # A row that only inherits `last_checkpoints` averages those that it has.
+        base = self._bases.get(pair, self._bases[self._first_pair])
+        if row == BASE or values.origins["last_checkpoints"] != base.origins["last_checkpoints"]:
+            _require_checkpoints(average, training.train, values)
+        decode = values.build(SearchSettings)
+        paper_method = self._paper_method or bool(study_data)
+        return Run(name, row, pair, data, training, average, decode, paper_method)
+
+    def _add_study_run(self, run: Run) -> None:
+        """Its settings are checked even while its study is off."""
+        study = self.entries.rows[run.row].row.study
+        if study in self.studies_left_out:
+            self.left_out[run.name] = self.studies_left_out[study]
+        else:
+            self.runs.append(run)
+
+    def _find_treebank(self) -> None:
+        if not self.studies.treebank_folder:
+            warn(f"The study table4 is left out. {NO_TREEBANK}")
+            self.studies_left_out["table4"] = NO_TREEBANK
+            return
+        from aiayn.data.treebank import find_wsj  # slow to import
+
+        try:
+            self.treebank_files = find_wsj(self.studies.treebank_folder)
+        except SettingError as error:
+            raise error.under("studies") from None
+
+
+def _training_settings(pair: str, values: Values, study_data: str | None) -> RunSettings:
+    model = values.build(ModelSettings)
+    train = values.build(TrainingSettings)
+    longest = values.get("max_length")
+    if longest >= model.max_positions:
+        raise SettingError(
+            values.origins["max_positions"],
+            f"is {model.max_positions}, but must exceed {values.origins['max_length']} ({longest})",
+        )
+    try:
+        code = architecture_digest(model.architecture)
+    except UserError as error:
+        raise SettingError(values.origins["architecture"], f"is wrong: {error}") from None
+    hashes = folder_sha256(train.init_from) if train.init_from else None
+    return RunSettings(pair, model, train, study_data, code, hashes)
+
+
+def _require_checkpoints(
+    average: AveragingSettings, train: TrainingSettings, values: Values
+) -> None:
+    kept = len(train.kept_steps())
+    if average.last_checkpoints > kept:
+        origins = values.origins
+        raise SettingError(
+            origins["last_checkpoints"],
+            f"is {average.last_checkpoints}, but training leaves {kept} checkpoint(s). Lower it, "
+            f"or change {origins['keep_checkpoints']}, {origins['checkpoint_every']} or "
+            f"{origins['steps']}.",
         )
 
 
-def resolve_runs(params: dict[str, Any], switches: dict[str, bool], taken: Sequence[str]) -> Runs:
-    """`switches` says which studies are on, and `taken` has the names of their own runs."""
-    label, pairs = _label(params.get("label")), _pairs(params.get("pairs"))
-    shared = Values.from_sections(params)
-    baselines = mapping(params.get("baselines", {}), "baselines")
-    check_names(baselines, "baselines", [*SYSTEMS, *taken])
-    changes = {"big": ("big", params.get("big", {}))}
-    changes |= {name: (f"baselines.{name}", own) for name, own in baselines.items()}
-    targets = [*pairs, *(f"{system}-{pair}" for pair in pairs for system in changes)]
-    overrides = mapping(params.get("overrides", {}), "overrides", targets)
-    bases = {p: shared.changed(overrides.get(p, {}), f"overrides.{p}", _PAIR_KEYS) for p in pairs}
-    bases = {pair: with_its_shape(values) for pair, values in bases.items()}
-    runs = Runs(label, pairs, _example(params.get("example")), bases[pairs[0]], list(baselines))
-    runs.files.update(_corpus_files(bases))
-    systems: dict[str, dict[str, Entry]] = {}
-    for pair, base in bases.items():
-        systems[pair] = {"base": Entry("base", base)}
-        for system, (where, own) in changes.items():
-            if system == "big" and own is None:
-                systems[pair][system] = Entry(
-                    system, base, skipped="It is left out, by `big: null`."
-                )
-                continue
-            name, values = f"{system}-{pair}", _system(base, own, where)
-            values = values.changed(overrides.get(name, {}), f"overrides.{name}", _BIG_KEYS)
-            systems[pair][system] = Entry(system, values)
-        for system, entry in systems[pair].items():
-            runs.add(f"{system}-{pair}", pair, entry, system)
-    names = [*taken, *baselines, *(run["name"] for run in runs.planned)]
-    entries = read_entries(params.get("ablations"), systems[pairs[0]], names, switches)
-    for name, entry in entries.items():
-        runs.add(name, pairs[0], entry)
-    _add_seeds(runs, params.get("seeds", {}), systems, [*names, *entries, *SYSTEMS])
-    mark_twins(runs.planned, runs.files)
-    return runs
-
-
-def _system(base: Values, changes: object, where: str) -> Values:
-    """A baseline takes the base's size and recipe, and none of the Transformer's variants."""
-    if mapping(changes, where).get("architecture") in BASELINES:
-        base = base.fixed(**{key: getattr(ModelSettings, key) for key in VARIANT_KEYS})
-    return base.changed(changes, where, _BIG_KEYS)
-
-
-def _add_seeds(
-    runs: Runs, section: object, systems: dict[str, dict[str, Entry]], taken: Sequence[str]
-) -> None:
-    """Further seeds of Table 2's systems. Unlike rows, these can be on any pair."""
-    check_names(mapping(section, "seeds"), "seeds", taken)
-    for name, given in mapping(section, "seeds").items():
-        where = f"seeds.{name}"
-        mapping(given, where, ["system", "pair", "seed"])
-        for key, choices in {"system": [*SYSTEMS, *runs.baselines], "pair": runs.pairs}.items():
-            if (value := given.get(key)) not in choices:
-                raise SettingError(f"{where}.{key}", f"is {value!r}. {hint(value, choices)}")
-        pair, entry = given["pair"], systems[given["pair"]][given["system"]]
-        values = entry.values.changed({"seed": given.get("seed")}, where, ["seed"])
-        run = entry.row, pair, values.get("seed")
-        if run in [(one["row"], one["pair"], one["seed"]) for one in runs.planned]:
-            problem = f"is {run[2]}, which {entry.row}-{pair} has. Give a new one."
-            raise SettingError(f"{where}.seed", problem)
-        runs.add(name, pair, replace(entry, values=values))
-
-
-def _corpus_files(bases: dict[str, Values]) -> Files:
-    files: Files = {}
-    sha256 = cache(lambda name: file_sha256(locate(name)))  # Pairs may share a large table.
+def _data_settings(bases: dict[str, Values]) -> dict[str, DataSettings]:
     corpora = {pair: _corpus_settings(pair, values) for pair, values in bases.items()}
+    sha256 = cache(lambda name: file_sha256(locate(name)))  # Pairs may share a large table.
+    found = {}
     for pair, corpus in corpora.items():
-        hashes = {name: sha256(name) for split in corpus.splits for name in corpus.files(split)}
-        download: dict[str, Any] = {"settings": asdict(corpus), "files_sha256": hashes}
-        if corpus.held_out_splits:
-            download["held_out_sha256"] = json_sha256(read_hashes(pair, corpus))
-        files[paths.config("download", pair)] = download
-        files[paths.config("bpe", pair)] = subwords = asdict(bases[pair].build(SubwordSettings))
-        if bases[pair].get("init_from"):  # Its vocabulary is taken, and none is learnt.
-            subwords["files_sha256"] = hashes_of(bases[pair], FILE_NAME)
-    require_distinct(corpora)
-    return files
+        values = bases[pair]
+        found[pair] = DataSettings(
+            corpus,
+            values.build(SubwordSettings),
+            {name: sha256(name) for split in corpus.splits for name in corpus.files(split)},
+            _held_out_sha256(pair, corpus),
+            vocabulary_sha256(values.get("init_from")),
+        )
+    if any(corpus.dataset == USER_FILES for corpus in corpora.values()):
+        from aiayn.corpus.user_files import require_distinct  # slow to import
+
+        require_distinct(corpora)
+    return found
+
+
+def _held_out_sha256(pair: str, corpus: CorpusSettings) -> str | None:
+    if not corpus.held_out_splits:
+        return None
+    from aiayn.corpus.held_out import read_hashes  # slow to import
+
+    return json_sha256(read_hashes(pair, corpus))
 
 
 def _corpus_settings(pair: str, values: Values) -> CorpusSettings:
     settings = values.build(CorpusSettings)
-    if (offered := find_dataset(settings.dataset).pairs) and pair not in offered:
-        raise SettingError(
-            "pairs", f"has {pair}, but {settings.dataset} offers {', '.join(offered)}"
-        )
-    for split in settings.splits:
+    offered = find_dataset(settings.dataset).pairs
+    if offered and pair not in offered:
+        problem = f"has {pair}, but {settings.dataset} offers {', '.join(offered)}"
+        raise SettingError("pairs", problem)
+    for split in filter(settings.files, settings.splits):
+        from aiayn.corpus.user_files import group_files  # slow to import
+
         try:
             group_files(settings.files(split), pair)
         except UserError as error:
-            raise SettingError(
-                values.origins[f"{split}_files" if split in SPLITS else "test_sets"],
-                f"is wrong: {error}",
-            ) from None
+            key = f"{split}_files" if split in SPLITS else "test_sets"
+            raise SettingError(values.origins[key], f"is wrong: {error}") from None
     return settings
 
 
-def _label(label: object) -> str:
-    if label is None:
-        raise SettingError("label", "is missing. It names the report's folder: `label: demo`.")
-    if not isinstance(label, str):
-        raise SettingError("label", f"is {label!r}, but must be text. Put it in quotes.")
-    fits = 0 < len(label.encode()) <= _MAX_LABEL_BYTES and label == label.strip(" .")
-    if not (fits and label.isprintable()) or re.search(r"[/\\]|\$\{", label):
-        raise SettingError(
-            "label",
-            f"names the report's folder, so it needs 1 to {_MAX_LABEL_BYTES} bytes of printable "
-            "text without /, \\ or ${, and no space or dot at either end",
-        )
-    return label
-
-
-def _example(example: object) -> str | None:
-    if example is None or (isinstance(example, str) and example.strip() and example.isprintable()):
-        return example
-    raise SettingError("example", f"is {example!r}, but must be one sentence in quotes, or null")
-
-
-def _pairs(pairs: object) -> list[str]:
-    texts = isinstance(pairs, list) and all(isinstance(pair, str) for pair in pairs)
-    if not (isinstance(pairs, list) and texts and 0 < len(pairs) == len(set(pairs))):
-        raise SettingError("pairs", f"is {pairs!r}, but must list distinct pairs: [en-de, en-fr]")
-    for pair in pairs:
-        languages_of(pair)
-    return pairs
+def _without_home(value: Any) -> Any:
+    """The settings go into records, model folders and the report's page, which are passed on."""
+    if isinstance(value, dict):
+        return {key: _without_home(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_without_home(item) for item in value]
+    return without_home(value) if isinstance(value, str) else value

@@ -8,15 +8,16 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from fractions import Fraction
-from functools import cache
 from typing import Any, Self, TypeVar
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import ValidationError
 
 from aiayn.base.errors import SettingError, hint
+from aiayn.base.files import type_adapter
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.studies import StudySettings
 from aiayn.models.settings import ModelSettings
 from aiayn.training.settings import AveragingSettings, TrainingSettings
 
@@ -29,6 +30,7 @@ SECTIONS: dict[str, Any] = {
     "train": TrainingSettings,
     "average": AveragingSettings,
     "decode": SearchSettings,
+    "studies": StudySettings,
 }
 _FIELDS = {field.name: field for section in SECTIONS.values() for field in fields(section)}
 # These follow other settings when unset; see `Values.get`.
@@ -61,17 +63,17 @@ class Values:
         """The base model's settings. A key that is left out takes the paper's value."""
         values, origins = {}, {}
         for section in SECTIONS:
-            given = mapping(params.get(section, {}), section, keys_of(section))
+            given = params.get(section, {})
             for key in keys_of(section):
                 origins[key] = f"{section}.{key}"
                 default = None if key in _FOLLOWERS else _FIELDS[key].default
                 values[key] = _typed(key, given.get(key, default), origins[key])
         return cls(values, origins)
 
-    def changed(self, changes: object, where: str, allowed: Collection[str]) -> Self:
+    def changed(self, changes: dict[str, Any], where: str) -> Self:
         """These values with some replaced: by a plain value, or by a factor such as `x1/3`."""
         values, origins = dict(self.values), dict(self.origins)
-        for key, value in mapping(changes, where, allowed).items():
+        for key, value in changes.items():
             origins[key] = f"{where}.{key}"
             if isinstance(value, str) and _FACTOR.fullmatch(value):
                 value = self._scaled(key, value, origins[key])
@@ -127,35 +129,17 @@ def usual_widths(d_model: int, h: int) -> dict[str, int]:
     return {"d_ff": 4 * d_model, **heads}
 
 
-def built_from(kind: type[T], given: dict[str, Any], section: str) -> T:
-    """A dataclass, from those of a section's keys that are its fields."""
-    own = [field for field in fields(kind) if field.name in given]  # type: ignore[arg-type]
-    values = {f.name: typed(f.type, given[f.name], f"{section}.{f.name}") for f in own}
-    try:
-        return kind(**values)
-    except SettingError as error:
-        raise error.under(section) from None
-
-
-@cache
-def _adapter(kind: Any) -> TypeAdapter[Any]:
-    return TypeAdapter(kind)
-
-
 def _typed(key: str, value: object, where: str) -> Any:
     if value is None and key in _FOLLOWERS:
         return None
     if _FIELDS[key].default == () and not isinstance(value, list | tuple):
         value = [] if value is None else [value]  # A list of one needs no brackets.
-    return typed(_FIELDS[key].type, value, where)
-
-
-def typed(kind: Any, value: object, where: str) -> Any:
+    kind = _FIELDS[key].type
     # Pydantic would read these as 0 and 1.
     if isinstance(value, bool) and kind is not bool:
         raise SettingError(where, f"is {str(value).lower()}, but is not a switch")
     try:
-        checked = _adapter(kind).validate_python(value)
+        checked = type_adapter(kind).validate_python(value)
     except ValidationError as error:
         expected = error.errors()[0]["msg"].removeprefix("Input ").partition(", unable")[0]
         raise SettingError(

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Sequence
-from typing import TypedDict, cast
+from typing import cast
 
 import numpy as np
 from numpy.typing import NDArray
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 from sacrebleu.significance import PairedTest, Result
+from typing_extensions import TypedDict
 
 from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.corpus.languages import has_spaces, language_of, script_of

@@ -1,9 +1,10 @@
 """What a training run leaves behind besides its weights."""
 
 from pathlib import Path
-from typing import Any, NotRequired, TypedDict, cast
+from typing import Any, NotRequired, cast
 
 import numpy as np
+from typing_extensions import TypedDict
 
 from aiayn.base.files import write_text
 from aiayn.base.origin import Origin

@@ -1,7 +1,7 @@
 """The training recipe, and all the settings that one training depends on."""
 
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
 from aiayn.models.settings import ModelSettings
@@ -83,3 +83,11 @@ class RunSettings:
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
+
+
+class TrainingNotes(TypedDict):
+    """What a training stage must know that cannot change its weights. No stage depends on it."""
+
+    trained_as: str  # the first run with the same settings, which may be this one
+    section: str  # of params.yaml, for a message that names the key to change
+    is_system: bool

@@ -2,7 +2,11 @@
 grids:
   width_dropout: {cross: [d_model, dropout], rows: [[base, dropout_none], [width_half, width_half_dropout_none]]}
   heads_d_k: {cross: [h, d_k], rows: [[base, key_half], [heads_16_key_same, heads_16]]}
-seeds: {}
+seeds:
+  base_seed102: {row: base, pair: first, seed: 102, study: claims}
+  base_seed103: {row: base, pair: first, seed: 103, study: claims}
+  layers_third_seed102: {row: layers_third, pair: first, seed: 102, study: claims}
+  layers_third_seed103: {row: layers_third, pair: first, seed: 103, study: claims}
 ablations:
   heads_1: {group: A, h: x1/8, d_k: x8, d_v: x8}
   heads_4: {group: A, h: x1/2, d_k: x2, d_v: x2}
@@ -22,10 +26,6 @@ ablations:
   smoothing_none: {group: D, label_smoothing: 0.0}
   smoothing_double: {group: D, label_smoothing: x2}
   learned_positions: {group: E, positions: learned}
-  base_seed102: {study: claims, repeats: base, seed: 102}
-  base_seed103: {study: claims, repeats: base, seed: 103}
-  layers_third_seed102: {study: claims, repeats: layers_third, seed: 102}
-  layers_third_seed103: {study: claims, repeats: layers_third, seed: 103}
   width_half_dropout_none: {study: grids, d_model: x1/2, d_k: x1/2, d_v: x1/2, d_ff: x1, dropout: 0.0}
   heads_16_key_same: {study: grids, h: x2, d_k: x1, d_v: x1/2}
   window_4: {study: restricted, window: 4}

@@ -76,7 +76,6 @@ studies:
   margin: 0.5
   short_length: 8
   bucket_size: 200
-  short_rotary: true
   layer_width: 256
   assumed_gflops: 60
   treebank: demo

@@ -76,7 +76,6 @@ studies:
   margin: 0.5
   short_length: 16
   bucket_size: 300
-  short_rotary: true
   layer_width: 512
   assumed_gflops: 100
   treebank: sample
@@ -97,18 +96,19 @@ baselines:
   recurrent: {architecture: recurrent, d_hidden: 176, clip_norm: 1.0}
   convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0}
 overrides: {}
-short: {steps: 2200, checkpoint_every: 50}
-parser: {N: 2, h: 4, dropout: 0.15, vocab_size: 2000, max_length: 400, max_positions: 1024, steps: 10000, cooldown_steps: 7000, lr_scale: 1.0, beam_size: 8, alpha: 1.0}
+short: {steps: 2200, checkpoint_every: 50, keep_checkpoints: 1, last_checkpoints: 1}
+parser: {N: 2, h: 4, dropout: 0.15, vocab_size: 2000, max_length: 400, max_positions: 1024, steps: 10000, cooldown_steps: 7000, lr_scale: 1.0, keep_checkpoints: 1, last_checkpoints: 1, beam_size: 8, alpha: 1.0}
+seeds:
+  recurrent_seed102: {row: recurrent, pair: first, seed: 102, study: headline}
+  convolutional_seed102: {row: convolutional, pair: first, seed: 102, study: headline}
+  heads_1_seed102: {row: heads_1, pair: first, seed: 102, study: claims}
+  heads_32_seed102: {row: heads_32, pair: first, seed: 102, study: claims}
+  key_quarter_seed102: {row: key_quarter, pair: first, seed: 102, study: claims}
+  key_half_seed102: {row: key_half, pair: first, seed: 102, study: claims}
+  dropout_none_seed102: {row: dropout_none, pair: first, seed: 102, study: claims}
+  smoothing_none_seed102: {row: smoothing_none, pair: first, seed: 102, study: claims}
+  learned_positions_seed102: {row: learned_positions, pair: first, seed: 102, study: claims}
 ablations:
-  recurrent_seed102: {study: headline, repeats: recurrent, seed: 102}
-  convolutional_seed102: {study: headline, repeats: convolutional, seed: 102}
-  heads_1_seed102: {study: claims, repeats: heads_1, seed: 102}
-  heads_32_seed102: {study: claims, repeats: heads_32, seed: 102}
-  key_quarter_seed102: {study: claims, repeats: key_quarter, seed: 102}
-  key_half_seed102: {study: claims, repeats: key_half, seed: 102}
-  dropout_none_seed102: {study: claims, repeats: dropout_none, seed: 102}
-  smoothing_none_seed102: {study: claims, repeats: smoothing_none, seed: 102}
-  learned_positions_seed102: {study: claims, repeats: learned_positions, seed: 102}
   attention_additive: {study: variants, attention: additive}
   positions_none: {study: variants, positions: none}
   norm_pre: {study: variants, norm: pre}

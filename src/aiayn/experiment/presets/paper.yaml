@@ -76,7 +76,6 @@ studies:
   margin: 0.5
   short_length: 30
   bucket_size: 1000
-  short_rotary: true
   layer_width: 512
   assumed_gflops: 9500
   treebank: wsj

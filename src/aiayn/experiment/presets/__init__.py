@@ -1,1 +1,0 @@
-"""Full sets of values for params.yaml."""

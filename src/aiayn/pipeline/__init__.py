@@ -1,1 +1,0 @@
-"""Around DVC: stages side by side, experiments, plans, grids and new projects."""

@@ -1,0 +1,1 @@
+"""Setting a project up: `init`, `configure`, `plan`, and the commands that edit params.yaml."""

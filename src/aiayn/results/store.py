@@ -1,0 +1,346 @@
+"""Folders of records, on disk or in a git revision: work/results/, and a report's runs/.
+
+Each file stands alone and holds no corpus text, so folders from several machines can be copied
+together. Whatever reads a result gets it here, checked, and in today's format.
+"""
+
+import hashlib
+import json
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+from zipfile import BadZipFile
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.files import json_sha256, typed_from, visible, write_bytes, write_json
+from aiayn.base.progress import warn
+from aiayn.base.skipping import MISSING, SKIPPED, STALE, Failure, failure_in
+from aiayn.experiment.plan import Plan, Run
+from aiayn.experiment.studies import ATTENTION, MEASURED
+from aiayn.results import migration
+from aiayn.results.record import (
+    CHRF,
+    FROM_SUMS,
+    LOG_PPL,
+    SACREBLEU,
+    EnsembleRecord,
+    Record,
+    Scored,
+    StudyRecord,
+    why_stale,
+)
+from aiayn.results.results import Results
+from aiayn.training.precision import settled_precision
+
+FORMAT_VERSION = 2
+PLAN = "shared/settings.json"  # in a report's runs/
+STUDIES, ENSEMBLES = "studies", "ensembles"
+LARGEST_LOSS = 700  # for a token. Past it, a perplexity is only the largest that can be written.
+
+
+class RecordFolder:
+    """With a `revision`, its files come from git, or from DVC's cache."""
+
+    def __init__(self, path: Path, revision: str | None = None) -> None:
+        self.path = path
+        self._revision = revision
+
+    def plan(self) -> Plan:
+        """That of a report."""
+        with self._opened(PLAN) as content:
+            if content is None:
+                raise UserError(
+                    f"{self.path} holds no records. Name a report's folder, as reports/demo."
+                )
+            if content.pop("format_version") == 1:
+                others = (self._json(name) for name in self._names("*.json"))
+                content = migration.plan_from_format_1(content, others)
+            return typed_from(content, Plan)
+
+    def record(self, name: str, plan: Plan) -> Record | Failure | None:
+        """None if there is no such file. `plan` has what format 1 did not record."""
+        with self._opened(f"{name}.json") as content:
+            if content is None or SKIPPED in content:
+                return content and failure_in(content)
+            if "setback" in content:
+                return Failure(**content["setback"])
+            record = self._scored(f"{name}.json", content, Record, plan)
+            if record.name != name:
+                raise _refusal(self.path / f"{name}.json", f"it is the record of {record.name}")
+            return record
+
+    def study(self, name: str, plan: Plan) -> StudyRecord | Failure | None:
+        file = f"{STUDIES}/{name}.json"
+        if name == ATTENTION and not self._read(file):
+            file = migration.ATTENTION_IN_FORMAT_1
+        with self._opened(file) as content:
+            if content is None or SKIPPED in content.get("measured", content):
+                return content and failure_in(content.get("measured", content))
+            if content["format_version"] == 1:
+                return typed_from(migration.study_from_format_1(name, content, plan), StudyRecord)
+            return typed_from(self._unsealed(file, content), StudyRecord)
+
+    def ensembles(self, plan: Plan) -> Iterator[EnsembleRecord]:
+        for file in (*self._names(f"{ENSEMBLES}/*.json"), *self._names(f"{ENSEMBLES}/*/*.json")):
+            with self._opened(file) as content:
+                if content and SKIPPED not in content:
+                    yield self._scored(file, content, EnsembleRecord, plan)
+
+    def run_names(self) -> list[str]:
+        return [file.removesuffix(".json") for file in self._names("*.json")]
+
+    def save_plan(self, plan: Plan) -> None:
+        write_json(self.path / PLAN, {"format_version": FORMAT_VERSION, **asdict(plan)})
+
+    def save(self, record: Record | EnsembleRecord | StudyRecord) -> None:
+        folders = {Record: "", EnsembleRecord: ENSEMBLES, StudyRecord: STUDIES}
+        save_record(record, self.path / folders[type(record)] / f"{record.name}.json")
+
+    def save_failure(self, name: str, failure: Failure, folder: str = "") -> None:
+        path = self.path / folder / f"{name}.json"
+        write_json(path, {"format_version": FORMAT_VERSION, **failure.note()})
+        path.with_suffix(".npz").unlink(missing_ok=True)
+
+    def save_results(self, results: Results) -> None:
+        """With its plan. What is missing or stale leaves the folder's own file as it is."""
+        self.save_plan(results.plan)
+        for record in (*results.records, *results.ensembles):
+            self.save(record)
+        for name, failure in results.failures.items():
+            if failure.outcome not in (MISSING, STALE):
+                self.save_failure(name, failure)
+        for name, study in results.studies.items():
+            if isinstance(study, StudyRecord):
+                self.save(study)
+            elif study.outcome not in (MISSING, STALE):
+                self.save_failure(name, study, STUDIES)
+
+    def _scored(self, file: str, content: dict[str, Any], kind: Any, plan: Plan) -> Any:
+        sentences = self._read(file.removesuffix(".json") + ".npz") or b""
+        is_old = content["format_version"] == 1
+        fields = migration.scored_from_format_1(content, plan) if is_old else _body(content)
+        record = typed_from(fields | {"sentences": sentences}, kind)
+        if cause := _contradiction(record) or (is_old and migration.contradiction(record)):
+            raise UserError(f"{self.path / file} is damaged: {cause}. Restore it.")
+        if not is_old:
+            self._unsealed(file, content, sentences)
+        return record
+
+    def _unsealed(self, file: str, content: dict[str, Any], sentences: bytes = b"") -> Any:
+        if content["sha256"] != _seal(_body(content), sentences):
+            raise UserError(f"{self.path / file}, or its .npz, was edited. Restore it.")
+        return _body(content)
+
+    @contextmanager
+    def _opened(self, file: str) -> Iterator[Any]:
+        path = self.path / file
+        try:
+            content = self._json(file)
+            if content is not None and content.get("format_version", 0) > FORMAT_VERSION:
+                raise UserError(f"{path} has a newer format than this aiayn reads. Upgrade aiayn.")
+            yield content
+        except (LookupError, TypeError, ValueError, AttributeError, EOFError, BadZipFile) as error:
+            raise UserError(f"{path}, or its .npz, is damaged ({error}). Restore it.") from None
+
+    def _json(self, file: str) -> Any:
+        content = self._read(file)
+        return None if content is None else json.loads(content)
+
+    def _read(self, file: str) -> bytes | None:
+        return read_bytes_at(self.path / file, self._files)
+
+    def _names(self, pattern: str) -> list[str]:
+        if not self._files:
+            return [
+                path.relative_to(self.path).as_posix() for path in visible(self.path.glob(pattern))
+            ]
+        return []  # Of a revision, only the planned runs are read.
+
+    @cached_property
+    def _files(self) -> Any:
+        return files_at(self._revision)
+
+
+def files_at(revision: str | None) -> Any:
+    if revision is None:
+        return None
+    from dvc.api import DVCFileSystem  # slow to import
+
+    return DVCFileSystem(".", rev=revision)
+
+
+def read_bytes_at(path: Path, files: Any) -> bytes | None:
+    """None if it is absent. DVC's cache may lack a file that a revision names."""
+    if files is None:
+        return path.read_bytes() if path.is_file() else None
+    from dvc.exceptions import DvcException
+
+    try:
+        return files.read_bytes(path.as_posix())
+    except (OSError, DvcException):
+        return None
+
+
+def save_record(record: Record | EnsembleRecord | StudyRecord, path: Path) -> None:
+    body = asdict(record)
+    sentences = body.pop("sentences", b"")
+    if sentences:
+        write_bytes(path.with_suffix(".npz"), sentences)
+    write_json(path, {"format_version": FORMAT_VERSION, "sha256": _seal(body, sentences), **body})
+
+
+def _body(content: dict[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in content.items() if key not in ("format_version", "sha256")}
+
+
+def _seal(body: dict[str, Any], sentences: bytes) -> str:
+    """A checksum, which is the same however the JSON is laid out and spells its numbers."""
+    plain = json.loads(json.dumps(body), parse_int=float, parse_constant=lambda _: None)
+    return json_sha256([plain, hashlib.sha256(sentences).hexdigest()])
+
+
+def _contradiction(record: Scored) -> str | None:
+    """Each score that has an interval must be that of the sentences' counts."""
+    for name, evaluation in record.evaluations.items():
+        stated = {SACREBLEU: evaluation.scores["sacrebleu"], CHRF: evaluation.scores["chrf"]}
+        for metric, score in stated.items():
+            kind, of_sums = FROM_SUMS[metric]
+            counted = of_sums(record.array(name, kind).sum(axis=0, keepdims=True))[0]
+            if not math.isclose(counted, score, abs_tol=1e-6):
+                return f"its {metric} for {name} is not that of the counts in its .npz"
+        losses = record.array(name, FROM_SUMS[LOG_PPL][0])
+        loss = losses[:, 0].sum() / losses[:, 1].sum() if len(losses) else 0
+        is_right = math.isclose(loss, math.log(evaluation.ppl or 1), rel_tol=1e-5, abs_tol=1e-6)
+        if not is_right and loss < LARGEST_LOSS:
+            return f"its perplexity for {name} is not that of the losses in its .npz"
+    if isinstance(record, Record) and record.training["step"] not in record.dev_perplexities:
+        return "its curve does not reach its last step"
+    return None
+
+
+def read_report(folder: Path) -> Results:
+    """A report's records, by the plan that is stored with them. One that disagrees is refused."""
+    store = RecordFolder(folder / paths.REPORT_RECORDS)
+    plan = _with_further_seeds(store.plan(), store)
+    results = _collect(plan, [store], any_code=True)
+    for name, failure in {**results.failures, **results.studies}.items():
+        if isinstance(failure, Failure) and failure.outcome == STALE:
+            file = f"{STUDIES}/{name}.json" if name in results.studies else f"{name}.json"
+            raise _refusal(store.path / file, f"its settings or data are not those in {PLAN}")
+    if plan.base.name not in results.by_name:
+        raise UserError(f"{store.path} has no scores of {plan.base.name}, on which all rests.")
+    _require_same_data(results, store.path)
+    return results
+
+
+def current_results(plan: Plan, with_report: bool = True) -> Results:
+    """The records that were made with the plan's settings, data and code.
+
+    They come from work/results/, or else from the report, where other machines' may be. Each other
+    run is among the failures, as missing or stale.
+    """
+    folders = [RecordFolder(paths.RESULTS)]
+    if with_report:
+        folders.append(report_records(plan.label))
+    results = _collect(plan, folders, auto=settled_precision())
+    _require_same_data(results, folders[-1].path)
+    return results
+
+
+def results_at(revision: str, label: str, params_sha256: str) -> Results | None:
+    """Of a commit or a DVC experiment, given its params.yaml. None if its plan is not at hand."""
+    work = RecordFolder(paths.RESULTS, revision)
+    report = report_records(label, revision)
+    configured = read_bytes_at(paths.PLAN, files_at(revision))
+    try:
+        plan = typed_from(json.loads(configured or b""), Plan)
+    except ValueError:  # DVC's cache lacks it, or it is an earlier release's.
+        try:
+            plan = report.plan()
+        except UserError:
+            return None
+    return _collect(plan, [work, report]) if plan.params_sha256 == params_sha256 else None
+
+
+def report_records(label: str, revision: str | None = None) -> RecordFolder:
+    return RecordFolder(paths.REPORTS / label / paths.REPORT_RECORDS, revision)
+
+
+def _collect(
+    plan: Plan, folders: Sequence[RecordFolder], any_code: bool = False, auto: str | None = None
+) -> Results:
+    def first_current(found: Iterator[Any]) -> Any:
+        """Or else why there is none."""
+        failures = []
+        for one in filter(None, found):
+            if isinstance(one, Failure):
+                failures.append(one)
+            elif cause := why_stale(one, plan, any_code, auto):
+                failures.append(Failure(STALE, f"It was made with {cause}."))
+            else:
+                return one
+        return failures[0] if failures else Failure(MISSING, "It has no record.")
+
+    runs = {
+        run.name: first_current(folder.record(run.name, plan) for folder in folders)
+        for run in plan.scored_runs
+    }
+    studies = {
+        name: first_current(folder.study(name, plan) for folder in folders)
+        for name in MEASURED
+        if name not in plan.studies_left_out
+    }
+    records = [found for found in runs.values() if isinstance(found, Record)]
+    failures = {name: found for name, found in runs.items() if isinstance(found, Failure)}
+    results = Results(plan, records, failures, [], studies)
+    ensembles = {}
+    for ensemble in (one for folder in reversed(folders) for one in folder.ensembles(plan)):
+        if ensemble.is_of(results.seeds_of(ensemble.row, ensemble.pair)):
+            ensembles[ensemble.name] = ensemble
+        elif any_code:
+            warn(f"{ensemble.name} is left out: it is not of that system's present seeds.")
+    return replace(results, ensembles=[ensembles[name] for name in sorted(ensembles)])
+
+
+def _with_further_seeds(plan: Plan, store: RecordFolder) -> Plan:
+    """A record that the plan does not name joins its row, if it differs in its seed alone."""
+    runs: list[Run] = []
+    for name in store.run_names():
+        if name in plan.by_name or name in plan.left_out:
+            continue
+        record = store.record(name, plan)
+        if not isinstance(record, Record):
+            continue
+        seeds = [
+            run for run in (*plan.runs, *runs) if (run.row, run.pair) == (record.row, record.pair)
+        ]
+        if not seeds:
+            warn(f"{store.path / name}.json is left out: {PLAN} has no row {record.row}.")
+            continue
+        for other in seeds:
+            same_code = other.training.code_digest == record.run.training.code_digest
+            if list(record.run.changes_from(other)) != ["seed"] or not same_code:
+                cause = f"it and {other.name} must differ in their seed alone"
+                raise _refusal(store.path / f"{name}.json", cause)
+        runs.append(record.run)
+    return replace(plan, runs=[*plan.runs, *runs])
+
+
+def _require_same_data(results: Results, folder: Path) -> None:
+    """The same settings can give other text on another machine."""
+    for record in results.records:
+        first = results.first_of(record.pair)
+        path = folder / f"{record.name}.json"
+        if record.corpus["sha256"] != first.corpus["sha256"]:
+            raise _refusal(path, f"its {record.pair} text is not that of {first.name}")
+        if record.training["data_sha256"] != first.training["data_sha256"]:
+            raise _refusal(path, f"its encoded data is not that of {first.name}")
+
+
+def _refusal(path: Path, cause: str) -> UserError:
+    return UserError(f"{path} does not belong with the other records: {cause}. Remove it.")
