@@ -16,13 +16,12 @@ from pathlib import Path
 from ruamel.yaml import YAML
 
 from aiayn.experiment.presets import preset_values
-from aiayn.studies.catalogue import study_names
+from aiayn.experiment.studies import STUDIES
 
 ROOT = Path(__file__).parents[1]
 LABEL = "=a|b_c 5% $x$ <b>"
 STORED_MODEL = ROOT / "tests/models/v1"
 INPUTS = ROOT / "tests/inputs"
-STUDIES = study_names()
 RUNS = ["base-en-de", "big-en-de", "heads_1"]
 
 
@@ -40,15 +39,16 @@ def tiny_params():
     params["studies"].update(dict.fromkeys(STUDIES, False), bucket_size=2, layer_width=16)
     params["studies"].update(short_length=25)
     params["parser"] = {"vocab_size": 400}
-    params.update(grids={}, baselines={}, ablations={"heads_1": params["ablations"]["heads_1"]})
+    params.update(grids={}, baselines={}, seeds={})
+    params["ablations"] = {"heads_1": params["ablations"]["heads_1"]}
     return params
 
 
 def add_studies(params):
     """Switch every study on, with the fewest runs that give each something to measure."""
     params["studies"].update(dict.fromkeys(STUDIES, True))
+    params["seeds"]["again"] = {"row": "base", "pair": "first", "seed": 2, "study": "claims"}
     params["ablations"].update(
-        again={"study": "claims", "repeats": "base", "seed": 2},
         window_2={"study": "restricted", "window": 2},
         unscaled={**params["ablations"]["heads_1"], "study": "variants", "attention": "dot"},
         greedy={"study": "grids", "beam_size": 1},

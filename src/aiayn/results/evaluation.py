@@ -102,6 +102,7 @@ def evaluate_ensemble(seeds: Sequence[Run], folder: Path) -> EnsembleRecord | No
         samples=[] if is_private(first) else samples,
         sentences=scorer.sentences(),
         members=members,
+        decode=first.decode,
     )
 
 

@@ -129,7 +129,7 @@ def scored_from_format_1(content: Json, plan: Plan) -> Json:
     }
     fields["samples"] = evaluation.get("samples", [])
     if "members" in content:
-        return fields | {"members": content["members"]}
+        return fields | {"members": content["members"], "decode": evaluation["search"]}
     if names["pair"] not in plan.pairs:
         raise ValueError(f"the report has no pair {names['pair']}")
     run = _recorded_run(content, asdict(plan.data(names["pair"])), not plan.is_own)

@@ -16,6 +16,7 @@ from typing_extensions import TypedDict
 
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
+from aiayn.decoding.settings import SearchSettings
 from aiayn.experiment.plan import RUNS, Plan, Run, StudyInputs
 from aiayn.scoring.bootstrap import Draws, draws
 from aiayn.scoring.metrics import Scores, chrf_of_each, paper_bleu, sacrebleu_of_each
@@ -151,10 +152,11 @@ class EnsembleRecord(Scored):
     """Of all seeds of a system, with their probabilities averaged."""
 
     members: list[str]  # the hashes of their weights
+    decode: SearchSettings
 
     def is_of(self, records: Sequence[Record]) -> bool:
         weights = [record.evaluations[TEST].weights_sha256 for record in records]
-        return sorted(weights) == sorted(self.members)
+        return sorted(weights) == sorted(self.members) and self.decode == records[0].run.decode
 
 
 class NothingToMeasure(Exception):

@@ -1,4 +1,4 @@
-"""The tests of gaps, against scipy, sacreBLEU and a simulation. `pytest -s` prints its rates."""
+"""Intervals of differences, against scipy, sacreBLEU and a simulation. `pytest -s` prints its rates."""
 
 from collections import Counter
 
@@ -9,11 +9,18 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from aiayn.corpus.lines import read_lines
+from aiayn.results.difference import (
+    CONTRADICTED,
+    NEGLIGIBLE,
+    SUPPORTED,
+    UNDECIDED,
+    Difference,
+    SeedNoise,
+    claim_verdict,
+    holm,
+)
 from aiayn.scoring.bootstrap import _weights, bootstrap_interval, draws
 from aiayn.scoring.metrics import paired_bootstrap, sacrebleu_of, sacrebleu_of_each, sentence_counts
-from aiayn.scoring.noise import Gap, SeedNoise, holm
-from aiayn.scoring.verdict import CONTRADICTED, NEGLIGIBLE, SUPPORTED, UNDECIDED, claim_verdict
-from aiayn.studies.claims import still_falling
 
 SENTENCES = 100
 # Standard deviations in a run's score: of its seed on every sentence alike, of its seed sentence by
@@ -24,7 +31,7 @@ PRESETS, BASE_ALONE = (3, 1, 3), (3, 1)
 
 
 def simulate(noise, seeds, deviations, trials=500, margin=0, equal=True):
-    """The share of each verdict, and the mean detectable gap. Gaps are in their own deviations."""
+    """The share of each verdict, and the mean detectable difference. They are in their own deviations."""
     rng, verdicts, detectable = np.random.default_rng(1), Counter(), []
     of_seed, of_run, of_system = NOISES[noise]
     sd = np.sqrt((of_seed**2 + of_run**2) * (1 / seeds[0] + 1 / seeds[1]) + 2 * of_system**2)
@@ -37,15 +44,15 @@ def simulate(noise, seeds, deviations, trials=500, margin=0, equal=True):
             systems.append(
                 SENTENCES**0.5 * by_sentence @ weights + rng.normal(0, of_seed, (count, 1))
             )
-        gap = Gap.of(
+        difference = Difference.of(
             [(1, systems[0] + deviations * sd), (-1, systems[1])], SeedNoise.pooled(systems)
         )
-        verdicts[claim_verdict([gap], margin * sd, equal and margin > 0)] += 1 / trials
-        detectable.append(gap.detectable() / sd)
+        verdicts[claim_verdict([difference], margin * sd, equal and margin > 0)] += 1 / trials
+        detectable.append(difference.detectable() / sd)
     return verdicts, np.mean(detectable)
 
 
-def test_the_presets_seeds_give_few_false_verdicts_and_find_large_gaps():
+def test_the_presets_seeds_give_few_false_verdicts_and_find_large_differences():
     assert simulate("mixed", PRESETS, 0, 2_000)[0][UNDECIDED] >= 0.95
     assert simulate("mixed", PRESETS, 4)[0][SUPPORTED] >= 0.8
 
@@ -63,13 +70,13 @@ def test_the_same_for_every_kind_of_noise(noise, seeds):
         assert 3 < detectable < 4
 
 
-def test_a_gap_at_the_margin_is_rarely_taken_for_equality():
+def test_a_difference_at_the_margin_is_rarely_taken_for_equality():
     assert simulate("mixed", PRESETS, 5, margin=5)[0][SUPPORTED] <= 0.05
     assert simulate("mixed", PRESETS, 0, margin=5)[0][SUPPORTED] >= 0.8
 
 
 @pytest.mark.parametrize("deviations", [-5, 5])
-def test_a_gap_at_the_margin_is_rarely_taken_for_negligible(deviations):
+def test_a_difference_at_the_margin_is_rarely_taken_for_negligible(deviations):
     assert simulate("mixed", PRESETS, deviations, margin=5, equal=False)[0][NEGLIGIBLE] <= 0.05
 
 
@@ -79,12 +86,12 @@ def test_bleu_of_many_sums_at_once_is_sacrebleus(lines):
     assert sacrebleu_of_each(np.array(lines, float)) == pytest.approx([*map(sacrebleu_of, lines)])
 
 
-def gap_of(value, half_width):
-    return Gap(value, (half_width / 2) ** 2, SeedNoise(0, 4), 1)
+def difference_of(value, half_width):
+    return Difference(value, (half_width / 2) ** 2, SeedNoise(0, 4), 1)
 
 
 @pytest.mark.parametrize(
-    ("gaps", "margin", "expected"),
+    ("differences", "margin", "expected"),
     [
         ([(2, 1), (2, 1)], None, SUPPORTED),
         ([(2, 1), (0.5, 1)], None, UNDECIDED),
@@ -94,26 +101,31 @@ def gap_of(value, half_width):
         ([(0.3, 0.1), (-0.1, 0.3)], None, NEGLIGIBLE),
         ([(0.3, 0.1), (0, 0.6)], None, UNDECIDED),
         ([(0.2, 0.2)], 0.5, SUPPORTED),
-        ([(0, 0.6)], 0.5, UNDECIDED),  # Finding no gap does not show that there is none.
+        ([(0, 0.6)], 0.5, UNDECIDED),  # Finding no difference does not show that there is none.
         ([(0.6, 0.2)], 0.5, UNDECIDED),
         ([(-0.8, 0.2)], 0.5, CONTRADICTED),
     ],
 )
-def test_verdicts(gaps, margin, expected):
-    assert claim_verdict([gap_of(*gap) for gap in gaps], 0.5, equal=bool(margin)) == expected
+def test_verdicts(differences, margin, expected):
+    assert (
+        claim_verdict(
+            [difference_of(*difference) for difference in differences], 0.5, equal=bool(margin)
+        )
+        == expected
+    )
 
 
 def test_without_a_second_seed_nothing_is_decided():
-    assert claim_verdict([Gap(30, 0.1, SeedNoise(), 2)], 0.5) == UNDECIDED
+    assert claim_verdict([Difference(30, 0.1, SeedNoise(), 2)], 0.5) == UNDECIDED
 
 
 def test_with_seeds_as_the_only_noise_it_is_students_test():
     a, b = np.array([30.1, 31.0, 30.4]), np.array([28.9, 29.8])
     systems = [np.tile(scores[:, None], 5) for scores in (a, b)]
-    gap = Gap.of([(1, systems[0]), (-1, systems[1])], SeedNoise.pooled(systems))
+    difference = Difference.of([(1, systems[0]), (-1, systems[1])], SeedNoise.pooled(systems))
     known = stats.ttest_ind(a, b)
-    assert gap.p_value() == pytest.approx(known.pvalue)
-    assert gap.interval(0.05) == pytest.approx(tuple(known.confidence_interval()))
+    assert difference.p_value() == pytest.approx(known.pvalue)
+    assert difference.interval(0.05) == pytest.approx(tuple(known.confidence_interval()))
 
 
 def test_with_one_seed_it_is_sacrebleus_paired_bootstrap(test_data):
@@ -126,14 +138,10 @@ def test_with_one_seed_it_is_sacrebleus_paired_bootstrap(test_data):
     low, high = bootstrap_interval(a)
     [known] = paired_bootstrap(outputs[:1], [references], "de")
     assert (high - low) / 2 == pytest.approx(known["half_interval"], rel=0.1)
-    assert 0.0005 < Gap.of([(1, b), (-1, a)], SeedNoise()).p_value() < 0.01  # sacreBLEU: 0.002
+    assert (
+        0.0005 < Difference.of([(1, b), (-1, a)], SeedNoise()).p_value() < 0.01
+    )  # sacreBLEU: 0.002
 
 
 def test_holms_correction():
     assert holm([0.01, 0.04, 0.03, 0.005, 0.9]) == pytest.approx([0.04, 0.09, 0.09, 0.025, 0.9])
-
-
-@pytest.mark.parametrize(("last", "falling"), [(9.0, True), (9.95, False), (11.0, False)])
-def test_whether_dev_loss_is_still_falling(last, falling):
-    curve = [{"step": step, "dev_ppl": ppl} for step, ppl in ((70, 20), (80, 10), (100, last))]
-    assert still_falling({"step": 100, "curve": curve}) == falling
