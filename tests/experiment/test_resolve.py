@@ -1,17 +1,20 @@
 import json
 import re
 
+import pandas as pd
 import pytest
 from ruamel.yaml import YAML
 
-from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.experiment.params import read_params
 from aiayn.experiment.presets import preset_names, preset_values
+from aiayn.experiment.resolve import load_plan, resolve
+from aiayn.experiment.schema import RUN_KEYS
+from aiayn.experiment.tasks import task_files
 from aiayn.models.build import build_shell
-from aiayn.models.settings import ModelSettings
-from aiayn.project.configure import resolve, resolve_file
-from aiayn.report import printed
+from project import ROOT
+
+SYSTEMS = ("base", "big", "recurrent", "convolutional")
 
 
 def changed(changes, preset="demo"):
@@ -26,10 +29,8 @@ def changed(changes, preset="demo"):
 
 
 def rows(params):
-    files = resolve(params)
-    runs = [run for run in files[paths.PLAN]["runs"] if run["pair"] == "en-de" and not run["study"]]
-    runs = [run for run in runs if run["row"] not in files[paths.PLAN]["baselines"]]
-    return {run["row"]: files[paths.config("train", run["name"])] for run in reversed(runs)}
+    plan = resolve(params)
+    return {run.row: run for run in reversed(plan.runs) if 3 in plan.tables_of(run)}
 
 
 @pytest.fixture(scope="module")
@@ -41,11 +42,13 @@ def full_size():
 
 
 def test_at_full_size_the_rows_are_the_papers(full_size):
-    paper = printed.table3().rename(columns={"train_steps": "steps"})
+    names = {"P_drop": "dropout", "eps_ls": "label_smoothing", "positional": "positions"}
+    paper = pd.read_csv(ROOT / "src/aiayn/report/paper/table3.csv", index_col="row")
+    paper = paper.rename(columns=names | {"train_steps": "steps"})
     keys = ["N", "d_model", "d_ff", "h", "d_k", "d_v", "dropout", "label_smoothing", "positions"]
     assert set(full_size) == set(paper.index)
-    for row, config in full_size.items():
-        ours = config["model"] | config["train"]
+    for row, run in full_size.items():
+        ours = run.settings
         assert [ours[key] for key in [*keys, "steps"]] == list(paper.loc[row, [*keys, "steps"]])
 
 
@@ -62,22 +65,20 @@ def test_at_full_size_the_rows_are_the_papers(full_size):
     ],
 )
 def test_parameter_counts_worked_out_from_the_shapes(full_size, row, count):
-    model = build_shell(ModelSettings(**full_size[row]["model"]), 37_000)
+    model = build_shell(full_size[row].training.model, 37_000)
     assert sum(p.numel() for p in model.parameters()) == count
 
 
 @pytest.mark.parametrize("preset", preset_names())
 def test_each_preset_has_20_different_rows_and_one_step_count(preset):
     found = rows(preset_values(preset))
-    for config in found.values():
-        del config["train"]["keep_checkpoints"]
-    assert len({json.dumps(config) for config in found.values()}) == 20
-    assert len({config["train"]["steps"] for row, config in found.items() if row != "big"}) == 1
+    assert len({json.dumps(run.settings) for run in found.values()}) == 20
+    assert len({run.settings["steps"] for row, run in found.items() if row != "big"}) == 1
 
 
 def test_a_new_width_carries_through_every_row():
     params = changed({"model.d_model": 256, "model.d_ff": None})
-    found = {row: config["model"] for row, config in rows(params).items()}
+    found = {row: run.settings for row, run in rows(params).items()}
     assert (found["heads_32"]["d_k"], found["key_half"]["d_v"]) == (8, 32)
     assert (found["width_double"]["d_model"], found["width_double"]["d_ff"]) == (512, 1024)
     assert (found["big"]["d_ff"], found["big"]["h"], found["big"]["d_k"]) == (2048, 16, 32)
@@ -86,27 +87,74 @@ def test_a_new_width_carries_through_every_row():
 @pytest.mark.parametrize(
     ("changes", "touched"),
     [
-        ({"ablations.heads_1.h": 2}, {"train/heads_1"}),
-        ({"ablations.heads_1.beam_size": 1}, {"decode/heads_1"}),
-        ({"studies.margin": 0.3}, {"studies/claims"}),
+        ({"ablations.heads_1.h": 2}, {"train/heads_1", "evaluate/heads_1"}),
+        ({"ablations.heads_1.beam_size": 1}, {"average/heads_1", "evaluate/heads_1"}),
+        ({"ablations.heads_1.group": "B", "studies.margin": 0.3, "label": "other"}, set()),
         ({"studies.bucket_size": 300}, {"studies/extrapolation"}),
-        ({"parser.beam_size": 8}, {"studies/table4"}),
-        ({"parser.N": 1}, {"train/parser"}),
-        ({"label": "other"}, {"configs/plan"}),
-        ({"overrides.big-en-fr.dropout": 0.25}, {"train/big-en-fr"}),
-        ({"overrides.en-fr.vocab_size": 700}, {"bpe/en-fr"}),
-        ({"big.last_checkpoints": 2}, {"average/big-en-de", "average/big-en-fr"}),
+        ({"parser.beam_size": 8}, {"average/parser", "studies/table4"}),
+        ({"parser.N": 1}, {"train/parser", "studies/table4"}),
+        ({"overrides.big-en-fr.dropout": 0.25}, {"train/big-en-fr", "evaluate/big-en-fr"}),
         (
-            {"ablations.two": {"repeats": "big", "seed": 2}},
-            {"train/two", "average/two", "decode/two", "configs/plan"},
+            {"overrides.en-fr.vocab_size": 700},
+            {"bpe/en-fr", *(f"evaluate/{row}-en-fr" for row in SYSTEMS)},
+        ),
+        (
+            {"seeds.two": {"row": "heads_1", "pair": "en-fr", "seed": 2}},
+            {"train/two", "job/two", "average/two", "evaluate/two"},
         ),
         ({"train.adam_epsilon": 0.000000001, "train.seed": 1.0}, set()),
     ],
 )
 def test_a_change_touches_only_its_own_files(changes, touched):
-    before, after = resolve(changed({})), resolve(changed(changes))
+    before, after = (task_files(resolve(changed(one))) for one in ({}, changes))
     differing = [path for path in after if json.dumps(before.get(path)) != json.dumps(after[path])]
     assert {f"{path.parent.name}/{path.stem}" for path in differing} == touched
+
+
+@pytest.mark.parametrize(
+    ("place", "run"),
+    [
+        ("big", "big-en-fr"),
+        ("baselines.recurrent", "recurrent-en-de"),
+        ("ablations.heads_1", "heads_1"),
+        ("overrides.en-fr", "base-en-fr"),
+        ("overrides.heads_1-en-fr", "far"),
+        ("short", "short-learned"),
+        ("parser", "parser"),
+    ],
+)
+def test_every_row_system_and_study_takes_the_keys_of_all_four_sections(place, run):
+    values = {"attention_dropout": 0.2, "keep_checkpoints": 7, "last_checkpoints": 6, "alpha": 2}
+    changes = {f"{place}.{key}": value for key, value in values.items()}
+    changes["seeds.far"] = {"row": "heads_1", "pair": "en-fr", "seed": 1}
+    found = resolve(changed(changes)).by_name[run]
+    assert found.training.train.keep_checkpoints == values.pop("keep_checkpoints")
+    assert values.items() <= found.settings.items()
+    assert set(found.settings) <= set(RUN_KEYS)
+
+
+def test_a_run_takes_its_pairs_overrides_then_its_rows_changes_then_its_own():
+    changes = {"overrides.en-fr.steps": 300, "big.steps": "x2", "overrides.big-en-fr.steps": "x3"}
+    changes["seeds.again"] = {"row": "big", "pair": "en-fr", "seed": 2}
+    runs = resolve(changed(changes)).by_name
+    steps = [runs[name].settings["steps"] for name in ("big-en-de", "big-en-fr", "again")]
+    assert steps == [400, 1_800, 1_800]
+
+
+def test_further_seeds_follow_the_first_pair_and_tables_follow_the_row():
+    far = {"row": "heads_1", "pair": "en-de", "seed": 1}
+    plan = resolve(changed({"pairs": ["fr-en", "en-de"], "seeds.far": far}))
+    assert plan.by_name["base_seed102"].pair == "fr-en"
+    tables = {
+        "base_seed102": [2, 3],
+        "big-en-de": [2],
+        "recurrent-fr-en": [2],
+        "heads_1": [3],
+        "far": [],
+        "window_4": [],
+        "parser": [],
+    }
+    assert {name: plan.tables_of(plan.by_name[name]) for name in tables} == tables
 
 
 @pytest.mark.parametrize(
@@ -147,7 +195,7 @@ def test_a_change_touches_only_its_own_files(changes, touched):
         ({"model.window": 0}, "model.window is 0, but must be at least 1"),
         ({"studies.table1": "maybe"}, "studies.table1 is 'maybe'"),
         ({"studies.treebank_folder": "wsj"}, "studies.treebank is demo, so the folder named"),
-        ({"short.positions": "learned"}, "short.positions is unknown"),
+        ({"short.positions": "learned"}, "short.positions is what that study varies"),
         ({"parser.eval_limit": 0}, "parser.eval_limit is 0"),
         ({"grids.new": {"cross": ["h", "N"], "rows": ["base"]}}, "grids.new must have the form"),
         ({"ablations.new": {"positions": "x2"}}, "ablations.new.positions is x2"),
@@ -156,15 +204,18 @@ def test_a_change_touches_only_its_own_files(changes, touched):
         ({"ablations.new": {"architecture": "no.py:A"}}, "architecture is wrong: no.py does not"),
         ({"model.attention": "linear"}, "model.attention is linear, which forms no"),
         (
-            {"seeds.new": {"system": "base", "pair": "en-cs", "seed": 2}},
+            {"seeds.new": {"row": "base", "pair": "en-cs", "seed": 2}},
             "seeds.new.pair is 'en-cs'",
         ),
-        ({"seeds.new": {"system": "big", "pair": "en-fr", "seed": 1}}, "which big-en-fr has"),
-        ({"seeds.new": {"system": "big", "pair": "en-fr"}}, "seeds.new.seed is unset"),
+        ({"seeds.new": {"row": "big", "pair": "en-fr", "seed": 1}}, "which big has on en-fr"),
+        ({"seeds.new": {"row": "big", "pair": "en-fr"}}, "seeds.new.seed is missing"),
         ({"ablations.a; b": {"h": 2}}, "ablations.a; b needs a name"),
         ({"ablations.Base": {"h": 2}}, "ablations.Base has a name that is in use"),
-        ({"ablations.new": {"repeats": "heads1", "seed": 2}}, "Did you mean heads_1?"),
-        ({"ablations.new": {"repeats": "base"}}, "ablations.new.seed is 1, which base has"),
+        ({"seeds.new": {"row": "heads1", "pair": "first", "seed": 2}}, "Did you mean heads_1?"),
+        ({"seeds.new": {"row": "base", "pair": "first", "seed": "x"}}, "seeds.new.seed is 'x'"),
+        ({"ablations.new": {"pair": "en-fr"}}, "add {row: new, pair: en-fr, seed: 1} to `seeds`"),
+        ({"ablations.new": {"last_checkpoints": 9}}, "ablations.new.last_checkpoints is 9, but"),
+        ({"ablations.heads_1-en-fr": {"h": 2}}, "ablations.heads_1-en-fr has a name that is in"),
     ],
 )
 def test_a_mistake_is_refused_by_its_key(changes, message):
@@ -175,7 +226,7 @@ def test_a_mistake_is_refused_by_its_key(changes, message):
 def test_an_error_carries_its_key_and_its_file(tmp_path):
     YAML().dump(changed({"ablations.new": {"h": 0, "d_k": 1, "d_v": 1}}), tmp_path / "params.yaml")
     with pytest.raises(SettingError) as caught:
-        resolve_file(tmp_path / "params.yaml")
+        load_plan(tmp_path / "params.yaml")
     assert (caught.value.key, caught.value.file) == (
         "ablations.new.h",
         str(tmp_path / "params.yaml"),

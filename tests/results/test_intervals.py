@@ -1,4 +1,4 @@
-"""Intervals of differences, against scipy, sacreBLEU and a simulation. `pytest -s` prints its rates."""
+"""Intervals, against scipy, sacreBLEU and a simulation. `pytest -s` prints its rates."""
 
 from collections import Counter
 
@@ -31,7 +31,7 @@ PRESETS, BASE_ALONE = (3, 1, 3), (3, 1)
 
 
 def simulate(noise, seeds, deviations, trials=500, margin=0, equal=True):
-    """The share of each verdict, and the mean detectable difference. They are in their own deviations."""
+    """The share of each verdict, and the mean detectable difference, in its own deviations."""
     rng, verdicts, detectable = np.random.default_rng(1), Counter(), []
     of_seed, of_run, of_system = NOISES[noise]
     sd = np.sqrt((of_seed**2 + of_run**2) * (1 / seeds[0] + 1 / seeds[1]) + 2 * of_system**2)
@@ -101,7 +101,7 @@ def difference_of(value, half_width):
         ([(0.3, 0.1), (-0.1, 0.3)], None, NEGLIGIBLE),
         ([(0.3, 0.1), (0, 0.6)], None, UNDECIDED),
         ([(0.2, 0.2)], 0.5, SUPPORTED),
-        ([(0, 0.6)], 0.5, UNDECIDED),  # Finding no difference does not show that there is none.
+        ([(0, 0.6)], 0.5, UNDECIDED),  # Finding none does not show that there is none.
         ([(0.6, 0.2)], 0.5, UNDECIDED),
         ([(-0.8, 0.2)], 0.5, CONTRADICTED),
     ],

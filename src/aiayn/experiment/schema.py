@@ -65,7 +65,7 @@ def read_entries(params: dict[str, Any]) -> Entries:
     rows = _systems(params)
     runs = {f"{row}-{pair}": RunEntry(row, pair) for pair in pairs for row in rows}
     study_rows = _study_rows(params)
-    ablations = _ablations(params.get("ablations"), taken=[*rows, *runs, *study_rows])
+    ablations = _ablations(params.get("ablations"), pairs, taken=[*rows, *runs, *study_rows])
     rows |= ablations
     runs |= {name: RunEntry(name, pairs[0]) for name in ablations}
     runs |= _seeds(params.get("seeds", {}), rows, pairs, taken=[*rows, *runs, *study_rows])
@@ -89,9 +89,9 @@ def _systems(params: dict[str, Any]) -> dict[str, RowEntry]:
     return systems
 
 
-def _ablations(section: object, taken: Collection[str]) -> dict[str, RowEntry]:
+def _ablations(section: object, pairs: list[str], taken: Collection[str]) -> dict[str, RowEntry]:
     entries = mapping(section, "ablations")
-    check_names(entries, "ablations", taken)
+    check_names(entries, "ablations", [*taken, *(f"{row}-{p}" for row in entries for p in pairs)])
     rows = {}
     for name, entry in entries.items():
         where = f"ablations.{name}"

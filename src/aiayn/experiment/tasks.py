@@ -82,13 +82,15 @@ def _run_files(plan: Plan, run: Run) -> dict[Path, Any]:
     count = min(run.average.last_checkpoints, len(run.training.train.kept_steps()))
     choose_for = None if run.paper_method else run
     averaging = AveragingTask(AveragingSettings(count), run.decode, choose_for)
-    evaluation = EvaluationTask(run, plan.code.get(RUNS, ""), 2 in plan.tables_of(run))
-    return {
+    files: dict[Path, Any] = {
         paths.config("train", run.name): run.training.to_json(),
         paths.config("job", run.name): notes,
         paths.config("average", run.name): asdict(averaging),
-        paths.config("evaluate", run.name): asdict(evaluation),
     }
+    if not run.training.data:  # A study scores its own models.
+        evaluation = EvaluationTask(run, plan.code.get(RUNS, ""), 2 in plan.tables_of(run))
+        files[paths.config("evaluate", run.name)] = asdict(evaluation)
+    return files
 
 
 def _study_files(plan: Plan) -> dict[Path, Any]:

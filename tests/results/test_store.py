@@ -1,0 +1,215 @@
+"""Reading records: of today and of the last release, whole, edited, stale and from elsewhere."""
+
+import json
+import shutil
+from dataclasses import replace
+
+import pandas as pd
+import pytest
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.skipping import DIVERGED, MISSING, STALE, Failure
+from aiayn.experiment.plan import RUNS
+from aiayn.experiment.presets import preset_values
+from aiayn.experiment.resolve import resolve
+from aiayn.results.record import why_stale
+from aiayn.results.store import RecordFolder, current_results, read_report
+from aiayn.training.precision import settle_precision
+from made_up import curve_of, made_up_record, made_up_results
+from project import ROOT
+
+STORED = ROOT / "tests/stored/48420a1/report"
+
+
+def small(params):
+    params.update(pairs=["en-de"], baselines={}, grids={}, seeds={}, ablations={"row": {"h": 4}})
+
+
+@pytest.fixture
+def results():
+    return made_up_results(lambda run: 30 + len(run.row), change=small)
+
+
+@pytest.fixture
+def store(results, tmp_path):
+    store = RecordFolder(tmp_path / "runs")
+    store.save_results(results)
+    return store
+
+
+def edit(path, change):
+    record = json.loads(path.read_text())
+    change(record)
+    path.write_text(json.dumps(record))
+
+
+def plan_with(change):
+    params = preset_values("demo")
+    small(params)
+    change(params)
+    return resolve(params)
+
+
+def test_records_come_back_as_they_were_saved_however_their_json_is_laid_out(results, store):
+    path = store.path / "row.json"
+    path.write_text(json.dumps(json.loads(path.read_text()), sort_keys=True).replace(".0,", ","))
+    read = read_report(store.path.parent)
+    assert (read.plan, read.records) == (results.plan, results.records)
+
+
+def test_the_last_releases_records_give_its_table_3():
+    results = read_report(STORED)
+    table = pd.read_csv(STORED / "table3.csv", index_col="row")
+    assert list(results.table3) == ["base", "heads_32", "layers_third"]
+    for row in ("heads_32", "layers_third"):
+        found = results.difference({row: 1, "base": -1})
+        printed = table.loc[row, ["gap", "gap_low", "gap_high", "p_value"]].tolist()
+        assert [found.value, *found.interval(), found.p_value()] == pytest.approx(printed, rel=1e-5)
+    assert [ensemble.name for ensemble in results.ensembles] == ["base-ensemble-en-de"]
+    assert not [name for name, study in results.studies.items() if isinstance(study, Failure)]
+
+
+def test_they_can_be_saved_in_todays_format(tmp_path):
+    results = read_report(STORED)
+    RecordFolder(tmp_path / "runs").save_results(results)
+    assert read_report(tmp_path) == results
+
+
+def test_a_precision_in_words_becomes_two_fields(tmp_path):
+    path = shutil.copytree(STORED, tmp_path / "old") / "runs/recurrent-en-de.json"
+    edit(path, lambda r: r["training"]["runtime"].update(precision="bf16, but fp32 in LSTM"))
+    runtime = read_report(tmp_path / "old").by_name["recurrent-en-de"].training["runtime"]
+    assert (runtime["precision"], runtime["fp32_layers"]) == ("bf16", ["LSTM"])
+
+
+def in_test(change):
+    return lambda record: change(record.get("evaluation", record)["evaluations"]["test"])
+
+
+EDITS = {
+    "sacreBLEU for test": in_test(lambda found: found["scores"].update(sacrebleu=9)),
+    "chrF for test": in_test(lambda found: found["scores"].update(chrf=9)),
+    "perplexity for test": in_test(lambda found: found.update(ppl=1.5)),
+    "curve does not reach": lambda record: record["training"].update(curve=[]),
+    "training.flops": lambda record: record["training"].pop("flops"),
+    "Upgrade aiayn": lambda record: record.update(format_version=3),
+}
+
+
+@pytest.mark.parametrize("message", EDITS)
+def test_an_edited_record_is_refused_by_name_in_either_format(store, tmp_path, message):
+    old = shutil.copytree(STORED, tmp_path / "old")
+    for path in (store.path / "row.json", old / "runs/heads_32.json"):
+        edit(path, EDITS[message])
+        with pytest.raises(UserError, match=f"{path.name}.*{message}"):
+            read_report(path.parents[1])
+
+
+@pytest.mark.parametrize("score", ["exact_match", "wer", "bleu_lowercased"])
+def test_so_is_an_edited_score_that_has_no_counts(store, score):
+    edit(store.path / "row.json", in_test(lambda found: found["scores"].update({score: 2})))
+    with pytest.raises(UserError, match=r"row\.json, or its \.npz, was edited"):
+        read_report(store.path.parent)
+
+
+@pytest.mark.parametrize("shift", [1, 0.01, -0.01])
+def test_in_format_1_the_counts_bound_the_exact_matches(tmp_path, shift):
+    def change(found):
+        found["scores"]["exact_match"] += shift
+
+    edit(shutil.copytree(STORED, tmp_path / "old") / "runs/heads_32.json", in_test(change))
+    with pytest.raises(UserError, match=r"heads_32\.json is damaged: its exact match"):
+        read_report(tmp_path / "old")
+
+
+@pytest.mark.parametrize("content", [b"", b"PK", None])
+@pytest.mark.parametrize("file", ["row.json", "row.npz"])
+def test_a_file_that_is_cut_short_is_named(store, file, content):
+    path = store.path / file
+    path.write_bytes(path.read_bytes()[:200] if content is None else content)
+    with pytest.raises(UserError, match=r"row\.json.* is damaged"):
+        read_report(store.path.parent)
+
+
+def test_a_further_seed_joins_and_a_run_without_a_score_is_named(store):
+    seed = {"more": {"row": "row", "pair": "first", "seed": 2}}
+    store.save(made_up_record(plan_with(lambda p: p.update(seeds=seed)).by_name["more"], 31))
+    store.save_failure("big-en-de", Failure(DIVERGED, "It diverged."))
+    results = read_report(store.path.parent)
+    assert [record.run.seed for record in results.table3["row"]] == [1, 2]
+    assert results.failures == {"big-en-de": Failure(DIVERGED, "It diverged.")}
+    (store.path / "big-en-de.json").unlink()
+    assert read_report(store.path.parent).failures["big-en-de"].outcome == MISSING
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "message"),
+    [
+        ("more", lambda p: p["train"].update(steps=90), "differ in their seed alone"),
+        ("row", lambda p: p["decode"].update(beam_size=2), "its settings or data are not those"),
+        ("row", lambda p: p["bpe"].update(vocab_size=500), "its settings or data are not those"),
+    ],
+)
+def test_a_record_of_other_settings_is_refused(store, name, change, message):
+    def with_a_seed(params):
+        params["seeds"] = {"more": {"row": "row", "pair": "first", "seed": 2}}
+        change(params)
+
+    store.save(made_up_record(plan_with(with_a_seed).by_name[name], 31))
+    with pytest.raises(UserError, match=rf"{name}\.json does not belong.*{message}"):
+        read_report(store.path.parent)
+
+
+def test_so_is_one_of_other_text_or_another_vocabulary(results, store):
+    record = results.by_name["row"]
+    others = {
+        "its en-de text": replace(record, corpus=record.corpus | {"sha256": {"test.de": "1"}}),
+        "its encoded data": replace(record, training=record.training | {"data_sha256": {"x": "1"}}),
+    }
+    for message, other in others.items():
+        store.save(other)
+        with pytest.raises(UserError, match=message):
+            read_report(store.path.parent)
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda p: p["ablations"]["row"].update(group="B", study="restricted"), None),
+        (lambda p: p.update(label="other"), None),
+        (lambda p: p["ablations"]["row"].update(last_checkpoints=1), "other settings"),
+        (lambda p: p["decode"].update(alpha=1), "other settings"),
+        (lambda p: p["data"].update(train_limit=500), "other data"),
+    ],
+)
+def test_a_record_is_current_while_all_that_decides_its_scores_is(results, change, cause):
+    plan = replace(plan_with(change), code={RUNS: ""})
+    assert why_stale(results.by_name["row"], plan) == cause
+    if not cause:
+        assert why_stale(results.by_name["row"], replace(plan, code={RUNS: "1"})) == "other code"
+
+
+def test_the_reports_records_stand_in_where_work_has_no_current_one(results, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    RecordFolder(paths.REPORTS / "demo/runs").save_results(results)
+    other = plan_with(lambda p: p["decode"].update(alpha=1))
+    RecordFolder(paths.RESULTS).save(made_up_record(other.by_name["row"], 1))
+    plan = replace(results.plan, code={RUNS: ""})
+    assert current_results(plan).records == results.records
+    assert current_results(plan, with_report=False).failures["row"].outcome == STALE
+
+
+def test_a_project_settles_auto_once_and_other_precisions_are_stale(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    plan = replace(plan_with(lambda p: p["train"].update(precision="auto")), code={RUNS: ""})
+    RecordFolder(paths.RESULTS).save(made_up_record(plan.base, 30))  # in fp32
+    assert plan.base.name in current_results(plan).by_name
+    assert [settle_precision(wanted) for wanted in ("bf16", "fp32")] == ["bf16", "bf16"]
+    assert "settled on bf16" in current_results(plan).failures[plan.base.name].reason
+
+
+@pytest.mark.parametrize(("last", "converged"), [(9.0, False), (9.95, True), (11.0, True)])
+def test_whether_a_run_has_converged(results, last, converged):
+    record = made_up_record(results.plan.base, 30, curve=curve_of({70: 20, 80: 10, 100: last}))
+    assert record.has_converged == converged
