@@ -13,7 +13,7 @@ from aiayn.corpus.prepare import prepare_corpus, read_split
 from aiayn.corpus.settings import EVALUATED, CorpusSettings
 from aiayn.project.configure import resolve_file
 from aiayn.project.held_out import fix_held_out
-from aiayn.project.scaffold import set_up
+from aiayn.project.init import set_up
 from project import INPUTS, Project
 
 # What `aiayn init` and `aiayn repro` of the first release left, given near-duplicates.tsv.

@@ -74,13 +74,13 @@ def init(arguments: Arguments) -> None:
     """
     own = ("pair", "train", "dev", "test", "encoding", "columns", "delimiter", "quotes")
     if not any(getattr(arguments, option) for option in own):
-        from aiayn.project.scaffold import set_up
+        from aiayn.project.init import set_up
 
         set_up(arguments.folder)
     elif arguments.pair and arguments.train:
         settings = reading_settings(arguments, arguments.train)
         settings = replace(settings, dev_files=(*arguments.dev,), test_files=(*arguments.test,))
-        from aiayn.project.one_model import set_up_one_model
+        from aiayn.project.init import set_up_one_model
 
         set_up_one_model(arguments.folder, arguments.pair, settings)
     else:
@@ -102,7 +102,7 @@ def grid(arguments: Arguments) -> None:
 
     A further setting, with one value, holds for every cell.
     """
-    from aiayn.project.grid import add_grid
+    from aiayn.project.editing import add_grid
 
     name, rows = add_grid(paths.PARAMS, arguments.more, arguments.name)
     say(f"{paths.PARAMS} now has the grid {name}. New runs: {', '.join(rows) or 'none'}.")
@@ -111,7 +111,7 @@ def grid(arguments: Arguments) -> None:
 
 def seeds(arguments: Arguments) -> None:
     """Give rows, or Table 2's systems, N seeds in params.yaml. No seed is removed."""
-    from aiayn.project.seeds import add_seeds
+    from aiayn.project.editing import add_seeds
 
     if added := add_seeds(paths.PARAMS, arguments.count, arguments.more):
         say(f"{paths.PARAMS} has new runs: {', '.join(added)}. `aiayn repro` trains them.")

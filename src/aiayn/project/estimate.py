@@ -1,5 +1,6 @@
 """What the configured runs will cost on this machine, before anything is fetched or trained."""
 
+import math
 import shutil
 import tempfile
 import time
@@ -25,12 +26,13 @@ from aiayn.corpus.user_files import read_files
 from aiayn.data.encoded import EncodedSplit
 from aiayn.data.prepare import Survey, survey
 from aiayn.experiment.own_code import read_own_code
+from aiayn.experiment.plan import DataSettings, Plan, Run
 from aiayn.models.build import build_model
 from aiayn.models.devices import default_device, device_name, precision_on
 from aiayn.models.settings import ModelSettings
-from aiayn.project.configure import model_size, trainings
+from aiayn.project.configure import model_size
 from aiayn.training.flops import FlopRates, flop_rates, model_to_count, training_flops
-from aiayn.training.memory import fit_micro_batch, free_bytes, training_bytes
+from aiayn.training.memory import Size, fit_micro_batch, free_bytes, training_bytes
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import TokenCounts, counts_of
 from aiayn.training.settings import TrainingSettings
@@ -38,14 +40,15 @@ from aiayn.training.trainer import Trainer
 
 # The pass that is timed is no larger than this, so that planning takes seconds.
 _TIMED_TOKENS = {"cpu": 1_000, "cuda": 25_000}
-_SURVEYED_PAIRS = 10_000  # from which a vocabulary is learnt, for the sentences' lengths
 _TIMED_SHAPE = ModelSettings(N=3)
+_TIMED_VOCABULARY = 37_000
+_SURVEYED_PAIRS = 10_000  # from which a vocabulary is learnt, for the sentences' lengths
 
 
 @dataclass(frozen=True)
 class RunEstimate:
     run: str
-    row: str | None
+    row: str | None  # of Table 3
     params: int
     flops: int
     memory_bytes: int
@@ -72,20 +75,24 @@ class Estimate:
         return max(sum(each) / jobs, *each)
 
     def summary(self, jobs: int) -> str:
-        threads = f" with {torch.get_num_threads()} thread(s)" * (self.device.type == "cpu")
+        machine = device_name(self.device)
+        if self.device.type == "cpu":
+            machine += f" with {torch.get_num_threads()} thread(s)"
         return (
             f"Parameters are exact, and the rest is estimated for full batches.\n"
             f"Training: {duration(self.seconds(jobs))} for {len(self.runs)} runs, {jobs} at a "
             f"time.\nSpeed: {self.flops_a_second / 1e9:,.0f} GFLOP/s for each, just measured on "
-            f"{device_name(self.device)}{threads}.\n"
+            f"{machine}.\n"
             f"Disk: {size_text(self.disk_bytes)}, of which {size_text(self.download_bytes)} is "
             f"still to download and {size_text(self.text_bytes)} is text."
         )
 
     def problems(self) -> list[str]:
-        disk, memory, found = shutil.disk_usage(".").free, free_bytes(self.device), []
+        found = []
+        disk = shutil.disk_usage(".").free
         if self.disk_bytes > disk:
             found.append(f"This disk has only {size_text(disk)} free.")
+        memory = free_bytes(self.device)
         if large := [run.run for run in self.runs if run.memory_bytes > memory]:
             found.append(
                 f"Only {size_text(memory)} of memory is free, too little for {', '.join(large)}. "
@@ -96,7 +103,7 @@ class Estimate:
 
 @dataclass(frozen=True)
 class _Corpus:
-    length: int  # of a usual sentence, in pieces
+    length: int  # of a usual sentence, in subword tokens
     pairs: int
     text_bytes: int  # plain and encoded
     downloads: dict[str, int]
@@ -106,37 +113,45 @@ class _Corpus:
 _TREES = _Corpus(length=60, pairs=40_000, text_bytes=0, downloads={}, tokens=40_000 * 60)
 
 
-def estimate(configs: dict[Path, Any], surveys: Mapping[str, Survey] | None = None) -> Estimate:
-    """`configs` is what `resolve` returns. `surveys` are of pairs that have been read already."""
-    plan, device, rate, runs = configs[paths.PLAN], default_device(), 0.0, []
-    corpora = {pair: _corpus(pair, configs, (surveys or {}).get(pair)) for pair in plan["pairs"]}
-    planned: dict[str, Any] = {run["name"]: run for run in plan["runs"]}
-    for name, settings in trainings(configs).items():
-        size, shape, run = model_size(settings, configs), settings.model, planned.get(name, {})
-        corpus = corpora.get(settings.pair, _TREES)
-        recipe = fit_micro_batch(size, _runnable(settings.train, device), device)
-        rate = rate or _measure(shape, recipe, size.vocab_size, corpus.length, device)
-        rates = _rates(replace(shape, dropout=0.0), size.vocab_size, read_own_code(settings))
-        flops = rates.of(
-            _tally(
-                recipe.steps * min(recipe.batch_tokens, round(corpus.tokens)), corpus.length, shape
-            )
-        )
-        tokens = recipe.tokens_at_once(gpu := device.type == "cuda")
-        memory = training_bytes(size, recipe, corpus.pairs, gpu, tokens)
-        # Its checkpoints, Adam's two moments, the average, and for Table 2's runs MLflow's copy.
-        copies = len(recipe.kept_steps()) + 2 + bool(run) + bool(run.get("system"))
-        disk = 4 * size.params * copies
-        epochs = (
-            None if settings.data else recipe.steps * min(recipe.batch_tokens / corpus.tokens, 1)
-        )
-        in_table3 = run and settings.pair == plan["pairs"][0] and not run["study"]
-        in_table3 = in_table3 and run["row"] not in plan["baselines"]
-        row, seconds = run["row"] if in_table3 else None, 0 if run.get("same_as") else flops / rate
-        runs.append(RunEstimate(name, row, size.params, flops, memory, disk, seconds, epochs))
-    downloads = {name: size for c in corpora.values() for name, size in c.downloads.items()}
-    text = sum(corpus.text_bytes for corpus in corpora.values())
-    return Estimate(runs, sum(downloads.values()), text, rate, device)
+def estimate(plan: Plan, surveys: Mapping[str, Survey] | None = None) -> Estimate:
+    """`surveys` are of the pairs whose training text has been read already."""
+    surveys = surveys or {}
+    device = default_device()
+    corpora = {pair: _corpus(pair, plan.data(pair), surveys.get(pair)) for pair in plan.pairs}
+    rate = _measure_speed(plan.base, plan, corpora[plan.base.pair].length, device)
+    runs = [
+        _estimate_run(run, plan, corpora.get(run.pair, _TREES), rate, device) for run in plan.runs
+    ]
+    downloads: dict[str, int] = {}  # Pairs may share a file.
+    for corpus in corpora.values():
+        downloads |= corpus.downloads
+    text_bytes = sum(corpus.text_bytes for corpus in corpora.values())
+    return Estimate(runs, sum(downloads.values()), text_bytes, rate, device)
+
+
+def _estimate_run(
+    run: Run, plan: Plan, corpus: _Corpus, flops_a_second: float, device: torch.device
+) -> RunEstimate:
+    size = model_size(run, plan)
+    recipe = _recipe_on(device, run.training.train, size)
+    shape = run.training.model
+    tokens = recipe.steps * min(recipe.batch_tokens, corpus.tokens)
+    rates = _rates(replace(shape, dropout=0.0), size.vocab_size, read_own_code(run.training))
+    flops = rates.of(_token_counts(round(tokens), corpus.length, shape))
+    gpu = device.type == "cuda"
+    copies = len(recipe.kept_steps()) + 3  # with Adam's two moments, and the average
+    if plan.is_system(run):
+        copies += 1  # MLflow's
+    return RunEstimate(
+        run=run.name,
+        row=run.row if 3 in plan.tables_of(run) else None,
+        params=size.params,
+        flops=flops,
+        memory_bytes=training_bytes(size, recipe, corpus.pairs, gpu, recipe.tokens_at_once(gpu)),
+        disk_bytes=4 * size.params * copies,
+        seconds=flops / flops_a_second if plan.trained_as(run) is run else 0,
+        epochs=None if run.training.data else tokens / corpus.tokens,
+    )
 
 
 @cache
@@ -145,53 +160,56 @@ def _rates(shape: ModelSettings, vocab_size: int, code: bytes | None) -> FlopRat
     return flop_rates(model_to_count(shape, vocab_size, code))
 
 
-def _runnable(recipe: TrainingSettings, device: torch.device) -> TrainingSettings:
-    """A plan may be made on a device that cannot run the precision."""
+def _recipe_on(device: torch.device, recipe: TrainingSettings, size: Size) -> TrainingSettings:
     try:
-        return replace(recipe, precision=precision_on(device, recipe.precision))
+        precision = precision_on(device, recipe.precision)
     except SettingError:
-        return replace(recipe, precision="fp32")
+        precision = "fp32"  # A plan may be made on a device that cannot run the precision.
+    return fit_micro_batch(size, replace(recipe, precision=precision), device)
 
 
-def _corpus(pair: str, configs: dict[Path, Any], found: Survey | None) -> _Corpus:
+def _corpus(pair: str, data: DataSettings, surveyed: Survey | None) -> _Corpus:
     """Text that is at hand is read. For downloads, the catalogue has the counts."""
-    settings = CorpusSettings(**configs[paths.config("download", pair)]["settings"])
-    dataset, limit = find_dataset(settings.dataset), settings.train_limit
-    pairs, length = dataset.lines(pair, limit), float(dataset.tokens_per_sentence)
-    trained_on = pairs - dataset.lines(pair, 1) + 1
-    if settings.dataset == USER_FILES or dataset.synthetic:
-        text = dataset.read(pair, "train", paths.downloads(), ())
-        own = read_files(settings.train_files, pair, settings, Counter())
-        found = found or survey(
-            islice(drop_blank(text if dataset.synthetic else own, Counter()), limit)
-        )
-        if not found.pairs:
-            raise UserError(f"The {pair} training set holds no usable pair. Check its files.")
-        found = replace(found, sample=found.sample[:: -(-len(found.sample) // _SURVEYED_PAIRS)])
-        vocabulary = found.vocabulary(configs[paths.config("bpe", pair)]["vocab_size"])
-        pairs = trained_on = found.pairs
-        length = float(found.lengths(vocabulary).mean(axis=0).max())
-    size = pairs * (dataset.bytes_per_pair + 4 * round(length))
+    dataset = find_dataset(data.corpus.dataset)
+    if data.corpus.dataset == USER_FILES or dataset.synthetic:
+        surveyed = surveyed or _survey(pair, data.corpus)
+        stride = math.ceil(len(surveyed.sample) / _SURVEYED_PAIRS)
+        surveyed = replace(surveyed, sample=surveyed.sample[::stride])
+        lengths = surveyed.lengths(surveyed.vocabulary(data.subwords.vocab_size))
+        length = float(lengths.mean(axis=0).max())
+        pairs = surveyed.pairs
+        training_pairs = surveyed.pairs
+    else:
+        length = dataset.tokens_per_sentence
+        pairs = dataset.lines(pair, data.corpus.train_limit)
+        dev_and_test_pairs = dataset.lines(pair, 1) - 1
+        training_pairs = pairs - dev_and_test_pairs
+    text_bytes = pairs * (dataset.bytes_per_pair + 4 * round(length))
     downloads = dataset.missing(pair, paths.downloads())
-    return _Corpus(round(length), pairs, size, downloads, trained_on * length)
+    return _Corpus(round(length), pairs, text_bytes, downloads, training_pairs * length)
 
 
-def _tally(tokens: int, length: int, shape: ModelSettings) -> TokenCounts:
+def _survey(pair: str, settings: CorpusSettings) -> Survey:
+    if settings.dataset == USER_FILES:
+        text = read_files(settings.train_files, pair, settings, Counter())
+    else:
+        text = find_dataset(settings.dataset).read(pair, "train", paths.downloads(), ())
+    found = survey(islice(drop_blank(text, Counter()), settings.train_limit))
+    if not found.pairs:
+        raise UserError(f"The {pair} training set holds no usable pair. Check its files.")
+    return found
+
+
+def _token_counts(tokens: int, length: int, shape: ModelSettings) -> TokenCounts:
     return counts_of(max(tokens // length, 1), length, length, shape.window)
 
 
-def _measure(
-    shape: ModelSettings,
-    recipe: TrainingSettings,
-    vocab_size: int,
-    length: int,
-    device: torch.device,
-) -> float:
-    """FLOPs a second in a few updates of a Transformer of the base's size, on made-up pieces."""
-    sizes = ("N", "d_model", "d_ff", "h", "d_k", "d_v")
-    capped: dict[str, Any] = {k: min(getattr(shape, k), getattr(_TIMED_SHAPE, k)) for k in sizes}
-    shape = replace(_TIMED_SHAPE, **capped, dropout=shape.dropout)
-    vocab_size = min(vocab_size, 37_000)
+def _measure_speed(run: Run, plan: Plan, length: int, device: torch.device) -> float:
+    """FLOPs a second in a few updates of a Transformer of the run's size, on made-up tokens."""
+    size = model_size(run, plan)
+    recipe = _recipe_on(device, run.training.train, size)
+    shape = _capped(run.training.model)
+    vocab_size = min(size.vocab_size, _TIMED_VOCABULARY)
     tokens = min(recipe.tokens_at_once(device.type == "cuda"), _TIMED_TOKENS[device.type])
     count = max(tokens // length, 1)
     seconds: list[float] = []
@@ -204,8 +222,15 @@ def _measure(
             losses, _ = trainer.update(trainer.prepare(np.arange(count)), len(seconds) + 1)
             losses.tolist()  # Waits for a GPU.
             seconds.append(time.perf_counter() - started)
-    flops = training_flops(model_to_count(shape, vocab_size), _tally(tokens, length, shape))
+    flops = training_flops(model_to_count(shape, vocab_size), _token_counts(tokens, length, shape))
     return flops / float(np.median(seconds[1:]))
+
+
+def _capped(shape: ModelSettings) -> ModelSettings:
+    sizes: dict[str, Any] = {}
+    for key in ("N", "d_model", "d_ff", "h", "d_k", "d_v"):
+        sizes[key] = min(getattr(shape, key), getattr(_TIMED_SHAPE, key))
+    return replace(_TIMED_SHAPE, **sizes, dropout=shape.dropout)
 
 
 def _made_up_pairs(folder: Path, count: int, length: int, vocab_size: int) -> EncodedSplit:

@@ -1,0 +1,188 @@
+"""`aiayn init`: a pipeline in a folder of the user's own, run by the installed package.
+
+`src/aiayn` and `stages` there are links into the package. The same dvc.yaml therefore serves as in
+a checkout, and an upgrade makes those stages stale whose code it has changed.
+
+`configure` imports this before it checks params.yaml, so all that is slow to import (numpy, torch,
+the readers of corpora) is imported by the functions that need it.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from contextlib import chdir
+from itertools import chain, count
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import yaml
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.files import back_up, write_bytes, write_text
+from aiayn.base.origin import TEMPLATE
+from aiayn.base.progress import duration, say, warn
+from aiayn.corpus.settings import SPLITS, CorpusSettings
+from aiayn.experiment.migration import migrate_params
+from aiayn.experiment.params_writer import write_params
+from aiayn.experiment.plan import Plan
+from aiayn.experiment.resolve import resolve
+from aiayn.runner.outputs import refuse_named
+from aiayn.runner.workspace import (
+    LINKS,
+    STAGE,
+    STAGE_FILE,
+    has_link_stage,
+    make_links,
+    require_repository,
+)
+
+if TYPE_CHECKING:
+    from aiayn.data.prepare import Survey
+
+TEXT = Path("text")  # links to the user's files that lie outside the project
+_PIPELINE = Path("dvc.yaml")
+_KEPT_IF_THERE = (paths.PARAMS, ".dvc/config", "cluster/train.sbatch")
+_MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
+
+
+def set_up(folder: Path) -> None:
+    """Make a project, or renew one after a move or an upgrade."""
+    _refuse_foreign_files(folder)
+    folder.mkdir(parents=True, exist_ok=True)
+    require_repository(folder)
+    make_links(folder)
+    write_text(folder / STAGE_FILE, STAGE)
+    for name in _KEPT_IF_THERE:
+        if not (folder / name).exists():
+            write_bytes(folder / name, (TEMPLATE / name).read_bytes())
+    for name in _MERGED:
+        _add_lines(folder / name, (TEMPLATE / name).read_bytes().splitlines())
+    _keep_from_git(folder, LINKS)
+    _renew_pipeline(folder / _PIPELINE)
+    migrate_params(folder / paths.PARAMS)
+
+
+def set_up_one_model(folder: Path, pair: str, corpus: CorpusSettings) -> None:
+    """A project for one model on the user's text. Every file is read before anything is written."""
+    from aiayn.corpus.user_files import group_files
+    from aiayn.project.suggested_settings import suggested_params
+
+    if (folder / paths.PARAMS).exists():
+        raise UserError(f"{folder / paths.PARAMS} exists. Name a new folder, or edit that file.")
+    surveys = {split: _survey(pair, corpus, split) for split in SPLITS if corpus.files(split)}
+    params = suggested_params(pair, corpus, surveys["train"])
+    named = [name for split in SPLITS for name in corpus.files(split)]
+    refuse_named(named, resolve(params), [folder])
+    set_up(folder)
+    for split in SPLITS:
+        # Source first, since a file's link may lack the folder's name that told its language.
+        files = chain.from_iterable(group_files(corpus.files(split), pair))
+        places = [_place_in(folder, file) for file in files]
+        _keep_from_git(folder, places)
+        params["data"][f"{split}_files"] = [str(place) for place in places]
+    write_params(folder / paths.PARAMS, params)
+    with chdir(folder):
+        _describe(resolve(params), surveys["train"])
+
+
+def require_current_stages(installed: Path, own: Path) -> None:
+    """With another release's dvc.yaml, DVC would miss edits, and fail a stage after its work.
+
+    The user's own further stages, inputs and outputs are welcome.
+    """
+    if installed.read_bytes() == own.read_bytes():
+        return
+    if lacking := _declared_files(installed) - _declared_files(own):
+        stage, file = min(lacking)
+        raise UserError(
+            f"{own} is not that of the installed aiayn: its stage {stage} lacks {file}. Run "
+            "`aiayn init .`, which renews it and keeps a copy."
+        )
+
+
+def _declared_files(pipeline: Path) -> set[tuple[str, str]]:
+    """Each stage's name with each of its inputs and outputs."""
+    found = set()
+    for name, stage in yaml.safe_load(pipeline.read_bytes())["stages"].items():
+        for kind in ("deps", "outs", "metrics", "plots"):
+            for file in stage.get("do", stage).get(kind, ()):
+                found.add((name, file if isinstance(file, str) else next(iter(file))))
+    return found
+
+
+def _refuse_foreign_files(folder: Path) -> None:
+    has_links = all((folder / name).is_symlink() for name in LINKS)
+    if has_links or has_link_stage(folder):  # A clone lacks the links.
+        return
+    for name in (*LINKS, STAGE_FILE, _PIPELINE, paths.PARAMS):
+        path = folder / name
+        if path.exists():
+            raise UserError(f"{path} exists, and is not from `aiayn init`. Name a new folder.")
+
+
+def _renew_pipeline(path: Path) -> None:
+    installed = (TEMPLATE / _PIPELINE).read_bytes()
+    if path.exists() and path.read_bytes() != installed:
+        say(f"{path} is renewed. The old one is kept as {back_up(path)}.")
+    write_bytes(path, installed)
+
+
+def _keep_from_git(folder: Path, files: Iterable[Path]) -> None:
+    """`files` are within `folder`, and start from it."""
+    escaped = (re.sub(rb"[][*?\\ ]", rb"\\\g<0>", bytes(file)) for file in files)
+    _add_lines(folder / ".gitignore", [b"/" + name for name in escaped])
+
+
+def _add_lines(path: Path, wanted: list[bytes]) -> None:
+    lines = path.read_bytes().splitlines() if path.exists() else []
+    lines += [line for line in wanted if line not in lines]
+    write_bytes(path, b"".join(line + b"\n" for line in lines))
+
+
+def _survey(pair: str, corpus: CorpusSettings, split: str) -> Survey:
+    from aiayn.corpus.prepare import count_of_kept, drop_blank
+    from aiayn.corpus.user_files import read_files
+    from aiayn.data.prepare import survey
+
+    files = corpus.files(split)
+    dropped = Counter[str]()
+    found = survey(drop_blank(read_files(files, pair, corpus, dropped), dropped))
+    say(f"{split}: {count_of_kept(found.pairs, dropped, files)}\n")
+    return found
+
+
+def _place_in(folder: Path, file: Path) -> Path:
+    """A file outside the project gets a link in it, so that no path of this machine is written."""
+    root = folder.resolve()
+    file = file.parent.resolve() / file.name
+    if file.is_relative_to(root):
+        return file.relative_to(root)
+    places = chain([TEXT / file.name], (TEXT / str(number) / file.name for number in count(2)))
+    place = next(place for place in places if not os.path.lexists(root / place))
+    (root / place).parent.mkdir(parents=True, exist_ok=True)
+    (root / place).symlink_to(file)
+    return place
+
+
+def _describe(plan: Plan, survey: Survey) -> None:
+    from aiayn.models.devices import device_name, tune_process
+    from aiayn.project.estimate import estimate
+
+    tune_process()
+    found = estimate(plan, {plan.base.pair: survey})
+    [cost] = found.runs
+    model = plan.base.training.model
+    train = plan.base.training.train
+    say(
+        f"Model: N {model.N}, d_model {model.d_model}, dropout {model.dropout}, "
+        f"{plan.base.data.subwords.vocab_size:,} subword tokens, {cost.params:,} parameters\n"
+        f"Training: up to {train.steps:,} steps of {train.batch_tokens:,} tokens, or about "
+        f"{cost.epochs:,.0f} epochs\n"
+        f"Expected time: about {duration(cost.seconds)} on {device_name(found.device)}"
+    )
+    for problem in found.problems():
+        warn(problem)
