@@ -25,6 +25,7 @@ INERT = (
     "tracking/",
     "base/digests.py",
     "base/errors.py",
+    "base/events.py",
     "base/origin.py",
     "base/progress.py",
     "base/resources.py",

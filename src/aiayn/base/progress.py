@@ -1,43 +1,90 @@
-"""Progress on stderr: tqdm's bar on a terminal, plain lines anywhere else."""
+"""Messages and progress on stderr: a live bar on a terminal, plain lines anywhere else.
 
-import json
-import math
-import os
+All but `say` is also an event, which `aiayn repro` shows. What a stage says stays in its log.
+"""
+
 import sys
 import time
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
-from typing import Any, Self, TypedDict
+from typing import TYPE_CHECKING, Self
 
-REDRAW_SECONDS = 0.2
+from aiayn.base.events import Message, Status, emit
+
+if TYPE_CHECKING:
+    from rich.live import Live
+
+REDRAW_SECONDS = 0.25
 PLAIN_LINE_SECONDS = 10.0
-STATUS_FILE = "AIAYN_STATUS_FILE"  # Through the file that it names, `aiayn repro` follows a stage.
+LINE_WIDTH = 100
 
 
-class Status(TypedDict):
-    text: str
-    share: float  # of the work that is done, or 0 if that is unknown
-    resumed: float  # the share that was done before this process started
+class LiveBar:
+    """A bar with lines of text under it, drawn again and again at the foot of a terminal."""
+
+    def __init__(self) -> None:
+        self._live: Live | None = None
+
+    def draw(self, share: float | None, lines: Sequence[str]) -> None:
+        """With no `share`, the end is unknown, and there are only the lines."""
+        # Rich is slow to import, and most commands end before they would draw.
+        from rich.console import Console, Group
+        from rich.live import Live
+        from rich.progress_bar import ProgressBar
+        from rich.text import Text
+
+        if self._live is None:
+            self._live = Live(
+                console=Console(stderr=True),
+                auto_refresh=False,
+                transient=True,
+                redirect_stdout=False,
+                redirect_stderr=False,
+            )
+            self._live.start()
+        width = min(self._live.console.width, LINE_WIDTH)
+        shown = Group(*(Text(line[:width], no_wrap=True) for line in lines))
+        if share is not None:
+            shown = Group(ProgressBar(1, share, width), Text(), shown)  # A bar ends no line.
+        self._live.update(shown, refresh=True)
+
+    def erase(self) -> None:
+        if self._live is not None:
+            self._live.stop()
+            self._live = None
+
+
+BAR = LiveBar()  # A terminal has one foot.
 
 
 def say(message: str) -> None:
-    clear = "\r\033[K" if sys.stderr.isatty() else ""
-    print(f"{clear}{message}", file=sys.stderr, flush=True)
+    BAR.erase()
+    print(message, file=sys.stderr, flush=True)
+
+
+def notice(message: str) -> None:
+    """What the user should see even if it comes from a stage."""
+    _tell(Message("notice", message))
 
 
 def warn(message: str) -> None:
-    say(f"warning: {message}")
+    _tell(Message("warning", message))
 
 
 @cache
-def say_once(message: str) -> None:
+def notice_once(message: str) -> None:
     """For what is found anew each time that a file is read."""
-    say(message)
+    notice(message)
 
 
+@cache
 def warn_once(message: str) -> None:
-    say_once(f"warning: {message}")
+    warn(message)
+
+
+def _tell(message: Message) -> None:
+    say(str(message))
+    emit(message)
 
 
 def duration(seconds: float) -> str:
@@ -52,64 +99,47 @@ class Progress:
     """Counts work towards `total`. Work that ends quickly prints nothing."""
 
     def __init__(self, title: str, unit: str, total: int | None = None, done: int = 0) -> None:
-        self.title, self.unit, self.total, self.done = title, unit, total, done
+        self.title = title
+        self.unit = unit
+        self.total = total
+        self.done = done
         self.note = ""
         self._done_at_start = done
-        self._started = self._shown = self._reported = time.monotonic()
-        self._status_file = os.environ.get(STATUS_FILE)
-        self._bar = _bar(title, unit, total, done) if sys.stderr.isatty() else None
+        self._started = time.monotonic()
+        self._updated = self._started
+        self._printed = self._started
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *error: object) -> None:
-        if self._bar is not None:
-            self._bar.close()
+        self.clear()
 
     def clear(self) -> None:
         """Take the bar off a terminal, before something else is printed there."""
-        if self._bar is not None:
-            self._bar.clear()
+        BAR.erase()
 
     def advance(self, amount: int = 1) -> None:
         self.done += amount
         now = time.monotonic()
-        if self._status_file and now - self._reported >= REDRAW_SECONDS:
-            self._reported = now
-            self._report(Path(self._status_file), now - self._started)
-        if self._bar is not None:
-            self._bar.postfix = self.note
-            self._bar.update(amount)
-        elif now - self._shown >= PLAIN_LINE_SECONDS:
-            self._shown = now
-            say(f"{self.title}: {self._describe(now - self._started)}")
+        if now - self._updated < REDRAW_SECONDS:
+            return
+        self._updated = now
+        status = self._status(now - self._started)
+        emit(status)
+        line = f"{self.title}: {status.text}"
+        if sys.stderr.isatty():
+            BAR.draw(status.share if self.total else None, [line])
+        elif now - self._printed >= PLAIN_LINE_SECONDS:
+            self._printed = now
+            say(line)
 
-    def _report(self, path: Path, elapsed: float) -> None:
-        total = self.total or math.inf
-        share, resumed = self.done / total, self._done_at_start / total
-        status = Status(text=self._describe(elapsed), share=share, resumed=resumed)
-        with suppress(OSError):
-            draft = path.with_suffix(".draft")
-            draft.write_text(json.dumps(status))
-            draft.replace(path)
-
-    def _describe(self, elapsed: float) -> str:
-        parts = [f"{self.done:,} {self.unit}"]
-        if self.total and self.done > self._done_at_start:
+    def _status(self, elapsed: float) -> Status:
+        note = f", {self.note}" if self.note else ""
+        if not self.total:
+            return Status(f"{self.done:,} {self.unit}{note}", share=0, resumed=0)
+        text = f"{self.done:,}/{self.total:,} {self.unit}"
+        if self.done > self._done_at_start:
             left = elapsed * (self.total - self.done) / (self.done - self._done_at_start)
-            parts = [f"{self.done:,}/{self.total:,} {self.unit}", f"{duration(left)} left"]
-        return ", ".join(filter(None, [*parts, self.note]))
-
-
-def _bar(title: str, unit: str, total: int | None, done: int) -> Any:
-    from tqdm import tqdm
-
-    return tqdm(
-        desc=title,
-        unit=f" {unit}",
-        total=total,
-        initial=done,
-        leave=False,
-        delay=REDRAW_SECONDS,
-        dynamic_ncols=True,
-    )
+            text += f", {duration(left)} left"
+        return Status(text + note, self.done / self.total, self._done_at_start / self.total)

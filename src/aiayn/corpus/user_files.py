@@ -8,7 +8,7 @@ from pathlib import Path
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import locate
-from aiayn.base.progress import say_once
+from aiayn.base.progress import notice_once
 from aiayn.corpus.alignment import checked
 from aiayn.corpus.encodings import encoding_at_start, setting
 from aiayn.corpus.formats import json_parquet, tmx_xliff
@@ -153,7 +153,7 @@ def _announce(files: list[Path], reading: ParsedFile, first: Pair, request: Requ
     for language, place, text in zip(request.languages, reading.sides, first, strict=True):
         shown = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
         lines.append(f"  {language} is {place}, starting with {shown!r}")
-    say_once("\n".join(lines))
+    notice_once("\n".join(lines))
 
 
 def _named_format(path: Path) -> str | None:

@@ -22,7 +22,7 @@ from aiayn.training.memory import Size, size_of
 def configure() -> None:
     plan = load_plan()
     sizes = {run.name: asdict(model_size(run, plan)) for run in plan.runs}
-    from aiayn.runner.cache import keep_recorded_results  # A mistake is refused before DVC loads.
+    from aiayn.runner.recovery import keep_recorded_results  # slow to import
 
     keep_recorded_results()
     protect_users_files(plan, named_files(plan))

@@ -4,17 +4,12 @@ import sys
 import time
 from collections.abc import Mapping
 from textwrap import shorten
-from typing import Self
 
-from rich.console import Console, Group
-from rich.live import Live
-from rich.progress_bar import ProgressBar
-from rich.text import Text
+from aiayn.base.events import Status
+from aiayn.base.progress import BAR, LINE_WIDTH, duration, say
 
-from aiayn.base.progress import Status, duration
-from aiayn.report.fitting import TERMINAL_WIDTH
-
-FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 20, 600  # between plain lines
+FIRST_PAUSE_SECONDS = 20  # between plain lines
+LONGEST_PAUSE_SECONDS = 600
 PAUSE_SHARE = 0.05  # of the time so far, between those two
 LEAST_SHARE = 0.02  # of the work, before which the time left would be a guess
 
@@ -23,80 +18,61 @@ class Display:
     """`work` has each stage's share in the whole, in any unit. Other stages are not shown."""
 
     def __init__(self, work: Mapping[str, float]) -> None:
-        self._work, self._count = dict(work), len(work)
-        self._left, self._done, self._finished = sum(work.values()), 0.0, 0
+        self._work = work
+        self._work_left = sum(work.values())
+        self._work_done = 0.0
         self._resumed: dict[str, float] = {}  # work from before a stop, which took none of our time
-        self._started = self._shown = time.monotonic()
-        self._live = None
-        if sys.stderr.isatty():
-            self._live = Live(console=Console(stderr=True), auto_refresh=False, transient=True)
-
-    def __enter__(self) -> Self:
-        if self._live:
-            self._live.start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        if self._live:
-            self._live.stop()
-
-    def say(self, message: str) -> None:
-        """A line that stays."""
-        if self._live:
-            self._live.console.print(Text(message), soft_wrap=True)
-        else:
-            print(message, file=sys.stderr, flush=True)
+        self._finished = 0
+        self._started = time.monotonic()
+        self._printed = self._started
 
     def count(self, stage: str, ran: bool) -> None:
         """A stage that did not have to run says nothing about the pace."""
         if stage not in self._work:
             return
-        self._left -= self._work[stage]
-        self._done += self._work[stage] * ran
         self._finished += 1
+        self._work_left -= self._work[stage]
+        if ran:
+            self._work_done += self._work[stage]
 
     def show(self, running: Mapping[str, Status | None]) -> None:
-        running = {stage: now for stage, now in running.items() if stage in self._work}
-        elapsed = time.monotonic() - self._started
-        share, summary = self._summary({s: now for s, now in running.items() if now}, elapsed)
-        if self._live:
-            width = min(self._live.console.width, TERMINAL_WIDTH)
-            lines = [
-                f"  {stage}: {now['text']}" if now else f"  {stage}"
-                for stage, now in running.items()
-            ]
-            texts = (Text(line[:width], no_wrap=True) for line in (summary, *lines))
-            bar = ProgressBar(1, share, width)
-            self._live.update(Group(bar, Text(), *texts), refresh=True)
-            return
+        shown = {stage: status for stage, status in running.items() if stage in self._work}
+        now = time.monotonic()
+        elapsed = now - self._started
+        share, summary = self._summary(shown, elapsed)
         pause = min(max(PAUSE_SHARE * elapsed, FIRST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
-        if running and time.monotonic() - self._shown >= pause:
-            self._shown = time.monotonic()
-            names = (
-                f"{stage} {now['share']:.0%}" if now and now["share"] else stage
-                for stage, now in running.items()
-            )
-            self.say(
-                shorten(
-                    f"{summary}: {', '.join(names)}",
-                    TERMINAL_WIDTH,
-                    placeholder=" ...",
-                    break_on_hyphens=False,
-                )
-            )
+        if sys.stderr.isatty():
+            BAR.draw(share, [summary, *(_in_full(*item) for item in shown.items())])
+        elif shown and now - self._printed >= pause:
+            self._printed = now
+            line = f"{summary}: {', '.join(_in_brief(*item) for item in shown.items())}"
+            say(shorten(line, LINE_WIDTH, placeholder=" ...", break_on_hyphens=False))
 
-    def _summary(self, running: Mapping[str, Status], elapsed: float) -> tuple[float, str]:
+    def close(self) -> None:
+        BAR.erase()
+
+    def _summary(self, running: Mapping[str, Status | None], elapsed: float) -> tuple[float, str]:
         """The share of the work that is done, and a line with the time left."""
-        begun = sum(self._work[stage] * now["share"] for stage, now in running.items())
-        self._resumed |= {
-            stage: self._work[stage] * now["resumed"]
-            for stage, now in running.items()
-            if now["resumed"]
-        }
-        done, left = self._done + begun, max(self._left - begun, 0)
-        share, timed = done / (done + left or 1), done - sum(self._resumed.values())
-        summary = f"{self._finished}/{self._count} stages, {share:.0%} in {duration(elapsed)}"
+        begun = 0.0
+        for stage, status in running.items():
+            if status:
+                begun += self._work[stage] * status.share
+            if status and status.resumed:
+                self._resumed[stage] = self._work[stage] * status.resumed
+        done = self._work_done + begun
+        left = max(self._work_left - begun, 0)
+        share = done / (done + left or 1)
+        summary = f"{self._finished}/{len(self._work)} stages, {share:.0%} in {duration(elapsed)}"
+        timed = done - sum(self._resumed.values())
         enough = timed >= LEAST_SHARE * (timed + left) or elapsed >= LONGEST_PAUSE_SECONDS
         if timed > 0 and enough:
             summary += f", about {duration(elapsed * left / timed)} left"
         return share, summary
+
+
+def _in_full(stage: str, status: Status | None) -> str:
+    return f"  {stage}: {status.text}" if status else f"  {stage}"
+
+
+def _in_brief(stage: str, status: Status | None) -> str:
+    return f"{stage} {status.share:.0%}" if status and status.share else stage

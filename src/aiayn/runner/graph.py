@@ -27,15 +27,16 @@ from dvc.utils.serialize import YAMLFileCorruptedError, dumps_yaml, parse_yaml_f
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import write_text
+from aiayn.runner.executor import Command
 from aiayn.runner.recovery import mend_lock_file, mend_rwlock
-from aiayn.runner.worker import Command
+from aiayn.runner.steps import Steps, step_of
 
 LOCK_FILE_SECONDS = 30
 LOCK_FILE_SHARE = 0.02  # of the time, at most
 
 
 @contextmanager
-def open_pipeline(explain: Callable[[], None]) -> Iterator["Pipeline"]:
+def open_pipeline(explain: Callable[[], object]) -> Iterator["Pipeline"]:
     """If DVC cannot read it, `explain` may raise an error that says more than DVC's."""
     logging.getLogger("dvc").setLevel(logging.ERROR)
     try:
@@ -73,6 +74,10 @@ class Pipeline:
         with repo.lock:
             needs = get_active_graph(repo.index.graph)
         self._stages = {stage.addressing: stage for stage in needs}
+        self.steps: Steps = {
+            name: step_of(stage.cmd) if stage.wdir == repo.root_dir else None
+            for name, stage in self._stages.items()
+        }
         self.graph: nx.DiGraph[str] = nx.DiGraph()
         self.graph.add_nodes_from(self._stages)
         self.graph.add_edges_from((b.addressing, a.addressing) for a, b in needs.edges)
@@ -110,7 +115,7 @@ class Pipeline:
                 stage.save_deps()  # Refuses a missing one.
                 self._claim_files_of(self._running | {name})
                 lines = stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines()
-                return Command(lines, stage.wdir, prepare_kwargs(stage)["env"])
+                return Command(lines, stage.wdir, prepare_kwargs(stage)["env"], self.steps[name])
             self._record(stage)
             return None
 
@@ -130,7 +135,8 @@ class Pipeline:
         self._write_lock_file()
 
     def _write_lock_file(self) -> None:
-        started, by_file = time.monotonic(), defaultdict(list)
+        started = time.monotonic()
+        by_file = defaultdict(list)
         for stage in self._unwritten:
             by_file[stage.dvcfile].append(stage)
         with self._repo.lock:
@@ -157,7 +163,8 @@ class Pipeline:
 
         It is one claim for all of them, since DVC does not count a process's claims on a file.
         """
-        repo, stages = self._repo, [self._stages[name] for name in names]
+        repo = self._repo
+        stages = [self._stages[name] for name in names]
         read = [dep.fs_path for stage in stages for dep in stage.deps]
         written = [out.fs_path for stage in stages for out in stage.outs]
         hardlink = repo.config["core"].get("hardlink_lock", False)

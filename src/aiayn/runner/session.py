@@ -1,0 +1,194 @@
+"""Running stale stages side by side through an executor, and going on past a row that fails."""
+
+import shutil
+from contextlib import closing
+from dataclasses import replace
+from urllib.parse import quote
+
+import networkx as nx
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.events import EVENTS_FOLDER, EventReader, Status
+from aiayn.base.files import without_home, write_json
+from aiayn.base.progress import REDRAW_SECONDS, notice_once, say
+from aiayn.base.skipping import FAILED, Failure
+from aiayn.experiment.plan import Plan
+from aiayn.experiment.studies import ATTENTION
+from aiayn.runner.display import Display
+from aiayn.runner.executor import Command, Executor
+from aiayn.runner.graph import Pipeline
+from aiayn.runner.outputs import cleared_folders, refuse_strangers
+from aiayn.runner.records import Exporter, score_line
+from aiayn.runner.schedule import DemandEstimator, Schedule
+from aiayn.runner.steps import REPORT, Step, stage_of
+
+SHOWN_LINES = 30  # of the log of a stage that crashed
+
+
+class Job:
+    """A running stage, known by its log and its events."""
+
+    def __init__(self, stage: str, pipeline: Pipeline) -> None:
+        self.stage = stage
+        self.status: Status | None = None
+        self._pipeline = pipeline
+        self._log = paths.LOGS / f"{quote(stage, safe='@')}.log"
+        self._events = EventReader(self._log.with_suffix(".events").absolute())
+        self._error: str | None = None
+
+    def start(self, command: Command, executor: Executor, gpu: str | None = None) -> None:
+        folder = self._events.folder
+        shutil.rmtree(folder, ignore_errors=True)
+        folder.mkdir(parents=True)
+        self._log.write_bytes(b"")
+        environment = command.environment | {EVENTS_FOLDER: str(folder)}
+        executor.start(self.stage, replace(command, environment=environment), self._log, gpu)
+
+    def follow(self) -> None:
+        """Pass on what it has told. Several ranks, or several stages, may tell the same."""
+        for event in self._events.new_events():
+            if isinstance(event, Status):
+                self.status = event
+            elif event.level == "error":
+                self._error = self._error or event.text  # The others follow from the first.
+            else:
+                notice_once(str(event))
+
+    def end(self, failure: str | None) -> str | None:
+        """Tell DVC. Given the executor's word on it, return why it failed, if it did."""
+        self.follow()
+        shutil.rmtree(self._events.folder, ignore_errors=True)
+        missing = [path for path in self._pipeline.outputs(self.stage) if not path.exists()]
+        if missing and not failure:  # DVC would stop the whole pipeline.
+            failure = f"It ended with status 0, but did not write {missing[0]}."
+        self._pipeline.end(self.stage, succeeded=not failure)
+        if not failure:
+            return None
+        lines = self._log.read_text("utf-8", "replace").splitlines()
+        return self._error or "\n".join([f"{failure} See {self._log}.", *lines[-SHOWN_LINES:]])
+
+
+def run_alone(stage: str, pipeline: Pipeline, executor: Executor) -> None:
+    """For the stages that come before there is a plan. If one fails, so does the command."""
+    command = pipeline.begin(stage)
+    if not command:
+        return
+    job = Job(stage, pipeline)
+    job.start(command, executor)
+    ended: dict[str, str | None] = {}
+    while not ended:
+        ended = executor.wait(REDRAW_SECONDS)
+        job.follow()
+    if failure := job.end(ended[stage]):
+        raise UserError(failure)
+
+
+class Session:
+    """Runs `stages`: those that are stale, and those that need them."""
+
+    def __init__(
+        self, stages: list[str], pipeline: Pipeline, plan: Plan, executor: Executor
+    ) -> None:
+        self._pipeline = pipeline
+        self._plan = plan
+        self._executor = executor
+        self._exporter = Exporter(plan)
+        self._cleared = set(cleared_folders(plan))
+        self._jobs: dict[str, Job] = {}
+        self.failed: list[str] = []
+
+        steps = {stage: pipeline.steps[stage] for stage in stages}
+        capacity = executor.capacity()
+        estimator = DemandEstimator(steps, plan, with_gpu=bool(capacity.gpu_jobs))
+        demands = {stage: estimator.demand(step) for stage, step in steps.items()}
+        first = stage_of(Step("evaluate", (plan.base.name,)), pipeline.steps)
+        graph = nx.DiGraph(pipeline.graph.subgraph(stages))
+        self._schedule = Schedule(graph, demands, capacity, first)
+        self._leading_to_base = nx.ancestors(pipeline.graph, first) | {first}
+
+        self._shown = [stage for stage, step in steps.items() if not (step and step.is_idle())]
+        self._display = Display({stage: demands[stage].work for stage in self._shown})
+
+    @property
+    def unmade(self) -> set[str]:
+        """The stages that failed, and those that needed them."""
+        return {*self.failed, *self._schedule.dropped}
+
+    def run(self) -> None:
+        if count := len(self._shown):
+            say(f"{count} stage(s) to bring up to date. Their output goes to {paths.LOGS}/.")
+        with closing(self._display):
+            try:
+                self._start_stages()
+                while self._jobs:
+                    self._tick()
+            finally:
+                self._executor.stop()
+
+    def _tick(self) -> None:
+        for stage, failure in self._executor.wait(REDRAW_SECONDS).items():
+            self._end(self._jobs.pop(stage), failure)
+        self._start_stages()
+        for job in self._jobs.values():
+            job.follow()
+        self._pipeline.write_lock_file_if_due()
+        self._display.show({stage: job.status for stage, job in self._jobs.items()})
+
+    def _start_stages(self) -> None:
+        while stage := self._schedule.take():
+            if command := self._begin(stage):
+                self._jobs[stage] = Job(stage, self._pipeline)
+                self._jobs[stage].start(command, self._executor, self._schedule.running[stage])
+            else:
+                self._display.count(stage, ran=False)
+                self._finish(stage)
+
+    def _begin(self, stage: str) -> Command | None:
+        if not self._pipeline.is_stale(stage):
+            return None
+        # `configure` has looked too, but that may have been hours ago.
+        refuse_strangers(self._cleared.intersection(self._pipeline.outputs(stage)))
+        return self._pipeline.begin(stage)
+
+    def _end(self, job: Job, failure: str | None) -> None:
+        self._display.count(job.stage, ran=True)
+        if cause := job.end(failure):
+            self._go_on_without(job.stage, cause)
+            return
+        self._finish(job.stage)
+        step = self._pipeline.steps[job.stage]
+        run = self._plan.by_name.get(step.subject) if step and step.script == "evaluate" else None
+        if run and self._plan.is_system(run):
+            say(score_line(run.name, self._plan))
+
+    def _finish(self, stage: str) -> None:
+        self._schedule.finish(stage)
+        if step := self._pipeline.steps[stage]:
+            self._exporter.export(step)
+
+    def _go_on_without(self, stage: str, cause: str) -> None:
+        say(f"error: {stage} failed. {cause}")
+        self.failed.append(stage)
+        spare_tables = self._tables_can_do_without(stage)
+        dropped = self._schedule.fail(stage, spare_tables)
+        for name in dropped:
+            self._display.count(name, ran=False)
+        if spare_tables:
+            reason = f"The stage {stage} failed. {without_home(cause.splitlines()[0])}"
+            for name in (stage, *dropped):
+                self._leave_note(name, Failure(FAILED, reason))
+
+    def _tables_can_do_without(self, stage: str) -> bool:
+        step = self._pipeline.steps[stage]
+        if step is None or step == REPORT or stage in self._leading_to_base:
+            return False
+        return step.script not in ("download", "bpe") and step.study != ATTENTION
+
+    def _leave_note(self, stage: str, failure: Failure) -> None:
+        """The tables find it in place of the result. DVC has not recorded it, so the stage stays
+        stale and is tried again next time.
+        """
+        for path in self._pipeline.outputs(stage):
+            if path.is_relative_to(paths.RESULTS) and path.suffix == ".json":
+                write_json(path, failure.note())

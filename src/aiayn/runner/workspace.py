@@ -1,0 +1,80 @@
+"""What a project's folder needs before DVC can work in it: a git repository, and the stages' code.
+
+In a folder of `aiayn init`, that code is two links into the installed package. They hold this
+machine's paths, so git ignores them. In a clone, and in the copy that `dvc exp run --temp` makes,
+the stage in src/dvc.yaml runs this module to make them again.
+"""
+
+import subprocess
+from pathlib import Path
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.origin import PACKAGE, TEMPLATE
+
+LINKS = {paths.SOURCE: PACKAGE, paths.STAGES: TEMPLATE / "stages"}
+STAGE_FILE = Path("src/dvc.yaml")
+STAGE_NAME = f"{STAGE_FILE}:link"
+STAGE = f"""\
+# Git ignores these two links into the installed package. This stage makes them where they lack.
+stages:
+  link:
+    wdir: ..
+    cmd: python -m aiayn.runner.workspace
+    outs:
+      - {paths.SOURCE}: {{cache: false, persist: true}}
+      - {paths.STAGES}: {{cache: false, persist: true}}
+"""
+
+
+def has_link_stage(folder: Path) -> bool:
+    """Whether `aiayn init` wrote the folder's src/dvc.yaml, in this release or an earlier one."""
+    file = folder / STAGE_FILE
+    heading = STAGE.partition("aiayn.")[0]  # The module's name has changed.
+    return file.is_file() and file.read_bytes().startswith(heading.encode())
+
+
+def prepare_workspace() -> None:
+    """Of the project in the working folder."""
+    require_repository(Path())
+    if has_link_stage(Path()):
+        if STAGE_FILE.read_text("utf-8") != STAGE:
+            raise UserError(
+                f"{STAGE_FILE} is not that of the installed aiayn. Run `aiayn init .` to renew it."
+            )
+        if not paths.SOURCE.exists():  # A clone, or a venv that moved.
+            make_links(Path())
+    # DVC would stumble over a broken link to a user's file before `configure` can explain it.
+    for link in paths.WATCHED.glob("*"):
+        if not link.exists():
+            link.unlink()
+
+
+def require_repository(folder: Path) -> None:
+    """DVC needs one, and a copy from a ZIP file comes without."""
+    # Only status 1 will do. Within a repository that ignores the folder, DVC refuses to work.
+    if _git(folder, "check-ignore", "dvc.yaml").returncode == 1:
+        return
+    made = _git(folder, "init")
+    if made.returncode:
+        raise UserError(f"git cannot make a repository in {folder}: {made.stderr.strip()}")
+
+
+def _git(folder: Path, *arguments: str) -> "subprocess.CompletedProcess[str]":
+    try:
+        return subprocess.run(["git", *arguments], cwd=folder, capture_output=True, text=True)
+    except FileNotFoundError:
+        raise UserError("DVC needs git, which is not on the PATH. Install it.") from None
+
+
+def make_links(folder: Path) -> None:
+    for name, target in LINKS.items():
+        link = folder / name
+        if link.resolve() != target.resolve():
+            link.parent.mkdir(exist_ok=True)
+            link.unlink(missing_ok=True)
+            link.symlink_to(target, target_is_directory=True)
+
+
+if __name__ == "__main__":
+    make_links(Path())
