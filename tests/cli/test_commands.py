@@ -136,8 +136,8 @@ def test_score_gives_the_known_figures_and_sacrebleus_own_p_value(test_data):
     )
     first, second = json.loads(done.stdout)
     kinds = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split")
-    assert [round(first[kind], 2) for kind in kinds] == [20.10, 53.38, 20.16, 20.76]
-    assert [round(second[kind], 2) for kind in kinds] == [20.58, 53.68, 20.68, 21.22]
+    assert [round(first[kind], 2) for kind in kinds] == [20.10, 53.38, 21.04, 21.62]
+    assert [round(second[kind], 2) for kind in kinds] == [20.58, 53.68, 21.57, 22.10]
     command = [sys.executable, "-m", "sacrebleu", "reference.de", "--paired-bs", "-i", *files]
     theirs = json.loads(subprocess.check_output(command, cwd=folder.root))[1]["BLEU"]
     assert (first["p_value"], second["p_value"]) == (None, pytest.approx(theirs["p_value"]))

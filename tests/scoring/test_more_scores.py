@@ -12,7 +12,7 @@ from sacremoses import MosesPunctNormalizer, MosesTokenizer
 
 from aiayn.corpus.lines import read_lines
 from aiayn.scoring import moses
-from aiayn.scoring.metrics import edit_distance, paper_bleu, score
+from aiayn.scoring.metrics import paper_bleu, score
 from project import INPUTS, Project
 
 
@@ -62,8 +62,8 @@ def test_the_word_error_rate_is_edits_over_the_references_words():
     assert (found["exact_match"], found["wer"]) == pytest.approx((100 / 3, 100 * 3 / 8))
 
 
-@given(*[st.lists(st.sampled_from("abc"), max_size=80)] * 2)
-def test_the_edit_distance_is_that_of_its_definition(a, b):
+@given(*[st.lists(st.sampled_from(["a", "b", "ab"]), max_size=80)] * 2)
+def test_the_word_error_rate_counts_the_edits_of_levenshteins_definition(a, b):
     @cache
     def distance(i, j):
         if not (i and j):
@@ -71,7 +71,8 @@ def test_the_edit_distance_is_that_of_its_definition(a, b):
         replaced = distance(i - 1, j - 1) + (a[i - 1] != b[j - 1])
         return min(replaced, distance(i - 1, j) + 1, distance(i, j - 1) + 1)
 
-    assert edit_distance(a, b) == distance(len(a), len(b))
+    found = score([" ".join(a)], [" ".join(b)], "en")["wer"]
+    assert found == pytest.approx(100 * distance(len(a), len(b)) / max(len(b), 1))
 
 
 @given(st.lists(st.sampled_from([*"aZé9.,\"'- \xa0", "Dr.", "No.", "z.B."])).map("".join))

@@ -1,4 +1,7 @@
+from itertools import permutations
+
 import pytest
+from sacrebleu import corpus_bleu, corpus_chrf
 from torch.utils.flop_counter import FlopCounterMode
 
 from aiayn.base.errors import UserError
@@ -17,9 +20,9 @@ KINDS = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split")
 @pytest.mark.parametrize(
     ("output", "known", "papers_kind"),
     [
-        ("uedin.de", (20.10, 53.38, 20.16, 20.76), 20.76),
-        ("eubridge.de", (20.58, 53.68, 20.68, 21.22), 21.22),
-        ("uedin.fr", (35.80, 62.57, 37.03, 37.65), 37.03),
+        ("uedin.de", (20.10, 53.38, 21.04, 21.62), 21.62),
+        ("eubridge.de", (20.58, 53.68, 21.57, 22.10), 22.10),
+        ("uedin.fr", (35.80, 62.57, 37.04, 37.65), 37.04),
     ],
 )
 def test_wmt14_submissions_get_their_known_scores(test_data, output, known, papers_kind):
@@ -36,6 +39,26 @@ def test_only_the_last_kind_of_bleu_gives_credit_for_half_a_compound():
     assert scores["bleu_tokenized"] == pytest.approx(100 * (6 / 7 * 4 / 6 * 2 / 5 * 1 / 4) ** 0.25)
     expected = 100 * (8 / 9 * 6 / 8 * 4 / 7 * 3 / 6) ** 0.25
     assert scores["bleu_compound_split"] == pytest.approx(expected)
+
+
+@pytest.mark.parametrize(
+    ("language", "typographic", "plain"),
+    [
+        (
+            "de",
+            "Er sagt: „Das ist ein ‚Mini-Bus‘ hier.“",
+            "Er sagt: \"Das ist ein 'Mini-Bus' hier.\"",
+        ),
+        ("fr", "L’homme dit “oui” à l’enfant.", "L'homme dit \"oui\" à l'enfant."),
+    ],
+)
+def test_only_the_papers_kind_of_bleu_folds_typographic_quotes(language, typographic, plain):
+    for output, reference in permutations([typographic, plain]):
+        scores = score([output], [reference], language)
+        assert paper_bleu(scores, language) == pytest.approx(100)
+        assert scores["sacrebleu"] == corpus_bleu([output], [[reference]]).score < 100
+        assert scores["chrf"] == corpus_chrf([output], [[reference]]).score < 100
+        assert scores["wer"] > 0
 
 
 def test_unequal_line_counts_are_refused():

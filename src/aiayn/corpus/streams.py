@@ -3,6 +3,8 @@
 Members are read where they lie and never written out, so no name in an archive becomes a path.
 """
 
+import bz2
+import gzip
 import io
 import lzma
 import os
@@ -16,6 +18,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import IO, Any, cast
 
 from aiayn.base.errors import UserError
@@ -24,7 +27,7 @@ from aiayn.base.resources import size_text
 # Past the first of these, a file may unpack to so many times its size. Text reaches about 5.
 FREE_BYTES, MAX_RATIO = 100_000_000, 100
 _READ_AHEAD_BYTES = 1 << 18  # More than any of the decompressors reads ahead.
-_COMPRESSIONS = {rb"\x1f\x8b": "gzip", rb"BZh[1-9](1AY&SY|\x17rE8P)": "bz2", rb"\xfd7zXZ\0": "xz"}
+_COMPRESSIONS = {rb"\x1f\x8b": gzip, rb"BZh[1-9](1AY&SY|\x17rE8P)": bz2, rb"\xfd7zXZ\0": lzma}
 _UNREAD = {
     rb"\APK\x03\x04": "a zip archive. Unpack it, and name the files in it",
     rb"(?s)\A.{257}ustar(\0|  \0)": "a tar archive. Unpack it, and name the files in it",
@@ -53,7 +56,7 @@ class Member:
             zipped = file.read(2) == b"PK"
         if zipped:
             with zipfile.ZipFile(self.archive) as archive:
-                if name := next(filter(self._is_named, archive.namelist()), None):
+                for name in filter(self._is_named, archive.namelist()):
                     with archive.open(name) as found:
                         yield found
                     return
@@ -101,13 +104,14 @@ def open_bytes(source: Source) -> Iterator[io.BufferedReader]:
     try:
         with source.open("rb") as opened:
             file = cast(io.BufferedReader, opened)
-            if not (start := file.peek(16)):  # A terminal would wait for a second Ctrl-D.
+            start = file.peek(16)
+            if not start:  # A terminal would wait for a second Ctrl-D.
                 file = io.BufferedReader(io.BytesIO())
-            if name := next((n for m, n in _COMPRESSIONS.items() if re.match(m, start)), None):
+            for codec in [c for sign, c in _COMPRESSIONS.items() if re.match(sign, start)]:
                 if file.seekable():
-                    _Unpacked(source, file, name).read_while_suspect()
+                    _Unpacked(source, file, codec).read_while_suspect()
                     file.seek(0)
-                file = io.BufferedReader(_Unpacked(source, file, name), 1 << 16)
+                file = io.BufferedReader(_Unpacked(source, file, codec), 1 << 16)
                 start = file.peek(16)
             for sign, kind in _UNREAD.items():
                 if re.search(sign, start):
@@ -127,17 +131,18 @@ def require_plausible_size(source: Source, unpacked: int, packed: int) -> None:
 
 
 class _Unpacked(io.RawIOBase):
-    def __init__(self, source: Source, file: IO[bytes], compression: str) -> None:
-        from fsspec.compression import compr
-
-        self._source, self._file, self._size = source, file, 0
-        self._stream = compr[compression](file, mode="rb")
+    def __init__(self, source: Source, file: IO[bytes], codec: ModuleType) -> None:
+        self._source = source
+        self._file = file
+        self._stream = codec.open(file)
+        self._size = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        self._size += (count := self._stream.readinto(buffer))
+        count = self._stream.readinto(buffer)
+        self._size += count
         with suppress(OSError):  # A pipe cannot tell.
             require_plausible_size(self._source, self._size, self._file.tell())
         return int(count)

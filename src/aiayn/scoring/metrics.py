@@ -1,8 +1,9 @@
 """Scores of translations: sacreBLEU, chrF, the paper's tokenised BLEU, exact match and WER."""
 
 import re
-from collections.abc import Sequence
-from typing import TypedDict, cast
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any, TypedDict, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,9 +15,10 @@ from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.corpus.languages import has_spaces, language_of, script_of
 
 _CHRF = CHRF()
+# The paper's authors folded typographic quotes before they tokenised.
+_PLAIN_QUOTES = str.maketrans("„“”‚‘’", "\"\"\"'''")
 _INNER_HYPHEN = re.compile(r"(\S)-(\S)")
 
-Words = Sequence[str]
 
 RESAMPLES = 1_000  # of the paired bootstrap test, as in sacreBLEU
 
@@ -50,33 +52,35 @@ def score(
         raise UserError(
             f"The output has {len(outputs):,} lines but the reference has {len(references):,}."
         )
+    all_references = [references, *more_references]
+    sides = [outputs, *all_references]
     bleu = sacrebleu_for(language, tokenize)
-    # Moses finds no words in a script without spaces.
-    tokens = (
-        moses.tokenizer(language) if has_spaces(language) else sacrebleu_for(language).tokenizer
-    )
-    straighten = moses.normalizer(language)
-    right = [references, *more_references]
-    sides = [outputs, *right]
-    tokenized = [[tokens(line) for line in side] for side in sides]
-    split = [
-        [_INNER_HYPHEN.sub(r"\1 ##AT##-##AT## \2", line) for line in side] for side in tokenized
-    ]
-    lowered = [[tokens(straighten(line.lower())) for line in side] for side in sides]
-    words = [
-        [line.split() for line in side] for side in (sides if has_spaces(language) else tokenized)
-    ]
-    chrf = chrf_counts(outputs, *right) if chrf is None else chrf
+    normalized = moses.normalizer(language)
+    if has_spaces(language):
+        tokenized = moses.tokenizer(language)
+        words = _each_line(str.split, sides)
+    else:  # Moses finds no words in such a script.
+        tokenized = sacrebleu_for(language).tokenizer
+        words = _each_line(lambda line: tokenized(line).split(), sides)
+    cased = _each_line(lambda line: tokenized(line.translate(_PLAIN_QUOTES)), sides)
+    split = _each_line(partial(_INNER_HYPHEN.sub, r"\1 ##AT##-##AT## \2"), cased)
+    lowercased = _each_line(lambda line: tokenized(normalized(line.lower())), sides)
+    if chrf is None:
+        chrf = chrf_counts(*sides)
     return {
-        "sacrebleu": bleu.corpus_score(outputs, right).score,
+        "sacrebleu": bleu.corpus_score(outputs, all_references).score,
         "chrf": chrf_of(chrf.sum(axis=0).tolist()),
-        "bleu_tokenized": _bleu_of_tokens(*tokenized),
+        "bleu_tokenized": _bleu_of_tokens(*cased),
         "bleu_compound_split": _bleu_of_tokens(*split),
-        "bleu_lowercased": _bleu_of_tokens(*lowered),
-        "exact_match": exact_match(outputs, right),
-        "wer": word_error_rate(words[0], words[1:]),
+        "bleu_lowercased": _bleu_of_tokens(*lowercased),
+        "exact_match": _exact_match(*sides),
+        "wer": _word_error_rate(*words),
         "signature": str(bleu.get_signature()),
     }
+
+
+def _each_line(change: Callable[[str], Any], sides: Sequence[Sequence[str]]) -> list[list[Any]]:
+    return [list(map(change, lines)) for lines in sides]
 
 
 def sentence_counts(
@@ -92,9 +96,11 @@ def sacrebleu_of(sums: Sequence[int]) -> float:
 
 def sacrebleu_of_each(sums: NDArray[np.float64]) -> NDArray[np.float64]:
     """`sacrebleu_of` for each line at once. Those that need smoothing go the slow way."""
-    (own, theirs), matches, totals = sums[:, :2].T, sums[:, 2:6], sums[:, 6:]
+    length, reference_length = sums[:, :2].T
+    matches, totals = sums[:, 2:6], sums[:, 6:]
     with np.errstate(all="ignore"):
-        scores = 100 * np.exp(np.minimum(1 - theirs / own, 0) + np.log(matches / totals).mean(1))
+        log_brevity_penalty = np.minimum(1 - reference_length / length, 0)
+        scores = 100 * np.exp(log_brevity_penalty + np.log(matches / totals).mean(axis=1))
     for line in np.flatnonzero((matches == 0).any(axis=1)):
         scores[line] = sacrebleu_of(sums[line].astype(int).tolist())
     return scores
@@ -127,7 +133,7 @@ def sacrebleu_for(language: str, tokenize: str | None = None) -> BLEU:
 
 
 def paper_bleu(scores: Scores, language: str) -> float:
-    """The paper's kind of BLEU: Moses-tokenised, and for German with compounds split."""
+    """The paper's kind of BLEU: plain quotes, Moses' tokens, and German compounds split."""
     return scores["bleu_compound_split" if language_of(language) == "de" else "bleu_tokenized"]
 
 
@@ -136,39 +142,21 @@ def _bleu_of_tokens(outputs: list[str], *references: list[str]) -> float:
     return float(bleu.corpus_score(outputs, references).score)
 
 
-def exact_match(outputs: Sequence[str], references: Sequence[Sequence[str]]) -> float:
+def _exact_match(outputs: Sequence[str], *references: Sequence[str]) -> float:
     """The percentage of outputs that equal their line in one of the references."""
     rows = zip(outputs, *references, strict=True)
     return 100 * sum(output in right for output, *right in rows) / max(len(outputs), 1)
 
 
-def word_error_rate(outputs: Sequence[Words], references: Sequence[Sequence[Words]]) -> float:
+def _word_error_rate(outputs: list[list[str]], *references: list[list[str]]) -> float:
     """Edits for each 100 reference words. Each output counts against its nearest reference."""
+    from rapidfuzz.distance import Levenshtein  # A bare GPU host scores by sacreBLEU alone.
+
     nearest = [
-        min((edit_distance(output, one), len(one)) for one in right)
+        min((Levenshtein.distance(output, reference), len(reference)) for reference in right)
         for output, *right in zip(outputs, *references, strict=True)
     ]
     return 100 * sum(edits for edits, _ in nearest) / max(sum(words for _, words in nearest), 1)
-
-
-def edit_distance(a: Words, b: Words) -> int:
-    """Levenshtein's, by the bit-parallel method of Myers (1999).
-
-    A column of the table is held as two integers, whose bits mark where it rises and falls.
-    """
-    places: dict[str, int] = {}
-    for place, word in enumerate(a):
-        places[word] = places.get(word, 0) | 1 << place
-    column = (1 << len(a)) - 1
-    rises, falls = column, 0
-    for word in b:
-        matches = places.get(word, 0) | falls
-        same_as_diagonal = (((matches & rises) + rises) ^ rises) | matches
-        rises_across = (falls | ~(same_as_diagonal | rises)) << 1 | 1
-        falls_across = (rises & same_as_diagonal) << 1
-        rises = (falls_across | ~(same_as_diagonal | rises_across)) & column
-        falls = rises_across & same_as_diagonal & column
-    return len(b) + rises.bit_count() - falls.bit_count()
 
 
 class Comparison(TypedDict):
@@ -182,6 +170,7 @@ def paired_bootstrap(
     language: str,
     tokenize: str | None = None,
 ) -> list[Comparison]:
+    """The test of Koehn (2004), as sacreBLEU makes it, of each output against the first."""
     systems = [(str(number), lines) for number, lines in enumerate(outputs)]
     metrics = {"BLEU": sacrebleu_for(language, tokenize)}
     test = PairedTest(systems, metrics, references, test_type="bs", n_samples=RESAMPLES)
