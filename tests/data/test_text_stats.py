@@ -21,15 +21,15 @@ VOCABULARY = Vocabulary.load(STORED_MODEL)
     ],
 )
 def test_kinds_of_text(source, target, prose, paragraphs):
-    facts = measure_text([(source, target)], VOCABULARY)
-    assert (facts.prose, facts.paragraphs) == (prose, paragraphs)
+    stats = measure_text([(source, target)], VOCABULARY)
+    assert (stats.prose, stats.paragraphs) == (prose, paragraphs)
 
 
 def test_the_ratios_of_two_pairs_that_can_be_counted_by_hand():
     # A letter of this script takes two tokens, and a digit or a space one.
-    facts = measure_text([("ДА 25", "дадада 25"), ("да 25", "дадада 52")], VOCABULARY)
+    stats = measure_text([("ДА 25", "дадада 25"), ("да 25", "дадада 52")], VOCABULARY)
     scripts = {"CYRILLIC": 0.4, "DIGIT": 0.4}
-    assert facts == TextStats(16 / 8, 0, 0, capitals=0.5, numbers_kept=0.5, byte_scripts=scripts)
+    assert stats == TextStats(16 / 8, 0, 0, capitals=0.5, numbers_kept=0.5, byte_scripts=scripts)
 
 
 @pytest.mark.parametrize(

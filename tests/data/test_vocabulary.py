@@ -16,7 +16,7 @@ def test_text_comes_back_unchanged(small_data, text):
     assert vocabulary.decode(vocabulary.encode([text])[0]) == text
 
 
-def test_no_pieces_spell_a_line_break_or_a_marker(small_data):
+def test_no_tokens_spell_a_line_break_or_a_marker(small_data):
     text = Vocabulary.load(small_data).decode(range(3, VOCAB_SIZE))
     assert len(text.splitlines()) == 1
     assert not re.search("<0x|▁", text)

@@ -109,7 +109,7 @@ def test_a_number_that_is_made_up_where_the_real_one_was_taken_out_goes():
     assert translate(scripted(script), "The dog is 4711.", beam_size=1) == "Der Hund ist 4711."
 
 
-@pytest.mark.parametrize("others", [0, 40])  # Among many, its reserve is searched ahead.
+@pytest.mark.parametrize("others", [0, 40])  # Among many, its fallback is searched ahead.
 def test_numbers_that_no_hypothesis_keeps_are_put_in_with_a_warning(others, capsys):
     script = {"The dog is 4711.": {"Der Hund ist 1011.": 1}, "The dog is.": {"Der Hund ist.": 1}}
     found = Translator(scripted(script)).translate(["The dog is 4711.", *["A"] * others])

@@ -20,9 +20,9 @@ def search(model, sources, limits, k, alpha=0.6):
         return [best for [best] in beam_search(decoder, limits, BeamOptions(k, alpha))]
 
 
-def forced(model, source, pieces):
-    scores = logits(model, [source], [[BOS, *pieces]]).log_softmax(dim=1)
-    return scores[range(len(pieces) + 1), [*pieces, EOS]].sum().item()
+def forced(model, source, output):
+    scores = logits(model, [source], [[BOS, *output]]).log_softmax(dim=1)
+    return scores[range(len(output) + 1), [*output, EOS]].sum().item()
 
 
 class TwoSentences:
@@ -44,12 +44,12 @@ class TwoSentences:
 
 
 @pytest.mark.parametrize(
-    ("alpha", "pieces", "score", "steps"), [(0.6, [4] * 9, -0.866, 10), (0.0, [3], -1.0, 2)]
+    ("alpha", "output", "score", "steps"), [(0.6, [4] * 9, -0.866, 10), (0.0, [3], -1.0, 2)]
 )
-def test_the_length_penalty_decides_and_search_stops_no_sooner(alpha, pieces, score, steps):
+def test_the_length_penalty_decides_and_search_stops_no_sooner(alpha, output, score, steps):
     decoder = TwoSentences()
     [[best]] = beam_search(decoder, [50], BeamOptions(4, alpha))
-    assert (best.tokens, decoder.steps) == (pieces, steps)
+    assert (best.tokens, decoder.steps) == (output, steps)
     assert best.score == pytest.approx(score, abs=1e-3)
 
 
@@ -78,12 +78,12 @@ def test_the_searchs_score_equals_the_forced_score(shape):
 
 @pytest.mark.parametrize("seed", range(4))
 def test_a_beam_of_one_is_greedy(seed):
-    model, source, pieces = lively_model(8, seed), [3, 7, 4, EOS], []
-    while len(pieces) < 12 and pieces[-1:] != [EOS]:
-        scores = logits(model, [source], [[BOS, *pieces]])[-1].detach()
-        scores[[UNK, BOS] if pieces else [UNK, BOS, EOS]] = -math.inf
-        pieces.append(int(scores.argmax()))
-    assert search(model, [source], [12], k=1)[0].tokens == [p for p in pieces if p != EOS]
+    model, source, output = lively_model(8, seed), [3, 7, 4, EOS], []
+    while len(output) < 12 and output[-1:] != [EOS]:
+        scores = logits(model, [source], [[BOS, *output]])[-1].detach()
+        scores[[UNK, BOS] if output else [UNK, BOS, EOS]] = -math.inf
+        output.append(int(scores.argmax()))
+    assert search(model, [source], [12], k=1)[0].tokens == [p for p in output if p != EOS]
 
 
 @pytest.mark.parametrize(("passing", "expected"), [([4] * 9, [4] * 9), ([], [3])])
@@ -111,10 +111,10 @@ class NoRepeats:
 def test_a_wide_beam_finds_the_best_that_a_constraint_allows(seed):
     model, source, rule = lively_model(8, seed), [3, 5, EOS], NoRepeats()
 
-    def among_the_allowed(pieces):
-        scores = logits(model, [source], [[BOS, *pieces]])
-        totals = [scores[n, rule.allowed(pieces[:n])].logsumexp(0) for n in range(3)]
-        return (scores[range(3), pieces] - torch.stack(totals)).sum().item()
+    def among_the_allowed(output):
+        scores = logits(model, [source], [[BOS, *output]])
+        totals = [scores[n, rule.allowed(output[:n])].logsumexp(0) for n in range(3)]
+        return (scores[range(3), output] - torch.stack(totals)).sum().item()
 
     expected = max(map(list, permutations(range(3, 7), 3)), key=among_the_allowed)
     [[best]] = search_batch([model], [source], [3], BeamOptions(24, 0.6), [rule])

@@ -60,7 +60,7 @@ def test_mistakes_are_named(translator, tmp_path):
         Translator.load(tmp_path)
 
 
-def test_lanes_change_no_translation(translator, small_corpus, request):
+def test_worker_threads_change_no_translation(translator, small_corpus, request):
     lines = list(read_lines(small_corpus / "dev.en"))[:15]
     alone = translator.translate(lines)
     request.getfixturevalue("two_workers")
@@ -98,14 +98,14 @@ def test_likelihood_is_that_of_the_members_mean_probability(small_data, small_co
 
 def test_an_ensemble_searches_its_members_mean_probability(small_data):
     models = [lively_model(VOCAB_SIZE, seed) for seed in (0, 1)]
-    vocabulary, pieces, total = Vocabulary.load(small_data), [], 0.0
+    vocabulary, tokens, total = Vocabulary.load(small_data), [], 0.0
     [source] = vocabulary.encode(["The dog sleeps."])
-    while pieces[-1:] != [EOS]:
-        each = [logits(m, [[*source, EOS]], [[BOS, *pieces]])[-1].softmax(0) for m in models]
-        mean, first = (sum(each) / 2).detach(), EOS if pieces else EOS + 1
-        pieces.append(EOS if len(pieces) == len(source) else first + int(mean[first:].argmax()))
-        total += mean[pieces[-1]].log().item()
+    while tokens[-1:] != [EOS]:
+        each = [logits(m, [[*source, EOS]], [[BOS, *tokens]])[-1].softmax(0) for m in models]
+        mean, first = (sum(each) / 2).detach(), EOS if tokens else EOS + 1
+        tokens.append(EOS if len(tokens) == len(source) else first + int(mean[first:].argmax()))
+        total += mean[tokens[-1]].log().item()
     options = {"beam_size": 1, "extra_length": 0}
     [[found]] = translator_of(small_data, *models).stream(["The dog sleeps."], **options)
-    assert found.text == vocabulary.decode(pieces[:-1])
+    assert found.text == vocabulary.decode(tokens[:-1])
     assert found.log_probability == pytest.approx(total, abs=1e-4)

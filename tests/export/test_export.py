@@ -49,8 +49,8 @@ def text(small_corpus):
 
 
 def greedy(model, sources):
-    """Our search's outputs, each with the number of pieces at which it is stopped."""
-    limits = [len(pieces) + 5 for pieces in load_description(model).vocabulary.encode(sources)]
+    """Our search's outputs, each with the number of tokens at which it is stopped."""
+    limits = [len(tokens) + 5 for tokens in load_description(model).vocabulary.encode(sources)]
     outputs = translate_lines(Ensemble.load([model]), sources, SearchSettings(1, extra_length=5))
     return [output.text for output in outputs], limits
 
@@ -71,8 +71,8 @@ def test_transformers_agrees(model, text, tmp_path):
     assert found == pytest.approx(Translator.load(model).log_probabilities(*text), abs=1e-3)
     for source, ours, limit in zip(sources, *greedy(model, sources), strict=True):
         inputs = tokenizer(source, return_tensors="pt")
-        [pieces] = theirs.generate(**inputs, num_beams=1, max_length=limit + 1)
-        assert " ".join(tokenizer.decode(pieces, skip_special_tokens=True).split()) == ours
+        [tokens] = theirs.generate(**inputs, num_beams=1, max_length=limit + 1)
+        assert " ".join(tokenizer.decode(tokens, skip_special_tokens=True).split()) == ours
 
 
 @pytest.mark.slow
@@ -80,15 +80,15 @@ def test_ctranslate2_agrees(model, text, tmp_path):
     import ctranslate2
 
     export_model(model, "ctranslate2", out := tmp_path / "out")
-    pieces = sentencepiece.SentencePieceProcessor(str(out / "sentencepiece.model"))
+    subwords = sentencepiece.SentencePieceProcessor(str(out / "sentencepiece.model"))
     theirs = ctranslate2.Translator(str(out), intra_threads=1)
-    sources, targets = (pieces.encode(side, out_type=str) for side in text)
+    sources, targets = (subwords.encode(side, out_type=str) for side in text)
     found = [sum(result.log_probs) for result in theirs.score_batch(sources, targets)]
     assert found == pytest.approx(Translator.load(model).log_probabilities(*text), abs=1e-3)
     options = {"beam_size": 1, "suppress_sequences": [["<unk>"], ["<s>"]]}
     for source, ours, limit in zip(sources, *greedy(model, text[0]), strict=True):
         [result] = theirs.translate_batch([source], max_decoding_length=limit, **options)
-        assert " ".join(pieces.decode(result.hypotheses[0]).split()) == ours
+        assert " ".join(subwords.decode(result.hypotheses[0]).split()) == ours
 
 
 @pytest.mark.slow
@@ -103,11 +103,11 @@ def test_int8_is_smaller_and_near(text, tmp_path):
     assert sizes[1] < 0.6 * sizes[0]
     theirs = ctranslate2.Translator(str(tmp_path / "int8"), intra_threads=1)
     assert theirs.compute_type.startswith("int8")
-    pieces = sentencepiece.SentencePieceProcessor(str(tmp_path / "int8/sentencepiece.model"))
-    assert theirs.translate_batch([pieces.encode(text[0][0], out_type=str)])[0].hypotheses[0]
+    subwords = sentencepiece.SentencePieceProcessor(str(tmp_path / "int8/sentencepiece.model"))
+    assert theirs.translate_batch([subwords.encode(text[0][0], out_type=str)])[0].hypotheses[0]
     # Its int8 arithmetic depends on the processor, so the stored weights are judged in fp32.
     theirs = ctranslate2.Translator(str(tmp_path / "int8"), compute_type="float32", intra_threads=1)
-    results = theirs.score_batch(*(pieces.encode(side, out_type=str) for side in text))
+    results = theirs.score_batch(*(subwords.encode(side, out_type=str) for side in text))
     ours = Translator.load(STORED_MODEL).log_probabilities(*text)
     assert [sum(result.log_probs) for result in results] == pytest.approx(ours, rel=0.05, abs=0.3)
 

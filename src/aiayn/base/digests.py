@@ -1,7 +1,8 @@
-"""What a stage's code means, as hashes that comments, docstrings and formatting leave alone.
+"""Making DVC notice the edits that matter: to a stage's code, and to the files of params.yaml.
 
-`configure` writes them for each stage script, and the stages depend on those files and not on the
-source. They are also part of the key under which a training resumes.
+A digest is a hash of code that comments, docstrings and formatting leave alone. `configure` writes
+them for each stage script, and the stages depend on those files and not on the source. They are
+also part of the key under which a training resumes.
 """
 
 import ast
@@ -57,7 +58,8 @@ def code_digests(script: Path, package: Path = PACKAGE, more: Sequence[str] = ()
     def named(files: Iterable[Path]) -> list[tuple[str, Path]]:
         return [(f"src/aiayn/{file.relative_to(package).as_posix()}", file) for file in files]
 
-    found, waiting = {}, [(f"stages/{script.name}", script)]
+    found: Digests = {}
+    waiting = [(f"stages/{script.name}", script)]
     waiting += named(file for dotted in more for file in _modules_along(dotted, package))
     followed: set[str] = set()
     while waiting:
@@ -128,7 +130,9 @@ def _of_data(content: bytes, path: Path) -> _Module:
 
 
 def _parse(source: bytes) -> _Module:
-    tree, imports, strings, finds_itself = ast.parse(source), [], [], False
+    tree = ast.parse(source)
+    imports, strings = [], []
+    finds_itself = False
     for node in ast.walk(tree):
         match node:
             case ast.Import(names):

@@ -8,10 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
-_BAD_PATH = (
-    *(errno.EACCES, errno.EPERM, errno.EROFS, errno.ENOENT),
-    *(errno.EEXIST, errno.EISDIR, errno.ENOTDIR, errno.ENAMETOOLONG),
-)
+_BAD_PATH = ("EACCES", "EPERM", "EROFS", "ENOENT", "EEXIST", "EISDIR", "ENOTDIR", "ENAMETOOLONG")
 
 
 class UserError(Exception):
@@ -23,11 +20,14 @@ class SettingError(UserError):
 
     def __init__(self, key: str, problem: str, owner: str = "", file: str = "") -> None:
         super().__init__(key, problem, owner, file)
-        self.key, self.problem = key, problem
-        self.owner, self.file = owner, file  # the run or pair that it is set for, and where
+        self.key = key
+        self.problem = problem
+        self.owner = owner  # the run or pair that it is set for
+        self.file = file
 
     def __str__(self) -> str:
-        place, owner = self.file and f"{self.file}: ", self.owner and f", as set for {self.owner},"
+        place = f"{self.file}: " if self.file else ""
+        owner = f", as set for {self.owner}," if self.owner else ""
         return f"{place}{self.key}{owner} {self.problem}"
 
     def under(self, section: str, owner: str = "") -> "SettingError":
@@ -55,7 +55,8 @@ def require_at_least(minimum: int, settings: object, *keys: str) -> None:
 
 def require_at_most(maximum: int, settings: object, *keys: str) -> None:
     for key in keys:
-        if not (value := getattr(settings, key)) <= maximum:
+        value = getattr(settings, key)
+        if not value <= maximum:
             raise SettingError(key, f"is {value}, but must be at most {maximum}")
 
 
@@ -81,18 +82,19 @@ def clean_exit() -> Iterator[None]:
     try:
         yield
     except UserError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2)
+        _fail(error)
     except KeyboardInterrupt as stop:
         sys.exit(128 + (signal.SIGTERM if isinstance(stop, Terminated) else signal.SIGINT))
     except OSError as error:
         where = f" at {error.filename}" if error.filename else ""
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            print(
-                f"error: the disk is full{where}. Free some space and run again.", file=sys.stderr
-            )
-        elif error.errno in _BAD_PATH and where:
-            print(f"error: {error.strerror}{where}. Check that path.", file=sys.stderr)
-        else:
-            raise
-        sys.exit(2)
+        cause = errno.errorcode.get(error.errno or 0)
+        if cause in ("ENOSPC", "EDQUOT"):
+            _fail(f"the disk is full{where}. Free some space and run again.")
+        if cause in _BAD_PATH and where:
+            _fail(f"{error.strerror}{where}. Check that path.")
+        raise
+
+
+def _fail(message: object) -> None:
+    print(f"error: {message}", file=sys.stderr)
+    sys.exit(2)

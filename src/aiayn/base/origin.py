@@ -3,20 +3,12 @@
 import os
 import platform
 import subprocess
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 from typing import TypedDict
 
-LIBRARIES = (
-    "aiayn",
-    "torch",
-    "numpy",
-    "sentencepiece",
-    "sacrebleu",
-    "sacremoses",
-    "dvc",
-    "mlflow",
-)
+LIBRARIES = "aiayn torch numpy sentencepiece sacrebleu sacremoses dvc mlflow"
 CODE = ("src", "stages", "dvc.yaml")
 PACKAGE = Path(__file__).resolve().parents[1]
 # pyproject.toml puts a checkout's own files into the wheel.
@@ -47,11 +39,9 @@ def _git(*arguments: str) -> str | None:
 
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
-    for library in LIBRARIES:
-        try:
+    for library in LIBRARIES.split():
+        with suppress(metadata.PackageNotFoundError):
             found[library] = metadata.version(library)
-        except metadata.PackageNotFoundError:
-            continue
     return found
 
 

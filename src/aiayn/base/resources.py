@@ -26,8 +26,10 @@ def require_disk(needs: Mapping[Path, int], purpose: str) -> None:
     by_disk: Counter[int] = Counter()
     for folder, size in needs.items():
         place = next(path for path in (folder, *folder.resolve().parents) if path.exists())
-        by_disk[disk := place.stat().st_dev] += size
-        if by_disk[disk] > (free := shutil.disk_usage(place).free):
+        disk = place.stat().st_dev
+        by_disk[disk] += size
+        free = shutil.disk_usage(place).free
+        if by_disk[disk] > free:
             raise UserError(
                 f"{purpose} needs about {size_text(by_disk[disk])} on the disk of {folder}, which "
                 f"has {size_text(free)} free. Free some space and run again."
@@ -38,9 +40,8 @@ def memory_limit() -> int:
     """The most that this process could hold now, within any limit of a scheduler or container."""
     limits = [os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES")]
     with suppress(OSError, IndexError):
-        limits.append(
-            _bytes("/proc/meminfo", "MemAvailable") + _bytes("/proc/self/status", "VmRSS")
-        )
+        in_use = _bytes("/proc/self/status", "VmRSS")
+        limits.append(in_use + _bytes("/proc/meminfo", "MemAvailable"))
     for group in _control_groups("memory"):
         for name in ("memory.max", "memory.limit_in_bytes"):
             with suppress(OSError, ValueError):  # A group without a limit says "max".
@@ -49,7 +50,7 @@ def memory_limit() -> int:
 
 
 def cores() -> int:
-    """Those that this process may use, which a scheduler or a container can make fewer."""
+    """Those that this process may use. `joblib.cpu_count` would miss a nested cgroup's quota."""
     limits = [len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1]
     for group in _control_groups("cpu"):
         for names in (["cpu.max"], ["cpu.cfs_quota_us", "cpu.cfs_period_us"]):
@@ -70,7 +71,8 @@ def _control_groups(controller: str) -> Iterator[Path]:
     for line in membership.read_text().splitlines() if membership.exists() else []:
         _, controllers, name = line.split(":", 2)
         if not controllers or controller in controllers.split(","):
-            group, root = Path(name.lstrip("/")), _CGROUPS / controller if controllers else _CGROUPS
+            group = Path(name.lstrip("/"))
+            root = _CGROUPS / controller if controllers else _CGROUPS
             yield from (root / level for level in (group, *group.parents))
 
 

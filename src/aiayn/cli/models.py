@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -24,16 +25,17 @@ if TYPE_CHECKING:
 
 
 def add_commands(commands: Commands) -> None:
-    def with_model(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
+    own = "default: the model's own"
+
+    def with_model(command: Callable[[Arguments], None]) -> argparse.ArgumentParser:
+        parser = add(commands, command)
         parser.add_argument("model", type=Path, help="a folder such as work/models/base-en-de")
+        if command is not export:
+            text = "run the model folder's architecture.py, if it has one"
+            parser.add_argument("--trust-code", action="store_true", help=text)
         return parser
 
-    def with_code(parser: argparse.ArgumentParser) -> argparse.ArgumentParser:
-        text = "run the model folder's architecture.py, if it has one"
-        parser.add_argument("--trust-code", action="store_true", help=text)
-        return with_model(parser)
-
-    parser, own = with_code(add(commands, translate)), "default: the model's own"
+    parser = with_model(translate)
     parser.add_argument("more", nargs="*", default=[], metavar="FILE", help="default: stdin")
     parser.add_argument("--beam-size", type=int, help=own)
     parser.add_argument("--alpha", type=float, help=f"the length penalty ({own})")
@@ -55,20 +57,20 @@ def add_commands(commands: Commands) -> None:
     )
     _add_text_options(parser)
 
-    parser = with_code(add(commands, likelihood))
+    parser = with_model(likelihood)
     parser.add_argument("source", help="a file, or - for stdin")
     parser.add_argument("target", help="a file with as many lines")
     parser.add_argument("--json", action="store_true", help="print JSON Lines, with token counts")
     _add_text_options(parser)
 
-    parser = with_code(add(commands, attention))
+    parser = with_model(attention)
     parser.add_argument("sentence")
     parser.add_argument("-o", "--output", type=Path, required=True, help=".html, .svg or .png")
-    parser.add_argument("--translation", help="default: the model's own")
+    parser.add_argument("--translation", help=own)
     parser.add_argument("--layer", type=positive, help="in an image, only this one")
     parser.add_argument("--head", type=positive, help="in an image, only this one")
 
-    parser = with_model(add(commands, export))
+    parser = with_model(export)
     parser.add_argument("--format", required=True, choices=["ctranslate2", "transformers"])
     parser.add_argument("-o", "--output", type=Path, required=True, help="a new or empty folder")
     parser.add_argument("--int8", action="store_true", help="for CTranslate2: 8-bit weights")
@@ -95,7 +97,7 @@ def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Charse
     folders = [arguments.model, *arguments.ensemble]
     ensemble = Ensemble.load(folders, trust_code=arguments.trust_code, int8=int8)
     with as_options():
-        return ensemble, Charset(tuple(ensemble.pair.split("-")), arguments.encoding)
+        return ensemble, Charset(ensemble.languages, arguments.encoding)
 
 
 def translate(arguments: Arguments) -> None:
@@ -150,7 +152,8 @@ def likelihood(arguments: Arguments) -> None:
 
 def attention(arguments: Arguments) -> None:
     """Show the three uses of attention on one sentence, as a web page or an image."""
-    output, chosen = arguments.output, (arguments.layer, arguments.head)
+    output = arguments.output
+    chosen = arguments.layer, arguments.head
     kind = output.suffix.lower().lstrip(".")
     if kind not in ("html", "svg", "png"):
         raise UserError(f"{output} must end in .html, .svg or .png.")

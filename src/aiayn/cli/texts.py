@@ -3,6 +3,7 @@
 import sys
 from collections import Counter
 from itertools import islice
+from typing import Any
 
 from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress, say, warn
@@ -20,13 +21,16 @@ from aiayn.cli.arguments import (
 
 PAIRS_AT_ONCE = 50_000  # A smaller corpus that proves faulty prints nothing.
 MAX_SCORED_CHARACTERS = 100_000  # in a line
-_SCORES = {
+_COLUMNS = {
+    "output": "output",
     "sacrebleu": "sacreBLEU",
     "chrf": "chrF",
     "bleu_tokenized": "BLEU, tokenised",
     "bleu_compound_split": "compounds split",
     "exact_match": "exact",
     "wer": "WER",
+    "half_interval": "± 95%",
+    "p_value": "p",
 }
 
 
@@ -80,41 +84,44 @@ def score(arguments: Arguments) -> None:
     names, language, tokenize = arguments.more, arguments.language, arguments.tokenize
     with as_options():
         metrics.sacrebleu_for(language, tokenize)
-    texts = _read_aligned([*arguments.reference, *names], len(arguments.reference), arguments)
-    references, outputs, results = texts[: -len(names)], texts[-len(names) :], []
+    references, outputs = _read_aligned(arguments)
+    results: list[dict[str, Any]] = []
     with Progress("scoring", "files", len(names)) as progress:
         for name, lines in zip(names, outputs, strict=True):
             scores = metrics.score(lines, references[0], language, None, references[1:], tokenize)
             results.append({"output": name, **scores})
             progress.advance()
-    tests = metrics.paired_bootstrap(outputs, references, language, tokenize) if outputs[1:] else []
-    for result, test in zip(results, tests, strict=False):
-        result |= test
+    if len(outputs) > 1:
+        tests = metrics.paired_bootstrap(outputs, references, language, tokenize)
+        results = [result | test for result, test in zip(results, tests, strict=True)]
     if arguments.json:
         print_json(results, indent=2)
         return
-    rows = [["output", *_SCORES.values()]]
-    rows += [[str(r["output"]), *(f"{r[key]:.2f}" for key in _SCORES)] for r in results]
-    if tests:
-        rows[0] += ["± 95%", "p"]
-        for row, test in zip(rows[1:], tests, strict=True):
-            row += [f"{test['half_interval']:.2f}", f"{p:.4f}" if (p := test["p_value"]) else ""]
-    print_columns(rows)
+    columns = {key: title for key, title in _COLUMNS.items() if key in results[0]}
+    rows = [[_cell(key, result[key]) for key in columns] for result in results]
+    print_columns([list(columns.values()), *rows])
     print(f"\nsacreBLEU: {results[0]['signature']}")
-    if tests:
-        print(
-            f"± and p: of sacreBLEU, against the first output, from {metrics.RESAMPLES:,} resamples"
-        )
+    if len(outputs) > 1:
+        resamples = f"{metrics.RESAMPLES:,} resamples"
+        print(f"± and p: of sacreBLEU, against the first output, from {resamples}")
 
 
-def _read_aligned(names: list[str], references: int, arguments: Arguments) -> list[list[str]]:
-    """The files' lines, as many of each. The first so many files are references."""
+def _cell(key: str, value: str | float | None) -> str:
+    if not isinstance(value, int | float):
+        return value or ""
+    return f"{value:.4f}" if key == "p_value" else f"{value:.2f}"
+
+
+def _read_aligned(arguments: Arguments) -> tuple[list[list[str]], list[list[str]]]:
+    """The references' lines and the outputs', as many of each."""
     from aiayn.corpus.encodings import Charset
     from aiayn.corpus.lines import read_lines
     from aiayn.corpus.streams import named
 
     with as_options():
         charset = Charset((arguments.language,), arguments.encoding)
+    names = [*arguments.reference, *arguments.more]
+    references = len(arguments.reference)
     texts = [list(read_lines(named(name), charset)) for name in names]
     count = len(texts[0])
     for number, (name, lines) in enumerate(zip(names, texts, strict=True)):
@@ -130,7 +137,8 @@ def _read_aligned(names: list[str], references: int, arguments: Arguments) -> li
                 f"{named(name)}, line {long[0]}: longer than the limit of "
                 f"{MAX_SCORED_CHARACTERS:,} characters. Give each sentence a line of its own."
             )
-    return [[*lines, *[""] * count][:count] for lines in texts]
+    texts = [lines[:count] + [""] * (count - len(lines)) for lines in texts]
+    return texts[:references], texts[references:]
 
 
 def score_trees(arguments: Arguments) -> None:
@@ -145,7 +153,8 @@ def score_trees(arguments: Arguments) -> None:
     scores = evalb.score_files(named(arguments.gold), named(arguments.test), rules, charset)
     left_out = {"no parse": scores["skipped"], "other words than the gold tree": scores["errors"]}
     for cause, numbers in left_out.items():
-        if listed := ", ".join(map(str, numbers[:20])) + ", …" * (len(numbers) > 20):
+        if numbers:
+            listed = ", ".join(map(str, numbers[:20])) + (", …" if len(numbers) > 20 else "")
             warn(f"{len(numbers):,} sentence(s) have {cause}, and are left out: {listed}.")
     if arguments.json:
         print_json(scores, indent=2)

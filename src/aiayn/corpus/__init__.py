@@ -1,1 +1,1 @@
-"""From addresses or a grammar to clean, aligned text."""
+"""From published datasets, users' files or a grammar to clean, aligned text."""

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import regex
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
@@ -13,9 +14,9 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import warn_once
 from aiayn.corpus.formats.columns import Request
 from aiayn.corpus.languages import is_known, script_of
-from aiayn.corpus.lines import Pair, chunks
+from aiayn.corpus.lines import Pair, chunks, pair_size
 
-SHORTEST, WINDOW, STRIDE = 16, 40, 10  # pairs
+SHORTEST, WINDOW, STRIDE = 16, 40, 10  # in pairs, of the search for a shift
 LARGEST_OFFSET = 50
 # Crawled corpora have short shifted stretches. So many pairs, or this share, are a fault.
 MOST_SHIFTED, MOST_SHIFTED_SHARE = 200, 0.01
@@ -51,11 +52,12 @@ def checked(pairs: Iterable[Pair], where: str, unit: str, request: Request) -> I
 
     `unit` is what a message counts in: lines, or pairs.
     """
-    first, shifted, count = None, 0, 0
+    first = None  # the first shift
+    shifted = count = 0
     unrelated: list[int] = []
     # In another task, such as summarising, the lengths need not go together.
     is_translation = all(map(is_known, request.languages))
-    for chunk in chunks(pairs, lambda pair: len(pair[0]) + len(pair[1])):
+    for chunk in chunks(pairs, pair_size):
         sample = chunk[:: max(len(chunk) // _SAMPLE_PAIRS, 1)]
         if not count:
             _warn_if_processed(sample, where)
@@ -171,8 +173,6 @@ def _require_direction(sample: list[Pair], where: str, request: Request) -> None
 
 def _share_in(script: str, text: str) -> float:
     """Of the text's letters. A script that Unicode does not name has none."""
-    import regex
-
     classes = "".join(rf"\p{{Script={name}}}" for name in _SCRIPTS.get(script, script).split())
     letters = "".join(filter(str.isalpha, text))
     try:

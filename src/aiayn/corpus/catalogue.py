@@ -48,7 +48,7 @@ class Dataset:
     pairs: list[str]  # empty if any will do
     dev_name: str
     test_name: str
-    tokens_per_sentence: int  # roughly, like the next: both serve only for estimates
+    tokens_per_sentence: int  # This and the next are rough, and serve only for estimates.
     bytes_per_pair: int
     more_tests: dict[str, str] = field(default_factory=dict)  # their splits, and their names
     grammar: dict[str, int] = field(default_factory=dict)  # the limits of `demo_split`
@@ -74,13 +74,13 @@ class Dataset:
         if self.synthetic:
             source, target = pair.split("-")
             yield from ((s.text[source], s.text[target]) for s in demo_split(split, **self.grammar))
-        for part in (part for part in self.parts_of(pair) if part.split == split):
+        for part in self.parts_of(pair):
+            if part.split != split:
+                continue
             names = part.names(pair)
             files = {name: fetch(self._copies(name), cache, accepted) for name in dict(names)}
-            sides = [
-                Member(files[name], member) if member else files[name] for name, member in names
-            ]
-            yield from _read_part(part, sides[0], sides[1])
+            sides = (Member(files[file], name) if name else files[file] for file, name in names)
+            yield from _read_part(part, *sides)
 
     def _copies(self, name: str) -> list[RemoteFile]:
         entry = self.files[name]
@@ -99,7 +99,8 @@ def _read_part(part: Part, source: Source, target: Source) -> Iterator[Pair]:
     if part.member.endswith(".sgm"):
         pairs = zip(_segments(source, part), _segments(target, part), strict=True)
     count = 0
-    for count, pair in enumerate(pairs, start=1):  # noqa: B007
+    for pair in pairs:
+        count += 1
         yield pair
     _check_count(source, count, part)
 

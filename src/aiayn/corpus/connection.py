@@ -74,8 +74,8 @@ def _pool_for(url: str) -> urllib3.PoolManager:
     """Only the environment names proxies. Asking macOS for its own can crash a forked process."""
     trusted = ssl.create_default_context()
     trusted.load_verify_locations(certifi.where())  # python.org's Python for macOS has no roots.
-    address, proxies = urllib3.util.parse_url(url), urllib.request.getproxies_environment()
-    proxy = proxies.get(address.scheme or "")
+    address = urllib3.util.parse_url(url)
+    proxy = urllib.request.getproxies_environment().get(address.scheme or "")
     if not proxy or urllib.request.proxy_bypass_environment(address.netloc):  # type: ignore[attr-defined]
         return urllib3.PoolManager(ssl_context=trusted)
     try:

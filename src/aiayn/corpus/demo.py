@@ -48,7 +48,8 @@ _VOWEL = "[aeiouâéœh]"
 SEED = 2017
 SPLITS = {"dev": (0, 500), "test": (500, 1000), "train": (1000, 13_000)}
 
-# The demo grammar has all their words, and the last two are like Multi30k's captions.
+# Written for this project, so that a report may show their translations. The grammar has all their
+# words, and the last two are like Multi30k's captions.
 SENTENCES = {
     "en": (
         "The woman says that the dog sees a small child.",
@@ -77,23 +78,23 @@ class Word:
     fr: Forms
 
 
-class Chance(random.Random):
+class DemoRandom(random.Random):
     """A source of random numbers, which also says how far into each list of words to reach."""
 
     words: int | None = None
 
 
-def choose(rng: random.Random, options: list[T]) -> T:
+def _choose(rng: random.Random, options: list[T]) -> T:
     # Only `random()` is promised to give the same numbers in every version of Python.
     return options[int(rng.random() * len(options))]
 
 
-def draw(rng: Chance, kind: str) -> Word:
+def _draw(rng: DemoRandom, kind: str) -> Word:
     """Draw a word by Zipf's law, then one of its right translations into each language."""
     entries = _lexicon()[kind][: rng.words]
     point = rng.random() * _cumulative_weights(len(entries))[-1]
     entry = entries[bisect_left(_cumulative_weights(len(entries)), point)]
-    return Word(*(choose(rng, alternatives) for alternatives in entry))
+    return Word(*(_choose(rng, alternatives) for alternatives in entry))
 
 
 @cache
@@ -118,7 +119,7 @@ def _parse(line: str) -> list[list[Forms]]:
 
 def _invent_stem(rng: random.Random) -> str:
     consonants, vowels = list("bdfgklmnprtv"), list("aeiou")
-    return "".join(choose(rng, letters) for letters in (consonants, vowels) * 2 + (consonants,))
+    return "".join(_choose(rng, letters) for letters in (consonants, vowels) * 2 + (consonants,))
 
 
 def _invent_noun(rng: random.Random) -> str:
@@ -127,8 +128,8 @@ def _invent_noun(rng: random.Random) -> str:
     if rng.random() < 0.5:
         de, fr = _invent_stem(rng), _invent_stem(rng)
     de = de.capitalize()
-    german = choose(rng, [f"m {de} {de}e", f"f {de}e {de}en", f"n {de} {de}er"])
-    return f"{en} {en}s | {german} | {choose(rng, [f'm {fr}', f'f {fr}e'])}"
+    german = _choose(rng, [f"m {de} {de}e", f"f {de}e {de}en", f"n {de} {de}er"])
+    return f"{en} {en}s | {german} | {_choose(rng, [f'm {fr}', f'f {fr}e'])}"
 
 
 @dataclass(frozen=True)
@@ -163,16 +164,17 @@ class Sentence:
 _NOTHING = Phrase("", "", "")
 
 
-def sentence(rng: Chance) -> Sentence:
+def _sentence(rng: DemoRandom) -> Sentence:
     """S -> clause | clause conjunction clause | subject "says that" clause"""
     kind = rng.random()
     subject = _noun_phrase(rng, "beings", "nominative", may_nest=kind < 0.8)
     if kind < 0.9:
-        tail = _subordinate(rng, draw(rng, "conjunctions")) if kind >= 0.8 else _NOTHING
+        tail = _subordinate(rng, _draw(rng, "conjunctions")) if kind >= 0.8 else _NOTHING
         verb = _predicate(rng, subject.plural, may_nest=kind < 0.8, tail=tail.tree)
     else:
         tail = _subordinate(rng, Word(("that",), ("dass",), ("que",)))
-        word, plural = draw(rng, "reporting"), subject.plural
+        word = _draw(rng, "reporting")
+        plural = subject.plural
         tree = f"(VP {_finite(word, plural)} {tail.tree})"
         verb = Predicate(tree, word.fr[plural], word.de[plural], "", "")
     if verb.adverb and rng.random() < 0.4:  # Either order is right, and the verb stays second.
@@ -190,7 +192,7 @@ def sentence(rng: Chance) -> Sentence:
     return Sentence({language: _punctuate(words) for language, words in text.items()}, tree)
 
 
-def _subordinate(rng: Chance, conjunction: Word) -> Phrase:
+def _subordinate(rng: DemoRandom, conjunction: Word) -> Phrase:
     subject = _noun_phrase(rng, "beings", "nominative")
     verb = _predicate(rng, subject.plural)
     return Phrase(
@@ -200,13 +202,13 @@ def _subordinate(rng: Chance, conjunction: Word) -> Phrase:
     )
 
 
-def _predicate(rng: Chance, plural: bool, may_nest: bool = False, tail: str = "") -> Predicate:
+def _predicate(rng: DemoRandom, plural: bool, may_nest: bool = False, tail: str = "") -> Predicate:
     """VP -> [modal] verb [object] [preposition phrase] [adverb]"""
-    kind = choose(rng, ["transitive"] * 3 + ["intransitive"] * 2 + ["dative"])
-    verb = draw(rng, kind)
+    kind = _choose(rng, ["transitive"] * 3 + ["intransitive"] * 2 + ["dative"])
+    verb = _draw(rng, kind)
     parts = []
     if kind == "transitive":
-        parts.append(_noun_phrase(rng, choose(rng, ["things", "things", "beings"]), "accusative"))
+        parts.append(_noun_phrase(rng, _choose(rng, ["things", "things", "beings"]), "accusative"))
     elif kind == "dative":
         parts.append(_noun_phrase(rng, "beings", "dative"))
     if may_nest and rng.random() < 0.3:
@@ -214,12 +216,13 @@ def _predicate(rng: Chance, plural: bool, may_nest: bool = False, tail: str = ""
     adverb = ""
     rest = " ".join(part.de for part in parts)
     if rng.random() < 0.25:
-        word = draw(rng, "adverbs")
+        word = _draw(rng, "adverbs")
         adverb = word.de[0]
         parts.append(Phrase(f"(ADVP (RB {word.en[0]}))", "", word.fr[0]))
-    tree, fr = " ".join(part.tree for part in parts), " ".join(part.fr for part in parts)
+    tree = " ".join(part.tree for part in parts)
+    fr = " ".join(part.fr for part in parts)
     if rng.random() < 0.2:
-        modal = draw(rng, "modals")
+        modal = _draw(rng, "modals")
         tree = f"(VP (MD {modal.en[plural]}) (VP (VB {verb.en[1]}) {tree} {tail}))"
         fr = f"{modal.fr[plural]} {verb.fr[2]} {fr}"
         return Predicate(tree, fr, modal.de[plural], adverb, f"{rest} {verb.de[1]}")
@@ -231,22 +234,22 @@ def _finite(verb: Word, plural: bool) -> str:
     return f"({'VBP' if plural else 'VBZ'} {verb.en[plural]})"
 
 
-def _preposition_phrase(rng: Chance) -> Phrase:
-    word = draw(rng, "prepositions")
-    noun = _noun_phrase(rng, choose(rng, ["things", "beings"]), case=word.de[1])
-    return Phrase(
-        f"(PP (IN {word.en[0]}) {noun.tree})", f"{word.de[0]} {noun.de}", f"{word.fr[0]} {noun.fr}"
-    )
+def _preposition_phrase(rng: DemoRandom) -> Phrase:
+    word = _draw(rng, "prepositions")
+    noun = _noun_phrase(rng, _choose(rng, ["things", "beings"]), case=word.de[1])
+    tree = f"(PP (IN {word.en[0]}) {noun.tree})"
+    return Phrase(tree, f"{word.de[0]} {noun.de}", f"{word.fr[0]} {noun.fr}")
 
 
-def _noun_phrase(rng: Chance, kind: str, case: str, may_nest: bool = False) -> Phrase:
+def _noun_phrase(rng: DemoRandom, kind: str, case: str, may_nest: bool = False) -> Phrase:
     """NP -> name | article [adjective] noun [relative clause]"""
     if kind == "beings" and rng.random() < 0.1:
-        name = draw(rng, "names").en[0]
+        name = _draw(rng, "names").en[0]
         return Phrase(f"(NP (NNP {name}))", name, name)
-    noun, plural = draw(rng, kind), rng.random() < 0.3
-    article = choose(rng, ["the", "the", "the", "a", "a", "this"])
-    adjective = draw(rng, "adjectives") if rng.random() < 0.35 else None
+    noun = _draw(rng, kind)
+    plural = rng.random() < 0.3
+    article = _choose(rng, ["the", "the", "the", "a", "a", "this"])
+    adjective = _draw(rng, "adjectives") if rng.random() < 0.35 else None
     modifier = f"(JJ {adjective.en[0]})" if adjective else ""
     head = f"({'NNS' if plural else 'NN'} {noun.en[plural]})"
     tree = f"(NP (DT {_ENGLISH_ARTICLES[article][plural]}) {modifier} {head})"
@@ -303,8 +306,9 @@ def _punctuate(words: str) -> str:
 def demo_split(
     split: str, words: int | None = None, longest: int | None = None, evaluated: int | None = None
 ) -> Iterator[Sentence]:
-    """With only the commonest `words` of each kind, and at most `longest` English words.
+    """The splits share no English sentence.
 
+    They have only the commonest `words` of each kind, and at most `longest` English words.
     The dev and test sets have at most `evaluated` sentences.
     """
     sentences = islice(_distinct_sentences(words, longest), *SPLITS[split])
@@ -312,10 +316,11 @@ def demo_split(
 
 
 def _distinct_sentences(words: int | None, longest: int | None) -> Iterator[Sentence]:
-    rng, seen = Chance(SEED), set()
+    rng = DemoRandom(SEED)
     rng.words = words
+    seen = set()
     while True:
-        drawn = sentence(rng)
+        drawn = _sentence(rng)
         english = drawn.text["en"]
         if english not in seen and (longest is None or len(english.split()) <= longest):
             seen.add(english)

@@ -18,9 +18,8 @@ from aiayn.base.resources import file_lock
 ATTEMPTS = 5
 PAUSE_SECONDS = 2  # before a broken transfer goes on; those between requests double from it
 PATIENCE_SECONDS = 1_800  # If an address would take longer, the others are tried first.
-
-BLOCK_BYTES = 1 << 20
 TRIAL_SECONDS = 30  # after which an address may be judged slow
+BLOCK_BYTES = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -63,9 +62,8 @@ def fetch(
             kept = _aside(remote, cache, "untrusted")
             if accepted and kept.exists() and not _mismatch(kept, remote, accepted):
                 kept.replace(cache / remote.name)
-        found = _first_whole(copies, cache, accepted) or _download(
-            copies, cache, accepted, attempts
-        )
+        found = _first_whole(copies, cache, accepted)
+        found = found or _download(copies, cache, accepted, attempts)
         for remote, kind in product(copies, ("partial", "untrusted")):
             _aside(remote, cache, kind).unlink(missing_ok=True)
         return found
@@ -75,9 +73,11 @@ def _download(
     copies: Sequence[RemoteFile], cache: Path, accepted: Collection[str], attempts: int
 ) -> Path:
     """Each address in turn, and then those that were left for being slow, the fastest first."""
-    untried, slow, failures = list(copies), dict[RemoteFile, float](), []
+    untried = list(copies)
+    slow: dict[RemoteFile, float] = {}  # the seconds that each would still take
+    failures = []
     while untried or slow:
-        patience = PATIENCE_SECONDS if untried and (untried[1:] or slow) else math.inf
+        patience = PATIENCE_SECONDS if untried and len(untried) + len(slow) > 1 else math.inf
         remote = untried.pop(0) if untried else min(slow, key=lambda one: slow[one])
         slow.pop(remote, None)
         try:
@@ -100,7 +100,7 @@ def bytes_to_fetch(copies: Sequence[RemoteFile], cache: Path) -> int:
     folders = [folder for folder in (_mirror(), cache) if folder]
     if any((folder / remote.name).is_file() for folder in folders for remote in copies):
         return 0
-    return max(copies[0].size - size_of(_aside(copies[0], cache, "partial")), 0)
+    return max(copies[0].size - _size_of(_aside(copies[0], cache, "partial")), 0)
 
 
 def _mirror() -> Path | None:
@@ -126,7 +126,8 @@ def _first_whole(
 
 
 def _mismatch(path: Path, remote: RemoteFile, accepted: Collection[str]) -> str | None:
-    if (found := file_sha256(path)) in (remote.sha256, *map(str.lower, accepted)):
+    found = file_sha256(path)
+    if found in (remote.sha256, *map(str.lower, accepted)):
         return None
     return (
         f"its sha256 is {found}, not {remote.sha256} "
@@ -144,13 +145,16 @@ def _persist(
     remote: RemoteFile, cache: Path, accepted: Collection[str], attempts: int, patience: float
 ) -> Path:
     """Resume at one address until it has broken `attempts` times in a row without progress."""
-    partial, failed, furthest = _aside(remote, cache, "partial"), 0, 0
+    partial = _aside(remote, cache, "partial")
+    failed = furthest = 0
     while True:
         try:
-            continued = transfer(remote, partial, patience, attempts, PAUSE_SECONDS)
+            continued = _transfer(remote, partial, patience, attempts)
             if not (problem := _mismatch(partial, remote, accepted)):
                 return partial.replace(cache / remote.name)
-            if (size := size_of(partial)) > remote.size // 2:  # The user may yet accept it.
+            size = _size_of(partial)
+            is_plausible = size > remote.size // 2
+            if is_plausible:  # The user may yet accept it.
                 partial.replace(_aside(remote, cache, "untrusted"))
             partial.unlink(missing_ok=True)
             if continued:  # The earlier bytes may be to blame.
@@ -158,24 +162,23 @@ def _persist(
                 failed += 1
                 if failed <= attempts:
                     continue
-            short = f"only {size:,} of {remote.size:,} bytes arrived, and " * (size < remote.size)
-            raise (Refusal if size > remote.size // 2 else TransferError)(short + problem)
+            if size < remote.size:
+                problem = f"only {size:,} of {remote.size:,} bytes arrived, and {problem}"
+            raise Refusal(problem) if is_plausible else TransferError(problem)
         except TransferError as error:
-            failed = 1 if size_of(partial) > furthest else failed + 1
-            furthest = max(furthest, size_of(partial))
+            failed = 1 if _size_of(partial) > furthest else failed + 1
+            furthest = max(furthest, _size_of(partial))
             if isinstance(error, Refusal) or failed >= attempts:
                 raise
             warn(f"{remote.url} could not be downloaded: {error}. Going on in {PAUSE_SECONDS} s.")
             time.sleep(PAUSE_SECONDS)
 
 
-def size_of(path: Path) -> int:
+def _size_of(path: Path) -> int:
     return path.stat().st_size if path.exists() else 0
 
 
-def transfer(
-    remote: RemoteFile, partial: Path, patience: float, attempts: int, pause: float
-) -> bool:
+def _transfer(remote: RemoteFile, partial: Path, patience: float, attempts: int) -> bool:
     """Return whether bytes that `partial` already had were kept.
 
     If the rest would take over `patience` seconds, it stops with `TooSlow`.
@@ -184,9 +187,9 @@ def transfer(
 
     from aiayn.corpus.connection import Unanswered, answer_of, get
 
-    start = size_of(partial)
+    start = _size_of(partial)
     try:
-        with get(remote.url, start, attempts, pause) as response:
+        with get(remote.url, start, attempts, PAUSE_SECONDS) as response:
             if start and response.status == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return True  # There is nothing after what we have.
             if response.status >= HTTPStatus.MULTIPLE_CHOICES:
@@ -206,20 +209,22 @@ def transfer(
 
 def _receive_anew(response: Any, remote: RemoteFile, partial: Path, patience: float) -> None:
     """The server starts from the first byte. What we have stays until the answer proves no less."""
-    fresh, enough = partial.with_suffix(".fresh"), min(size_of(partial), remote.size)
+    enough = min(_size_of(partial), remote.size)
+    fresh = partial.with_suffix(".fresh")
     fresh.unlink(missing_ok=True)
     try:
         _receive(response, remote, fresh, patience)
-        if size_of(fresh) < enough:
-            raise TransferError(f"only {size_of(fresh):,} of {remote.size:,} bytes arrived")
+        if _size_of(fresh) < enough:
+            raise TransferError(f"only {_size_of(fresh):,} of {remote.size:,} bytes arrived")
     finally:
-        if size_of(fresh) >= enough:
+        if _size_of(fresh) >= enough:
             fresh.replace(partial)
         fresh.unlink(missing_ok=True)
 
 
 def _receive(response: Any, remote: RemoteFile, path: Path, patience: float) -> None:
-    start, started = size_of(path), time.monotonic()
+    start = _size_of(path)
+    started = time.monotonic()
     # A file that was released anew has another size, and may still be accepted.
     size = remote.size if response.length_remaining is None else start + response.length_remaining
     with path.open("ab") as file, Progress(remote.name, "bytes", size, start) as progress:

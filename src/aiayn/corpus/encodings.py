@@ -28,7 +28,10 @@ def setting(key: str) -> str:
 
 @dataclass(frozen=True)
 class Charset:
-    """Besides Unicode, a file may be in `encoding`, or else in one that suits the `languages`."""
+    """What is known of a file's encoding.
+
+    Besides Unicode, it may be in `encoding`, or else in one that suits the `languages`.
+    """
 
     languages: tuple[str, ...] = ()
     encoding: str | None = None
@@ -76,7 +79,9 @@ DETECTED = Charset()
 
 def text_blocks(source: Source, charset: Charset) -> Iterator[str]:
     """Without a byte-order mark. The text before a fault comes out before the error."""
-    decoder, encoding, lines = None, "UTF-8", 1
+    decoder = None
+    encoding = "UTF-8"
+    lines = 1
     legacy_line = 0  # the first that is not UTF-8, if the file's encoding is a guess
     with open_bytes(source) as file:
         while (block := file.read1(BLOCK_BYTES)) or decoder:

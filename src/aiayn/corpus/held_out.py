@@ -1,6 +1,6 @@
 """Dev and test sets out of training text: drawing them, and finding them again by their hashes.
 
-Each takes one pass and bounded memory.
+Also what training text gives away of those sets. Each takes one pass and bounded memory.
 """
 
 import hashlib
@@ -18,20 +18,19 @@ from aiayn.corpus.lines import Pair
 from aiayn.corpus.settings import CorpusSettings
 
 LARGEST_SHARE = 10  # A split takes at most one pair in so many.
+LEAKING = "with a dev or test source"  # why a training pair is dropped
 DRAW_ANEW = "To draw new sets, whose scores do not compare with the old, change data.split_seed."
 
 Sets = dict[str, list[Pair]]  # by split
 Hashes = dict[str, list[str]]  # the same, with "<hash of the source> <hash of the target>"
 
-LEAKING = "with a dev or test source"  # why a training pair is dropped
-
 
 def draw(pairs: Iterable[Pair], splits: Sequence[str], size: int, seed: int) -> Sets:
     """The pairs whose sources have the lowest seeded hashes, one pair for each source."""
-    enough, salt = LARGEST_SHARE * size, f"{seed} "
+    enough = LARGEST_SHARE * size
     lowest: dict[str, Pair] = {}
     for pair in pairs:
-        lowest.setdefault(_hash(salt + pair[0]), pair)
+        lowest.setdefault(_hash(f"{seed} {pair[0]}"), pair)
         if len(lowest) > 2 * enough:
             lowest = dict(sorted(lowest.items())[:enough])
     if len(lowest) <= len(splits):
@@ -160,12 +159,10 @@ class Overlap:
     def counting(self, pairs: Iterable[Pair]) -> Iterator[Pair]:
         for source, target in pairs:
             self.copies += source == target
-            self._count(folded(source), target)
+            key = folded(source)
+            for split, targets in self._targets.get(key, {}).items():
+                if folded(target) in targets:
+                    self.pairs[split] += 1
+                else:
+                    self.sources[split].add(key)
             yield source, target
-
-    def _count(self, source: str, target: str) -> None:
-        for split, targets in self._targets.get(source, {}).items():
-            if folded(target) in targets:
-                self.pairs[split] += 1
-            else:
-                self.sources[split].add(source)

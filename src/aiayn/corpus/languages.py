@@ -66,9 +66,10 @@ def split_tag(words: Sequence[str], named_in: tuple[str, ...] = ()) -> tuple[Tag
     """
     for length in range(min(len(words), _LONGEST_NAME_WORDS), 0, -1):
         if code := _languages(named_in).get(" ".join(words[:length])):
-            tag, rest = _parsed(code), list(words[length:])
+            tag = _parsed(code)
+            rest = list(words[length:])
             while rest and (rest[0] in _subtags() or _OTHER_REGION.fullmatch(rest[0])):
-                tag, rest = tag._replace(**_subtags().get(rest[0], {})), rest[1:]
+                tag = tag._replace(**_subtags().get(rest.pop(0), {}))
             return tag, rest
     return None, list(words)
 

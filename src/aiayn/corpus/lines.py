@@ -1,8 +1,12 @@
-"""Reading text by line. Where a file has LF, nothing else ends one, so that pairs stay aligned."""
+"""Text by line, and in chunks of lines.
+
+Where a file has LF, nothing else ends a line, so that pairs stay aligned.
+"""
 
 import io
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, zip_longest
 from queue import Empty, Queue
@@ -17,13 +21,12 @@ MAX_LINE_CHARACTERS = 1_000_000
 # WMT's SGML is not XML. As in sacreBLEU, a segment is found by pattern and its entities stay.
 _SEGMENT = re.compile(r"<seg [^>]*>(.*)</seg>")
 
-Pair = tuple[str, str]
-
-T = TypeVar("T")
-
-MAX_LINES, MAX_CHARACTERS = 2_000, 400_000
+MAX_LINES, MAX_CHARACTERS = 2_000, 400_000  # in a chunk
 PAUSE_SECONDS = 0.05
 _END, _PAUSE = object(), object()
+
+Pair = tuple[str, str]
+T = TypeVar("T")
 
 
 def normalize(text: str) -> str:
@@ -43,17 +46,16 @@ def read_segments(source: Source, charset: Charset) -> list[str]:
 
 def read_pairs(source: Source, target: Source, charset: Charset = DETECTED) -> Iterator[Pair]:
     """Stream two aligned files, and refuse them if one has text after the other's end."""
-    rows = zip_longest(
-        read_lines(source, charset.of_side(0)), read_lines(target, charset.of_side(1))
-    )
+    sources = read_lines(source, charset.of_side(0))
+    targets = read_lines(target, charset.of_side(1))
+    rows = zip_longest(sources, targets)
     for paired, (left, right) in enumerate(rows):
         if left is not None and right is not None:
             yield left, right
             continue
-        longer, has_text = paired + 1, bool(left or right)
-        for row in rows:
-            longer, has_text = longer + 1, has_text or any(row)
-        if has_text:
+        rest = Counter(any(row) for row in chain([(left, right)], rows))  # by whether it has text
+        if rest[True]:
+            longer = paired + rest.total()
             counts = (paired, longer) if left is None else (longer, paired)
             raise UserError(
                 f"{source} has {counts[0]:,} lines but {target} has {counts[1]:,}. "
@@ -63,7 +65,8 @@ def read_pairs(source: Source, target: Source, charset: Charset = DETECTED) -> I
 
 def raw_lines(source: Source, charset: Charset) -> Iterator[str]:
     """With their white space, and without LF."""
-    rest, number = "", 1
+    rest = ""
+    number = 1
     for block in _with_line_feeds(text_blocks(source, charset)):
         *lines, rest = (rest + block).split("\n")
         # The other lines lie within one block, which is far shorter than the limit.
@@ -77,12 +80,14 @@ def raw_lines(source: Source, charset: Charset) -> Iterator[str]:
 
 def _with_line_feeds(blocks: Iterator[str]) -> Iterator[str]:
     """CR ends the lines of a file that has no LF within the longest line's reach."""
-    start, size = [], 0
+    start = []
+    size = 0
     for block in blocks:
         start.append(block)
         if "\n" in block:
             return chain(start, blocks)
-        if (size := size + len(block)) > MAX_LINE_CHARACTERS + 1:
+        size += len(block)
+        if size > MAX_LINE_CHARACTERS + 1:
             break
     newlines = io.IncrementalNewlineDecoder(None, translate=True)
     return (newlines.decode(block or "", block is None) for block in chain(start, blocks, [None]))
@@ -95,6 +100,10 @@ def too_long(where: str) -> UserError:
     )
 
 
+def pair_size(pair: Pair) -> int:
+    return len(pair[0]) + len(pair[1])
+
+
 def chunks(items: Iterable[T], size: Callable[[Any], int] = len) -> Iterator[list[T]]:
     """If reading fails, the lines before the fault still come out first."""
     chunk: list[T] = []
@@ -104,9 +113,8 @@ def chunks(items: Iterable[T], size: Callable[[Any], int] = len) -> Iterator[lis
             if item is not _PAUSE:
                 chunk.append(item)
                 characters += size(item)
-            if chunk and (
-                item is _PAUSE or len(chunk) >= MAX_LINES or characters >= MAX_CHARACTERS
-            ):
+            is_full = len(chunk) >= MAX_LINES or characters >= MAX_CHARACTERS
+            if chunk and (is_full or item is _PAUSE):
                 yield chunk
                 chunk, characters = [], 0
     except UserError:

@@ -5,7 +5,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
-from typing import NotRequired, TypedDict
+from typing import TypedDict
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import atomic_file, file_sha256
@@ -35,8 +35,8 @@ class CorpusRecord(TypedDict):
     pairs: dict[str, int]  # kept, by split
     dropped: dict[str, int]  # training pairs, by reason
     overlap: dict[str, int]  # kept training pairs that also occur in the dev set, and the test set
-    seen_sources: NotRequired[dict[str, int]]  # those sets' sources, trained with another target
-    copies: NotRequired[int]  # training pairs whose target is their source
+    seen_sources: dict[str, int]  # those sets' sources, trained with another target
+    copies: int  # training pairs whose target is their source
     sha256: dict[str, str]  # by file
 
 
@@ -71,8 +71,10 @@ def drop_blank(pairs: Iterable[Pair], dropped: Counter[str]) -> Iterator[Pair]:
     for source, target in pairs:
         if source and target:
             yield source, target
+        elif source or target:
+            dropped["blank target" if source else "blank source"] += 1
         else:
-            dropped["blank target" if source else "blank source" if target else "blank"] += 1
+            dropped["blank"] += 1
 
 
 def user_pairs(
@@ -92,7 +94,7 @@ def prepare_corpus(
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
         if settings.dataset == USER_FILES:
-            train, sets = _own_splits(pair, settings, fixed, Path(scratch), dropped)
+            train, sets = _user_splits(pair, settings, fixed, Path(scratch), dropped)
         else:
             train, sets = _published_splits(pair, settings, folder, cache, dropped)
         sets = {split: sets[split][: settings.eval_limit] for split in names}
@@ -124,16 +126,16 @@ def _published_splits(
     pair: str, settings: CorpusSettings, folder: Path, cache: Path, dropped: Counter[str]
 ) -> tuple[Iterator[Pair], Sets]:
     """The training pairs and the other sets, as published, so that scores compare with others'."""
-    dataset, accepted = find_dataset(settings.dataset), settings.accept_sha256
+    dataset = find_dataset(settings.dataset)
     text = dataset.lines(pair, settings.train_limit) * dataset.bytes_per_pair
     needs = Counter({cache: sum(dataset.missing(pair, cache).values())})
     require_disk(needs + Counter({folder: text}), f"{dataset.title} {pair}")
-    splits = {split: dataset.read(pair, split, cache, accepted) for split in settings.splits}
+    splits = {s: dataset.read(pair, s, cache, settings.accept_sha256) for s in settings.splits}
     train = islice(drop_blank(splits.pop("train"), dropped), settings.train_limit)
     return train, {split: list(pairs) for split, pairs in splits.items()}
 
 
-def _own_splits(
+def _user_splits(
     pair: str, settings: CorpusSettings, fixed: Hashes | None, scratch: Path, dropped: Counter[str]
 ) -> tuple[Iterator[Pair], Sets]:
     """The training pairs, without any source of the other sets, and those sets."""
@@ -150,7 +152,8 @@ def _own_splits(
         dropped[LEAKING] -= sum(len(sets[split]) for split in splits)  # Those are not lost.
         train = read_split(scratch, pair, "all")
     train = without_sources(train, sets, dropped)
-    if not (start := list(islice(train, 1))) and dropped[LEAKING] > 0:
+    start = list(islice(train, 1))
+    if not start and dropped[LEAKING] > 0:
         raise UserError(
             f"{', '.join(settings.train_files)}: every source is also in a dev or test set, with "
             "case and punctuation ignored, so none is left to train on. Give those sets other text."

@@ -60,8 +60,8 @@ class CorpusSettings:
     @property
     def more_tests(self) -> dict[str, str]:
         """The names of the test sets besides `test`, by their splits."""
-        own = {f"test-{name}": name for name in self.test_sets or {}}
-        return find_dataset(self.dataset).more_tests | own
+        named = {f"test-{name}": name for name in self.test_sets or {}}
+        return find_dataset(self.dataset).more_tests | named
 
     @property
     def splits(self) -> list[str]:
@@ -78,9 +78,6 @@ class CorpusSettings:
         if split not in SPLITS:
             return tuple((self.test_sets or {}).get(split.removeprefix("test-"), ()))
         return tuple(getattr(self, f"{split}_files"))
-
-    def charset(self, pair: str) -> Charset:
-        return Charset(languages_of(pair), self.encoding)
 
 
 def languages_of(pair: str) -> tuple[str, str]:

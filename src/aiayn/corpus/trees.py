@@ -41,7 +41,8 @@ class Tree:
 
     def walk(self) -> Iterator[tuple[str, str, int]]:
         """From left to right: "(" or ")" with a label, or "" with a tag, and the word's number."""
-        waiting, opened = list(self.brackets)[::-1], []
+        waiting = list(reversed(self.brackets))
+        opened = []
         for place, tag in enumerate(self.tags):
             while waiting and waiting[-1].start == place:
                 opened.append(waiting.pop())
@@ -58,14 +59,11 @@ class Tree:
 
 def read_trees(source: Source, charset: Charset = DETECTED) -> list[Tree | None]:
     """One tree a line, as EVALB has them, with None for a blank line. Or trees over many lines."""
-    lines = [line for line in numbered_lines(source, charset) if not line[1].startswith(_NOTICE)]
+    numbered = enumerate(read_lines(source, charset), start=1)
+    lines = [(number, line) for number, line in numbered if not line.startswith(_NOTICE)]
     if any(line.count("(") != line.count(")") for _, line in lines):
         return list(_trees(lines, source))
     return [next(_trees([line], source), None) for line in lines]
-
-
-def numbered_lines(source: Source, charset: Charset = DETECTED) -> Iterator[tuple[int, str]]:
-    return enumerate(read_lines(source, charset), start=1)
 
 
 def parse_tree(text: str) -> Tree:
@@ -74,7 +72,8 @@ def parse_tree(text: str) -> Tree:
 
 def _trees(lines: Iterable[tuple[int, str]], name: object) -> Iterator[Tree]:
     """A tree ends with the first line at whose end no bracket is open."""
-    words, tags, first = [], [], 0
+    words, tags = [], []
+    first = 0  # the line on which the tree starts
     brackets: list[Bracket] = []
     opened: list[int] = []
     for number, line in lines:

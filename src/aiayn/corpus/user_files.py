@@ -58,14 +58,15 @@ def read_files(
     request = Request(pair, settings, dropped)
     for group in group_files(names, pair):
         for files in [[path] for path in group] if _stand_alone(group, request) else [group]:
-            reading = read_aligned(files, request) if files[1:] else _read(files[0], request)
-            start = list(islice(reading.pairs, CHECKED_PAIRS))
-            if not files[1:]:
-                _require_text(files[0], start, reading, request)
+            parsed = read_aligned(files, request) if len(files) == 2 else _read(files[0], request)
+            start = list(islice(parsed.pairs, CHECKED_PAIRS))
+            if len(files) == 1:
+                _require_text(files[0], start, parsed, request)
             if first := next(filter(all, start), None):
-                _announce(files, reading, first, request)
-            where, unit = " and ".join(map(str, files)), "line" if files[1:] else "pair"
-            yield from checked(chain(start, reading.pairs), where, unit, request)
+                _announce(files, parsed, first, request)
+            where = " and ".join(map(str, files))
+            unit = "line" if len(files) == 2 else "pair"
+            yield from checked(chain(start, parsed.pairs), where, unit, request)
 
 
 def group_files(names: Sequence[str], pair: str) -> list[list[Path]]:
@@ -83,7 +84,7 @@ def group_files(names: Sequence[str], pair: str) -> list[list[Path]]:
             waiting.append(path)
     if waiting and groups:
         raise UserError(f"{waiting[0]} has no partner. Name text files two by two, source first.")
-    return groups or [waiting] * len(waiting)
+    return [waiting] if waiting else groups
 
 
 def _refuse_subtitles(path: Path) -> None:
@@ -107,7 +108,8 @@ def _stand_alone(group: list[Path], request: Request) -> bool:
 
 
 def _read(path: Path, request: Request) -> ParsedFile:
-    kind, charset = _named_format(path) or _format_by_content(path), request.charset
+    kind = _named_format(path) or _format_by_content(path)
+    charset = request.charset
     if kind == "JSON Lines" and _start_of(path).startswith(b"["):
         kind = "JSON array"
     match kind:
@@ -128,30 +130,32 @@ def _read(path: Path, request: Request) -> ParsedFile:
     return json_parquet.read_entries(path, kind, found, request)
 
 
-def _require_text(path: Path, start: list[Pair], reading: ParsedFile, request: Request) -> None:
+def _require_text(path: Path, start: list[Pair], parsed: ParsedFile, request: Request) -> None:
     """A column of nothing but numbers holds the rows' ids, and no language."""
     pairs = list(filter(all, start))
     numeric = [all(re.fullmatch(r"[\d.:_-]+", pair[side]) for pair in pairs) for side in (0, 1)]
-    if pairs[1:] and sum(numeric) == 1 and not request.settings.columns:
+    if len(pairs) > 1 and sum(numeric) == 1 and not request.settings.columns:
         side = numeric.index(True)
-        if is_known(language := request.languages[side]):
+        language = request.languages[side]
+        if is_known(language):
             raise UserError(
-                f"{path}: {reading.sides[side]} would be {language}, but holds only numbers. Name "
+                f"{path}: {parsed.sides[side]} would be {language}, but holds only numbers. Name "
                 f"the text's columns with {setting('columns')}. If the file has one language, "
                 "remove its ids and end its name in .txt."
             )
 
 
-def _announce(files: list[Path], reading: ParsedFile, first: Pair, request: Request) -> None:
-    kind, charset = reading.format, request.charset
+def _announce(files: list[Path], parsed: ParsedFile, first: Pair, request: Request) -> None:
+    kind = parsed.format
+    charset = request.charset
     if kind in ("TMX", "XLIFF"):
         charset = tmx_xliff.as_declared(files[0], charset)
     if not kind.startswith(("Parquet", "workbook")):
-        charsets = [charset.of_side(0), charset.of_side(1)] if files[1:] else [charset]
+        charsets = [charset.of_side(0), charset.of_side(1)] if len(files) == 2 else [charset]
         kind += f", in {' and '.join(dict.fromkeys(map(encoding_at_start, files, charsets)))}"
     lines = [f"Reading {' and '.join(map(str, files))}: {kind}"]
-    for language, place, text in zip(request.languages, reading.sides, first, strict=True):
-        shown = text[:SHOWN_CHARACTERS] + "…" * (len(text) > SHOWN_CHARACTERS)
+    for language, place, text in zip(request.languages, parsed.sides, first, strict=True):
+        shown = text if len(text) <= SHOWN_CHARACTERS else f"{text[:SHOWN_CHARACTERS]}…"
         lines.append(f"  {language} is {place}, starting with {shown!r}")
     say_once("\n".join(lines))
 

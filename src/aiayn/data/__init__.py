@@ -1,1 +1,1 @@
-"""Encoded corpora on disk, and batches by token count."""
+"""The subword vocabulary, encoded corpora on disk, batches by token count, and treebanks."""

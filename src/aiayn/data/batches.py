@@ -22,7 +22,8 @@ LENGTH_BLUR = 0.1
 def cut_by_tokens(lengths: Integers, order: Integers, max_tokens: int) -> list[Integers]:
     """Cut `order` into runs with at most `max_tokens` on each side; a longer pair stands alone."""
     totals = [np.concatenate([[0], lengths[order, side].cumsum()]) for side in (0, 1)]
-    batches, start = [], 0
+    batches = []
+    start = 0
     while start < len(order):
         fits = min(int(t.searchsorted(t[start] + max_tokens, side="right")) - 1 for t in totals)
         end = max(fits, start + 1)
@@ -62,5 +63,6 @@ def one_ahead(items: Iterator[T]) -> Iterator[T]:
     with ThreadPoolExecutor(1) as pool:
         coming = pool.submit(items.__next__)
         while True:
-            ready, coming = coming.result(), pool.submit(items.__next__)
+            ready = coming.result()
+            coming = pool.submit(items.__next__)
             yield ready

@@ -57,7 +57,9 @@ def encode_split(
     max_length: int | None = None,
 ) -> tuple[Integers, int]:
     """Write one split. Return its lengths, and how many pairs had a side over `max_length`."""
-    lengths, too_long, rest = array("i"), 0, iter(pairs)
+    lengths = array("i")
+    too_long = 0
+    rest = iter(pairs)
     with (
         atomic_file(folder / f"{split}.tokens") as file,
         Progress(f"encoding {split}", "pairs") as progress,
@@ -84,7 +86,7 @@ def _token_type(vocab_size: int) -> str:
 
 
 def reencode(folder: Path, vocabulary: Vocabulary, max_length: int, out: Path) -> None:
-    """Any vocabulary spells any text, so the tokens in `folder` give theirs back whole."""
+    """For fine-tuning. Any vocabulary spells any text, so the tokens in `folder` lose none."""
     for split in ("train", "dev"):
         text = decoded_pairs(folder, split)
         lengths, too_long = encode_split(text, vocabulary, out, split, max_length)

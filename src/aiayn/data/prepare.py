@@ -20,7 +20,7 @@ from aiayn.data.vocabulary import Vocabulary
 
 SAMPLE_SEED = 0
 
-SAMPLE_PAIRS = 100_000
+SURVEYED_PAIRS = 100_000
 
 
 class EncodingRecord(TypedDict):
@@ -41,26 +41,23 @@ def prepare_data(
 ) -> EncodingRecord:
     """A vocabulary is learnt, unless one is given."""
     try:
-        if not vocabulary:
-            count = sum(1 for _ in read_split(corpus, pair, "train"))
-            text = read_split(corpus, pair, "train")
-            vocabulary = learn_vocabulary(text, count, settings, whole_words)
+        vocabulary = vocabulary or _learn_vocabulary(pair, settings, corpus, whole_words)
     except SettingError as error:
         raise error.under("bpe", pair) from None
-    limit, train = settings.max_length, read_split(corpus, pair, "train")
-    lengths, too_long = encode_split(train, vocabulary, out, "train", limit)
+    train = read_split(corpus, pair, "train")
+    lengths, too_long = encode_split(train, vocabulary, out, "train", settings.max_length)
     if not len(lengths):
-        problem = f"is {limit}, which drops all {too_long:,} training pairs. Raise it."
+        problem = (
+            f"is {settings.max_length}, which drops all {too_long:,} training pairs. Raise it."
+        )
         raise SettingError("bpe.max_length", problem, pair)
     dev = read_split(corpus, pair, "dev")
     dev_lengths, left_out = encode_split(dev, vocabulary, out, "dev", MAX_SCORED_TOKENS)
     if left_out:
-        problem = (
-            f"{left_out:,} {pair} dev pair(s) have over {MAX_SCORED_TOKENS:,} tokens on a side"
-        )
+        problem = f"{left_out:,} {pair} dev pair(s) have over {MAX_SCORED_TOKENS:,} tokens"
         if not len(dev_lengths):
-            raise UserError(f"All {problem}. Give each sentence a line of its own.")
-        warn(f"{problem}, and are left out of perplexity.")
+            raise UserError(f"All {problem} on a side. Give each sentence a line of its own.")
+        warn(f"{problem} on a side, and are left out of perplexity.")
     vocabulary.save(out)
     return {
         "vocab_size": len(vocabulary),
@@ -71,18 +68,21 @@ def prepare_data(
     }
 
 
-def learn_vocabulary(
-    pairs: Iterable[tuple[str, str]], count: int, settings: SubwordSettings, whole: Sequence[str]
+def _learn_vocabulary(
+    pair: str, settings: SubwordSettings, corpus: Path, whole_words: Sequence[str]
 ) -> Vocabulary:
-    """`pairs` is a stream of `count` pairs. Each word in `whole` becomes one token."""
+    """From a seeded sample of the training text. Each of `whole_words` becomes one token."""
+    count = sum(1 for _ in read_split(corpus, pair, "train"))
     chosen = np.arange(count) < settings.sample_pairs
     np.random.default_rng(SAMPLE_SEED).shuffle(chosen)
-    sample = compress(pairs, chosen)
-    return Vocabulary.learn(chain.from_iterable(sample), settings.vocab_size, whole)
+    sample = compress(read_split(corpus, pair, "train"), chosen)
+    return Vocabulary.learn(chain.from_iterable(sample), settings.vocab_size, whole_words)
 
 
 @dataclass(frozen=True)
 class Survey:
+    """A corpus's size and a sample of it, by which settings are suggested and costs estimated."""
+
     pairs: int
     sample: list[Pair]
 
@@ -100,12 +100,14 @@ class Survey:
 
 
 def survey(pairs: Iterable[Pair]) -> Survey:
-    sample, draw = list[Pair](), random.Random(0)
+    """In one pass, by reservoir sampling."""
+    sample = []
+    rng = random.Random(SAMPLE_SEED)
     with Progress("reading", "pairs") as progress:
         for number, pair in enumerate(pairs):
-            if number < SAMPLE_PAIRS:
+            if number < SURVEYED_PAIRS:
                 sample.append(pair)
-            elif (place := draw.randrange(number + 1)) < SAMPLE_PAIRS:
+            elif (place := rng.randrange(number + 1)) < SURVEYED_PAIRS:
                 sample[place] = pair
             progress.advance()
     return Survey(progress.done, sample)

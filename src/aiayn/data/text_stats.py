@@ -1,4 +1,4 @@
-"""What a model folder notes of its training text: a few ratios, and none of the text."""
+"""Ratios that a model folder notes of its training text, and the tests of a pair behind them."""
 
 import re
 import unicodedata
@@ -25,7 +25,8 @@ _INNER_STOP = regex.compile(r"\p{Sentence_Terminal}\p{P}{0,2} \p{P}?\w|[。！�
 SPELT_OUT = 12  # Numbers up to this are often written as words.
 _THOUSANDS = re.compile(r"(?<=\d)[,.'’\s](?=\d{3}(?!\d))")
 # Chinese, Japanese and Korean have digits where other languages have a word, as for a month.
-_COUNTED = re.compile(r"(?<!\d)(?:1[0-2]|\d)(?=[\u3040-\ud7af])")
+_SMALL_NUMBER = "|".join([r"\d", *map(str, range(10, SPELT_OUT + 1))])
+_BEFORE_CJK = re.compile(rf"(?<!\d)(?:{_SMALL_NUMBER})(?=[\u3040-\ud7af])")
 _DIGITS = re.compile(r"\d+")
 
 
@@ -81,7 +82,8 @@ def _is_prose(text: str) -> bool:
 
 def _byte_scripts(text: str, vocabulary: Vocabulary) -> dict[str, float]:
     """A fine-tuned model may have learnt a whole script that its vocabulary lacks."""
-    known, counts = vocabulary.characters(), Counter[str]()
+    known = vocabulary.characters()
+    counts: Counter[str] = Counter()
     for character, count in Counter(text).items():
         if character not in known:
             counts[script_name(character)] += count
@@ -98,8 +100,8 @@ def without_digits(text: str) -> str:
 
 
 def same_numbers(source: str, target: str) -> bool:
-    """A small number may become a word. No other may go, and none may be added."""
-    added = _numbers(_COUNTED.sub("", target)) - _numbers(source)
+    """However they are grouped. A small one may become a word, but no other may come or go."""
+    added = _numbers(_BEFORE_CJK.sub("", target)) - _numbers(source)
     lost = _numbers(source) - _numbers(target)
     return not added and all(len(number) <= 2 and int(number) <= SPELT_OUT for number in lost)
 

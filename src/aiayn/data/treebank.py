@@ -42,7 +42,7 @@ _WSJ_FILE = re.compile(r"wsj_[0-9]{4}\.mrg(\.gz|\.bz2|\.xz)?", re.IGNORECASE)
 _NOT_PARSED = ("-NONE-", "", "TOP", "ROOT")  # traces, and the bracket around a whole tree
 
 OPEN, CLOSE, TAG, END = "(", ")", "@", "</>"
-BRACKETS_A_WORD, SPARE_BRACKETS = 2, 4  # at most, in a parse; real trees have under one a word
+BRACKETS_PER_WORD, SPARE_BRACKETS = 2, 4  # at most; real trees have under one a word
 
 
 @dataclass(frozen=True)
@@ -66,7 +66,8 @@ class Treebank:
 
 def find_wsj(folder: str) -> dict[str, list[str]]:
     """The files of the standard sections, however deep in `folder` they lie."""
-    key, named = "treebank_folder", Path(os.path.expanduser(folder))  # noqa: PTH111
+    key = "treebank_folder"
+    named = Path(os.path.expanduser(folder))  # noqa: PTH111
     root = paths.project_root() / named
     if not os.path.isdir(root):  # noqa: PTH112, since pathlib's raises for an overlong name
         raise SettingError(key, f"is {folder!r}, which is not a folder")
@@ -74,7 +75,8 @@ def find_wsj(folder: str) -> dict[str, list[str]]:
     for place, _, names in os.walk(root, followlinks=True):
         for name in filter(_WSJ_FILE.fullmatch, names):
             path = named / Path(place).relative_to(root) / name
-            if (other := found.setdefault(int(name[4:8]), path)) != path:
+            other = found.setdefault(int(name[4:8]), path)
+            if other != path:
                 raise SettingError(key, f"holds both {other} and {path}. Name a folder with one.")
     sections = {number // 100 for number in found}
     if missing := [f"{n:02}" for ns in WSJ_SECTIONS.values() for n in ns if n not in sections]:
@@ -92,7 +94,8 @@ def prepare_treebank(
     """Write each split's trees, words and sequences into `corpus`, and encode them into `out`."""
     for split in SPLITS:
         limit = limits.train_limit if split == "train" else limits.eval_limit
-        if not (trees := list(islice(treebank.read(split, limits.accept_sha256), limit))):
+        trees = list(islice(treebank.read(split, limits.accept_sha256), limit))
+        if not trees:
             raise UserError(f"The treebank has no {split} tree. Check studies.treebank_folder.")
         write_text(corpus / f"{split}.mrg", "".join(f"{tree}\n" for tree in trees))
         pairs = [(" ".join(tree.words), to_sequence(tree)) for tree in trees]
@@ -127,10 +130,8 @@ class Symbols:
         self.vocabulary = vocabulary
         self.tokens = {s: t for s, [t] in zip(symbols, vocabulary.encode(symbols), strict=True)}
         self.names = {token: symbol for symbol, token in self.tokens.items()}
-        self.openings, self.tags = (
-            [token for symbol, token in self.tokens.items() if symbol[0] == sign]
-            for sign in (OPEN, TAG)
-        )
+        self.openings = [token for symbol, token in self.tokens.items() if symbol[0] == OPEN]
+        self.tags = [token for symbol, token in self.tokens.items() if symbol[0] == TAG]
 
 
 class State(NamedTuple):
@@ -144,9 +145,10 @@ class TreesOver:
     """A `Constraint`: one well-formed tree with a single root, over exactly these words."""
 
     def __init__(self, words: Sequence[str], symbols: Symbols) -> None:
-        self._words, self._symbols = words, symbols
+        self._words = words
+        self._symbols = symbols
         self._spelt = [*map(tuple, symbols.vocabulary.encode(words)), (symbols.tokens[END],)]
-        self._most_brackets = BRACKETS_A_WORD * len(words) + SPARE_BRACKETS
+        self._most_brackets = BRACKETS_PER_WORD * len(words) + SPARE_BRACKETS
         self.limit = sum(map(len, self._spelt)) + len(words) + 2 * self._most_brackets
 
     def start(self) -> State:
@@ -155,7 +157,8 @@ class TreesOver:
     def allowed(self, state: State) -> list[int]:
         if state.forced:
             return [state.forced[0]]
-        place, closing = len(state.tags), []
+        place = len(state.tags)
+        closing = []
         if state.opened and (last := state.brackets[state.opened[-1]]).start < place:
             closing = [self._symbols.tokens[CLOSE + last.label]]
         if place == len(self._words):
@@ -169,7 +172,8 @@ class TreesOver:
         forced, tags, brackets, opened = state
         if forced:
             return State(forced[1:], tags, brackets, opened)
-        symbol, place = self._symbols.names[token], len(tags)
+        symbol = self._symbols.names[token]
+        place = len(tags)
         if symbol[0] == TAG:
             return State(self._spelt[place + 1], (*tags, symbol[1:]), brackets, opened)
         if symbol[0] == OPEN:

@@ -104,7 +104,7 @@ class Vocabulary:
 
     def maybe_invisible(self) -> list[int]:
         """The tokens that show nothing, and the bytes, which may be part of some kind of space."""
-        return [p for p in range(len(self)) if self._processor.is_byte(p) or not self.decode([p])]
+        return [t for t in range(len(self)) if self._processor.is_byte(t) or not self.decode([t])]
 
     def labels(self, tokens: Sequence[int]) -> list[str]:
         """Each token as readable text. A dot marks one that continues a word."""
@@ -114,10 +114,12 @@ class Vocabulary:
             if are_bytes:  # Each byte is labelled with the character that it is part of.
                 spelt = bytes(int(self._processor.id_to_piece(p)[1:-1], 16) for p in run)
                 for sign in spelt.decode(errors="surrogateescape"):
-                    own = sign.encode(errors="surrogateescape")
-                    labels += [f"·{own.decode(errors='replace')}"] * len(own)
+                    encoded = sign.encode(errors="surrogateescape")
+                    labels += [f"·{encoded.decode(errors='replace')}"] * len(encoded)
             else:
-                labels += ["·" * (not self.starts_word(p)) + (self.decode([p]) or "␣") for p in run]
+                for token in run:
+                    text = self.decode([token]) or "␣"
+                    labels.append(text if self.starts_word(token) else f"·{text}")
         return labels
 
 

@@ -18,10 +18,12 @@ from aiayn.kernels.threads import in_worker_threads, worker_thread_count
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Decoder, Seq2Seq, device_of
 
-ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model
+ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model, from which on worker threads pay
 
-ABSOLUTE, RELATIVE = 5e-3, 1e-3  # in a sentence's log-probability; rounding is usually far less
-SENTENCES, EXTRA_LENGTH = 4, 4
+# How far search and `forward` may differ in a sentence's log-probability. Rounding is usually less.
+ABSOLUTE, RELATIVE = 5e-3, 1e-3
+CHECKED_SENTENCES = 4
+CHECKED_EXTRA_LENGTH = 4
 _MADE_UP = [[*range(260, 260 + length), EOS] for length in (7, 2, 12)]
 _MADE_UP_LENGTH = 24
 
@@ -39,14 +41,15 @@ def search_batch(
     @torch.inference_mode()
     def search(rows: slice) -> list[list[Hypothesis]]:
         steps = max(max_tokens[rows]) + 1
-        each = [model.start(sources[rows], options.k, steps) for model in models]
-        decoder = EnsembleDecoder(each) if each[1:] else each[0]
+        decoders = [model.start(sources[rows], options.k, steps) for model in models]
+        decoder = EnsembleDecoder(decoders) if len(decoders) > 1 else decoders[0]
         return beam_search(decoder, max_tokens[rows], options, constraints[rows], checks[rows])
 
-    large = len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES
-    lanes = min(worker_thread_count(device_of(models[0])), len(sources)) if large else 1
-    found = in_worker_threads(search, [slice(lane, None, lanes) for lane in range(lanes)])
-    return [found[number % lanes][number // lanes] for number in range(len(sources))]
+    threads = 1
+    if len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES:
+        threads = min(worker_thread_count(device_of(models[0])), len(sources))
+    found = in_worker_threads(search, [slice(first, None, threads) for first in range(threads)])
+    return [found[number % threads][number // threads] for number in range(len(sources))]
 
 
 def log_mean(log_probabilities: Sequence[Tensor]) -> Tensor:
@@ -57,7 +60,8 @@ class EnsembleDecoder:
     """Several decoders in step, which beam search takes for one."""
 
     def __init__(self, decoders: Sequence[Decoder]) -> None:
-        self._decoders, self.device = decoders, decoders[0].device
+        self._decoders = decoders
+        self.device = decoders[0].device
 
     def step(self, tokens: Tensor) -> Tensor:
         return log_mean([decoder.step(tokens).log_softmax(dim=-1) for decoder in self._decoders])
@@ -87,12 +91,12 @@ def disagreement(
     model: Seq2Seq, sources: Sequence[Sequence[int]], limits: Sequence[int], least: int = 1
 ) -> tuple[float, float] | None:
     """The log-probability of a translation by search, and by `forward`, if those differ."""
-    found = [
-        best for [best] in search_batch([model], sources, limits, BeamOptions(2, 0.6, 1, least))
-    ]
+    options = BeamOptions(k=2, alpha=0.6, min_tokens=least)
+    found = [best for [best] in search_batch([model], sources, limits, options)]
     by_token = forced_scores(model, [one[:-1] for one in sources], [one.tokens for one in found])
-    for best, tokens in zip(found, by_token.split([len(h.tokens) + 1 for h in found]), strict=True):
-        forced = float(tokens.sum())
+    by_sentence = by_token.split([len(best.tokens) + 1 for best in found])
+    for best, scores in zip(found, by_sentence, strict=True):
+        forced = float(scores.sum())
         if not math.isclose(best.log_probability, forced, rel_tol=RELATIVE, abs_tol=ABSOLUTE):
             return best.log_probability, forced
     return None
@@ -116,8 +120,8 @@ def require_agreement(name: str, model: Seq2Seq, sentences: Sequence[Sequence[in
     """On a few of these sentences, spread over their lengths."""
     most = model.settings.max_positions - 1
     ordered = sorted((one[:most] for one in sentences if one), key=len, reverse=True)
-    chosen = ordered[:: len(ordered) // SENTENCES or 1][:SENTENCES]
-    limits = [min(len(one) + EXTRA_LENGTH, most) for one in chosen]
+    chosen = ordered[:: max(len(ordered) // CHECKED_SENTENCES, 1)][:CHECKED_SENTENCES]
+    limits = [min(len(one) + CHECKED_EXTRA_LENGTH, most) for one in chosen]
     if chosen and (scores := _beyond_rounding(model, [[*one, EOS] for one in chosen], limits)):
         raise UserError(
             f"{name} is not scored, since beam search disagrees with its `forward`: the same "
@@ -134,7 +138,7 @@ def drop_unfit_start(model: Seq2Seq, vocab_size: int) -> None:
         return
     sources = [[token % vocab_size for token in one] for one in _MADE_UP]
     longest = min(_MADE_UP_LENGTH, model.settings.max_positions - 1)
-    least = longest // 2 or 1
+    least = max(longest // 2, 1)
     with suppress(Exception):  # If `forward` itself is at fault, it will raise again.
         if not _beyond_rounding(model, sources, [longest, least, longest], least):
             return

@@ -6,8 +6,9 @@ stand. The rest is put into the spelling that the model knows.
 """
 
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 
 import regex
@@ -51,6 +52,8 @@ _WORD = regex.compile(r"\p{L}[\p{L}\p{M}]*+(?:['’]\p{L}++)?")
 _PLAIN_WORDS = regex.compile(r"\p{L}[\p{L} ,'-]*+[.!?]?")
 _LETTER = regex.compile(r"\p{L}")
 
+# What stands in a document and is not language. No pattern is tried again within a run that it has
+# just failed on, so a long line takes no longer than its parts.
 _NOT_A_SENTENCE = r"(?!(?:\p{L}++[ ]){3})"  # Prose can stand in any kind of brackets.
 _TAG = rf"</?(?=[A-Za-z\d]){_NOT_A_SENTENCE}[^<>]{{0,1000}}+> | <[!%?][^<>]{{0,1000}}+>"
 _ESCAPE = r"&\#?\w{1,30}; | \\[nrt](?![a-z]) | \x1b\[[\d;]{0,30}[A-Za-z]"  # and colour codes
@@ -116,6 +119,12 @@ class Sentence:
             parts += [span, *pattern.split(text)]
         return replace(self, parts=parts)
 
+    def with_text(self, change: Callable[[str], str]) -> "Sentence":
+        """The protected spans stay as they are."""
+        parts = self.parts.copy()
+        parts[::2] = map(change, parts[::2])
+        return replace(self, parts=parts)
+
     def protecting_numbers(self) -> "Sentence":
         return self.protecting(_NUMBER)
 
@@ -128,7 +137,7 @@ class Line:
 
 
 def splits_sentences(text_stats: TextStats) -> bool:
-    """By default."""
+    """Whether a model with such training text gets a line's sentences apart, by default."""
     return text_stats.prose >= PROSE and text_stats.paragraphs < PARAGRAPHS
 
 
@@ -138,7 +147,9 @@ class DocumentReader:
     def __init__(
         self, vocabulary: Vocabulary, text_stats: TextStats, language: str, split: bool | None
     ) -> None:
-        self._vocabulary, self._text_stats, self._language = vocabulary, text_stats, language
+        self._vocabulary = vocabulary
+        self._text_stats = text_stats
+        self._language = language
         self._characters = vocabulary.characters() | set("0123456789")
         self.is_prose = text_stats.prose >= PROSE and any(map(str.isalpha, self._characters))
         self.keeps_numbers = self.is_prose and text_stats.numbers_kept >= NUMBERS_KEPT
@@ -148,10 +159,13 @@ class DocumentReader:
         if not self.is_prose:
             texts, gaps = self._split(normalize(line))
             return Line("", [Sentence(text, [text]) for text in texts], gaps)
-        if self._is_plain(text := line.rstrip()):
+        text = line.rstrip()
+        if self._is_plain(text):
             return Line("", [Sentence(text, [text])], [])
-        margin, text = "", _INVISIBLE.sub("", text)
-        sentences, gaps = list[Sentence](), list[str]()
+        text = _INVISIBLE.sub("", text)
+        sentences: list[Sentence] = []
+        gaps = []
+        margin = ""
         # From Python or MLflow, one string can be a whole document.
         for row in _LINE_BREAK.split(text) if self._splits else [text]:
             words = normalize(row)
@@ -217,13 +231,13 @@ class DocumentReader:
         if not unseen:
             return sentence
         known = {sign: plain for sign in unseen if (plain := self._known_form(sign))}
-        parts, table = sentence.parts.copy(), str.maketrans(known)
-        parts[::2] = [part.translate(table) for part in parts[::2]]
-        sentence = replace(sentence, parts=parts)
-        return sentence.protecting(_runs_of(rest)) if (rest := unseen - set(known)) else sentence
+        sentence = sentence.with_text(lambda text: text.translate(str.maketrans(known)))
+        unseen -= set(known)
+        return sentence.protecting(_runs_of(unseen)) if unseen else sentence
 
     def _unseen(self, text: str) -> set[str]:
-        in_bytes, learnt = set(text) - self._characters, self._text_stats.byte_scripts
+        in_bytes = set(text) - self._characters
+        learnt = self._text_stats.byte_scripts
         if learnt is None and in_bytes and script_of(self._language) not in ("Latn", ""):
             # Nothing is noted, and fine-tuning may have taught it the source's script in bytes.
             return {sign for sign in in_bytes if unicodedata.category(sign)[0] not in "LM"}
@@ -245,8 +259,7 @@ class DocumentReader:
         in_capitals = len(raised) > 1 and all(map(str.isupper, words))
         changing = set(words if in_capitals or is_title else raised)
         usual = {word: self._usual_form(word, in_capitals) for word in changing}
-        parts = sentence.parts.copy()
-        parts[::2] = [_WORD.sub(lambda w: usual.get(w[0], w[0]), part) for part in parts[::2]]
+        parts = sentence.with_text(partial(_WORD.sub, lambda w: usual.get(w[0], w[0]))).parts
         if sentence.parts[0][:1].isupper():
             parts[0] = parts[0][:1].upper() + parts[0][1:]
         whole_word = len(words) == 1 and usual.get(words[0], words[0]) != words[0]
@@ -283,7 +296,8 @@ def _boundaries(text: str, language: str) -> Iterator[tuple[int, int]]:
 
     offset = 0
     while offset < len(text):
-        window, start = text[offset : offset + WINDOW], 0
+        window = text[offset : offset + WINDOW]
+        start = 0
         found = (one for one in get_sentence_boundaries(language, window) if one["text"].strip())
         for before, after in pairwise(found):
             start = after["end_index"] - len(after["text"].lstrip())

@@ -10,9 +10,10 @@ from torch import Tensor
 
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import Progress
-from aiayn.corpus.lines import Pair, chunks, normalize
+from aiayn.corpus.languages import has_spaces
+from aiayn.corpus.lines import Pair, chunks, normalize, pair_size
 from aiayn.data.batches import sorted_batches
-from aiayn.data.encoded import MAX_SCORED_TOKENS
+from aiayn.data.encoded import MAX_SCORED_TOKENS, Integers
 from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.batch import drop_unfit_start, forced_scores, log_mean
@@ -44,9 +45,8 @@ class Ensemble:
         int8: bool = False,
     ) -> Self:
         """On the GPU if there is one, unless `int8`. `weights` replaces a single folder's own."""
-        models, descriptions = zip(
-            *(load_model(folder, weights, trust_code) for folder in folders), strict=True
-        )
+        loaded = [load_model(folder, weights, trust_code) for folder in folders]
+        models, descriptions = zip(*loaded, strict=True)
         first = descriptions[0]
         for folder, other in zip(folders, descriptions, strict=True):
             if (other.pair, other.vocabulary) != (first.pair, first.vocabulary):
@@ -61,6 +61,16 @@ class Ensemble:
             if int8:
                 quantize(model)
         return cls(list(models), first.vocabulary, first.pair, search, first.facts)
+
+    @property
+    def languages(self) -> tuple[str, str]:
+        source, target = self.pair.split("-")
+        return source, target
+
+    @property
+    def target_space(self) -> str:
+        """What stands between two words or sentences of an output."""
+        return " " if has_spaces(self.languages[1]) else ""
 
     @property
     def max_tokens(self) -> int:
@@ -84,29 +94,34 @@ class Likelihood:
 
 def likelihoods(ensemble: Ensemble, pairs: Iterable[Pair]) -> Iterator[Likelihood]:
     with Progress("scoring", "pairs") as progress:
-        for chunk in chunks(pairs, size=lambda pair: len(pair[0]) + len(pair[1])):
-            sides = ([normalize(pair[side]) for pair in chunk] for side in (0, 1))
-            sources, targets = map(ensemble.vocabulary.encode, sides)
-            lengths = np.array([[*map(len, sources)], [*map(len, targets)]]).T
-            if (too_long := np.flatnonzero(lengths.max(axis=1) > MAX_SCORED_TOKENS)).size:
+        for chunk in chunks(pairs, size=pair_size):
+            sources = ensemble.vocabulary.encode([normalize(source) for source, _ in chunk])
+            targets = ensemble.vocabulary.encode([normalize(target) for _, target in chunk])
+            too_long = np.flatnonzero(_lengths(sources, targets).max(axis=1) > MAX_SCORED_TOKENS)
+            if len(too_long):
                 raise UserError(
                     f"Line {progress.done + too_long[0] + 1} has over {MAX_SCORED_TOKENS:,} "
                     "tokens, which is the limit for scoring. Give each sentence its own line."
                 )
-            totals = [float(one.sum()) for one in token_scores(ensemble, sources, targets)]
+            scores = token_scores(ensemble, sources, targets)
             progress.advance(len(chunk))
             progress.clear()
-            yield from map(Likelihood, totals, (lengths[:, 1] + 1).tolist())
+            yield from (Likelihood(float(by_token.sum()), len(by_token)) for by_token in scores)
 
 
 def token_scores(
     ensemble: Ensemble, sources: list[list[int]], targets: list[list[int]]
 ) -> list[Tensor]:
     """For each pair, the log-probabilities of its target's tokens and of EOS, on the CPU."""
-    lengths, found = np.array([[*map(len, sources)], [*map(len, targets)]]).T, dict[int, Tensor]()
-    for batch in sorted_batches(lengths + 1, BATCH_TOKENS) if sources else ():
-        chosen = [sources[n] for n in batch], [targets[n] for n in batch]
-        by_token = log_mean([forced_scores(model, *chosen) for model in ensemble.models]).cpu()
-        by_pair = by_token.split([len(target) + 1 for target in chosen[1]])
-        found.update(zip(batch, by_pair, strict=True))
+    lengths = _lengths(sources, targets) + 1
+    found: dict[int, Tensor] = {}
+    for batch in sorted_batches(lengths, BATCH_TOKENS):
+        sides = [sources[n] for n in batch], [targets[n] for n in batch]
+        by_token = log_mean([forced_scores(model, *sides) for model in ensemble.models]).cpu()
+        found.update(zip(batch, by_token.split(lengths[batch, 1].tolist()), strict=True))
     return [found[number] for number in range(len(sources))]
+
+
+def _lengths(sources: list[list[int]], targets: list[list[int]]) -> Integers:
+    """(pairs, 2), without EOS."""
+    return np.array([list(map(len, sources)), list(map(len, targets))], np.int64).T

@@ -79,7 +79,9 @@ def beam_search(
     that passes is given up when k better ones have failed.
     """
     states = BeamStates(constraints) if constraints else None
-    device, count, limits = decoder.device, len(max_tokens), np.array(max_tokens)
+    device = decoder.device
+    limits = np.array(max_tokens)
+    count = len(limits)
     # A log-probability can only fall, and the penalty is largest at the longest length.
     largest_penalties = np.array([length_penalty(limit + 1, options.alpha) for limit in max_tokens])
     finished = _Finished(max_tokens, options, checks or [None] * count)
@@ -97,7 +99,8 @@ def beam_search(
         rows = np.arange(len(active))[:, None]
         picks = _best_places(candidates, options.k)
         parents, ranks = np.divmod(picks, values.shape[2])
-        totals, chosen = candidates[rows, picks], tokens[rows, parents, ranks]
+        totals = candidates[rows, picks]
+        chosen = tokens[rows, parents, ranks]
         prefixes = np.concatenate([prefixes[rows, parents], chosen[..., None]], axis=2)
 
         for row, beam in np.argwhere(chosen == EOS):
@@ -125,7 +128,9 @@ class _Finished:
     def __init__(
         self, max_tokens: Sequence[int], options: BeamOptions, checks: Sequence[Check | None]
     ) -> None:
-        self._max_pieces, self._options, self._checks = max_tokens, options, checks
+        self._max_tokens = max_tokens
+        self._options = options
+        self._checks = checks
         self._passed: list[list[Hypothesis]] = [[] for _ in max_tokens]
         self._failed: list[list[Hypothesis]] = [[] for _ in max_tokens]
         # The last one's score, once a list is full.
@@ -135,8 +140,9 @@ class _Finished:
         score = total / length_penalty(len(tokens) + 1, self._options.alpha)
         if not score > self.to_beat[sentence]:
             return
-        new = Hypothesis(tokens.tolist(), total, score, len(tokens) == self._max_pieces[sentence])
-        if (check := self._checks[sentence]) and not check(new.tokens):
+        new = Hypothesis(tokens.tolist(), total, score, len(tokens) == self._max_tokens[sentence])
+        check = self._checks[sentence]
+        if check and not check(new.tokens):
             kept, most = self._failed[sentence], self._options.k
         else:
             kept, most = self._passed[sentence], self._options.n
@@ -154,14 +160,15 @@ class _Finished:
 
 
 def _continuations(
-    logits: torch.Tensor, k: int, banned: list[int], must_end: NDArray[np.bool_]
+    logits: Tensor, k: int, banned: list[int], must_end: NDArray[np.bool_]
 ) -> tuple[NDArray[Any], NDArray[Any]]:
     """The log-probabilities of each beam's best tokens, and those tokens: (B, beams, <= k)."""
     ending = logits[to_device(must_end.nonzero()[0], logits.device)].log_softmax(dim=2)[..., EOS]
     best = best_tokens(logits.flatten(0, 1), k, banned)
     values, tokens = (x.unflatten(0, logits.shape[:2]).cpu().numpy() for x in best)
     values[must_end] = -np.inf
-    values[must_end, :, 0], tokens[must_end, :, 0] = ending.float().cpu().numpy(), EOS
+    values[must_end, :, 0] = ending.float().cpu().numpy()
+    tokens[must_end, :, 0] = EOS
     return values, tokens
 
 

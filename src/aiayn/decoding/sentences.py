@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import islice
 from typing import NamedTuple
 
 from aiayn.base.progress import Progress, warn
-from aiayn.corpus.languages import has_spaces
 from aiayn.corpus.lines import chunks, normalize
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
@@ -17,13 +17,15 @@ from aiayn.kernels.threads import worker_thread_count
 from aiayn.models.devices import explained_out_of_memory, gpu_memory
 from aiayn.models.protocol import device_of
 
-# Bounds on a batch: its beams, which fill the matrix products, and its cache's slots.
+# Bounds on a batch: its beams, which fill the matmuls, and its cache's slots.
 MAX_BEAMS = 512
 MAX_SLOTS = 48_000
 # A narrow model takes a multiple of both, or its steps would be mostly Python's overhead.
-BASE_WIDTH, MULTIPLE_A_LANE = 512, 2
+BASE_WIDTH = 512
+MULTIPLE_PER_THREAD = 2
 # So does a GPU: one for so many bytes of its memory, for each model.
-GPU_BYTES_A_BATCH, MAX_GPU_MULTIPLE = 8 << 30, 8
+GPU_BYTES_PER_BATCH = 8 << 30
+MAX_GPU_MULTIPLE = 8
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,8 @@ class Output:
 class _Part(NamedTuple):
     source: list[int]  # without EOS
     limit: int  # of its output's tokens
-    check: Check | None
+    check: Check | None = None
+    constraint: Constraint | None = None
 
 
 def translate_lines(
@@ -49,10 +52,11 @@ def translate_lines(
     def limit(source_tokens: int) -> int:
         return source_tokens + search.extra_length
 
-    options, outputs = BeamOptions(search.beam_size, search.alpha), list[Output]()
+    options = BeamOptions(search.beam_size, search.alpha)
+    outputs: list[Output] = []
     with Progress("translating", "sentences") as progress:
         for chunk in chunks(lines):
-            found = search_texts(ensemble, [*map(normalize, chunk)], options, limit, progress, {})
+            found = search_texts(ensemble, list(map(normalize, chunk)), options, limit, progress)
             outputs += [best for [best] in found]
     for number, output in enumerate(outputs, start=1):
         if problem := too_long(ensemble, output):
@@ -66,27 +70,27 @@ def search_texts(
     options: BeamOptions,
     limit: Callable[[int], int],
     progress: Progress,
-    checks: Mapping[int, Callable[[str], bool]],
+    checks: Mapping[int, Callable[[str], bool]] = {},
 ) -> list[list[Output]]:
     """Each text's outputs, best first.
 
     `limit` gives the most tokens for a source of so many. An output that passes the check with its
     text's number wins, unless that text is translated in parts.
     """
+    vocabulary = ensemble.vocabulary
 
     def passes(number: int, tokens: list[int]) -> bool:
         return checks[number](vocabulary.decode(tokens))
 
-    parts, counts, vocabulary = list[_Part](), [], ensemble.vocabulary
+    parts, counts = [], []
     for number, tokens in enumerate(vocabulary.encode(texts)):
-        sources = list(_parts(tokens, ensemble.max_tokens, vocabulary))
+        sources = list(_cut(tokens, ensemble.max_tokens, vocabulary))
         check = partial(passes, number) if number in checks and len(sources) == 1 else None
         parts += [_Part(source, limit(len(source)), check) for source in sources]
         counts.append(len(sources))
-    with explained_out_of_memory("Beam search", "Lower the beam size"):
-        found = iter(_search(ensemble, parts, options, progress))
-    each = ([next(found) for _ in range(count)] for count in counts)
-    return [joined(outputs, [gap_in(ensemble) for _ in outputs[1:]]) for outputs in each]
+    found = iter(_outputs(ensemble, parts, options, progress))
+    by_text = (list(islice(found, count)) for count in counts)
+    return [joined(outputs, [ensemble.target_space for _ in outputs[1:]]) for outputs in by_text]
 
 
 def joined(parts: Sequence[Sequence[Output]], gaps: Sequence[str]) -> list[Output]:
@@ -106,11 +110,6 @@ def joined(parts: Sequence[Sequence[Output]], gaps: Sequence[str]) -> list[Outpu
     return outputs or [Output("")]
 
 
-def gap_in(ensemble: Ensemble) -> str:
-    """What stands between two parts of an output."""
-    return " " if has_spaces(ensemble.pair.split("-")[1]) else ""
-
-
 def too_long(ensemble: Ensemble, output: Output) -> str | None:
     """The warning for a text that was translated in parts."""
     if output.source_tokens <= ensemble.max_tokens:
@@ -128,19 +127,14 @@ def search_within(
     search: SearchSettings,
 ) -> list[Hypothesis]:
     """Each line's best output among those that its constraint allows. No line is split."""
-    options, found = BeamOptions(search.beam_size, search.alpha), dict[int, Hypothesis]()
-    sources, limits = ensemble.vocabulary.encode(lines), [one.limit for one in constraints]
+    sources = zip(ensemble.vocabulary.encode(lines), constraints, strict=True)
+    parts = [_Part(source, one.limit, constraint=one) for source, one in sources]
     with Progress("searching", "sentences", len(lines)) as progress:
-        for batch in _batches(limits, options.k, _batch_multiple(ensemble)):
-            inputs = [[*sources[n], EOS] for n in batch], [limits[n] for n in batch]
-            rules = [constraints[n] for n in batch]
-            best = search_batch(ensemble.models, *inputs, options, rules)
-            found.update((n, first) for n, [first] in zip(batch, best, strict=True))
-            progress.advance(len(batch))
-    return [found[number] for number in range(len(lines))]
+        found = _search(ensemble, parts, BeamOptions(search.beam_size, search.alpha), progress)
+    return [best for [best] in found]
 
 
-def _parts(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
+def _cut(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[list[int]]:
     """Cut between words where there are any. A blank line has no part."""
     start = 0
     while start < len(tokens):
@@ -151,37 +145,50 @@ def _parts(tokens: list[int], limit: int, vocabulary: Vocabulary) -> Iterator[li
         start = end
 
 
-def _search(
+def _outputs(
     ensemble: Ensemble, parts: list[_Part], options: BeamOptions, progress: Progress
 ) -> list[list[Output]]:
-    def run(numbers: list[int], options: BeamOptions) -> Iterator[tuple[int, list[Output]]]:
-        sources, limits, checks = zip(*(parts[number] for number in numbers), strict=True)
-        inputs = [[*source, EOS] for source in sources], limits
-        searched = search_batch(ensemble.models, *inputs, options, checks=checks)
-        for number, source, best in zip(numbers, sources, searched, strict=True):
-            yield number, [_spelt(one, source, vocabulary) for one in best]
+    vocabulary = ensemble.vocabulary
 
-    vocabulary, found = ensemble.vocabulary, {}
+    def spelt(part: _Part, found: list[Hypothesis]) -> Iterator[Output]:
+        for one in found:
+            text = vocabulary.decode(one.tokens)
+            yield Output(text, one.log_probability, len(one.tokens) + 1, one.cut, len(part.source))
+
+    searched = map(spelt, parts, _search(ensemble, parts, options, progress))
+    outputs = [[one for one in ranked if one.text] for ranked in searched]
+    # A model may spell nothing but spaces. It then has to start with a visible token.
+    if blank := [number for number, visible in enumerate(outputs) if not visible]:
+        options = replace(options, never_first=vocabulary.maybe_invisible())
+        again = _search(ensemble, [parts[number] for number in blank], options)
+        for number, found in zip(blank, again, strict=True):
+            outputs[number] = list(spelt(parts[number], found))
+    return outputs
+
+
+@explained_out_of_memory("Beam search", "Lower the beam size")
+def _search(
+    ensemble: Ensemble, parts: list[_Part], options: BeamOptions, progress: Progress | None = None
+) -> list[list[Hypothesis]]:
+    """Either all parts have a constraint, or none."""
+    found: dict[int, list[Hypothesis]] = {}
     for batch in _batches([part.limit for part in parts], options.k, _batch_multiple(ensemble)):
-        for number, outputs in run(batch, options):
-            found[number] = [one for one in outputs if one.text]
-        # A model may spell nothing but spaces. It then has to start with a visible token.
-        if blank := [number for number in batch if not found[number]]:
-            found.update(run(blank, replace(options, never_first=vocabulary.maybe_invisible())))
-        progress.advance(len(batch))
+        sources, limits, checks, constraints = zip(*(parts[n] for n in batch), strict=True)
+        ended = [[*source, EOS] for source in sources]
+        constraints = constraints if constraints[0] else ()
+        best = search_batch(ensemble.models, ended, limits, options, constraints, checks)
+        found.update(zip(batch, best, strict=True))
+        if progress:
+            progress.advance(len(batch))
     return [found[number] for number in range(len(parts))]
 
 
-def _spelt(found: Hypothesis, source: list[int], vocabulary: Vocabulary) -> Output:
-    text, tokens = vocabulary.decode(found.tokens), len(found.tokens) + 1
-    return Output(text, found.log_probability, tokens, found.cut, len(source))
-
-
 def _batch_multiple(ensemble: Ensemble) -> int:
-    if (device := device_of(ensemble.models[0])).type != "cuda":
+    device = device_of(ensemble.models[0])
+    if device.type != "cuda":
         narrower = BASE_WIDTH // sum(model.settings.d_model for model in ensemble.models)
-        return min(max(narrower, 1), MULTIPLE_A_LANE * worker_thread_count(device))
-    fitting = gpu_memory(device) // (GPU_BYTES_A_BATCH * len(ensemble.models))
+        return min(max(narrower, 1), MULTIPLE_PER_THREAD * worker_thread_count(device))
+    fitting = gpu_memory(device) // (GPU_BYTES_PER_BATCH * len(ensemble.models))
     return min(max(fitting, 1), MAX_GPU_MULTIPLE)
 
 

@@ -22,18 +22,3 @@ class SearchSettings:
         require_at_least(0, self, "alpha", "extra_length")
         require_at_most(1000, self, "beam_size", "extra_length")
         require_at_most(10, self, "alpha")
-
-    def changed(
-        self, beam_size: int | None, alpha: float | None, extra_length: int | None
-    ) -> "SearchSettings":
-        """None leaves a setting as it is."""
-        return SearchSettings(
-            self.beam_size if beam_size is None else beam_size,
-            self.alpha if alpha is None else alpha,
-            self.extra_length if extra_length is None else extra_length,
-        )
-
-    def require_room_for(self, n_best: int) -> None:
-        if not 1 <= n_best <= self.beam_size:
-            problem = f"is {n_best}, but must be from 1 to the beam size, which is {self.beam_size}"
-            raise SettingError("n_best", problem)

@@ -1,4 +1,7 @@
-"""Taking protected spans out of a sentence, and putting them into its translation."""
+"""Protected spans and numbers: taking them out of a sentence, and their place in its translation.
+
+Both only ask the model for scores, and so serve any architecture.
+"""
 
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
@@ -11,7 +14,6 @@ from typing import NamedTuple
 import regex
 from torch import Tensor
 
-from aiayn.corpus.languages import has_spaces
 from aiayn.data.text_stats import SPELT_OUT, UNSPACED, lost_numbers
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.ensemble import Ensemble, token_scores
@@ -50,8 +52,10 @@ class Lifted(NamedTuple):
 
 def lift(parts: Sequence[str]) -> tuple[str, list[Span]]:
     """The text without the spans, which are every second part. Neighbouring spans become one."""
-    kept, spans = [parts[0].rstrip()], list[Span]()
-    offset, lifted = len(kept[0]), [parts[0][len(kept[0]) :]]
+    kept = [parts[0].rstrip()]
+    offset = len(kept[0])
+    lifted = [parts[0][offset:]]  # the parts of the next span
+    spans = []
     for number in range(1, len(parts), 2):
         span, after = parts[number : number + 2]
         lifted.append(span)
@@ -62,13 +66,14 @@ def lift(parts: Sequence[str]) -> tuple[str, list[Span]]:
         spans.append(Span("".join(lifted), offset, joins_next))
         space = " " if offset and (joins_next or after.startswith(" ")) else ""
         kept.append((space + after.strip()).rstrip())
-        offset, lifted = offset + len(kept[-1]), [after[len(after.rstrip()) :]]
+        offset += len(kept[-1])
+        lifted = [after[len(after.rstrip()) :]]
     return "".join(kept), spans
 
 
 def put_back(ensemble: Ensemble, sentences: Sequence[Lifted]) -> Iterator[list[str]]:
     """Each translation, with its spans as every second part. Their order stays, so tags nest."""
-    spaced = bool(sentences) and has_spaces(ensemble.pair.split("-")[1])
+    spaced = bool(sentences and ensemble.target_space)
     for sentence, gains in zip(sentences, _gains(ensemble, sentences), strict=True):
         source, spans, translation = sentence
         if spans[-1].offset == len(source) and source[-1].isalnum():
@@ -92,7 +97,8 @@ def _places(sentence: Lifted, gains: dict[int, Gains], spaced: bool) -> list[int
     word_ends = [found.start() for found in _WORD_END.finditer(translation)] or [len(translation)]
     if not spaced:
         word_ends = list(range(min(1, word_ends[-1]), word_ends[-1] + 1))
-    places, inner = [], _inner_offsets(source)
+    inner = _inner_offsets(source)
+    places = []
 
     def fit(span: Span, place: int) -> float:
         distance = abs(place - span.offset / len(source) * len(translation))
@@ -136,12 +142,13 @@ def _inner_offsets(source: str) -> range:
 def _gains(ensemble: Ensemble, sentences: Sequence[Lifted]) -> list[dict[int, Gains]]:
     """For each sentence, by its spans' offsets.
 
-    A span belongs where the translation starts to need the source after it. Finding that takes no
-    look inside the model, and so serves any architecture.
+    A span belongs where the translation starts to need the source after it.
     """
-    vocabulary, sources, targets, offsets_of_each = ensemble.vocabulary, [], [], []
+    vocabulary = ensemble.vocabulary
+    sources, targets, offsets_of_each = [], [], []
     for source, spans, translation in sentences:
-        inner, (whole, target) = _inner_offsets(source), vocabulary.encode([source, translation])
+        whole, target = vocabulary.encode([source, translation])
+        inner = _inner_offsets(source)
         fits = len(spans) <= MOST_TO_ALIGN and max(len(whole), len(target)) <= ensemble.max_tokens
         offsets = [span.offset for span in spans if fits and span.offset in inner]
         offsets_of_each.append(offsets)
@@ -165,9 +172,14 @@ def _summed(losses: Tensor, target: list[int], vocabulary: Vocabulary) -> Gains:
 
 
 def have_number_words(ensemble: Ensemble, pairs: Sequence[tuple[str, str]]) -> list[bool]:
-    """For each source and translation, whether every number that lost its digits is a word."""
-    verdicts, doubtful = list[bool](), dict[int, int]()
-    sources, targets = list[list[int]](), list[list[int]]()
+    """For each source and translation, whether every number that lost its digits is a word.
+
+    No list of number words covers every language, so the model is asked. It has written the number
+    if it finds the translation far less likely for a source with another number in that place.
+    """
+    verdicts = []
+    doubtful = {}  # how many words to look for, by the pair's number
+    sources, targets = [], []
     for number, (source, translation) in enumerate(pairs):
         rivals = _with_other_numbers(source, translation)
         verdicts.append(not rivals)
@@ -179,10 +191,11 @@ def have_number_words(ensemble: Ensemble, pairs: Sequence[tuple[str, str]]) -> l
                 targets += [target] * len(encoded)
     scores = (float(by_token.sum()) for by_token in token_scores(ensemble, sources, targets))
     for number, words in doubtful.items():
-        own = next(scores)
+        as_given = next(scores)
         for_each_word = [[next(scores) for _ in RIVALS] for _ in range(words)]
         verdicts[number] = all(
-            own > max(others) and own - fmean(others) >= MARGIN for others in for_each_word
+            as_given > max(others) and as_given - fmean(others) >= MARGIN
+            for others in for_each_word
         )
     return verdicts
 

@@ -8,10 +8,10 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, count
 from os import PathLike
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
 from aiayn.base.errors import SettingError
 from aiayn.base.progress import Progress, warn
@@ -20,14 +20,14 @@ from aiayn.data.text_stats import has_digits, same_numbers, without_digits
 from aiayn.decoding.documents import DocumentReader, Line, Sentence
 from aiayn.decoding.ensemble import Ensemble, likelihoods
 from aiayn.decoding.search import BeamOptions, length_penalty
-from aiayn.decoding.sentences import Output, gap_in, joined, search_texts, too_long
+from aiayn.decoding.sentences import Output, joined, search_texts, too_long
 from aiayn.decoding.spans import Lifted, Span, have_number_words, lift, put_back
 
 # One sentence's memory grows with beams × its length limit, and its time with beams × that squared.
 MAX_BEAM_TOKENS = 100_000
 MAX_ATTENDED_TOKENS = 20_000_000
-# Up to this share of a chunk, reserves are searched in case, which costs less than a second round.
-FEW_RESERVES = 0.03
+# Up to this share of a chunk, fallbacks are searched in case. A second round would cost more.
+FEW_FALLBACKS = 0.03
 # `extra_length` covers targets that are longer than their sources by up to this ratio.
 USUAL_LENGTH_RATIO = 1.25
 
@@ -64,6 +64,11 @@ class _Attempt:
     def is_copied_by(self, output: str) -> bool:
         return all(output.count(span) == self.text.count(span) for span in set(self.to_copy))
 
+    def faults(self) -> tuple[bool, bool, bool]:
+        """Of its best output, the gravest first."""
+        best = self.outputs[0]
+        return not self.is_copied_by(best.text), best.cut, self.loses_numbers
+
 
 class DocumentTranslator:
     """An option that is None has the value in the model's folder."""
@@ -77,15 +82,20 @@ class DocumentTranslator:
         extra_length: int | None = None,
         split_sentences: bool | None = None,
     ) -> None:
-        search = ensemble.search.changed(beam_size, alpha, extra_length)
-        search.require_room_for(n_best)
-        self._ensemble, self._search = ensemble, search
+        given = {"beam_size": beam_size, "alpha": alpha, "extra_length": extra_length}
+        changes: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+        search = replace(ensemble.search, **changes)
+        if not 1 <= n_best <= search.beam_size:
+            problem = f"must be from 1 to the beam size, which is {search.beam_size}"
+            raise SettingError("n_best", f"is {n_best}, but {problem}")
+        self._ensemble = ensemble
+        self._search = search
         self._options = BeamOptions(search.beam_size, search.alpha, n_best, cut_ones_last=True)
-        language = ensemble.pair.split("-")[0]
+        language, _ = ensemble.languages
         self._reader = DocumentReader(
             ensemble.vocabulary, ensemble.text_stats, language, split_sentences
         )
-        self._limit(1)
+        self._limit(1)  # Refuses too wide a beam before any text is read.
 
     def stream(
         self, chunks: Iterable[list[str]], name: object = "the input"
@@ -106,15 +116,16 @@ class DocumentTranslator:
         lines = [self._reader.read(line) for line in chunk]
         sentences = [one for line in lines for one in line.sentences if self._needs_model(one)]
         choices = [self._attempts(one) for one in sentences]
-        reserves = {n: one for n, one in enumerate(map(self._without_numbers, sentences)) if one}
-        ahead = reserves.values() if len(reserves) <= FEW_RESERVES * len(sentences) else ()
+        fallbacks = {n: one for n, one in enumerate(map(self._without_numbers, sentences)) if one}
+        ahead = fallbacks.values() if len(fallbacks) <= FEW_FALLBACKS * len(sentences) else ()
         self._find_outputs([*chain.from_iterable(choices), *ahead], progress)
 
-        needed = [n for n in reserves if self._best(choices[n]).loses_numbers]
-        self._find_outputs([reserves[n] for n in needed if not reserves[n].outputs], progress)
+        needed = [n for n in fallbacks if min(choices[n], key=_Attempt.faults).loses_numbers]
+        self._find_outputs([fallbacks[n] for n in needed if not fallbacks[n].outputs], progress)
         for number in needed:
-            choices[number].insert(0, reserves[number])
-        finished = self._finished(sentences, [*map(self._best, choices)])
+            choices[number].insert(0, fallbacks[number])
+        chosen = [min(attempts, key=_Attempt.faults) for attempts in choices]
+        finished = self._finished(sentences, chosen)
         return [self._assembled(line, finished) for line in lines]
 
     def _needs_model(self, sentence: Sentence) -> bool:
@@ -131,7 +142,7 @@ class DocumentTranslator:
         return [lifted]
 
     def _without_numbers(self, sentence: Sentence) -> _Attempt | None:
-        """The reserve for when no hypothesis keeps them: they are protected too."""
+        """The fallback for when no hypothesis keeps them: they are protected too."""
         if not (self._reader.keeps_numbers and has_digits(sentence.original)):
             return None
         protected = sentence.protecting_numbers()
@@ -155,19 +166,9 @@ class DocumentTranslator:
         # The check lets a small number go, which is right only if it has become a word.
         passed = [one for one in attempts if self._checks_numbers(one) and not one.loses_numbers]
         pairs = [(one.text, one.outputs[0].text) for one in passed]
-        for attempt, has_words in zip(
-            passed, have_number_words(self._ensemble, pairs), strict=True
-        ):
+        are_words = have_number_words(self._ensemble, pairs)
+        for attempt, has_words in zip(passed, are_words, strict=True):
             attempt.loses_numbers = not has_words
-
-    def _best(self, attempts: list[_Attempt]) -> _Attempt:
-        """The first that has the least wrong with it."""
-
-        def faults(attempt: _Attempt) -> tuple[bool, bool, bool]:  # The gravest comes first.
-            best = attempt.outputs[0]
-            return not attempt.is_copied_by(best.text), best.cut, attempt.loses_numbers
-
-        return min(attempts, key=faults)
 
     def _keeps_all(self, attempt: _Attempt, output: str) -> bool:
         return attempt.is_copied_by(output) and not self._changes_numbers(attempt, output)
@@ -182,10 +183,12 @@ class DocumentTranslator:
 
     def _limit(self, source_tokens: int) -> int:
         """Of an output's tokens."""
-        expected, ratio = source_tokens, self._ensemble.text_stats.length_ratio
+        expected = source_tokens
+        ratio = self._ensemble.text_stats.length_ratio
         if ratio > USUAL_LENGTH_RATIO:  # No training target was longer than the model's positions.
             expected = math.ceil(min(ratio * source_tokens, self._ensemble.max_tokens))
-        limit, beams = expected + self._search.extra_length, self._search.beam_size
+        limit = expected + self._search.extra_length
+        beams = self._search.beam_size
         most = min(MAX_BEAM_TOKENS // limit, MAX_ATTENDED_TOKENS // limit**2)
         if beams > most:
             raise SettingError(
@@ -220,14 +223,14 @@ class DocumentTranslator:
         self, line: Line, finished: Iterator[tuple[list[Output], list[str]]]
     ) -> TranslatedLine:
         """`finished` goes through the sentences that needed the model."""
-        each, problems = [], list[str]()
+        by_sentence, problems = [], []
         for sentence in line.sentences:
             if self._needs_model(sentence):
                 outputs, its_problems = next(finished)
                 problems += its_problems
             else:
                 outputs = [Output(sentence.original)] * self._options.n
-            each.append(outputs)
+            by_sentence.append(outputs)
         gaps = [*map(self._gap, line.sentences, line.gaps, line.sentences[1:])]
         translations = [
             Translation(
@@ -236,17 +239,17 @@ class DocumentTranslator:
                 output.log_probability,
                 output.cut,
             )
-            for output in joined(each, gaps)
+            for output in joined(by_sentence, gaps)
         ]
         return TranslatedLine([*dict.fromkeys(translations)], [*dict.fromkeys(problems)])
 
     def _gap(self, before: Sentence, in_source: str, after: Sentence) -> str:
         """Between two sentences it is the target language's, and beside markup the source's."""
-        is_at_markup = before.original.endswith((">", "\\n")) or after.original.startswith(
-            ("<", "|", "\\")
-        )
-        is_copied = is_at_markup or not self._needs_model(before)
-        return in_source if is_copied or "\n" in in_source else gap_in(self._ensemble)
+        at_tag = before.original.endswith(">") or after.original.startswith(("<", "|"))
+        at_escape = before.original.endswith("\\n") or after.original.startswith("\\")
+        if at_tag or at_escape or "\n" in in_source or not self._needs_model(before):
+            return in_source
+        return self._ensemble.target_space
 
     def _problems(self, attempt: _Attempt) -> Iterator[str]:
         best = attempt.outputs[0]
@@ -261,6 +264,8 @@ class DocumentTranslator:
 
 
 class Translator:
+    """Text in, text out: the Python API."""
+
     def __init__(self, ensemble: Ensemble) -> None:
         self._ensemble = ensemble
 
@@ -330,8 +335,8 @@ def _sentences(sentences: Iterable[str]) -> Iterator[str]:
 
     def checked(number: int, sentence: object) -> str:
         if not isinstance(sentence, str):
-            raise TypeError(f"sentence {number + 1} is {sentence!r:.40}, which is not a string")
+            raise TypeError(f"sentence {number} is {sentence!r:.40}, which is not a string")
         # A lone surrogate, as from a badly decoded argument, cannot be spelt in bytes.
         return sentence.encode(errors="replace").decode()
 
-    return (checked(*numbered) for numbered in enumerate(sentences))
+    return map(checked, count(1), sentences)

@@ -34,7 +34,8 @@ def write_ctranslate2(
     spec.register_target_vocabulary(tokens)
     config = spec.config
     config.unk_token, config.bos_token, config.eos_token = tokens[UNK], tokens[BOS], tokens[EOS]
-    config.decoder_start_token, config.add_source_eos = tokens[BOS], True
+    config.decoder_start_token = tokens[BOS]
+    config.add_source_eos = True
     config.layer_norm_epsilon = 1e-5
     spec.validate()
     spec.optimize("int8" if int8 else None)
@@ -43,7 +44,8 @@ def write_ctranslate2(
 
 def write_options(description: Description, search: SearchSettings, out: Path) -> None:
     """The format has no place for the arguments of `translate_batch`, so they get a file."""
-    tokens, positions = description.vocabulary.tokens(), description.settings.max_positions
+    tokens = description.vocabulary.tokens()
+    positions = description.settings.max_positions
     options = {
         "beam_size": search.beam_size,
         "length_penalty": search.alpha,
@@ -69,19 +71,15 @@ def _fill_layer(theirs: Any, ours: Any) -> None:
     if cross := getattr(ours, "cross_attention", None):
         _fill(theirs.attention, ours.after_cross, [cross.W_Q], [cross.W_K, cross.W_V], [cross.W_O])
     _fill(theirs.ffn, ours.after_feed_forward)
-    for linear, W in (
-        (theirs.ffn.linear_0, ours.feed_forward.W_1),
-        (theirs.ffn.linear_1, ours.feed_forward.W_2),
-    ):
-        linear.weight, linear.bias = _array(W.weight), _array(W.bias)
+    W_1, W_2 = ours.feed_forward.W_1, ours.feed_forward.W_2
+    theirs.ffn.linear_0.weight, theirs.ffn.linear_0.bias = _array(W_1.weight), _array(W_1.bias)
+    theirs.ffn.linear_1.weight, theirs.ffn.linear_1.bias = _array(W_2.weight), _array(W_2.bias)
 
 
 def _fill(block: Any, after: Any, *joined: list[Any]) -> None:
     """CTranslate2 keeps a sub-layer's norm with it, and joins projections that share an input."""
-    block.layer_norm.gamma, block.layer_norm.beta = (
-        _array(after.norm.weight),
-        _array(after.norm.bias),
-    )
+    block.layer_norm.gamma = _array(after.norm.weight)
+    block.layer_norm.beta = _array(after.norm.bias)
     for number, projections in enumerate(joined):
         block.linear[number].weight = _array(torch.cat([W.weight for W in projections]))
 

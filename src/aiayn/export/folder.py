@@ -1,4 +1,4 @@
-"""What both exports share: the checks, the table of positions, and a folder that is whole."""
+"""What both exports share: the checks, the positions, the vocabulary, and a whole folder."""
 
 import re
 import sys
@@ -12,6 +12,7 @@ from pathlib import Path
 import torch
 from numpy.random import default_rng
 from sentencepiece import SentencePieceNormalizer, set_min_log_level
+from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import write_bytes
@@ -44,25 +45,26 @@ def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> No
     _require_known(folder, load_description(folder).settings, target)
     model, description = load_model(folder)
     assert isinstance(model, Transformer)
-    s, search = model.settings, stored_search(folder, description)
+    search = stored_search(folder, description)
     if unknown := [name for name in model.state_dict() if not _KNOWN_WEIGHT.fullmatch(name)]:
         raise UserError(f"{folder} has {unknown[0]}, which {target}'s Transformer lacks. {_CURE}")
-    positions = model.positions(torch.arange(s.max_positions + EXTRA_POSITIONS))
+    positions = model.positions(torch.arange(model.settings.max_positions + EXTRA_POSITIONS))
     out.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(prefix=".", dir=out) as scratch:
+    with tempfile.TemporaryDirectory(prefix=".", dir=out) as temporary:
+        scratch = Path(temporary)
         if target == "transformers":
-            write_marian(model, description, search, len(positions), Path(scratch))
+            write_marian(model, description, search, len(positions), scratch)
             for name in ("source.spm", "target.spm"):
-                write_normalizing(description.vocabulary, Path(scratch), name)
-            _require_same(folder, model, partial(marian_scores, Path(scratch)))
+                _write_vocabulary(description.vocabulary, scratch, name)
+            _require_same(folder, model, partial(marian_scores, scratch))
         else:
-            write_ctranslate2(model, description, positions, Path(scratch), int8=False)
-            write_normalizing(description.vocabulary, Path(scratch))
-            _require_same(folder, model, partial(ctranslate2_scores, Path(scratch)))
+            write_ctranslate2(model, description, positions, scratch, int8=False)
+            _write_vocabulary(description.vocabulary, scratch)
+            _require_same(folder, model, partial(ctranslate2_scores, scratch))
             if int8:  # Its rounding would hide a small fault, so the check is of fp32.
-                write_ctranslate2(model, description, positions, Path(scratch), int8=True)
-            write_options(description, search, Path(scratch))
-        for path in Path(scratch).iterdir():
+                write_ctranslate2(model, description, positions, scratch, int8=True)
+            write_options(description, search, scratch)
+        for path in scratch.iterdir():
             path.rename(out / path.name)
 
 
@@ -92,7 +94,8 @@ def _require_same(
     """`scores` gives each target token's log-probability from the files that were written."""
     shape = 2, min(CHECKED_TOKENS, model.settings.max_positions - 1)
     source, target = default_rng(0).integers(EOS + 1, len(model.embedding), shape).tolist()
-    ours, theirs = forced_scores(model, [source], [target]), torch.tensor(scores(source, target))
+    ours = forced_scores(model, [source], [target])
+    theirs = torch.tensor(scores(source, target))
     if not torch.allclose(ours, theirs, rtol=1e-3, atol=2e-3):
         raise UserError(
             f"{folder} is not exported, since the export scores a token up to "
@@ -101,9 +104,8 @@ def _require_same(
         )
 
 
-def write_normalizing(vocabulary: Vocabulary, out: Path, name: str = FILE_NAME) -> None:
-    from sentencepiece.sentencepiece_model_pb2 import ModelProto
-
+def _write_vocabulary(vocabulary: Vocabulary, out: Path, name: str = FILE_NAME) -> None:
+    """A vocabulary file that normalises its input, as other libraries hand it raw text."""
     vocabulary.save(out, name)
     model = ModelProto.FromString((out / name).read_bytes())
     model.normalizer_spec.name = "user_defined"
@@ -113,12 +115,11 @@ def write_normalizing(vocabulary: Vocabulary, out: Path, name: str = FILE_NAME) 
 
 @cache
 def _compiled_rules() -> bytes:
-    from sentencepiece.sentencepiece_model_pb2 import NormalizerSpec
-
     set_min_log_level(2)  # errors alone
     lines = (f"{_in_hex(old)}\t{_in_hex(new)}\n" for old, new in dict(_rules()).items())
     with tempfile.TemporaryDirectory() as scratch:
-        (path := Path(scratch, "rules.tsv")).write_text("".join(lines))
+        path = Path(scratch, "rules.tsv")
+        path.write_text("".join(lines))
         spec = SentencePieceNormalizer(rule_tsv=str(path)).serialized_normalizer_spec()
     return NormalizerSpec.FromString(spec).precompiled_charsmap
 

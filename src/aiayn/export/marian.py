@@ -41,34 +41,31 @@ def write_marian(
     weights = {name: tensor.contiguous() for name, tensor in _weights(model).items()}
     write_bytes(out / "model.safetensors", safetensors.torch.save(weights, {"format": "pt"}))
     write_json(out / "config.json", _config(model, positions))
-    write_json(
-        out / "generation_config.json",
-        {
-            **_IDS,
-            "num_beams": search.beam_size,
-            **({"length_penalty": float(search.alpha)} if search.beam_size > 1 else {}),
-            "max_length": model.settings.max_positions + search.extra_length,
-            "suppress_tokens": [UNK, BOS],
-            "begin_suppress_tokens": [EOS],
-        },
-    )
-    tokens, (source, target) = description.vocabulary.tokens(), description.pair.split("-")
+    generation = {
+        **_IDS,
+        "num_beams": search.beam_size,
+        **({"length_penalty": float(search.alpha)} if search.beam_size > 1 else {}),
+        "max_length": model.settings.max_positions + search.extra_length,
+        "suppress_tokens": [UNK, BOS],
+        "begin_suppress_tokens": [EOS],
+    }
+    write_json(out / "generation_config.json", generation)
+    tokens = description.vocabulary.tokens()
     write_json(out / "vocab.json", {token: number for number, token in enumerate(tokens)})
-    write_json(
-        out / "tokenizer_config.json",
-        {
-            "tokenizer_class": "MarianTokenizer",
-            "source_lang": source,
-            "target_lang": target,
-            "unk_token": tokens[UNK],
-            "pad_token": tokens[UNK],
-            "bos_token": tokens[BOS],
-            "eos_token": tokens[EOS],
-            "split_special_tokens": True,  # A "</s>" in a sentence is text.
-            "clean_up_tokenization_spaces": False,
-            "model_max_length": model.settings.max_positions,
-        },
-    )
+    source, target = description.pair.split("-")
+    tokenizer = {
+        "tokenizer_class": "MarianTokenizer",
+        "source_lang": source,
+        "target_lang": target,
+        "unk_token": tokens[UNK],
+        "pad_token": tokens[UNK],
+        "bos_token": tokens[BOS],
+        "eos_token": tokens[EOS],
+        "split_special_tokens": True,  # A "</s>" in a sentence is text.
+        "clean_up_tokenization_spaces": False,
+        "model_max_length": model.settings.max_positions,
+    }
+    write_json(out / "tokenizer_config.json", tokenizer)
 
 
 def _weights(model: Transformer) -> dict[str, Tensor]:
@@ -114,8 +111,12 @@ def _config(model: Transformer, positions: int) -> dict[str, Any]:
 
 
 def marian_scores(folder: Path, source: list[int], target: list[int]) -> list[float]:
-    """The log-probability of each target token, and of EOS."""
-    config, weights = read_json(folder / "config.json"), read_tensors(folder / "model.safetensors")
+    """Each target token's log-probability, and EOS's, as `transformers` would compute them.
+
+    On torch's own layers, so that an export is checked also where that library is not installed.
+    """
+    config = read_json(folder / "config.json")
+    weights = read_tensors(folder / "model.safetensors")
     x, y = _embed(weights, [*source, EOS]), _embed(weights, [BOS, *target])
     for number in range(config["encoder_layers"]):
         x = _layer(config, weights, "encoder", number)(x)
@@ -145,11 +146,12 @@ def _layer(
     norms = enumerate([*blocks.values(), "final"], start=1)
     names |= {f"norm{place}": f"{block}_layer_norm" for place, block in norms}
     names |= {"linear1": "fc1", "linear2": "fc2"}
-    own, state = f"model.{stack}.layers.{number}", dict[str, Tensor]()
+    prefix = f"model.{stack}.layers.{number}"
+    state: dict[str, Tensor] = {}
     for part in ("weight", "bias"):
-        state |= {f"{a}.{part}": weights[f"{own}.{b}.{part}"] for a, b in names.items()}
+        state |= {f"{a}.{part}": weights[f"{prefix}.{b}.{part}"] for a, b in names.items()}
         for a, b in blocks.items():
-            projections = [weights[f"{own}.{b}.{letter}_proj.{part}"] for letter in "qkv"]
+            projections = [weights[f"{prefix}.{b}.{letter}_proj.{part}"] for letter in "qkv"]
             state[f"{a}.in_proj_{part}"] = torch.cat(projections)
     layer.load_state_dict(state)
     return layer.eval()

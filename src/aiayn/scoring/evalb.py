@@ -8,8 +8,9 @@ from typing import TypedDict
 
 from aiayn.base.errors import UserError
 from aiayn.corpus.encodings import Charset
+from aiayn.corpus.lines import read_lines
 from aiayn.corpus.streams import Source
-from aiayn.corpus.trees import Tree, numbered_lines, read_trees
+from aiayn.corpus.trees import Tree, read_trees
 
 Equals = set[frozenset[str]]
 # How many values each key of a rules file takes. Those that `read_rules` ignores change no score.
@@ -40,7 +41,9 @@ class BracketScores(TypedDict):
 
 def read_rules(source: Source) -> Rules:
     rules = Rules()
-    if not (lines := [line for line in numbered_lines(source) if line[1][:1] not in ("", "#")]):
+    numbered = enumerate(read_lines(source), start=1)
+    lines = [(number, line) for number, line in numbered if line and not line.startswith("#")]
+    if not lines:
         raise UserError(f"{source} holds no rule. Name a file such as EVALB's COLLINS.prm.")
     for number, line in lines:
         key, *values = line.split()
@@ -66,20 +69,22 @@ def read_rules(source: Source) -> Rules:
 
 def score_files(gold: Source, test: Source, rules: Rules, charset: Charset) -> BracketScores:
     """Where `test` has too few trees, its blank lines stand for the parses that failed."""
-    right, ours = read_trees(gold, charset), read_trees(test, charset)
-    if not (trees := [tree for tree in right if tree]):
+    gold_lines = read_trees(gold, charset)
+    trees = [tree for tree in gold_lines if tree]
+    test_lines = read_trees(test, charset)
+    parsed = [tree for tree in test_lines if tree]
+    if not trees:
         raise UserError(f"{gold} holds no tree. Name the gold trees first.")
-    parsed, rows = [tree for tree in ours if tree], list(zip_longest(right, ours))
+    rows = list(zip_longest(gold_lines, test_lines))
     if len(parsed) == len(trees):
-        ours = list(parsed)
-    elif not any(right[len(ours) :]) and all(a or not b for a, b in rows):
-        ours = [b for a, b in rows if a]
+        scores = score_trees(trees, parsed, rules)
+    elif not any(gold_lines[len(test_lines) :]) and all(tree or not parse for tree, parse in rows):
+        scores = score_trees(trees, [parse for tree, parse in rows if tree], rules)
     else:
         raise UserError(
             f"{test} has {len(parsed):,} trees but {gold} has {len(trees):,}. Each must parse the "
             "same sentence as its counterpart; leave a blank line where the parser failed."
         )
-    scores = score_trees(trees, ours, rules)
     errors = scores["errors"]
     if len(errors) > rules.max_errors or len(errors) + len(scores["skipped"]) == len(trees):
         raise UserError(
@@ -95,9 +100,11 @@ def score_trees(
     gold: Sequence[Tree], test: Sequence[Tree | None], rules: Rules = COLLINS
 ) -> BracketScores:
     """In percent. As in EVALB, sentences that are skipped or in error count for neither side."""
-    matched, wanted, given, skipped, errors = 0, 0, 0, [], []
+    matched = wanted = given = 0
+    skipped, errors = [], []
     for number, (right, ours) in enumerate(zip(gold, test, strict=True), start=1):
-        right, ours = right.without(rules.deleted), ours and ours.without(rules.deleted)
+        right = right.without(rules.deleted)
+        ours = ours.without(rules.deleted) if ours else None
         if not (ours and ours.words):
             skipped.append(number)
         elif len(right.words) != len(ours.words) or not all(

@@ -57,7 +57,8 @@ class Pcfg:
 
     def _learn_words(self, trees: Sequence[Tree]) -> None:
         seen = [pair for tree in trees for pair in zip(tree.words, tree.tags, strict=True)]
-        frequency, self._tag_counts = Counter(w for w, _ in seen), Counter(t for _, t in seen)
+        frequency = Counter(word for word, _ in seen)
+        self._tag_counts = Counter(tag for _, tag in seen)
         self._by_word = defaultdict[str, Counter[str]](Counter)
         self._by_shape = defaultdict[str, Counter[str]](Counter)
         for word, tag in seen:
@@ -70,7 +71,8 @@ class Pcfg:
         own = self._by_word.get(word) or self._by_word.get(word.lower(), Counter())
         alike = (self._by_shape[shape] for shape in _shapes(word) if shape in self._by_shape)
         shape = next((tags for tags in alike if tags.total() > 3), self._tag_counts)
-        scores, total = np.full(len(self._symbols), -np.inf, np.float32), shape.total()
+        scores = np.full(len(self._symbols), -np.inf, np.float32)
+        total = shape.total()
         for tag in {*own, *shape}:
             if (number := self._numbers.get(Symbol((), tag))) is not None:
                 scores[number] = np.log((own[tag] + shape[tag] / total) / self._tag_counts[tag])
@@ -80,14 +82,17 @@ class Pcfg:
 
     def parse(self, words: Sequence[str]) -> list[Bracket]:
         """The likeliest tree's brackets, or one flat phrase if the grammar has no tree."""
-        chart, n = self._chart(words), len(words)
-        if not np.isfinite(top := chart[n][0] + self._roots).any():
+        n = len(words)
+        chart = self._chart(words)
+        top = chart[n][0] + self._roots
+        if not np.isfinite(top).any():
             return [Bracket(label, 0, n) for label in self._usual_root]
         (parents, lefts, rights), log_p = self._binary
-        brackets, waiting = [], [(int(top.argmax()), 0, n)]
+        brackets = []
+        waiting = [(int(top.argmax()), 0, n)]
         while waiting:
             symbol, start, width = waiting.pop()
-            labels = self._symbols[symbol].labels or self._usual_root * (width == n)
+            labels = self._symbols[symbol].labels or (self._usual_root if width == n else ())
             brackets += [Bracket(label, start, start + width) for label in labels]
             if width > 1:
                 own = np.flatnonzero(parents == symbol)
@@ -107,8 +112,9 @@ class Pcfg:
         heads, firsts = np.unique(parents, return_index=True)
         as_left, as_right = {}, {}
         for width in range(2, len(words) + 1):
-            starts, below = len(words) - width + 1, chart[width - 1]
-            as_left[width - 1], as_right[width - 1] = below.take(lefts, 1), below.take(rights, 1)
+            as_left[width - 1] = chart[width - 1].take(lefts, axis=1)
+            as_right[width - 1] = chart[width - 1].take(rights, axis=1)
+            starts = len(words) - width + 1
             best = np.full((starts, len(parents)), -np.inf, np.float32)
             for cut in range(1, width):
                 np.maximum(best, as_left[cut][:starts] + as_right[width - cut][cut:], out=best)
@@ -127,7 +133,8 @@ def _nodes(tree: Tree) -> list[Node]:
         elif not sign:
             stack[-1][1].append((Symbol((), label), []))
         else:
-            children, labels = stack.pop()[1], [label]
+            _, children = stack.pop()
+            labels = [label]
             if len(children) == 1 and children[0][1]:
                 [(only, children)] = children
                 labels += only.labels
@@ -140,7 +147,8 @@ def _rules(root: Node) -> Iterator[tuple[Symbol, ...]]:
     while waiting:
         head, children = waiting.pop()
         waiting += children
-        rest, name = [symbol for symbol, _ in children], head.labels[-1:]
+        rest = [symbol for symbol, _ in children]
+        name = head.labels[-1:]
         while len(rest) > 2:
             first = rest.pop(0)
             part = Symbol((), f"{name} after {first.labels[:1] or first.context}")

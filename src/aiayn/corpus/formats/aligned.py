@@ -44,9 +44,8 @@ def read_aligned(files: Sequence[Path], request: Request) -> ParsedFile:
 
 
 def _segments(files: Sequence[Path], request: Request) -> Iterator[Pair]:
-    sources, targets = (
-        read_segments(path, request.charset.of_side(side)) for side, path in enumerate(files)
-    )
+    sources = read_segments(files[0], request.charset.of_side(0))
+    targets = read_segments(files[1], request.charset.of_side(1))
     if len(sources) != len(targets):
         raise UserError(
             f"{files[0]} has {len(sources):,} segments but {files[1]} has {len(targets):,}. "
@@ -64,7 +63,7 @@ def _require_one_language(files: Sequence[Path], lines: list[str], request: Requ
     for sign, parted in once.most_common(1):
         if (len(lines) > 2 or sign == "\t") and parted >= TABULAR_SHARE * len(lines):
             cure = f"set {setting('delimiter')} to "
-            cure += "tab, and put a tab in its place" if sign[1:] else "that"
+            cure += "tab, and put a tab in its place" if len(sign) > 1 else "that"
             raise UserError(
                 f"{files[0]} and {files[1]} have one {sign!r} in their lines, as tables do. If "
                 f"each holds pairs, {cure}. Otherwise end their names in "
@@ -73,7 +72,7 @@ def _require_one_language(files: Sequence[Path], lines: list[str], request: Requ
 
 
 def are_named_by_language(files: Sequence[Path], request: Request) -> bool:
-    names = (_own_words(*two) for two in permutations(files, 2))
+    names = (_distinct_words(*two) for two in permutations(files, 2))
     return any(_sides_named(words, request.languages) for words in names)
 
 
@@ -97,14 +96,16 @@ def in_order(first: Path, second: Path, pair: str) -> list[Path]:
         raise UserError(
             f"{first} is named as both source and target. Name two files, or one table."
         )
-    codes, files = languages_of(pair), [first, second]
-    endings, tags = [_ending(path, codes) for path in files], [*map(tag_of, codes)]
+    files = [first, second]
+    codes = languages_of(pair)
+    tags = list(map(tag_of, codes))
+    endings = [_ending(path, codes) for path in files]
     for agree in (Tag.__eq__, Tag.fits):
         if step := direction([*map(tag_of, endings)], tags, agree):
             return files[::step]
-    own = _own_words(first, second), _own_words(second, first)
-    sides = [_sides_named(words, codes) for words in own]
-    only_words = [words[0] if len(words) == 1 else "" for words in own]
+    distinct = _distinct_words(first, second), _distinct_words(second, first)
+    sides = [_sides_named(words, codes) for words in distinct]
+    only_words = [words[0] if len(words) == 1 else "" for words in distinct]
     if sides == [{1}, {0}] and all(only_words):
         return files[::-1]
     is_settled = sides == [{0}, {1}] or tags[0].language == tags[1].language
@@ -124,7 +125,7 @@ def in_order(first: Path, second: Path, pair: str) -> list[Path]:
     return files
 
 
-def _own_words(path: Path, other: Path) -> list[str]:
+def _distinct_words(path: Path, other: Path) -> list[str]:
     """Those of its name that the other's lacks."""
     words = Counter(words_of(str(path))) - Counter(words_of(str(other)))
     return [word for word in words.elements() if word not in _NO_LANGUAGE]

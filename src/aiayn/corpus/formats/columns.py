@@ -1,11 +1,11 @@
-"""Which of a table's columns, or of a record's keys, hold the source and the target."""
+"""Which of a table's columns, or of an entry's keys, hold the source and the target."""
 
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from aiayn.base.errors import UserError
 from aiayn.corpus.encodings import Charset, setting
@@ -71,10 +71,10 @@ class Request:
 
     @property
     def charset(self) -> Charset:
-        return self.settings.charset(self.pair)
+        return Charset(self.languages, self.settings.encoding)
 
-    def without_columns(self) -> "Request":
-        return replace(self, settings=replace(self.settings, columns=()))
+    def with_settings(self, **changes: Any) -> "Request":
+        return replace(self, settings=replace(self.settings, **changes))
 
     def tag_in(self, name: str) -> Tag | None:
         """The language that a cell names and no more, as `text_en` or `Source (German)` do."""
@@ -85,37 +85,37 @@ class Request:
         names: Sequence[str],
         where: object,
         loosely: bool = True,
-        uses: Mapping[str, float] | None = None,
+        uses: Mapping[str, float] = {},
     ) -> Columns:
         """Their places in `names`: as the user named them, by language, or else by role.
 
         `loosely` lets a mere mention of a language count. Of several candidates, the one with
         the most `uses` is taken.
         """
-        plain = [normalize(name).casefold() * (len(name) <= LONGEST_NAME) for name in names]
+        plain = [normalize(name).casefold() if len(name) <= LONGEST_NAME else "" for name in names]
 
         def places(test: Callable[[str], object]) -> list[int]:
             return [place for place, name in enumerate(plain) if name and test(name)]
 
         def chosen(candidates: Iterable[list[int]]) -> Columns:
             sources, targets = candidates
-            if not (sources and targets) or sources == targets:
-                return Columns(
-                    min(sources, default=None), None if sources else min(targets, default=None)
-                )
-            source, target = (
-                _only(found, names, where, uses or {}) for found in (sources, targets)
-            )
-            return Columns(source, target)
+            if not sources:
+                return Columns(None, min(targets, default=None))
+            if not targets or sources == targets:
+                return Columns(min(sources), None)
+            return Columns(_only(sources, names, where, uses), _only(targets, names, where, uses))
 
         by_role = [places(role.fullmatch) for role in _ROLES]
         if wanted := self.settings.columns:
             found = chosen(places(normalize(str(name)).casefold().__eq__) for name in wanted)
-        elif not (found := chosen(self._named(side, plain) for side in (0, 1))).whole:
+        else:
+            found = chosen(self._named(side, plain) for side in (0, 1))
+        if not (wanted or found.whole):
             roles = chosen(by_role)
             found = roles if roles.whole or found == Columns(None, None) else found
         if loosely and not (wanted or found.whole):
-            found = mentioned if (mentioned := chosen(self._mentioning(names))).whole else found
+            mentioned = chosen(self._mentioning(names))
+            found = mentioned if mentioned.whole else found
         stated = [places(key.fullmatch) for key in _DIRECTION]
         has_roles = found.source in by_role[0] and found.target in by_role[1]
         if has_roles and all(stated) and any(map(is_known, self.languages)):
@@ -149,7 +149,9 @@ class Request:
 
     def _rank(self, side: int, name: str) -> int | None:
         """From 1 for the pair's very code, to 4 for a name that may well be no language's."""
-        code, wanted, tag = self.languages[side].casefold(), self.tags[side], self.tag_in(name)
+        code = self.languages[side].casefold()
+        wanted = self.tags[side]
+        tag = self.tag_in(name)
         if name.replace("-", "_") == code:
             rank = 1
         elif tag and tag.fits(wanted) and not tag.fits(self.tags[1 - side]):
@@ -167,28 +169,23 @@ class Request:
         `de` and `es` are also words, so such a code counts only beside the same other words.
         """
         found = {p: one for p, name in enumerate(names) if (one := self._mention(name))}
-        return [
-            [
-                place
-                for place, one in found.items()
-                if one.side == side
-                and (
-                    one.is_clear
-                    or any(o.side != side and o.rest == one.rest for o in found.values())
-                )
-            ]
-            for side in (0, 1)
-        ]
+        places: list[list[int]] = [[], []]
+        for place, one in found.items():
+            partners = (other for other in found.values() if other.side != one.side)
+            if one.is_clear or any(other.rest == one.rest for other in partners):
+                places[one.side].append(place)
+        return places
 
     def _mention(self, name: str) -> _Mention | None:
-        words, found, start = words_of(name[:LONGEST_NAME]), [], 0
+        words = words_of(name[:LONGEST_NAME])
         if len(words) > 1 + _MOST_WORDS_BESIDE or name.rstrip().endswith((".", "?", "!")):
             return None
+        found = []
+        start = 0
         while start < len(words):
             tag, after = split_tag(words[start:], self.named_in)
-            is_clear = len(words[start]) > 3 or (
-                words[start].upper() in name and not name.isupper()
-            )
+            in_capitals = words[start].upper() in name and not name.isupper()
+            is_clear = len(words[start]) > 3 or in_capitals
             sides = (side for side in (0, 1) if tag and tag.fits(self.tags[side]))
             found += [_Mention(side, is_clear, words[:start] + after) for side in sides]
             start = max(start + 1, len(words) - len(after))

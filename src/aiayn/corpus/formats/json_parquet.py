@@ -1,4 +1,4 @@
-"""Streams of records, whose keys say which text is which: JSON, JSON Lines and Parquet."""
+"""JSON, JSON Lines and Parquet: streams of entries, whose keys say which text is which."""
 
 import json
 import math
@@ -13,6 +13,7 @@ from typing import Any
 from aiayn.base.errors import UserError
 from aiayn.corpus.encodings import UNDECODABLE, Charset, text_blocks
 from aiayn.corpus.formats.columns import ParsedFile, Request
+from aiayn.corpus.languages import Tag
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, normalize, raw_lines, too_long
 from aiayn.corpus.streams import require_plausible_size
 
@@ -22,9 +23,9 @@ NESTED = "translation"  # the key under which Hugging Face's datasets have the l
 _EXAMPLE = '{"en": "...", "de": "..."}'
 
 
-def read_entries(path: Path, kind: str, records: Iterable[Entry], request: Request) -> ParsedFile:
-    """Where a record has several varieties of a language, the file's usual one is taken."""
-    flat = ((place, _flat(fields)) for place, fields in records)
+def read_entries(path: Path, kind: str, entries: Iterable[Entry], request: Request) -> ParsedFile:
+    """Where an entry has several varieties of a language, the file's usual one is taken."""
+    flat = ((place, _flat(fields)) for place, fields in entries)
     sample = list(islice(flat, SAMPLE_ENTRIES))
     uses = Counter(key for _, fields in sample for key in fields)
     names = list(uses)
@@ -32,9 +33,8 @@ def read_entries(path: Path, kind: str, records: Iterable[Entry], request: Reque
     tags = [*filter(None, map(request.tag_in, names))]
     scripts = {(tag.language, tag.likely_script) for tag in tags if tag.likely_script}
     untied = {name: uses[name] + 1 / place for place, name in enumerate(names, start=2)}
-    usual = request.find_columns(
-        names, path, uses=uses if len(dict(scripts)) < len(scripts) else untied
-    )
+    has_several_scripts = len(dict(scripts)) < len(scripts)
+    usual = request.find_columns(names, path, uses=uses if has_several_scripts else untied)
     keys = [None if place is None else names[place] for place in usual[:2]]
     source, target = (f"{key!r}" if key else "in later records" for key in keys)
     pairs = _pairs(path, chain(sample, flat), request, uses, [*filter(None, keys)])
@@ -42,15 +42,11 @@ def read_entries(path: Path, kind: str, records: Iterable[Entry], request: Reque
 
 
 def _pairs(
-    path: Path, records: Iterable[Entry], request: Request, uses: Counter[str], usual: list[str]
+    path: Path, entries: Iterable[Entry], request: Request, uses: Counter[str], usual: list[str]
 ) -> Iterator[Pair]:
-    """A record that lacks a language has a blank there. A file where all do is refused."""
-    scripts = [
-        tag._replace(script=tag.likely_script, region="")
-        for tag in map(request.tag_in, usual)
-        if tag
-    ]
-
+    """An entry that lacks a language has a blank there. A file where all do is refused."""
+    tags = filter(None, map(request.tag_in, usual))
+    scripts = [Tag(tag.language, tag.likely_script) for tag in tags]
     loosely = not request.find_columns(usual, path, loosely=False).whole
 
     def in_usual_script(key: str) -> bool:
@@ -66,15 +62,16 @@ def _pairs(
         return source, target, [names[place] for place in direction]
 
     matched = False
-    for place, fields in records:
+    for place, fields in entries:
         source, target, direction = keys_among(tuple(fields))
         matched = matched or not (source is None or target is None)
         pair = (
             "" if source is None else _text(fields[source], path, place),
             "" if target is None else _text(fields[target], path, place),
         )
-        stated = [_text(fields[key], path, place) for key in direction]
-        if found := request.turned(pair, stated) if direction else pair:
+        if not direction:
+            yield pair
+        elif found := request.turned(pair, [_text(fields[key], path, place) for key in direction]):
             yield found
     if uses and not matched:
         raise request.no_columns(path, list(uses))
@@ -91,7 +88,8 @@ def _text(value: object, path: Path, place: str) -> str:
         return ""
     if not isinstance(value, str | int | float | Decimal) or isinstance(value, bool):
         raise UserError(f"{path}, {place}: {value!r:.40} is not text. Mend or remove it.")
-    if len(text := str(value)) > MAX_LINE_CHARACTERS:
+    text = str(value)
+    if len(text) > MAX_LINE_CHARACTERS:
         raise too_long(f"{path}, {place}")
     if bad := UNDECODABLE.search(text):
         raise UserError(f"{path}, {place}: {bad[0]!r} is not a character of text. Remove it.")
@@ -117,7 +115,8 @@ def json_lines_entries(path: Path, charset: Charset) -> Iterator[Entry]:
 def json_array_entries(path: Path, charset: Charset) -> Iterator[Entry]:
     import ijson
 
-    items, number = ijson.sendable_list(), 0
+    number = 0
+    items = ijson.sendable_list()
     parser = ijson.items_coro(items, "item")
     try:
         for block in filter(None, text_blocks(path, charset)):
@@ -130,10 +129,9 @@ def json_array_entries(path: Path, charset: Charset) -> Iterator[Entry]:
             items.clear()
         parser.close()
     except (ijson.JSONError, ValueError, ArithmeticError) as error:
-        cause, number = str(error).splitlines()[0].rstrip("."), number + len(items)
-        raise UserError(
-            f"{path} is not valid JSON after item {number}: {cause}. Mend it."
-        ) from None
+        cause = str(error).splitlines()[0].rstrip(".")
+        place = f"after item {number + len(items)}"
+        raise UserError(f"{path} is not valid JSON {place}: {cause}. Mend it.") from None
 
 
 def parquet_entries(path: Path, request: Request) -> Iterator[Entry]:
@@ -141,7 +139,8 @@ def parquet_entries(path: Path, request: Request) -> Iterator[Entry]:
     import pyarrow
     from pyarrow import parquet
 
-    size, unpacked, number = path.stat().st_size, 0, 0
+    size = path.stat().st_size
+    unpacked = number = 0
     try:
         with parquet.ParquetFile(path, buffer_size=1 << 20, pre_buffer=False) as file:
             groups = map(file.metadata.row_group, range(file.num_row_groups))
@@ -164,7 +163,8 @@ def _wanted_columns(path: Path, schema: Any, request: Request) -> list[str]:
     names: list[str] = schema.names
     nested = [NESTED] if NESTED in names and types.is_nested(schema.field(NESTED).type) else []
     names = [name for name in names if name not in nested]
-    *places, direction = found = request.find_columns(names, path)
+    found = request.find_columns(names, path)
     if not (found.whole or nested):
         raise request.no_columns(path, names)
-    return [*{*nested, *(names[place] for place in (*places, *direction) if place is not None)}]
+    places = {found.source, found.target, *found.direction}
+    return nested + [name for place, name in enumerate(names) if place in places]

@@ -4,7 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import islice, pairwise, takewhile
 from pathlib import Path
 
@@ -16,15 +16,14 @@ from aiayn.corpus.languages import direction, is_known, language_of, names_of, w
 from aiayn.corpus.lines import MAX_LINE_CHARACTERS, Pair, normalize, raw_lines
 
 SAMPLE_ROWS, HEADER_WITHIN_ROWS = 200, 10
-
-Row = list[str]
-
 DELIMITERS = ("\t", ",", ";", "|")
 BARS = "|||"
 MAX_LINES_IN_A_ROW = 100
 _QUOTED = r'"[^"]*(?:""[^"]*)*"'
 _WELL_QUOTED_ROW = re.compile(rf'(?:{_QUOTED}|[^"\t\n]*)(?:\t(?:{_QUOTED}|[^"\t\n]*))*')
 _EXCELS_HINT = re.compile(r'"?sep=(.)"?', re.IGNORECASE)
+
+Row = list[str]
 
 
 @dataclass(frozen=True)
@@ -52,8 +51,9 @@ def trimmed(cells: Row) -> Row:
 
 
 def by_header(where: object, sample: list[Row], request: Request) -> Layout | None:
-    numbers, rows = _column_numbers(request), sample[:HEADER_WITHIN_ROWS]
-    by_name = request.without_columns() if numbers else request
+    rows = sample[:HEADER_WITHIN_ROWS]
+    numbers = _column_numbers(request)
+    by_name = request.with_settings(columns=()) if numbers else request
     first = [cells for cells in rows if trimmed(cells)[1:]][:1]  # Only it may mention languages.
     for cells, loosely in [*((row, False) for row in rows), *((row, True) for row in first)]:
         try:
@@ -84,7 +84,8 @@ def usual_width(rows: list[Row]) -> tuple[int, float]:
 
 def without_header(path: Path, rows: list[Row], request: Request) -> Layout:
     """Exactly two columns may be in use: the source's, then the target's."""
-    width, first, (source, target) = usual_width(rows)[0], rows[0], request.languages
+    width, _ = usual_width(rows)
+    source, target = request.languages
     if not width:
         raise UserError(
             f"{path} has text in only one column. Put the {target} translations in a second, or "
@@ -94,16 +95,16 @@ def without_header(path: Path, rows: list[Row], request: Request) -> Layout:
         if max(numbers) >= width:
             raise UserError(f"{path} has columns 1 to {width}. Correct {setting('columns')}.")
         return Layout(Columns(*numbers), width, None)
-    named = [language_of(cell) for cell in first if is_known(cell)]
+    named = [language_of(cell) for cell in rows[0] if is_known(cell)]
     is_an_entry = len(named) > len(set(named))  # of a glossary, as in "English, Englisch"
-    half_a_header = len(named) > 1 or request.find_columns(first, path) != Columns(None, None)
+    half_a_header = len(named) > 1 or request.find_columns(rows[0], path) != Columns(None, None)
     if request.settings.columns or (half_a_header and not is_an_entry):
-        raise request.no_columns(path, first)
+        raise request.no_columns(path, rows[0])
     used = [i for i in range(width) if any(row[i] for row in rows if len(row) == width)]
     # Two codes or two names, for in "en_francais" the first is a preposition.
     alike = (two for two in pairwise(words_of(path.name)) if len({len(w) > 3 for w in two}) == 1)
-    in_its_name, wanted = {tuple(map(language_of, two)) for two in alike}, request.named_in
-    backwards = wanted[::-1] in in_its_name and wanted not in in_its_name
+    in_its_name = {tuple(map(language_of, two)) for two in alike}
+    backwards = request.named_in[::-1] in in_its_name and request.named_in not in in_its_name
     if len(used) != 2 or backwards:
         doubt = f"{target} before {source} in its name" if backwards else f"{len(used)} column(s)"
         raise UserError(
@@ -117,7 +118,8 @@ def table_pairs(
     where: object, rows: Iterable[tuple[int, Row]], layout: Layout, request: Request
 ) -> Iterator[Pair]:
     """`rows` are trimmed, and have their numbers. Joined files may have further headers."""
-    dropped, header_seen = request.dropped, layout.header is None
+    dropped = request.dropped
+    header_seen = layout.header is None
     names = names_of(request.languages) | {cell.casefold() for cell in layout.header or () if cell}
     longest = max(map(len, names))
     for number, row in rows:
@@ -132,19 +134,19 @@ def table_pairs(
         source, target, direction = layout.columns
         cells = row + [""] * (layout.width - len(row))
         pair = cells[source or 0], cells[target or 0]
+        later = None
         # The cheap tests come first, as this runs for every row.
-        has_a_name = min(map(len, pair)) <= longest and not names.isdisjoint(
-            map(str.casefold, pair)
-        )
-        if has_a_name and (
-            later := _later_header(f"{where}, line {number}", row, pair, layout, request)
-        ):
+        if min(map(len, pair)) <= longest and not names.isdisjoint(map(str.casefold, pair)):
+            later = _later_header(f"{where}, line {number}", row, pair, layout, request)
+        if later:
             layout = later
         elif len(row) > layout.width:
             if not dropped["too many cells"]:
                 warn_once(f"{where}, line {number}: too many cells. Such rows are dropped.")
             dropped["too many cells"] += 1
-        elif found := request.turned(pair, [cells[i] for i in direction]) if direction else pair:
+        elif not direction:
+            yield pair
+        elif found := request.turned(pair, [cells[place] for place in direction]):
             yield found
 
 
@@ -181,19 +183,19 @@ def read_delimited(path: Path, request: Request, has_bars: bool = False) -> Pars
             yield line.replace("\t", " ").replace(BARS, "\t") if has_bars else line
 
     if has_bars:
-        request = replace(
-            request, settings=replace(request.settings, delimiter="tab", quotes="text")
-        )
+        request = request.with_settings(delimiter="tab", quotes="text")
     settings = request.settings
-    if not (sample := list(islice(filter(str.strip, lines()), SAMPLE_ROWS))):
+    sample = list(islice(filter(str.strip, lines()), SAMPLE_ROWS))
+    if not sample:
         return ParsedFile("empty", ("", ""), iter(()))
     hint = _EXCELS_HINT.fullmatch(sample[0])
+    skipped = 1 if hint else 0
     named = settings.separator or (hint[1] if hint else None)
-    delimiter, layout = _find_layout(path, sample[bool(hint) :], named, request)
+    delimiter, layout = _find_layout(path, sample[skipped:], named, request)
     quoted = settings.quotes != "text"
     if delimiter == "\t" and not settings.quotes:
         quoted = _tabs_are_quoted(path, sample, lines(), layout.width)
-    rows = islice(_rows(path, lines(), delimiter, quoted), bool(hint), None)
+    rows = islice(_rows(path, lines(), delimiter, quoted), skipped, None)
     kind = "TSV" if delimiter == "\t" else f"CSV with {delimiter!r}"
     kind = f"text with {BARS}" if has_bars else kind
     return ParsedFile(kind, layout.sides, table_pairs(path, rows, layout, request))
@@ -210,7 +212,8 @@ def _rows(
     path: Path, lines: Iterable[str], delimiter: str, quoted: bool
 ) -> Iterator[tuple[int, Row]]:
     """Each row, with the number of its first line."""
-    reader, number = _reader(lines, delimiter, quoted, strict=True), 1
+    reader = _reader(lines, delimiter, quoted, strict=True)
+    number = 1
     try:
         for cells in reader:
             yield number, trimmed(cells)

@@ -35,13 +35,14 @@ def tmx_entries(path: Path, charset: Charset) -> Iterator[Entry]:
         segments: dict[str, str] = {}
         for variant in unit.findall("tuv"):
             language = variant.get(_XML_LANG) or variant.get("lang", "")
-            segments.setdefault(language, text_of(variant.find("seg"), {}))
+            segments.setdefault(language, _text_of(variant.find("seg"), {}))
         yield f"unit {number}", segments
 
 
 def xliff_entries(path: Path, charset: Charset) -> Iterator[Entry]:
-    """Of versions 1.2 and 2, a record a segment. One that is yet to be translated is blank."""
-    number, trados_codes = 0, dict[str, str]()
+    """Of versions 1.2 and 2, an entry a segment. One that is yet to be translated is blank."""
+    number = 0
+    trados_codes: dict[str, str] = {}
     for unit, parents in _units(path, charset, "xliff", ("trans-unit", "unit", "tag")):
         if unit.tag == "tag":  # Trados keeps its placeholders' markup in the file's header.
             trados_codes[unit.get("id", "")] = unit.findtext("ph", "")
@@ -50,16 +51,14 @@ def xliff_entries(path: Path, charset: Charset) -> Iterator[Entry]:
         around = {key: value for one in (*parents, unit) for key, value in one.items()}
         codes = {data.get("id", ""): data.text or "" for data in unit.iter("data")} or trados_codes
         for holder in unit.findall("segment") if unit.tag == "unit" else [unit]:
+            source_lang = around.get("source-language") or around.get("srcLang")
+            target_lang = around.get("target-language") or around.get("trgLang")
             languages = {
-                "source_lang": around.get("source-language")
-                or around.get("srcLang")
-                or _language(holder, "source"),
-                "target_lang": around.get("target-language")
-                or around.get("trgLang")
-                or _language(holder, "target"),
+                "source_lang": source_lang or _language(holder, "source"),
+                "target_lang": target_lang or _language(holder, "target"),
             }
             for source, target in _segments(holder, around.get("translate") != "no"):
-                texts = {"source": text_of(source, codes), "target": text_of(target, codes)}
+                texts = {"source": _text_of(source, codes), "target": _text_of(target, codes)}
                 yield f"unit {number}", texts | languages
 
 
@@ -100,7 +99,9 @@ def _units(
 ) -> Iterator[tuple[Element, list[Element]]]:
     """Each element with one of `names`, and those around it. What has been read is let go."""
     parser: XMLPullParser[Element] = XMLPullParser(("start", "end"))
-    parents, started, inside = list[Element](), False, 0
+    parents: list[Element] = []
+    started = False
+    inside = 0  # how many of the parents have one of the names
     try:
         for block in text_blocks(path, charset):
             parser.feed(block if started else block.lstrip())  # Nothing may precede a declaration.
@@ -132,10 +133,10 @@ def _language(unit: Element, side: str) -> str | None:
     return next((child.get(_XML_LANG) for child in unit.findall(side)), None)
 
 
-def text_of(segment: Element | None, codes: Mapping[str, str]) -> str:
-    """A break parts words, and so does a placeholder between two letters.
+def _text_of(segment: Element | None, codes: Mapping[str, str]) -> str:
+    """Without inline codes and deleted words. `codes` has the markup kept elsewhere, by its id.
 
-    `codes` has the markup that the file keeps elsewhere, by its id.
+    A break parts words, and so does a placeholder between two letters.
     """
     if segment is None:
         return ""
@@ -154,11 +155,13 @@ def text_of(segment: Element | None, codes: Mapping[str, str]) -> str:
         elif not _is_deleted(item):
             waiting += [one for child in item[::-1] for one in (child.tail or "", child)]
             waiting.append(item.text or "")
-            parts.append(" " * (item.get("mtype") == "seg"))  # XLIFF 1.2's mark of a sentence
-    first, *others = [*filter(None, "".join(parts).split(_GAP))] or [""]
-    for other in others:
-        first += " " * (_is_letter(first[-1]) and _is_letter(other[0])) + other
-    return first
+            if item.get("mtype") == "seg":  # XLIFF 1.2's mark of a sentence
+                parts.append(" ")
+    text = ""
+    for run in filter(None, "".join(parts).split(_GAP)):
+        parts_words = text and _is_letter(text[-1]) and _is_letter(run[0])
+        text += f" {run}" if parts_words else run
+    return text
 
 
 def _stand_in(element: Element, codes: Mapping[str, str]) -> str:

@@ -20,7 +20,7 @@ from aiayn.corpus.streams import require_plausible_size
 
 MAX_COLUMNS = 1_024
 # Past the first of these, a workbook may have so many XML tags for each of its bytes. Text has 1.
-FREE_TAGS, MAX_TAGS_A_BYTE = 500_000, 4
+FREE_TAGS, MAX_TAGS_PER_BYTE = 500_000, 4
 _DAMAGE = (zipfile.BadZipFile, zlib.error, LookupError, OSError, SyntaxError, TypeError, ValueError)
 
 
@@ -82,22 +82,24 @@ def _sheets(path: Path) -> Iterator[dict[str, Any]]:
 
 def _require_bounded_work(path: Path, archive: zipfile.ZipFile) -> None:
     """Each tag costs time and memory, also that of an empty cell or of an unused style."""
-    size, tags = path.stat().st_size, 0
+    size = path.stat().st_size
+    tags = 0
     require_plausible_size(path, sum(member.file_size for member in archive.infolist()), size)
     for member in archive.infolist():
         with archive.open(member) as part:
             while block := part.read(1 << 20):
                 tags += block.count(b"<")
-    if tags > max(FREE_TAGS, MAX_TAGS_A_BYTE * size):
+    if tags > max(FREE_TAGS, MAX_TAGS_PER_BYTE * size):
         raise UserError(
-            f"{path} has over {FREE_TAGS:,} XML tags and over {MAX_TAGS_A_BYTE} for each of its "
+            f"{path} has over {FREE_TAGS:,} XML tags and over {MAX_TAGS_PER_BYTE} for each of its "
             "bytes, which is the limit. Copy only its text into a new workbook, or save it as CSV."
         )
 
 
 def _rows(path: Path, sheet: Any) -> Iterator[tuple[int, tables.Row]]:
     """Those that have text, with their numbers."""
-    characters, size = 0, path.stat().st_size
+    size = path.stat().st_size
+    characters = 0
     for number, cells in _stored_rows(sheet):
         texts = {cell["column"]: text for cell in cells if (text := _text(cell))}
         if not texts:
