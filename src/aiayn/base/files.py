@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from itertools import count
 from pathlib import Path
-from typing import Any, BinaryIO, TypeVar
+from typing import Any, BinaryIO, TypeVar, cast
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
@@ -97,7 +97,7 @@ def typed_from(content: object, kind: type[T]) -> T:
     from pydantic import ValidationError  # A bare GPU host lacks it.
 
     try:
-        return type_adapter(kind).validate_python(content, extra="forbid")
+        return type_adapter(cast(Any, kind)).validate_python(content, extra="forbid")
     except ValidationError as error:
         first = error.errors()[0]
         raise ValueError(f"{'.'.join(map(str, first['loc']))}: {first['msg']}") from None

@@ -134,7 +134,7 @@ def _typed(key: str, value: object, where: str) -> Any:
         return None
     if _FIELDS[key].default == () and not isinstance(value, list | tuple):
         value = [] if value is None else [value]  # A list of one needs no brackets.
-    kind = _FIELDS[key].type
+    kind: Any = _FIELDS[key].type
     # Pydantic would read these as 0 and 1.
     if isinstance(value, bool) and kind is not bool:
         raise SettingError(where, f"is {str(value).lower()}, but is not a switch")

@@ -27,7 +27,7 @@ def plan_from_format_1(content: Json, records: Iterable[Json]) -> Json:
     }
     old = configs["plan"]
     runs = [_planned_run(entry, configs) for entry in old["runs"]]
-    rows = {}
+    rows: Json = {}
     for entry in old["runs"]:
         rows.setdefault(entry["row"], _row(entry, old))
     for record in records:

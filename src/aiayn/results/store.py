@@ -109,8 +109,10 @@ class RecordFolder:
     def save_results(self, results: Results) -> None:
         """With its plan. What is missing or stale leaves the folder's own file as it is."""
         self.save_plan(results.plan)
-        for record in (*results.records, *results.ensembles):
+        for record in results.records:
             self.save(record)
+        for ensemble in results.ensembles:
+            self.save(ensemble)
         for name, failure in results.failures.items():
             if failure.outcome not in (MISSING, STALE):
                 self.save_failure(name, failure)
