@@ -15,20 +15,19 @@
 #SBATCH --open-mode=append
 set -euo pipefail
 
-stage=$(python - "${1:-${SLURM_ARRAY_TASK_ID:?name a run, or use --array}}" <<'PYTHON'
+run=$(python - "${1:-${SLURM_ARRAY_TASK_ID:?name a run, or use --array}}" <<'PYTHON'
 import json, sys
-plan = json.load(open("work/configs/plan.json"))
-runs = plan["runs"] + [{"name": name, "flag": "--study"} for name in plan["study_runs"]]
-for number, run in enumerate(runs):
-    if sys.argv[1] in (run["name"], str(number)):
-        if not run.get("same_as"):
-            print(run["name"], "" if run.get("system") else run.get("flag", "--last-only"))
-        break
-else:
-    sys.exit(f"error: there is no run {sys.argv[1]}. `aiayn plan` lists runs 0 to {len(runs) - 1}.")
+wanted = sys.argv[1]
+names = [run["name"] for run in json.load(open("work/configs/plan.json"))["runs"]]
+by_number = {str(number): name for number, name in enumerate(names)}
+name = by_number.get(wanted, wanted)
+if name not in names:
+    sys.exit(f"error: there is no run {wanted}. `aiayn plan` lists runs 0 to {len(names) - 1}.")
+if json.load(open(f"work/configs/job/{name}.json"))["trained_as"] == name:
+    print(name)
 PYTHON
 )
-if [ -z "$stage" ]; then
+if [ -z "$run" ]; then
     echo "This run shares the training of an earlier one, and make will take it from there."
     exit 0
 fi
@@ -44,7 +43,6 @@ port=$((20000 + SLURM_JOB_ID % 10000)) # Jobs may share a node.
 # Without this, workers that torchrun restarts meet their predecessors' addresses.
 export TORCH_DISABLE_SHARE_RDZV_TCP_STORE=1
 # Some versions of srun do not take the number of CPUs from sbatch.
-# shellcheck disable=SC2086 # $stage holds a name and perhaps a flag.
 srun --cpus-per-task="$cpus" torchrun --nnodes "$SLURM_JOB_NUM_NODES" --nproc-per-node "$gpus" \
     --rdzv-backend c10d --rdzv-endpoint "$first_node:$port" --rdzv-id "$SLURM_JOB_ID" \
-    --max-restarts 3 stages/train.py --if-stale $stage
+    --max-restarts 3 stages/train.py --if-stale "$run"
