@@ -1,12 +1,11 @@
 """What an edit makes stale, through real DVC."""
 
-import json
 import shutil
 
 import pytest
 
 from edits import append, check_edits
-from project import LABEL, ROOT, Project, add_studies, stages_run
+from project import LABEL, Project, stages_run
 
 STRAYS = (".DS_Store", "._x.yaml", ".ipynb_checkpoints/a-checkpoint.py", ".layers.py.swp", "a.py~")
 
@@ -38,7 +37,7 @@ def test_an_edit_that_configure_missed_is_an_error_and_then_applies(project):
     assert project.stale() == {"ablation-table"}
     assert "not those of params.yaml as it is now" in project.dvc("repro", status=255)
     assert stages_run(project.dvc("repro", "configure")) == {"configure"}
-    assert project.read("work/configs/decode/heads_1.json")["beam_size"] == 2
+    assert project.read("work/configs/average/heads_1.json")["decode"]["beam_size"] == 2
 
 
 @pytest.mark.slow
@@ -93,24 +92,3 @@ def test_after_a_pull_an_earlier_setting_comes_from_the_cache(project, tmp_path)
     clone.dvc("pull")
     assert clone.stale() == set()
     assert change_and_change_back(clone) == {"configure"}
-
-
-@pytest.mark.slow
-def test_a_stage_declares_every_file_that_it_reads(project):
-    from dvc.repo import Repo
-
-    project.edit(add_studies)
-    project.aiayn("repro")
-    with Repo(project.root) as repo:
-        kinds = {stage.name.partition("@")[0]: stage for stage in repo.index.stages}
-        kinds["train-ablation"] = repo.stage.load_one(
-            project.root / "dvc.yaml", "train-ablation@heads_1"
-        )
-    for stage in kinds.values():
-        script = stage.cmd.split()[1:]
-        output = project.run("python", str(ROOT / "tests/pipeline/audited.py"), *script)
-        read = json.loads(output.splitlines()[-1])
-        declared = tuple(item.fs_path for item in (*stage.deps, *stage.outs))
-        own = [path for path in read if path.startswith(str(project.root / "work"))]
-        assert [path for path in own if not path.startswith(declared)] == [], stage.name
-        assert own or stage.name == "configure"

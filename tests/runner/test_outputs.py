@@ -1,10 +1,10 @@
 """No file of the user's goes when DVC clears a stage's outputs."""
 
-import shutil
 from pathlib import Path
 
 import pytest
 
+from aiayn.experiment.plan import read_plan
 from aiayn.runner.outputs import cleared_folders
 from project import Project
 
@@ -17,13 +17,14 @@ def put(project, name, text=PAIRS):
     return path
 
 
-def test_the_list_has_every_folder_that_dvc_clears(finished):
+def test_the_list_has_every_folder_that_dvc_clears(finished, monkeypatch):
     from dvc.repo import Repo
 
+    monkeypatch.chdir(finished.root)
     with Repo(finished.root) as repo:
         outputs = {Path(out.def_path) for out in repo.index.outs if not out.persist}
     folders = {path for path in outputs if (finished.root / path).is_dir()}
-    assert set(cleared_folders(finished.read("work/configs/plan.json"))) == folders
+    assert set(cleared_folders(read_plan())) == folders
 
 
 def test_a_named_corpus_among_the_outputs_is_refused_even_through_a_link(project):
@@ -75,14 +76,11 @@ def test_init_refuses_such_a_corpus_before_it_writes(tmp_path):
 
 
 def test_a_removed_row_takes_only_its_own_files_along(project):
-    averaged = project.root / "work/averaged"
-    shutil.copytree(averaged / "base-en-de", averaged / "my copy")
     names = ["results/translations/heads_1/notes.txt", "results/translations/rival/test.txt"]
-    names += ["results/evaluation/comet.json", "configs/train/mine.json"]
+    names += ["results/comet.json", "configs/train/mine.json"]
     mine = [put(project, f"work/{name}", f'{{"of": "{name}"}}') for name in names]
     project.edit(lambda params: params.update(ablations={}))
     project.aiayn("repro", "configure")
-    assert {path.name for path in averaged.glob("*/")} == {"base-en-de", "big-en-de", "my copy"}
     assert all(path.exists() for path in mine)
-    assert not (project.root / "work/results/evaluation/heads_1.json").exists()
+    assert not (project.root / "work/results/heads_1.json").exists()
     assert not (project.root / "work/configs/train/heads_1.json").exists()

@@ -13,8 +13,6 @@ from aiayn.decoding.sentences import translate_lines
 from project import LABEL, Project, kill, stages_run, wait_for
 
 REPORT = f"reports/{LABEL}"
-FROM_THE_ROWS = {"headline", "claims", "variants", "grids", "restricted", "cost"}
-FROM_THE_ROWS |= {"ensembles", "ablation-table"}
 
 
 def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp_path):
@@ -26,13 +24,13 @@ def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp
     model = Ensemble.load([folder])
     outputs = translate_lines(model, sources, model.search)
     assert [output.text for output in outputs] == reported[:-1]
-    scored = finished.read("work/results/evaluation/base-en-de.json")["evaluations"]["test"]
+    scored = finished.read("work/results/base-en-de.json")["evaluations"]["test"]
     assert scored["cut"] == sum(output.cut for output in outputs)
-    assert Ensemble.load([finished.root / "work/averaged/heads_1"]).search.extra_length == 3
+    assert Ensemble.load([finished.root / "work/models/heads_1"]).search.extra_length == 3
 
 
 def test_table_2_is_averaged_on_test_and_table_3_is_the_last_checkpoint_on_dev(finished):
-    scored = finished.read("work/results/evaluation/base-en-de.json")["evaluations"]
+    scored = finished.read("work/results/base-en-de.json")["evaluations"]
     last = file_sha256(finished.root / "work/checkpoints/base-en-de/step-12.safetensors")
     averaged = file_sha256(finished.root / "work/models/base-en-de/model.safetensors")
     assert scored["dev_last"]["weights_sha256"] == last != averaged
@@ -55,19 +53,20 @@ def test_a_new_beam_size_retrains_nothing(project):
     project.edit(lambda params: params["decode"].update(beam_size=2))
     project.repro("configure")
     stale = {stage.partition("@")[0] for stage in project.stale()}
-    assert stale == {"average-checkpoints", "evaluate", "evaluate-ablation", *FROM_THE_ROWS}
+    averaging = {"average-checkpoints", "average-ablation"}
+    assert stale == {*averaging, "evaluate", "evaluate-ablation", "ablation-table"}
 
 
 @pytest.mark.slow
 def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
     def change(params):
         params["ablations"]["heads_1"]["h"] = 2
-        params["ablations"]["again"] = {"repeats": "base", "seed": 2}
+        params["seeds"]["again"] = {"row": "base", "pair": "first", "seed": 2}
 
     project.edit(change)
-    expected = {f"{s}-ablation@{r}" for s in ("train", "evaluate") for r in ("heads_1", "again")}
-    ran = {stage.removesuffix("@en-de") for stage in project.repro()}
-    assert ran == expected | {"configure", "attention", *FROM_THE_ROWS}
+    runs = ("ablation@heads_1", "seed@again")
+    expected = {f"{step}-{run}" for step in ("train", "average", "evaluate") for run in runs}
+    assert project.repro() == expected | {"configure", "ensembles@en-de", "ablation-table"}
     table = pd.read_csv(project.root / REPORT / "table3.csv", index_col="row")
     assert table["seeds"].to_dict() == {"base": 2, "heads_1": 1, "big": 1}
     both = [
@@ -80,13 +79,16 @@ def test_changing_a_row_and_adding_a_seed_trains_only_those_two(project):
     project.run("git", "checkout", "params.yaml")
     assert project.repro() == {"configure", "ablation-table"}
     assert project.run("git", "diff", "--name-only", "--", "*.csv") == ""
-    assert not list(project.root.glob("work/results/*/again*"))
+    assert not list(project.root.glob("work/results/**/again*"))
 
 
-def test_a_misspelt_key_is_refused_before_any_training(project):
+def test_a_misspelt_key_is_refused_before_any_slow_import(project):
     project.edit(lambda params: params["train"].update(warmup_step=5))
-    output = project.aiayn("repro", status=2)
+    output = project.aiayn("repro", status=2, PYTHONPROFILEIMPORTTIME="1")
     assert "params.yaml: train.warmup_step is unknown. Did you mean warmup_steps?" in output
+    imported = {line.rpartition("|")[2].strip() for line in output.splitlines()}
+    assert not imported & {"dvc", "torch", "pandas"}
+    assert "aiayn.experiment.schema" in imported
     assert stages_run(project.dvc("repro", status=255)) == {"configure"}
 
 

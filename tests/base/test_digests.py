@@ -6,10 +6,9 @@ import pytest
 
 from aiayn.base.digests import INERT, PACKAGE, code_digests
 from aiayn.base.errors import UserError
-from aiayn.runner.stage import all_digests
+from aiayn.experiment.code import all_digests
 from project import ROOT
 
-COVERED = {name for digests in all_digests(ROOT / "stages").values() for name in digests}
 # What the versions of Python parse or print differently.
 SAMPLE = """
 class A(B, key=1):
@@ -19,6 +18,13 @@ y = b"a", 1e-9, ..., u"\\U0001fae8"
 match x:
     case [1, *_] | {"a": None} if (y := x): pass
 """
+
+
+@pytest.fixture
+def covered(monkeypatch):
+    """The files that are in some stage's digests."""
+    monkeypatch.chdir(ROOT)
+    return {name for digests in all_digests().values() for name in digests}
 
 
 def digest(tmp_path, source):
@@ -68,20 +74,20 @@ def test_data_files_count_but_not_their_comments_or_strays(tmp_path):
     assert code_digests(script, package) != before
 
 
-def test_every_data_file_of_a_stage_is_in_a_digest():
+def test_every_data_file_of_a_stage_is_in_a_digest(covered):
     files = (path for path in PACKAGE.rglob("[a-z]*.*") if path.suffix != ".py")
     files = (path for path in files if path.parent.name != "__pycache__")
     names = {f"src/aiayn/{path.relative_to(PACKAGE)}" for path in files}
-    unused = {name.removeprefix("src/aiayn/") for name in names - COVERED}
+    unused = {name.removeprefix("src/aiayn/") for name in names - covered}
     assert {name for name in unused if not name.startswith("experiment/presets/")} == {
         "py.typed",
         "report/attention.html",  # of `aiayn attention`
     }
 
 
-def test_training_knows_nothing_of_decoding_and_no_stage_of_tracking():
+def test_training_knows_nothing_of_decoding_and_no_stage_of_tracking(covered):
     training = code_digests(ROOT / "stages/train.py")
     assert "src/aiayn/models/transformer.py" in training
     assert not [name for name in training if "/decoding/" in name or "/corpus/" in name]
     assert all((PACKAGE / name).exists() for name in INERT)
-    assert not [name for name in COVERED if "tracking" in name]
+    assert not [name for name in covered if "tracking" in name]

@@ -1,10 +1,9 @@
 """The time left, by a clock that the test sets."""
 
-import json
-
 import pytest
 
-from aiayn.base.progress import STATUS_FILE, Progress
+from aiayn.base.events import EVENTS_FOLDER, EventReader
+from aiayn.base.progress import Progress
 from aiayn.runner.display import Display
 
 
@@ -19,14 +18,16 @@ def test_steps_from_before_a_stop_do_not_count_towards_the_pace(
     resumed_at, during, after, tmp_path, monkeypatch, capsys
 ):
     """Two trainings of 100 steps, one after the other, at 6 seconds a step."""
-    now, status = 0, tmp_path / "status"
+    now = 0
     monkeypatch.setattr("time.monotonic", lambda: now)
-    monkeypatch.setenv(STATUS_FILE, str(status))
-    display, progress = Display({"a": 1, "b": 1}), Progress("a", "steps", 100, resumed_at)
+    monkeypatch.setenv(EVENTS_FOLDER, str(tmp_path))
+    display = Display({"a": 1, "b": 1})
+    progress = Progress("a", "steps", 100, resumed_at)
 
     now = 60
     progress.advance(10)
-    display.show({"a": json.loads(status.read_text())})
+    [status] = EventReader(tmp_path).new_events()
+    display.show({"a": status})
     assert f"0/2 stages, {during}" in capsys.readouterr().err
 
     now = 6 * (100 - resumed_at)

@@ -6,13 +6,15 @@ from pathlib import Path
 import pytest
 from ruamel.yaml import YAML
 
-from project import ROOT
+from edits import append
+from project import ROOT, add_studies
 
 PACKAGE = ROOT / "src/aiayn"
 STAGES = {k: v.get("do", v) for k, v in YAML().load(ROOT / "dvc.yaml")["stages"].items()}
 LAYERS = (
     *("base", "corpus", "data", "models", "kernels", "training", "decoding", "scoring"),
-    *("experiment", "report", "studies", "export", "tracking", "pipeline", "cli"),
+    *("experiment", "results", "export", "report", "studies", "tracking", "runner", "project"),
+    "cli",
 )
 
 
@@ -39,6 +41,42 @@ def test_a_stage_depends_on_its_scripts_digests_and_not_on_the_source(name):
     digests = f"study-{arguments[0]}" if script == "stages/study.py" else Path(script).stem
     assert {f"work/configs/code/{digests}.json", "work/configs"} & set(deps)
     assert not [dep for dep in deps if dep.startswith(("src", "stages"))]
+
+
+# These records hold the hashes of the files that they stand for. `first` is a copy of en-de's.
+STAND_INS = {
+    "work/results/corpus/first.json": ["work/results/corpus/en-de.json", "work/corpus/en-de"],
+    "work/results/bpe/first.json": ["work/results/bpe/en-de.json", "work/data/en-de"],
+    "work/results/averaging": ["work/models"],
+}
+
+
+def test_a_stage_declares_every_file_that_it_reads(project):
+    from dvc.repo import Repo
+
+    def change(params):
+        add_studies(params)
+        params["baselines"] = {"narrow": {"d_ff": 8}}
+        params["ablations"] = {"heads_1": params["ablations"]["heads_1"]}
+        params["grids"] = {}
+
+    project.edit(change)
+    append(project.root / "stages/checkout.py", (ROOT / "tests/runner/audited.py").read_text())
+    project.aiayn("repro", "--jobs", "2")
+    with Repo(project.root) as repo:
+        stages = [stage for stage in repo.index.stages if stage.name != "configure"]
+    assert {stage.name.partition("@")[0] for stage in stages} == set(STAGES) - {"configure"}
+    undeclared = {}
+    for stage in stages:
+        declared = [item.def_path for item in (*stage.deps, *stage.outs)]
+        declared += [path for name in declared for path in STAND_INS.get(name, [])]
+        declared.append("work/configs/job")  # for messages, and for sharing a training
+        lines = (project.root / "reads" / stage.name).read_text().splitlines()
+        assert lines, stage.name
+        for path in {Path(line).relative_to(project.root) for line in lines}:
+            if not any(path.is_relative_to(name) for name in declared):
+                undeclared.setdefault(stage.name, []).append(str(path))
+    assert undeclared == {}
 
 
 def test_imports_run_one_way():

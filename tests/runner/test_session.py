@@ -15,6 +15,33 @@ import pytest
 from project import LABEL, kill, wait_for
 
 REPORT = f"reports/{LABEL}"
+QUITTER = """
+import sys
+from aiayn.models.transformer import Transformer
+
+class Quitter(Transformer):
+    def train(self, mode=True):
+        sys.exit(0)
+"""
+COMET = """
+import os, pathlib
+pathlib.Path("gpus.txt").write_text(os.environ["CUDA_VISIBLE_DEVICES"])
+print("warning: this is not an event")
+"""
+OWN_STAGES = """
+  evaluate_comet:
+    cmd: python stages/comet.py
+    deps: [metrics/base-en-de.json]
+    outs: [gpus.txt]
+  train-x:
+    cmd: wc -l < metrics/heads_1.json > lines.txt
+    deps: [metrics/heads_1.json]
+    outs: [lines.txt]
+  average-nothing:
+    cmd: "true"
+    deps: [params.yaml]
+    outs: [nothing.txt]
+"""
 
 
 def train_long(project):
@@ -72,7 +99,7 @@ def test_rows_that_diverge_or_fail_stop_neither_the_others_nor_the_table(project
         for path in (project.root / name).rglob("*.json")
     ):
         json.loads(path.read_text(), parse_constant=pytest.fail)
-    assert project.stale() == {"train-ablation@huge", "evaluate-ablation@huge"}
+    assert project.stale() == {f"{step}-ablation@huge" for step in ("train", "average", "evaluate")}
 
 
 @pytest.mark.slow
@@ -86,13 +113,32 @@ def test_plain_dvc_goes_past_a_diverged_row_and_aiayn_past_a_diverged_big_model(
     assert "The report is" not in project.aiayn("repro", status=2)
 
 
-def test_a_users_own_stage_runs_in_the_shell(project):
+def test_a_model_that_exits_with_0_fails_its_row_alone(project):
+    (project.root / "quitter.py").write_text(QUITTER)
+    project.edit(lambda p: p["ablations"].update(quits={"architecture": "quitter.py:Quitter"}))
+    done = project.command("repro", status=2)
+    assert "train-ablation@quits failed" in done.stderr
+    table = pd.read_csv(project.root / REPORT / "table3.csv", index_col="row")
+    assert (table["outcome"]["quits"], table["outcome"]["heads_1"]) == ("failed", "scored")
+
+
+def test_a_users_stages_run_as_under_dvc_whatever_their_names(project):
+    (project.root / "stages/comet.py").write_text(COMET)
     stages = (project.root / "dvc.yaml").read_text()
-    own = "  mine:\n    cmd: wc -l < metrics/heads_1.json > n.txt\n    outs: [n.txt]\n"
-    own += "    deps: [metrics/heads_1.json]\n"
-    (project.root / "dvc.yaml").write_text(stages.replace("\nplots:", f"{own}\nplots:"))
-    project.aiayn("repro")
-    assert (int((project.root / "n.txt").read_text()), project.stale()) == (6, set())
+    (project.root / "dvc.yaml").write_text(stages.replace("\nplots:", f"{OWN_STAGES}\nplots:"))
+    done = project.command("repro", status=2, CUDA_VISIBLE_DEVICES="2,3")
+    assert (project.root / "gpus.txt").read_text() == "2,3"
+    assert int((project.root / "lines.txt").read_text()) == 6
+    assert "average-nothing failed. It ended with status 0, but did not write" in done.stderr
+    assert "not an event" not in done.stderr
+    assert project.stale() == {"average-nothing"}
+
+
+def test_a_warning_about_the_settings_is_shown_once(project):
+    grid = {"cross": ["h", "N"], "rows": [["base", "heads_1"], ["big", "absent"]]}
+    project.edit(lambda params: params.update(grids={"g": grid}))
+    project.edit(lambda params: params["studies"].update(grids=True))
+    assert project.aiayn("repro").count("warning: grids.g is left out") == 1
 
 
 @pytest.mark.slow

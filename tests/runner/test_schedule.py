@@ -4,10 +4,9 @@ import networkx as nx
 import pytest
 
 from aiayn.base import resources
-from aiayn.base.errors import UserError
-from aiayn.runner.demands import Demand, demands
-from aiayn.runner.names import stages_for
-from aiayn.runner.schedule import Capacity, Schedule
+from aiayn.experiment.plan import read_plan
+from aiayn.runner.schedule import Capacity, Demand, DemandEstimator, Schedule
+from aiayn.runner.steps import Step
 
 GB = 10**9
 ROWS = {"train-base@x": "evaluate@base", "train-big@x": "evaluate@big", "train-ablation@a": "e@a"}
@@ -18,11 +17,12 @@ GRAPH.add_edges_from((last, "ablation-table") for last in (*ROWS.values(), "trai
 def schedule(cpu_jobs, gpus=(), memory=100 * GB):
     needs = {
         stage: Demand(
-            9 if "big" in stage else 1,
-            GB,
-            bool(gpus) and "bpe" not in stage,
-            stage == "table1",
-            stage == "ablation-table",
+            work=9 if "big" in stage else 1,
+            memory_bytes=GB,
+            gpu=bool(gpus) and "bpe" not in stage,
+            alone=stage == "table1",
+            trains=stage.startswith("train"),
+            tolerant=stage == "ablation-table",
         )
         for stage in GRAPH
     }
@@ -63,21 +63,35 @@ def test_a_failure_stops_only_what_needs_it(spare_tables):
     assert set(GRAPH) - ran == {"evaluate@big", *([] if spare_tables else ["ablation-table"])}
 
 
+def demands(*commands, with_gpu=False):
+    """Of the project in the working folder, for commands such as `train heads_1`."""
+    steps = {text: Step(text.split()[0], tuple(text.split()[1:])) for text in commands}
+    estimator = DemandEstimator(steps, read_plan(), with_gpu)
+    return [estimator.demand(step) for step in steps.values()]
+
+
 def test_six_tiny_trainings_fit_into_3_gb(finished, monkeypatch):
     monkeypatch.chdir(finished.root)
-    found = demands(["train-base@en-de", "train-big@en-de", "bpe@en-de"], with_gpu=False)
-    base, big, _ = found.values()
+    base, big = demands("train base-en-de", "train big-en-de")
     assert 0.3 * GB < base.memory_bytes < big.memory_bytes < 0.5 * GB
-    assert [one.gpu for one in demands(list(found), with_gpu=True).values()] == [True, True, False]
 
 
-def test_a_twin_counts_as_a_training_only_if_it_must_do_it(project, monkeypatch):
+def test_only_what_opens_a_model_takes_a_gpu(finished, monkeypatch):
+    monkeypatch.chdir(finished.root)
+    expected = {"train heads_1": True, "evaluate heads_1": True, "study attention": True}
+    expected |= {"bpe en-de": False, "average heads_1": False, "train parser": False}
+    assert [one.gpu for one in demands(*expected, with_gpu=True)] == list(expected.values())
+
+
+def test_a_run_with_anothers_settings_counts_as_a_training_only_if_it_must_do_it(
+    project, monkeypatch
+):
     project.edit(lambda params: params["ablations"].update(one={"h": 2}, two={"h": 2}))
-    project.repro("configure")
+    project.aiayn("repro", "configure")
     monkeypatch.chdir(project.root)
-    one, two = "train-ablation@one", "train-ablation@two"
-    both = demands([one, two], with_gpu=False)
-    assert both[two].work < both[one].work == demands([two], with_gpu=False)[two].work
+    one, two = demands("train one", "train two")
+    [two_alone] = demands("train two")
+    assert two.work < one.work == two_alone.work
 
 
 @pytest.mark.parametrize(
@@ -98,31 +112,3 @@ def test_a_containers_cpu_limit_counts(tmp_path, monkeypatch, files, expected):
         for folder in (tmp_path, tmp_path / "cpu"):
             (folder / name).write_text(text)
     assert resources.cores() == expected
-
-
-STAGES = ["bpe@en-de", "bpe@en-fr", "train-base@en-de", "evaluate@base-en-de", "claims"]
-STAGES += ["evaluate-ablation@heads_1", "evaluate-ablation@again", "train-study@parser"]
-ROW_OF = {"base-en-de": "base", "heads_1": "heads_1", "again": "base"}
-RUNS = [{"name": n, "row": r, "pair": "en-de", "system": "-" in n} for n, r in ROW_OF.items()]
-PLAN = {"pairs": ["en-de"], "runs": RUNS, "baselines": []}
-
-
-@pytest.mark.parametrize(
-    ("target", "places"),
-    [
-        ("bpe", [0, 1]),
-        ("bpe@en-fr", [1]),
-        ("base-en-de", [2, 3]),
-        ("base", [2, 3, 6]),
-        ("claims", [4]),
-        ("heads_1", [5]),
-        ("parser", [7]),
-    ],
-)
-def test_targets(target, places):
-    assert stages_for(target, STAGES, PLAN) == [STAGES[place] for place in places]
-
-
-def test_an_unknown_target_gets_a_hint():
-    with pytest.raises(UserError, match=r"neither a run nor a stage\. Did you mean heads_1\?"):
-        stages_for("head_1", STAGES, PLAN)
