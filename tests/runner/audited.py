@@ -1,4 +1,4 @@
-"""Appended to a project's stages/checkout.py, it lists in reads/ the files that each stage reads."""
+"""Appended to a project's stages/checkout.py, it lists in reads/ what each stage reads."""
 
 import os
 import sys

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from types import FrameType
 
+from aiayn.base.events import Message, emit
+
 _BAD_PATH = ("EACCES", "EPERM", "EROFS", "ENOENT", "EEXIST", "EISDIR", "ENOTDIR", "ENAMETOOLONG")
 
 
@@ -95,6 +97,8 @@ def clean_exit() -> Iterator[None]:
         raise
 
 
-def _fail(message: object) -> None:
-    print(f"error: {message}", file=sys.stderr)
+def _fail(cause: object) -> None:
+    message = Message("error", str(cause))
+    print(message, file=sys.stderr)
+    emit(message)
     sys.exit(2)

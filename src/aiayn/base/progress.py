@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 REDRAW_SECONDS = 0.25
 PLAIN_LINE_SECONDS = 10.0
-LINE_WIDTH = 100
 
 
 class LiveBar:
@@ -33,6 +32,8 @@ class LiveBar:
         from rich.progress_bar import ProgressBar
         from rich.text import Text
 
+        from aiayn.base.terminal import WIDTH
+
         if self._live is None:
             self._live = Live(
                 console=Console(stderr=True),
@@ -42,7 +43,7 @@ class LiveBar:
                 redirect_stderr=False,
             )
             self._live.start()
-        width = min(self._live.console.width, LINE_WIDTH)
+        width = min(self._live.console.width, WIDTH)
         shown = Group(*(Text(line[:width], no_wrap=True) for line in lines))
         if share is not None:
             shown = Group(ProgressBar(1, share, width), Text(), shown)  # A bar ends no line.

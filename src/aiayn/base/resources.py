@@ -12,7 +12,7 @@ from itertools import count
 from pathlib import Path
 
 from aiayn.base.errors import UserError
-from aiayn.base.progress import say
+from aiayn.base.progress import notice
 
 _CGROUPS = Path("/sys/fs/cgroup")
 
@@ -90,7 +90,7 @@ def file_lock(
             held = lock.acquire(timeout=1)
             break
         if not second:
-            say(waiting)
+            notice(waiting)
         meanwhile()
     with held:
         yield

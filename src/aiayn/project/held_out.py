@@ -16,7 +16,7 @@ import yaml
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, write_json
-from aiayn.base.progress import say
+from aiayn.base.progress import notice
 from aiayn.corpus.held_out import (
     DRAW_ANEW,
     LEAKING,
@@ -61,7 +61,7 @@ def _text(pair: str, settings: CorpusSettings) -> Iterator[Pair]:
 def _save(pair: str, settings: CorpusSettings, sets: Sets) -> None:
     path = hashes_file(pair, settings)
     write_json(paths.project_root() / path, read_hashes(pair, settings) | hashes_of(sets))
-    say(f"{path} now fixes the held-out {' and '.join(sets)} pairs. Commit it.")
+    notice(f"{path} now fixes the held-out {' and '.join(sets)} pairs. Commit it.")
 
 
 def _keep_earlier_sets(pair: str, settings: CorpusSettings) -> None:

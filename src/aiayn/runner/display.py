@@ -6,7 +6,8 @@ from collections.abc import Mapping
 from textwrap import shorten
 
 from aiayn.base.events import Status
-from aiayn.base.progress import BAR, LINE_WIDTH, duration, say
+from aiayn.base.progress import BAR, duration, say
+from aiayn.base.terminal import WIDTH
 
 FIRST_PAUSE_SECONDS = 20  # between plain lines
 LONGEST_PAUSE_SECONDS = 600
@@ -46,7 +47,7 @@ class Display:
         elif shown and now - self._printed >= pause:
             self._printed = now
             line = f"{summary}: {', '.join(_in_brief(*item) for item in shown.items())}"
-            say(shorten(line, LINE_WIDTH, placeholder=" ...", break_on_hyphens=False))
+            say(shorten(line, WIDTH, placeholder=" ...", break_on_hyphens=False))
 
     def close(self) -> None:
         BAR.erase()

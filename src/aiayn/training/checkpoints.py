@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, write_json
-from aiayn.base.progress import say, warn
+from aiayn.base.progress import notice, warn
 from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors, write_tensors
 from aiayn.training.record import History, Point, new_history
 from aiayn.training.settings import TrainingSettings
@@ -85,7 +85,7 @@ def restore_checkpoint(folder: Path, trainer: Trainer, run: str) -> History:
         trainer.model.load_state_dict(weights)
         trainer.optimizer.load(adam)
         if trainer.ranks.leads:
-            say(f"{run}: resuming from the checkpoint at step {step}")
+            notice(f"{run}: resuming from the checkpoint at step {step}")
         return history
     return new_history()
 

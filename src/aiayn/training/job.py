@@ -14,7 +14,7 @@ from aiayn.base.digests import Digests, require_unchanged
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256, link_or_copy, read_json, visible, write_json
 from aiayn.base.origin import origin, versions
-from aiayn.base.progress import duration, say, warn
+from aiayn.base.progress import duration, notice, say, warn
 from aiayn.base.resources import cores
 from aiayn.data.encoded import EncodedSplit, decoded_pairs, reencode
 from aiayn.data.text_stats import SAMPLE_PAIRS, measure_text
@@ -103,7 +103,7 @@ class TrainingJob:
         """Go on from where an earlier process came to, which may be the end."""
         if record := self._finished_record():
             if self.ranks.leads:
-                say(f"{self.run}: taking the finished training in {self.folder}")
+                notice(f"{self.run}: taking the finished training in {self.folder}")
             return record
         vocab_size, encoded = len(self.description.vocabulary), self._encoded()
         data, dev = (EncodedSplit(encoded, split, vocab_size) for split in ("train", "dev"))

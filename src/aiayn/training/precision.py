@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from aiayn.base import paths
 from aiayn.base.files import read_json, write_json
-from aiayn.base.progress import say
+from aiayn.base.progress import notice
 from aiayn.training.settings import Precision
 
 
@@ -26,6 +26,6 @@ def settle_precision(wanted: Precision) -> Precision:
         write_json(draft, {"auto": wanted})
         with suppress(FileExistsError):
             path.hardlink_to(draft)
-            say(f"{paths.PRECISION} now settles `precision: auto` as {wanted}. Commit it.")
+            notice(f"{paths.PRECISION} now settles `precision: auto` as {wanted}. Commit it.")
         draft.unlink()
     return read_json(path)["auto"]

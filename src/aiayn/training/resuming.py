@@ -22,7 +22,7 @@ from aiayn.base import paths
 from aiayn.base.digests import Digests
 from aiayn.base.errors import UserError
 from aiayn.base.files import json_sha256, link_or_copy, read_json, visible, write_json
-from aiayn.base.progress import say, warn
+from aiayn.base.progress import notice, warn
 from aiayn.base.resources import file_lock
 from aiayn.models.folder import checkpoint_path, checkpoint_steps
 from aiayn.training.checkpoints import needed_steps, state_paths
@@ -151,7 +151,7 @@ def take_up_state(run: str, stem: Path, s: TrainingSettings, folder: Path) -> No
         return
     write_json(folder / START, start | {"id": read_json(folder / START)["id"]})
     write_json(folder / history_path.name, history)
-    say(f"{run}: taking the finished training of {last:,} steps, to go on to {s.steps:,}")
+    notice(f"{run}: taking the finished training of {last:,} steps, to go on to {s.steps:,}")
 
 
 def _require_same_course(
