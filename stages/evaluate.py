@@ -10,7 +10,7 @@ from aiayn.base.progress import say
 from aiayn.base.skipping import skip_with
 from aiayn.experiment.tasks import EvaluationTask
 from aiayn.runner.stage import running_stage
-from aiayn.tracking.afterwards import logging_afterwards
+from aiayn.tracking.results import logging_afterwards
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")

@@ -8,7 +8,7 @@ from aiayn.base.progress import say
 from aiayn.report.reporting import report_on_work
 from aiayn.runner.outputs import remove_leftovers
 from aiayn.runner.stage import params_changed, running_stage
-from aiayn.tracking.afterwards import logging_afterwards
+from aiayn.tracking.results import logging_afterwards
 
 with running_stage(), logging_afterwards():
     if params_changed():

@@ -27,7 +27,7 @@ with running_stage(study=name):
     from aiayn.models.devices import tune_process  # slow to import
     from aiayn.results.record import NothingToMeasure, StudyRecord
     from aiayn.results.store import save_record
-    from aiayn.tracking.studies import track_study
+    from aiayn.tracking.results import track_study
 
     tune_process()
     study = import_module(f"aiayn.studies.{name}")

@@ -11,9 +11,8 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from aiayn.tracking.address import is_server
 from aiayn.tracking.results import log_everything
-from aiayn.tracking.store import Store, experiment_name
+from aiayn.tracking.store import Store, experiment_name, is_server
 from project import (
     LABEL,
     ROOT,

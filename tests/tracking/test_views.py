@@ -7,9 +7,9 @@ import pytest
 from playwright.sync_api import expect
 
 from aiayn.corpus.lines import read_lines
-from aiayn.tracking.labels import TRAINING, tell_apart
 from aiayn.tracking.results import log_everything
 from aiayn.tracking.store import Store
+from aiayn.tracking.training import TRAINING, tell_apart
 from project import RUNS, browser_page, free_port, is_listening, kill, wait_for
 
 

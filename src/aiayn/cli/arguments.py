@@ -77,16 +77,7 @@ def print_json(value: object, indent: int | None = None) -> None:
     print(json.dumps(value, indent=indent, ensure_ascii=False))
 
 
-def print_columns(rows: list[list[str]]) -> None:
-    """The first column is aligned left, and the others right."""
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
+def print_table(titles: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    from aiayn.base.terminal import table_text  # slow to import, and `translate` has no table
 
-    columns = (Column(justify="right" if place else "left") for place in range(len(rows[0])))
-    table, console = Table.grid(*columns, padding=(0, 2)), Console(width=10_000)
-    for row in rows:
-        table.add_row(*map(Text, row))
-    with console.capture() as captured:
-        console.print(table)
-    print(*map(str.rstrip, captured.get().splitlines()), sep="\n")
+    print(table_text(titles, rows))

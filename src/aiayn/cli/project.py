@@ -1,12 +1,13 @@
 """The commands that work on a pipeline's folder."""
 
 import os
+from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.base.files import read_json, visible
 from aiayn.base.progress import duration, say, warn
 from aiayn.base.resources import size_text
 from aiayn.cli.arguments import (
@@ -15,10 +16,13 @@ from aiayn.cli.arguments import (
     add,
     add_reading_options,
     positive,
-    print_columns,
     print_json,
+    print_table,
     reading_settings,
 )
+
+if TYPE_CHECKING:
+    from aiayn.project.estimate import Estimate
 
 
 def add_commands(commands: Commands) -> None:
@@ -26,32 +30,35 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--pair", help="such as en-de")
     held_out = "default: held out of the training text"
-    for split, text in {
-        "train": "tables, or aligned files",
-        "dev": held_out,
-        "test": held_out,
-    }.items():
+    splits = {"train": "tables, or aligned files", "dev": held_out, "test": held_out}
+    for split, text in splits.items():
         parser.add_argument(
             f"--{split}", nargs="+", action="extend", default=[], metavar="FILE", help=text
         )
     add_reading_options(parser)
+
     add(commands, preset).add_argument("name", help="demo, multi30k or paper")
+
     parser = add(commands, grid)
     parser.add_argument("more", nargs="+", metavar="KEY=VALUES", help="such as N=2,4 dropout=0,x2")
     parser.add_argument("--name", help="default: the two keys")
+
     parser = add(commands, seeds)
     parser.add_argument("count", type=positive, metavar="N")
     parser.add_argument(
         "more", nargs="*", metavar="ROW", help="such as heads_1 or big-en-fr (default: Table 2's)"
     )
+
     parser = add(commands, compare)
     parser.add_argument("row")
     parser.add_argument("more", nargs="*", metavar="OTHER", help="default: the base")
     parser.add_argument("--set", choices=["dev", "test"], default="dev", help="default: dev")
     parser.add_argument("--json", action="store_true", help="print an object for each metric")
+
     parser = add(commands, plan)
     parser.add_argument("--preset", metavar="NAME", help="in place of params.yaml")
     parser.add_argument("--json", action="store_true", help="print a list, with an object a run")
+
     parser = add(commands, repro)
     parser.add_argument("more", nargs="*", metavar="TARGET", help="a run, a row or a stage")
     parser.add_argument(
@@ -59,11 +66,17 @@ def add_commands(commands: Commands) -> None:
     )
     text = "leave out the runs that have a matching record in the report's runs/"
     parser.add_argument("--skip-recorded", action="store_true", help=text)
+
     parser = add(commands, report)
     parser.add_argument("folder", type=Path, help="such as reports/demo")
     parser.add_argument("-o", "--output", type=Path, help="default: that folder")
+
     add(commands, tables).add_argument("more", nargs="*", metavar="NAME", help="such as claims")
-    add(commands, experiments)
+
+    parser = add(commands, experiments)
+    parser.add_argument("--sort-by", metavar="KEY", help="such as model.dropout")
+    parser.add_argument("--sort-order", choices=["asc", "desc"], default="asc")
+
     add(commands, ui).add_argument("--port", type=positive, default=5000, help="default: 5000")
 
 
@@ -72,16 +85,14 @@ def init(arguments: Arguments) -> None:
 
     With --pair and --train, it is for one model on your own text, with settings that suit that.
     """
+    from aiayn.project.init import set_up, set_up_one_model
+
     own = ("pair", "train", "dev", "test", "encoding", "columns", "delimiter", "quotes")
     if not any(getattr(arguments, option) for option in own):
-        from aiayn.project.init import set_up
-
         set_up(arguments.folder)
     elif arguments.pair and arguments.train:
         settings = reading_settings(arguments, arguments.train)
         settings = replace(settings, dev_files=(*arguments.dev,), test_files=(*arguments.test,))
-        from aiayn.project.init import set_up_one_model
-
         set_up_one_model(arguments.folder, arguments.pair, settings)
     else:
         raise UserError("For your own text, give both --pair and --train.")
@@ -92,6 +103,7 @@ def preset(arguments: Arguments) -> None:
     """Rewrite params.yaml with a preset's values, keeping its comments and your own rows."""
     from aiayn.experiment.presets import apply_preset
 
+    _migrate_params()
     backup = apply_preset(arguments.name, paths.PARAMS)
     kept = f" Your other values are kept in {backup}." if backup else ""
     say(f"{paths.PARAMS} now holds the {arguments.name} preset.{kept}")
@@ -121,58 +133,67 @@ def seeds(arguments: Arguments) -> None:
 
 def compare(arguments: Arguments) -> None:
     """Show a row minus another, by default the base, with intervals and verdicts."""
+    from aiayn.experiment.resolve import load_plan
+
     if len(arguments.more) > 1:
         raise UserError("Name one row, or two.")
+    other = arguments.more[0] if arguments.more else None
+    _migrate_params()
+    planned = load_plan()  # A mistake is refused before the slow imports.
+    from aiayn.project.comparison import compare_rows, comparison_text
 
-    from aiayn.project.comparison import columns, compare_rows, in_words
-
-    found = compare_rows(arguments.row, next(iter(arguments.more), None), arguments.set)
+    found = compare_rows(planned, arguments.row, other, arguments.set)
     if arguments.json:
-        print_json({key: asdict(one) for key, one in found.differences.items()}, indent=2)
-        return
-    print(f"{' minus '.join(found.names)}\n({found.conditions})\n")
-    print_columns(columns(found))
-    print(f"\n{in_words(found)}")
+        print_json({key: asdict(figures) for key, figures in found.figures.items()}, indent=2)
+    else:
+        print(comparison_text(found))
 
 
 def plan(arguments: Arguments) -> None:
     """Show each run's size and cost on this machine, without downloading or training."""
+    from aiayn.experiment.presets import preset_values
+    from aiayn.experiment.resolve import load_plan, resolve
+
+    if arguments.preset:
+        planned = resolve(preset_values(arguments.preset))
+    else:
+        _migrate_params()
+        planned = load_plan()  # A mistake is refused before the slow imports.
     import torch
 
-    from aiayn.experiment.params import read_params
-    from aiayn.experiment.presets import preset_values
     from aiayn.models.devices import tune_process, usable_gpus
-    from aiayn.project.configure import resolve, resolve_file
     from aiayn.project.estimate import estimate
-    from aiayn.runner.parallel import cpu_jobs, default_jobs, threads_a_job
+    from aiayn.runner.schedule import cpu_jobs, default_jobs, threads_a_job
 
-    name = arguments.preset
-    jobs = default_jobs(preset_values(name) if name else read_params(paths.PARAMS))
+    jobs = default_jobs(planned)
     tune_process()
     if "OMP_NUM_THREADS" not in os.environ:  # Each run is timed as `repro` would run it.
         torch.set_num_threads(int(threads_a_job(jobs)))
-    found = estimate(resolve(preset_values(name)) if name else resolve_file(paths.PARAMS))
+    found = estimate(planned)
     if arguments.json:
         print_json([asdict(run) for run in found.runs], indent=2)
     else:
-        rows = [["run", "parameters", "epochs", "FLOPs", "memory", "disk", "training"]]
-        for run in found.runs:
-            sizes = map(size_text, (run.memory_bytes, run.disk_bytes))
-            epochs = "" if run.epochs is None else f"{run.epochs:,.1f}"
-            rows.append(
-                [
-                    run.run,
-                    f"{run.params:,}",
-                    epochs,
-                    f"{run.flops:.1e}",
-                    *sizes,
-                    duration(run.seconds),
-                ]
-            )
-        print_columns(rows)
+        _print_costs(found)
         print(f"\n{found.summary(jobs or len(usable_gpus()) or cpu_jobs(None))}")
     for problem in found.problems():
         warn(problem)
+
+
+def _print_costs(found: "Estimate") -> None:
+    titles = ["run", "parameters", "epochs", "FLOPs", "memory", "disk", "training"]
+    rows = [
+        [
+            run.run,
+            f"{run.params:,}",
+            "" if run.epochs is None else f"{run.epochs:,.1f}",
+            f"{run.flops:.1e}",
+            size_text(run.memory_bytes),
+            size_text(run.disk_bytes),
+            duration(run.seconds),
+        ]
+        for run in found.runs
+    ]
+    print_table(titles, rows)
 
 
 def repro(arguments: Arguments) -> None:
@@ -184,7 +205,7 @@ def repro(arguments: Arguments) -> None:
 
 def report(arguments: Arguments) -> None:
     """Write a whole report again, from the records in its runs/ alone."""
-    from aiayn.report.reporting import rebuild
+    from aiayn.studies.report import rebuild
 
     out = arguments.output or arguments.folder
     rebuild(arguments.folder, out)
@@ -193,31 +214,23 @@ def report(arguments: Arguments) -> None:
 
 def tables(arguments: Arguments) -> None:
     """Print tables from the current label's report: by default, Tables 2 and 3."""
-    from aiayn.experiment.params import params_sha256, read_params
-    from aiayn.report.terminal import plain_text
+    from aiayn.project.current_report import read_current_report, staleness_warning
+    from aiayn.studies.report import tables_text
 
-    params = read_params(paths.PARAMS)
-    folder = paths.REPORTS / str(params.get("label"))
-    offered = [path.stem for path in visible(folder.glob("*.md")) if path.stem != "README"]
-    if not offered:
-        raise UserError(f"{folder} holds no table. `aiayn repro` writes them.")
-    for name in arguments.more or ("table2", "table3"):
-        if name not in offered:
-            raise UserError(
-                f"{folder} has no table {name}, only {', '.join(offered)}. "
-                "If a study was left out, README.md there says why."
-            )
-        print(plain_text((folder / f"{name}.md").read_text("utf-8")), flush=True)
-    made_from = read_json(path) if (path := folder / "provenance.json").exists() else {}
-    if made_from.get("params_sha256") != params_sha256(params):
-        warn(f"This is stale: it was not made from {paths.PARAMS} as it is. Run `aiayn repro`.")
+    with suppress(UserError):  # A broken params.yaml gets a warning below.
+        _migrate_params()
+    results = read_current_report()
+    print(tables_text(results, arguments.more or ["table2", "table3"]), flush=True)
+    if warning := staleness_warning(results):
+        warn(warning)
 
 
 def experiments(arguments: Arguments) -> None:
     """Run `dvc exp show` with only the columns that matter. Other options go to DVC."""
-    from aiayn.project.experiments import show_experiments
+    from aiayn.project.experiments import experiments_text
 
-    show_experiments(arguments.extra)
+    _migrate_params()
+    print(experiments_text(arguments.extra, arguments.sort_by, arguments.sort_order == "desc"))
 
 
 def ui(arguments: Arguments) -> None:
@@ -225,3 +238,10 @@ def ui(arguments: Arguments) -> None:
     from aiayn.tracking.ui import open_ui
 
     open_ui(arguments.port)
+
+
+def _migrate_params() -> None:
+    """Before params.yaml is read. `repro`, `init`, `grid` and `seeds` see to it themselves."""
+    from aiayn.experiment.migration import migrate_params
+
+    migrate_params(paths.PARAMS)

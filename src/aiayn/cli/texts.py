@@ -14,8 +14,8 @@ from aiayn.cli.arguments import (
     add_encoding,
     add_reading_options,
     as_options,
-    print_columns,
     print_json,
+    print_table,
     reading_settings,
 )
 
@@ -99,7 +99,7 @@ def score(arguments: Arguments) -> None:
         return
     columns = {key: title for key, title in _COLUMNS.items() if key in results[0]}
     rows = [[_cell(key, result[key]) for key in columns] for result in results]
-    print_columns([list(columns.values()), *rows])
+    print_table(list(columns.values()), rows)
     print(f"\nsacreBLEU: {results[0]['signature']}")
     if len(outputs) > 1:
         resamples = f"{metrics.RESAMPLES:,} resamples"
@@ -162,4 +162,4 @@ def score_trees(arguments: Arguments) -> None:
     valid = scores["sentences"] - sum(map(len, left_out.values()))
     figures = (f"{x:.2f}" for x in (scores["recall"], scores["precision"], scores["f1"]))
     counts = f"{valid:,} of {scores['sentences']:,}"
-    print_columns([["sentences", "recall", "precision", "F1"], [counts, *figures]])
+    print_table(["sentences", "recall", "precision", "F1"], [[counts, *figures]])

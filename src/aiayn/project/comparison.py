@@ -1,29 +1,43 @@
-"""`aiayn compare`: finding two rows' current runs, and putting their difference in words."""
+"""`aiayn compare`: two rows' current runs, and their difference as a table and in words."""
 
+import math
 from dataclasses import dataclass
-from textwrap import fill
 
-from aiayn.base import paths
-from aiayn.base.digests import code_digests
 from aiayn.base.errors import UserError
-from aiayn.base.files import read_json
 from aiayn.base.progress import warn
-from aiayn.base.skipping import setback
-from aiayn.experiment.compare import Difference, compare_runs
-from aiayn.experiment.plan import Plan, PlannedRun, runs_named
-from aiayn.experiment.reading import is_current, read_run
-from aiayn.experiment.record import DEV_LAST, POOLED
-from aiayn.experiment.results import Run, name_test_sets
-from aiayn.experiment.runs import Files
-from aiayn.project.configure import resolve_file
-from aiayn.runner.stage import params_changed
+from aiayn.base.skipping import LEFT_OUT, MISSING, STALE
+from aiayn.base.terminal import paragraph_text, table_text
+from aiayn.experiment.plan import BASE, Plan, Run
 from aiayn.report.differences import LEVEL
-from aiayn.report.fitting import TERMINAL_WIDTH
-from aiayn.report.health import unequal_precisions
-from aiayn.scoring.verdict import MARGIN, PPL_MARGIN
-from aiayn.training.resuming import fingerprint
+from aiayn.results.difference import (
+    MARGIN,
+    PPL_MARGIN,
+    USUAL_SEEDS,
+    Verdict,
+    seeds_to_decide,
+    verdict_on,
+    with_shared_trainings,
+)
+from aiayn.results.record import CHRF, DEV_LAST, LOG_PPL, POOLED, SACREBLEU, Record, draws_of
+from aiayn.results.results import Results
+from aiayn.results.store import current_results
 
-_METRICS = {"sacrebleu": "sacreBLEU", "chrf": "chrF", "ppl": "perplexity"}
+# By their keys in --json:
+_METRICS = {"sacrebleu": SACREBLEU, "chrf": CHRF, "ppl": LOG_PPL}
+_TITLES = {"sacrebleu": "sacreBLEU", "chrf": "chrF", "ppl": "perplexity"}
+
+
+@dataclass(frozen=True)
+class Figures:
+    """For one metric. The fields are the keys of --json."""
+
+    row: float
+    other: float
+    gap: float  # row minus other
+    low: float
+    high: float
+    verdict: Verdict
+    seeds_to_decide: int | None  # for each row; None if it is decided, or if seeds cannot help
 
 
 @dataclass(frozen=True)
@@ -31,109 +45,132 @@ class Comparison:
     names: tuple[str, str]
     seeds: tuple[int, int]
     conditions: str
-    differences: dict[str, Difference]
+    figures: dict[str, Figures]
     noise_is_known: bool
 
 
-def compare_rows(row: str, other: str | None, split: str) -> Comparison:
-    files = resolve_file(paths.PARAMS)
-    plan: Plan = files[paths.PLAN]
-    ours = runs_named(row, plan)
-    pair = ours[0]["pair"]
-    other = other or ("base" if pair == plan["pairs"][0] else f"base-{pair}")
-    theirs = runs_named(other, plan)
-    if theirs[0]["pair"] != pair:
-        raise UserError(f"{row} translates {pair} and {other} {theirs[0]['pair']}. Name one pair.")
-    if ours == theirs:
-        raise UserError(f"{row} and {other} are the same row. Name two, as in `heads_1 base`.")
-    # As a target, a name such as big-en-fr is one run.
-    targets = [
-        " ".join(run["name"] for run in runs) if name != runs[0]["row"] else name
-        for name, runs in ((row, ours), (other, theirs))
-    ]
-    cure = f"Run `aiayn repro {' '.join(targets)}`."
-    sides = [_current_runs(planned, files, cure) for planned in (ours, theirs)]
-    runs = [run for side in sides for run in side]
-    if any(run.training["data_sha256"] != runs[0].training["data_sha256"] for run in runs):
-        raise UserError(f"{row} and {other} were not all trained on the same data. {cure}")
-    if params_changed():
-        warn(f"{paths.PARAMS} has changed since the pipeline ran. If its data did: {cure}")
-    for warning in unequal_precisions(runs):
-        warn(warning)
-    corpus = read_json(paths.result("corpus", pair))
-    data = "synthetic data" if corpus["synthetic"] else corpus["title"]
-    kinds = {"best" if run.settings["patience"] else "last" for run in runs}
-    scored = f"dev set, {' or '.join(sorted(kinds))} checkpoint"
-    if split == "test":
-        scored = f"{name_test_sets(corpus)}, averaged checkpoints"
+def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> Comparison:
+    """The names are as a user gives them. The other row is the base unless one is named."""
+    row, pair = plan.row_named(name)
+    other_name = other_name or (BASE if pair == plan.pairs[0] else f"{BASE}-{pair}")
+    other, other_pair = plan.row_named(other_name)
+    if other_pair != pair:
+        raise UserError(f"{name} translates {pair} and {other_name} {other_pair}. Name one pair.")
+    if other == row:
+        raise UserError(f"{name} and {other_name} are one row. Name two, as in `heads_1 base`.")
+
+    results = current_results(plan)
+    _require_current([*plan.seeds_of(row, pair), *plan.seeds_of(other, pair)], results)
+    ours = _scored_seeds(results, row, pair)
+    theirs = _scored_seeds(results, other, pair)
+    # Only without precision.json, as when the records were copied from other machines.
+    precisions = sorted({record.auto_precision or "" for record in (*ours, *theirs)} - {""})
+    if len(precisions) > 1:
+        warn(f"The runs are in {' and '.join(precisions)}, and the difference includes that.")
+
+    evaluation = DEV_LAST if split == "dev" else POOLED
+    figures = {
+        key: _figures(results, ours, theirs, metric, evaluation) for key, metric in _METRICS.items()
+    }
+    bleu = results.difference({row: 1, other: -1}, SACREBLEU, evaluation, pair)
     return Comparison(
-        (row, other),
-        (len(sides[0]), len(sides[1])),
-        f"{pair}, {scored}, {data}",
-        compare_runs(sides[0], sides[1], DEV_LAST if split == "dev" else POOLED, MARGIN),
-        noise_is_known=len(runs) > 2 or len({run.training["id"] for run in runs}) == 1,
+        names=(name, other_name),
+        seeds=(len(ours), len(theirs)),
+        conditions=_conditions(results, [*ours, *theirs], evaluation),
+        figures=figures,
+        noise_is_known=bleu.noise_is_known,
     )
 
 
-def _current_runs(planned: list[PlannedRun], files: Files, cure: str) -> list[Run]:
-    code, runs = code_digests(paths.STAGES / "train.py", paths.SOURCE), []
-    for one in planned:
-        name, result = one["name"], paths.result("evaluation", one["name"])
-        if note := setback(result):
-            warn(f"{name} has no score, and is left out. {note.reason}")
-            continue
-        try:
-            run = read_run(one)
-        except UserError:
-            raise UserError(f"{name} has not been trained and scored yet. {cure}") from None
-        record = run.training
-        trained_so = fingerprint(record["settings"], record["data_sha256"], code)
-        if not (is_current(run, files.__getitem__) and record["fingerprint"] == trained_so):
-            raise UserError(f"{name} was trained or scored with other settings or code. {cure}")
-        runs.append(run)
-    if not runs:
-        raise UserError(f"No run of {planned[0]['row']} has a score.")
-    return runs
+def _require_current(runs: list[Run], results: Results) -> None:
+    """A run that diverged has had its turn, and is only left out."""
+    failures = {
+        run.name: results.failures[run.name] for run in runs if run.name in results.failures
+    }
+    lacking = [name for name in failures if failures[name].outcome in (MISSING, LEFT_OUT, STALE)]
+    if lacking:
+        first = failures[lacking[0]]
+        cause = "has not been trained and scored yet."
+        if first.outcome == STALE:
+            cause = f"is stale. {first.reason}"
+        raise UserError(f"{lacking[0]} {cause} Run `aiayn repro {' '.join(lacking)}`.")
+    for name, failure in failures.items():
+        warn(f"{name} has no score, and is left out. {failure.reason}")
 
 
-def columns(found: Comparison) -> list[list[str]]:
-    lines = [["", *found.names, "difference", f"{LEVEL} interval", "verdict"]]
-    for key, one in found.differences.items():
-        places = 3 if key == "ppl" else 2
-        scores = [f"{score:.{places}f}" for score in (one.row, one.other)]
-        gap, low, high = (
-            f"{x / one.other:+.1%}" if key == "ppl" else f"{x:+.2f}"
-            for x in (one.gap, one.low, one.high)
-        )
-        lines.append([_METRICS[key], *scores, gap, f"{low} to {high}", one.verdict])
-    return [*lines, ["seeds", *map(str, found.seeds), "", "", ""]]
+def _scored_seeds(results: Results, row: str, pair: str) -> list[Record]:
+    if not results.plan.seeds_of(row, pair):
+        raise UserError(f"{row} has no run on {pair}. `aiayn seeds 1 {row}-{pair}` adds one.")
+    if not results.seeds_of(row, pair):
+        raise UserError(f"No run of {row} has a score.")
+    return results.seeds_of(row, pair)
 
 
-def in_words(found: Comparison) -> str:
+def _figures(
+    results: Results, ours: list[Record], theirs: list[Record], metric: str, evaluation: str
+) -> Figures:
+    weights = {ours[0].row: 1, theirs[0].row: -1}
+    found = results.difference(weights, metric, evaluation, ours[0].pair)
+    sides = with_shared_trainings([ours, theirs])
+    row, other = (float(draws_of(side, metric, evaluation)[:, 0].mean()) for side in sides)
+    gap = found.value
+    low, high = found.interval()
+    if metric == LOG_PPL:  # From logarithms to perplexities, so the means are geometric.
+        row, other = math.exp(row), math.exp(other)
+        gap, low, high = (other * math.expm1(figure) for figure in (gap, low, high))
+    needed = seeds_to_decide(found, metric, fewest=min(map(len, sides)) + 1)
+    return Figures(row, other, gap, low, high, verdict_on(found, metric), needed)
+
+
+def _conditions(results: Results, records: list[Record], evaluation: str) -> str:
+    pair = records[0].pair
+    scored = f"{results.test_sets(pair)}, averaged checkpoints"
+    if evaluation == DEV_LAST:
+        kinds = {"best" if record.run.training.train.patience else "last" for record in records}
+        scored = f"dev set, {' or '.join(sorted(kinds))} checkpoint"
+    return f"{pair}, {scored}, {results.conditions(pair)}"
+
+
+def comparison_text(found: Comparison) -> str:
+    heading = f"{' minus '.join(found.names)}\n{paragraph_text(f'({found.conditions})')}"
+    titles = ["", *found.names, "difference", f"{LEVEL} interval", "verdict"]
+    rows = [_cells(key, figures) for key, figures in found.figures.items()]
+    rows.append(["seeds", *map(str, found.seeds), "", "", ""])
+    verdicts = "\n".join(map(paragraph_text, _sentences(found)))
+    return "\n\n".join([heading, table_text(titles, rows), verdicts])
+
+
+def _cells(key: str, figures: Figures) -> list[str]:
+    differences = (figures.gap, figures.low, figures.high)
+    if key == "ppl":
+        scores = [f"{figures.row:.3f}", f"{figures.other:.3f}"]
+        gap, low, high = (f"{value / figures.other:+.1%}" for value in differences)
+    else:
+        scores = [f"{figures.row:.2f}", f"{figures.other:.2f}"]
+        gap, low, high = (f"{value:+.2f}" for value in differences)
+    return [_TITLES[key], *scores, gap, f"{low} to {high}", figures.verdict]
+
+
+def _sentences(found: Comparison) -> list[str]:
     row, other = found.names
     if not found.noise_is_known:
-        needed = found.differences["sacrebleu"].seeds_to_decide
-        sentences = [
+        return [
             "With one seed each, the noise between runs is unknown, so nothing is decided: the "
             "intervals allow only for the choice of sentences.",
-            f"Start with `aiayn seeds {needed} {row} {other}`.",
+            f"Start with `aiayn seeds {USUAL_SEEDS} {row} {other}`.",
         ]
-    else:
-        sentences = [_sentence(key, one, row, other) for key, one in found.differences.items()]
-    return "\n".join(
-        fill(sentence, TERMINAL_WIDTH, break_on_hyphens=False) for sentence in sentences
-    )
+    return [
+        f"By {_TITLES[key]}, {_verdict_text(key, figures, row, other)}."
+        for key, figures in found.figures.items()
+    ]
 
 
-def _sentence(key: str, one: Difference, row: str, other: str) -> str:
-    start = f"By {_METRICS[key]},"
-    if one.verdict == "equal":
+def _verdict_text(key: str, figures: Figures, row: str, other: str) -> str:
+    if figures.verdict == "equal":
         margin = f"{PPL_MARGIN:.0%}" if key == "ppl" else MARGIN
-        return f"{start} {row} equals {other}, to within {margin}."
-    if one.verdict != "undecided":
-        return f"{start} {row} is {one.verdict} than {other}."
-    if one.seeds_to_decide:
-        return (
-            f"{start} it is undecided. About {one.seeds_to_decide} seeds of each would decide it."
-        )
-    return f"{start} it is undecided, and more seeds would not help: the set has too few sentences."
+        return f"{row} equals {other}, to within {margin}"
+    if figures.verdict != "undecided":
+        return f"{row} is {figures.verdict} than {other}"
+    if figures.seeds_to_decide:
+        return f"it is undecided. About {figures.seeds_to_decide} seeds of each would decide it"
+    return "it is undecided, and more seeds would not help: the set has too few sentences"

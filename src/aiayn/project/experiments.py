@@ -1,84 +1,196 @@
-"""`dvc exp show`, cut down from hundreds of columns to the scores and settings that differ."""
+"""`aiayn experiments`: DVC's list of them, cut down to the scores and settings that differ."""
 
-import csv
-import io
+import json
 import subprocess
 import sys
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.origin import origin
-from aiayn.experiment.params import read_params
-from aiayn.experiment.record import DEV, DEV_LAST, TEST
-from aiayn.project.revisions import Revision, Score, difference, seed_noise
+from aiayn.base.terminal import paragraph_text, table_text
+from aiayn.experiment.params import params_sha256
+from aiayn.experiment.plan import BASE
 from aiayn.report.differences import LEVEL, in_points
-from aiayn.report.terminal import plain_paragraph, plain_table
-from aiayn.scoring.noise import SeedNoise
+from aiayn.results.difference import Difference, SeedNoise, difference
+from aiayn.results.record import DEV, DEV_LAST, SACREBLEU, TEST, Record
+from aiayn.results.results import Results
+from aiayn.results.store import results_at
 
 TITLES = ("Experiment", "Run", "Dev BLEU", "Δ", "Dev PPL", "Test BLEU", "Changed settings")
 NUMERIC = (False, False, True, True, True, True, False)
+WORKSPACE = "workspace"  # DVC's name for it, in place of a commit's hash
+
+Json = dict[str, Any]
 
 
-def show_experiments(options: list[str]) -> None:
-    """A line for each experiment's base model, and one for each other run that it changed."""
-    params = read_params(paths.PARAMS)
-    revisions = _revisions(options, f"base-{params['pairs'][0]}")
-    commit = next(one for one in revisions if one.row["typ"] == "baseline" and one.rev)
-    noise, lines = seed_noise(commit, params["pairs"][0]), []
-    for revision in revisions:
-        name, settings = revision.name, _changed_settings(revision, commit, params)
-        runs = _runs_to_show(revision, commit, params["pairs"], settings)
-        for run, own in _settings_by_run(runs, settings).items():
-            score, against = _compared(run, revision, commit, params["pairs"])
-            figures = [revision.figure(run, score.evaluation, "sacrebleu")]
-            figures += [_difference(score, against, noise)]
-            figures += [revision.figure(run, score.evaluation, "ppl")]
-            figures += [revision.figure(run, TEST, "sacrebleu")]
-            lines.append([name, run, *(figure or "-" for figure in figures), " ".join(own)])
-            name = ""
-    seeds = "and for the spread of that commit's seeds"
-    if not noise.degrees:
-        seeds = "alone, as no row of that commit has several seeds"
-    print(plain_table(TITLES, lines, NUMERIC), end="\n\n")
-    print(
-        plain_paragraph(
-            "BLEU is sacreBLEU. Δ is on the dev set: a base model minus that of the last commit, "
-            "or another run minus its experiment's base. Table 2's runs are scored with averaged "
-            "checkpoints. Rows are scored, and set against the base, with last checkpoints. "
-            f"The {LEVEL} interval allows for the choice of sentences {seeds}."
-        )
+@dataclass(frozen=True)
+class Revision:
+    """The workspace, a commit or an experiment."""
+
+    name: str
+    is_commit: bool
+    params: Json
+    scores: dict[str, dict[str, dict[str, float]]]  # `Record.metrics`, by run
+    results: Results | None  # None if its records are not at hand
+
+    @property
+    def pairs(self) -> list[str]:
+        return self.params.get("pairs") or []
+
+    def record(self, run: str) -> Record | None:
+        return self.results.by_name.get(run) if self.results else None
+
+    def seed_noise(self, pair: str | None = None) -> SeedNoise:
+        return self.results.seed_noise(pair=pair) if self.results else SeedNoise()
+
+
+def experiments_text(options: list[str], sort_by: str | None, descending: bool) -> str:
+    """A line for each revision's base model, and one for each other run that it changed."""
+    revisions = list(_revisions(_dvc_exp_show(options), sort_by, descending))
+    commit = next(revision for revision in revisions if revision.is_commit)
+    lines = [line for revision in revisions for line in _lines(revision, commit)]
+    seeds = "and for the spread of the experiment's own seeds, or else of that commit's."
+    if not commit.seed_noise().degrees:
+        seeds = "alone, unless the experiment has a row with several seeds: that commit has none."
+    caption = (
+        "BLEU is sacreBLEU, and Δ is on the dev set. A base model is scored with averaged "
+        "checkpoints, and set against that of the last commit. Any other run is scored with its "
+        "last checkpoint, and its row is set against the experiment's base, as in Table 3. "
+        f"The {LEVEL} interval allows for the choice of sentences {seeds}"
     )
+    return f"{table_text(TITLES, lines, NUMERIC)}\n\n{paragraph_text(caption)}"
 
 
-def _revisions(options: list[str], base: str) -> list[Revision]:
+def _dvc_exp_show(options: list[str]) -> list[Json]:
     if not origin()["commit"]:
         raise UserError(
             "DVC compares experiments with a commit, and this project has none. "
             "Make one: `git add --all && git commit --message Start`."
         )
-    command = [sys.executable, "-m", "dvc", "exp", "show", *options, "--csv"]
+    command = [sys.executable, "-m", "dvc", "exp", "show", *options, "--json"]
     listing = subprocess.run(command, capture_output=True, encoding="utf-8")
     if listing.returncode:
         raise UserError(f"`dvc exp show` failed: {listing.stderr.strip()}")
-    return [Revision.of(row, base) for row in csv.DictReader(io.StringIO(listing.stdout))]
+    return json.loads(listing.stdout)
 
 
-def _changed_settings(revision: Revision, commit: Revision, params: dict[str, Any]) -> list[str]:
-    changed = (key for key, value in revision.row.items() if value != commit.row[key])
-    return [f"{k}={revision.row[k] or 'null'}" for k in changed if k.split(".")[0] in params]
+def _revisions(listing: list[Json], sort_by: str | None, descending: bool) -> Iterator[Revision]:
+    """The workspace, and each commit followed by its experiments."""
+    for state in listing:
+        is_commit = state["rev"] != WORKSPACE
+        name = state["rev"][:7] if is_commit else WORKSPACE
+        yield _revision(state, state["name"] or name, is_commit)
+        experiments = state["experiments"] or []
+        if sort_by and experiments:
+            experiments = _sorted(experiments, sort_by, descending)
+        for experiment in experiments:
+            newest = experiment["revs"][0]
+            name = newest["name"] or newest["rev"][:7]
+            executor = experiment["executor"]
+            if executor and executor["state"] != "success":
+                name += f" ({executor['state']})"
+            yield _revision(newest, name, is_commit=False)
 
 
-def _runs_to_show(
-    revision: Revision, commit: Revision, pairs: list[str], settings: list[str]
-) -> list[str]:
+def _revision(state: Json, name: str, is_commit: bool) -> Revision:
+    params = _files(state, "params").get(str(paths.PARAMS), {})
+    scores = {
+        Path(file).stem: metrics
+        for file, metrics in _files(state, "metrics").items()
+        if Path(file).parent == paths.METRICS and DEV_LAST in metrics
+    }
+    results = None
+    if scores:  # An experiment that is queued or has failed has only its commit's files.
+        revision = None if state["rev"] == WORKSPACE else state["rev"]
+        results = results_at(revision, str(params.get("label")), params_sha256(params))
+    if results:
+        scores |= {record.name: record.metrics() for record in results.records}
+    return Revision(name, is_commit, params, scores, results)
+
+
+def _files(state: Json, kind: str) -> dict[str, Json]:
+    """A revision's files of "params" or "metrics", as far as DVC could read them."""
+    files = state["data"][kind] if state["data"] else {}
+    return {
+        name: file["data"] for name, file in files.items() if isinstance(file.get("data"), dict)
+    }
+
+
+def _sorted(experiments: list[Json], column: str, descending: bool) -> list[Json]:
+    """DVC sorts its table, and not its JSON. `column` is `key` or `file:key`, as it is there."""
+
+    def value_in(experiment: Json) -> Any:
+        state = experiment["revs"][0]
+        files = _files(state, "metrics") | _files(state, "params")
+        file, _, key = column.rpartition(":")
+        values = [_flattened(files[name]).get(key) for name in files if file in ("", name)]
+        values = [value for value in values if value is not None]
+        if len(values) > 1:
+            raise UserError(f"Several files have {key}. Give --sort-by as FILE:{key}.")
+        return values[0] if values else None
+
+    known = [experiment for experiment in experiments if value_in(experiment) is not None]
+    if not known:
+        raise UserError(f"--sort-by is {column}, but no experiment has that score or setting.")
+    # Numbers come before text, since a setting may be 0.1 here and x2 there.
+    known.sort(key=lambda one: (isinstance(value_in(one), str), value_in(one)), reverse=descending)
+    return known + [experiment for experiment in experiments if value_in(experiment) is None]
+
+
+def _flattened(values: Json, prefix: str = "") -> Json:
+    """With keys such as `model.dropout`."""
+    flat: Json = {}
+    for key, value in values.items():
+        if isinstance(value, dict):
+            flat |= _flattened(value, f"{prefix}{key}.")
+        else:
+            flat[f"{prefix}{key}"] = value
+    return flat
+
+
+def _lines(revision: Revision, commit: Revision) -> Iterator[list[str]]:
+    settings = _changed_settings(revision, commit)
+    runs = _runs_to_show(revision, commit, settings)
+    for run, own_settings in _settings_by_run(runs, settings).items():
+        is_base = run in [f"{BASE}-{pair}" for pair in revision.pairs]
+        scores = revision.scores.get(run, {})
+        dev = scores.get(DEV if is_base else DEV_LAST, {})
+        found = _difference(run, revision, commit, DEV if is_base else DEV_LAST)
+        yield [
+            revision.name if run == runs[0] else "",
+            run,
+            _figure(dev.get("sacrebleu"), places=2),
+            in_points(found.value, *found.interval()) if found else "-",
+            _figure(dev.get("ppl"), places=3),
+            _figure(scores.get(TEST, {}).get("sacrebleu"), places=2),
+            " ".join(own_settings),
+        ]
+
+
+def _figure(value: float | None, places: int) -> str:
+    return "-" if value is None else f"{value:.{places}f}"
+
+
+def _changed_settings(revision: Revision, commit: Revision) -> list[str]:
+    """As in `model.dropout=0.3`."""
+    new, old = _flattened(revision.params), _flattened(commit.params)
+    changed = [key for key in new | old if new.get(key) != old.get(key)]
+    return [f"{key}={'null' if new.get(key) is None else new[key]}" for key in changed]
+
+
+def _runs_to_show(revision: Revision, commit: Revision, settings: list[str]) -> list[str]:
     """A new base changes every run. Then only those with new settings of their own are shown."""
-    base = f"base-{pairs[0]}"
-    changed = [run for run in revision.runs if revision.scores(run) != commit.scores(run)]
+    base = "-".join([BASE, *revision.pairs[:1]])
+    changed = [run for run, scores in revision.scores.items() if scores != commit.scores.get(run)]
     if base in changed:
-        # As in big.dropout, baselines.recurrent.N or ablations.heads_1.h.
-        owners = {"base", *(part for one in settings for part in one.split("=")[0].split(".")[:2])}
-        owners |= {f"{system}-{pair}" for system in owners for pair in pairs}
+        owners = {BASE}
+        for setting in settings:  # as in big.dropout, baselines.recurrent.N or ablations.heads_1.h
+            owners.update(setting.partition("=")[0].split(".")[:2])
+        owners |= {f"{row}-{pair}" for row in owners for pair in revision.pairs}
         changed = [run for run in changed if run in owners]
     return list(dict.fromkeys([base, *changed]))
 
@@ -95,17 +207,36 @@ def _settings_by_run(runs: list[str], settings: list[str]) -> dict[str, list[str
     return found
 
 
-def _compared(
-    run: str, revision: Revision, commit: Revision, pairs: list[str]
-) -> tuple[Score, Score]:
-    pair = revision.row.get(f"seeds.{run}.pair")
-    pair = pair or next((pair for pair in pairs if run.endswith(f"-{pair}")), pairs[0])
-    evaluation, base = DEV if revision.figure(run, DEV, "sacrebleu") else DEV_LAST, f"base-{pair}"
-    against = commit if run == base else revision
-    return Score(revision, run, evaluation), Score(against, base, evaluation)
+def _difference(
+    run: str, revision: Revision, commit: Revision, evaluation: str
+) -> Difference | None:
+    """None if there is nothing to set it against, or a record is not at hand."""
+    record = revision.record(run)
+    if not (record and revision.results):
+        return None
+    if record.row != BASE:
+        return _row_minus_base(record, revision.results, commit)
+    earlier = commit.record(run)
+    if not earlier or earlier.metrics() == record.metrics():
+        return None
+    if _dev_text(earlier) != _dev_text(record):
+        return None
+    terms = [(1, [record]), (-1, [earlier])]
+    return difference(terms, commit.seed_noise(record.pair), SACREBLEU, evaluation)
 
 
-def _difference(score: Score, against: Score, noise: SeedNoise) -> str:
-    ours, theirs = (one.revision.scores(one.run) for one in (score, against))
-    gap = None if ours == theirs else difference(score, against, noise)
-    return in_points(gap.value, *gap.interval()) if gap else ""
+def _row_minus_base(record: Record, results: Results, commit: Revision) -> Difference | None:
+    row, pair = record.row, record.pair
+    if not results.seeds_of(BASE, pair):
+        return None
+    found = results.difference({row: 1, BASE: -1}, pair=pair)
+    if found.seeds.degrees:
+        return found
+    terms = [(1, results.seeds_of(row, pair)), (-1, results.seeds_of(BASE, pair))]
+    return difference(terms, commit.seed_noise(pair), SACREBLEU, DEV_LAST)
+
+
+def _dev_text(record: Record) -> dict[str, str]:
+    """Its files' hashes."""
+    hashes = record.corpus["sha256"]
+    return {file: sha256 for file, sha256 in hashes.items() if file.startswith("dev.")}

@@ -18,7 +18,7 @@ from aiayn.experiment.values import Values
 from aiayn.runner.executor import LocalExecutor
 from aiayn.runner.stage import params_changed
 from aiayn.runner.workspace import prepare_workspace
-from aiayn.tracking.address import set_login_apart
+from aiayn.tracking.store import set_login_apart
 
 _LOCK = Path(".dvc/tmp/aiayn.lock")
 _HOLDER = Path(".dvc/tmp/aiayn.pid")

@@ -22,11 +22,13 @@ _WANTED = f"Send a list of strings, or records with the key `{_TEXT}`."
 
 def log_model(store: Store, run_id: str, run: str, folder: Path, sha256: str) -> None:
     """Afterwards `runs:/<run_id>/model` names this folder. Logging it again does nothing."""
-    weights, config = folder / paths.WEIGHTS, folder / paths.MODEL_CONFIG
+    weights = folder / paths.WEIGHTS
+    config = folder / paths.MODEL_CONFIG
     if not (weights.exists() and config.exists()):
         return  # Not pulled.
     tags = {WEIGHTS: sha256, _CONFIG: file_sha256(config), "run": run}
-    client, query = store.client, f"source_run_id = '{run_id}' AND status = 'READY'"
+    client = store.client
+    query = f"source_run_id = '{run_id}' AND status = 'READY'"
     logged = client.search_logged_models([store.experiment_id], query)
     newest = max(logged, key=lambda model: model.creation_timestamp).tags if logged else {}
     if all(newest.get(key) == tags[key] for key in (WEIGHTS, _CONFIG)):
@@ -34,8 +36,22 @@ def log_model(store: Store, run_id: str, run: str, folder: Path, sha256: str) ->
     if file_sha256(weights) != sha256:
         return  # Averaged anew since it was scored.
 
-    from mlflow import pyfunc
     from mlflow.entities import LoggedModelOutput
+
+    model_id = client.create_logged_model(store.experiment_id, "model", run_id, tags).model_id
+    try:
+        with tempfile.TemporaryDirectory() as scratch, uploading():
+            _save_model(folder, f"{scratch}/model", run_id, model_id)
+            client.log_model_artifacts(model_id, f"{scratch}/model")
+    except Exception:
+        client.delete_logged_model(model_id)  # Or each attempt would leave an empty one.
+        raise
+    client.finalize_logged_model(model_id, "READY")
+    client.log_outputs(run_id, [LoggedModelOutput(model_id, step=len(logged))])
+
+
+def _save_model(folder: Path, out: str, run_id: str, model_id: str) -> None:
+    from mlflow import pyfunc
     from mlflow.models import Model, ModelSignature
     from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 
@@ -45,27 +61,18 @@ def log_model(store: Store, run_id: str, run: str, folder: Path, sha256: str) ->
     ]
     # Given a schema for the input, MLflow would pass on its first column alone, whatever that is.
     signature = ModelSignature(None, Schema([ColSpec("string")]), ParamSchema(options))
-    model = client.create_logged_model(store.experiment_id, "model", run_id, tags)
-    with tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+    with warnings.catch_warnings():
         # The signature is given, and an example would have to be in the model's own language.
         warnings.filterwarnings("ignore", ".*An input example was not provided")
         pyfunc.save_model(
-            f"{scratch}/model",
+            out,
             loader_module=__name__,
             data_path=str(folder),
-            mlflow_model=Model(run_id=run_id, model_id=model.model_id),
+            mlflow_model=Model(run_id=run_id, model_id=model_id),
             signature=signature,
             # Not aiayn itself: that name on a package index is not ours.
             pip_requirements=[f"torch>={versions()['torch'].partition('+')[0]}", "sentencepiece"],
         )
-        try:
-            with uploading():
-                client.log_model_artifacts(model.model_id, f"{scratch}/model")
-        except Exception:
-            client.delete_logged_model(model.model_id)  # Or each attempt would leave an empty one.
-            raise
-    client.finalize_logged_model(model.model_id, "READY")
-    client.log_outputs(run_id, [LoggedModelOutput(model.model_id, step=len(logged))])
 
 
 def _defaults(folder: Path) -> dict[str, Any]:
@@ -115,8 +122,9 @@ def _sentences(given: Any) -> list[Any]:
         return []
     if _TEXT not in table and list(table) != [0]:
         raise UserError(f"The input has the columns {list(table)}. {_WANTED}")
+    column = table[_TEXT] if _TEXT in table else table[0]
     # The server wraps a record's values in arrays.
-    return [np.asarray(cell).tolist() for cell in table[_TEXT if _TEXT in table else 0].fillna("")]
+    return [np.asarray(cell).tolist() for cell in column.fillna("")]
 
 
 def _load_pyfunc(path: str) -> _Served:
