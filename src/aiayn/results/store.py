@@ -10,7 +10,6 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -44,11 +43,11 @@ LARGEST_LOSS = 700  # for a token. Past it, a perplexity is only the largest tha
 
 
 class RecordFolder:
-    """With a `revision`, its files come from git, or from DVC's cache."""
+    """With the `files` of a revision, it is read from git, or from DVC's cache."""
 
-    def __init__(self, path: Path, revision: str | None = None) -> None:
+    def __init__(self, path: Path, files: Any = None) -> None:
         self.path = path
-        self._revision = revision
+        self._files = files
 
     def plan(self) -> Plan:
         """That of a report."""
@@ -163,10 +162,6 @@ class RecordFolder:
             ]
         return []  # Of a revision, only the planned runs are read.
 
-    @cached_property
-    def _files(self) -> Any:
-        return files_at(self._revision)
-
 
 def files_at(revision: str | None) -> Any:
     if revision is None:
@@ -254,11 +249,15 @@ def current_results(plan: Plan, with_report: bool = True) -> Results:
     return results
 
 
-def results_at(revision: str, label: str, params_sha256: str) -> Results | None:
-    """Of a commit or a DVC experiment, given its params.yaml. None if its plan is not at hand."""
-    work = RecordFolder(paths.RESULTS, revision)
-    report = report_records(label, revision)
-    configured = read_bytes_at(paths.PLAN, files_at(revision))
+def results_at(revision: str | None, label: str, params_sha256: str) -> Results | None:
+    """Of a commit, a DVC experiment or else the workspace, given its params.yaml.
+
+    None if its plan is not at hand.
+    """
+    files = files_at(revision)  # once, since each one parses dvc.yaml and dvc.lock
+    work = RecordFolder(paths.RESULTS, files)
+    report = report_records(label, files)
+    configured = read_bytes_at(paths.PLAN, files)
     try:
         plan = typed_from(json.loads(configured or b""), Plan)
     except ValueError:  # DVC's cache lacks it, or it is an earlier release's.
@@ -269,8 +268,8 @@ def results_at(revision: str, label: str, params_sha256: str) -> Results | None:
     return _collect(plan, [work, report]) if plan.params_sha256 == params_sha256 else None
 
 
-def report_records(label: str, revision: str | None = None) -> RecordFolder:
-    return RecordFolder(paths.REPORTS / label / paths.REPORT_RECORDS, revision)
+def report_records(label: str, files: Any = None) -> RecordFolder:
+    return RecordFolder(paths.REPORTS / label / paths.REPORT_RECORDS, files)
 
 
 def _collect(
