@@ -30,8 +30,6 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' > $(INSTALL_LOG) 2>&1 \
 		|| { cat $(INSTALL_LOG); echo 'error: the install failed; the cause is above.'; exit 2; } >&2
-	@# Earlier versions brought this. With it, DVC cannot read {architecture: model.py:Model}.
-	@$(BIN)/pip uninstall --yes ruamel.yaml.clib >> $(INSTALL_LOG) 2>&1
 	@touch $@
 
 lint: $(INSTALLED)

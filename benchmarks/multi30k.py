@@ -11,11 +11,11 @@ from sacrebleu import corpus_bleu
 
 from aiayn import Translator
 from aiayn.base import paths
+from aiayn.base.origin import PACKAGE
 from aiayn.corpus.prepare import prepare_corpus, read_split
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import prepare_data
 from aiayn.data.settings import SubwordSettings
-from aiayn.experiment import presets
 from aiayn.models.devices import default_device, tune_process
 from aiayn.models.settings import ModelSettings
 from aiayn.training.averaging import average_checkpoints
@@ -24,7 +24,8 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSettings
 
 PAIR = "en-de"
-PRESET = yaml.safe_load(Path(presets.__file__).with_name("multi30k.yaml").read_text("utf-8"))
+# It holds only what differs from the defaults.
+PRESET = yaml.safe_load((PACKAGE / "experiment/presets/multi30k.yaml").read_text("utf-8"))
 SYSTEMS = {"base": {}, **PRESET["baselines"]}
 
 
@@ -37,10 +38,10 @@ def training_config(system: str) -> RunSettings:
     """What `configure` would write. That needs pydantic, which a bare host lacks."""
     model, train = dict(PRESET["model"]), dict(PRESET["train"])
     for key, value in SYSTEMS[system].items():
-        (model if key in model else train)[key] = value
-    head = model["d_model"] // model["h"]
+        (model if hasattr(ModelSettings, key) else train)[key] = value
+    head = model["d_model"] // model.get("h", ModelSettings.h)
     shape = ModelSettings(**model | {"d_ff": 4 * model["d_model"], "d_k": head, "d_v": head})
-    known = {"validate_every": train["steps"] // 10, "adam_epsilon": float(train["adam_epsilon"])}
+    known = {"validate_every": train["steps"] // 10}
     return RunSettings(PAIR, shape, TrainingSettings(**train | known))
 
 
@@ -59,7 +60,9 @@ def train_and_score(system: str, steps: int | None, sentences: int | None) -> di
         with job.claim() as identity:
             record = job.train(identity, lambda curve: None)
         job.export_checkpoints(folder / "checkpoints", record)
-        average_checkpoints(folder / "checkpoints", AveragingSettings(**PRESET["average"]), model)
+        average_checkpoints(
+            folder / "checkpoints", AveragingSettings(**PRESET.get("average", {})), model
+        )
         translator = Translator.load(model)
         scores = {split: _score(translator, text, split) for split in ("dev", "test")}
     return {
@@ -73,7 +76,7 @@ def train_and_score(system: str, steps: int | None, sentences: int | None) -> di
 
 def _score(translator: Translator, text: Path, split: str) -> dict[str, float]:
     sources, references = zip(*read_split(text, PAIR, split), strict=True)
-    outputs = translator.translate(sources, **PRESET["decode"], split_sentences=False)
+    outputs = translator.translate(sources, **PRESET.get("decode", {}), split_sentences=False)
     return {
         "sentences": len(sources),
         "sacrebleu": round(corpus_bleu(outputs, [references]).score, 2),

@@ -13,7 +13,9 @@ from ruamel.yaml.events import AliasEvent, CollectionEndEvent, CollectionStartEv
 from aiayn.base.errors import UserError
 from aiayn.base.files import json_sha256
 
-MOST_BYTES, MOST_VALUES, MOST_LEVELS = 500_000, 100_000, 20
+MOST_BYTES = 500_000
+MOST_VALUES = 100_000
+MOST_LEVELS = 20
 
 
 @dataclass
@@ -33,7 +35,8 @@ class _Extent(NamedTuple):
 def read_params(path: Path, yaml: YAML | None = None) -> dict[str, Any]:
     try:
         _require_within_limits(path)
-        params = (yaml or YAML(typ="safe", pure=True)).load(path.read_bytes())
+        content = path.read_bytes().replace(b"\r\n", b"\n")  # or ruamel loses blank lines
+        params = (yaml or YAML(typ="safe", pure=True)).load(content)
     except FileNotFoundError:
         raise UserError(f"{path} is missing. Run this in the project's top folder.") from None
     except YAMLError as error:

@@ -1,6 +1,11 @@
-"""Writing values into params.yaml, among the comments and in the layout that the file has."""
+"""Writing values into params.yaml, among the comments and in the layout that the file has.
+
+Ruamel counts the comment lines below an entry as that entry's, though they speak of what follows.
+So whatever adds or removes an entry first takes those lines, and then puts them back in place.
+"""
 
 import io
+import re
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, cast
@@ -14,101 +19,204 @@ from ruamel.yaml.tokens import CommentToken
 
 from aiayn.base.files import write_text
 from aiayn.experiment.params import read_params
+from aiayn.experiment.values import SECTIONS
 
 _AFTER = 2  # Of ruamel's four comment slots for an entry, the one that follows its value.
-
-
-def read_document(path: Path) -> CommentedMap:
-    """The values with their comments, quotes and brackets."""
-    return cast(CommentedMap, read_params(path, _round_trip()))
+_NESTED_KEY = re.compile(r"^\w+:.*\n(?: *#.*\n|\n)*( +)\w", re.MULTILINE)
+_LIST_ITEM = re.compile(r"^( *)\w+:.*\n\1( *)- ", re.MULTILINE)
 
 
 def write_params(path: Path, values: dict[str, Any]) -> None:
     """Make the file hold these values and no others."""
     document = read_document(path)
-    update(document, values)
-    write_text(path, text_of(document))
+    orphans = _update(document, values)
+    _add_lines_below(document, next(iter(document)), orphans)
+    write_text(path, text_of(document, like=path))
 
 
-def text_of(document: CommentedMap) -> str:
+def read_document(path: Path) -> CommentedMap:
+    """The values with their comments, quotes and brackets."""
+    yaml = YAML()
+    yaml.preserve_quotes = True
+    return cast(CommentedMap, read_params(path, yaml))
+
+
+def text_of(document: CommentedMap, like: Path) -> str:
+    """With the indentation and the line ends of the file `like`."""
     for collection, key in list(unquoted_colons(document)):
         collection[key] = DoubleQuotedScalarString(collection[key])
-    text = io.StringIO()
-    _round_trip().dump(document, text)
+    old = like.read_bytes().decode(errors="replace")
+    nested_key = _NESTED_KEY.search(old.replace("\r\n", "\n"))
+    list_item = _LIST_ITEM.search(old)
+    indent = len(nested_key[1]) if nested_key else 2
+    dash = len(list_item[2]) if list_item else 0
+    yaml = YAML()
+    yaml.Representer = _Representer
+    yaml.width = 4096
+    yaml.indent(mapping=indent, sequence=dash + 2, offset=dash)
+    text = io.StringIO(newline="\r\n" if "\r\n" in old else "\n")
+    yaml.dump(document, text)
     return text.getvalue()
 
 
 def unquoted_colons(value: object, in_brackets: bool = False) -> Iterator[tuple[Any, Any]]:
-    """The collection and the key of each value such as that in {architecture: model.py:Model}.
+    """The collection and the key of each value with a colon that stands unquoted in brackets.
 
-    DVC cannot read those if ruamel.yaml.clib is installed.
+    DVC cannot read those if ruamel.yaml.clib is installed, and "model.py:Model" is one.
     """
-    if not isinstance(value, dict | list):
+    if not isinstance(value, CommentedMap | CommentedSeq):
         return
-    if isinstance(value, CommentedMap | CommentedSeq) and value.fa.flow_style():
-        in_brackets = True
-    for key, item in value.items() if isinstance(value, dict) else enumerate(value):
+    in_brackets = in_brackets or bool(value.fa.flow_style())
+    items = value.non_merged_items() if isinstance(value, CommentedMap) else enumerate(value)
+    for key, item in items:
         if in_brackets and type(item) is str and ":" in item:
             yield value, key
         yield from unquoted_colons(item, in_brackets)
 
 
-def on_one_line(entry: dict[str, Any]) -> CommentedMap:
-    flow = CommentedMap(entry)
-    flow.fa.set_flow_style()
-    return flow
+def insert(mapping: CommentedMap, key: str, value: Any, after: str | None) -> None:
+    """With `after=None`, it comes first."""
+    if after is None:
+        mapping.insert(0, key, _styled(key, value))
+        return
+    lines = _take_lines_below(mapping, after)
+    mapping.insert(list(mapping).index(after) + 1, key, _styled(key, value))
+    _add_lines_below(mapping, key, lines)
 
 
-def update(document: CommentedMap, values: dict[str, Any]) -> None:
-    """Ruamel counts the comment lines below an entry as its own, so they are carried over."""
-    orphans = ""
+def replace(mapping: CommentedMap, key: str, value: Any) -> None:
+    lines = _take_lines_below(mapping, key)
+    mapping[key] = _styled(key, value)
+    _add_lines_below(mapping, key, lines)
+
+
+def rename(mapping: CommentedMap, old: str, new: str) -> None:
+    mapping.insert(list(mapping).index(old), new, mapping[old])
+    if old in mapping.ca.items:
+        mapping.ca.items[new] = mapping.ca.items.pop(old)
+    del mapping[old]
+
+
+def remove(document: CommentedMap, section: str, key: str) -> None:
+    others = {name: value for name, value in document[section].items() if name != key}
+    _change(document, section, others)
+
+
+def move(document: CommentedMap, key: str, source: str, target: str) -> None:
+    """Make an entry the last of another section. The comments on its own lines go with it."""
+    entry = document[source][key]
+    comments = _comment_slots(document[source], key)
+    remove(document, source, key)
+    lines = _take_lines_below(document, target)
+    if not document[target]:
+        document[target] = CommentedMap()
+    document[target].fa.set_block_style()  # Brackets have no place for comments.
+    document[target][key] = entry
+    document[target].ca.items[key] = comments
+    _add_lines_below(document, target, lines)
+
+
+def _update(mapping: CommentedMap, values: dict[str, Any]) -> str:
+    """Return the comment lines that stood below the first entries, if those have gone."""
     previous = None
-    for key in [*document, *(key for key in values if key not in document)]:
-        orphans += _take_lines_below(document, key) if key in document else ""
-        if key not in values:
-            del document[key]
+    for key, value in values.items():
+        if key in mapping:
+            _change(mapping, key, value)
         else:
-            _set(document, key, values[key])
-            previous = key
-        if previous and orphans:
-            _add_lines_below(document, previous, orphans)
-            orphans = ""
+            insert(mapping, key, value, after=previous)
+        previous = key
+
+    orphans = ""
+    kept = None
+    for key in list(mapping):
+        if key in values:
+            kept = key
+            continue
+        lines = _take_lines_below(mapping, key)
+        del mapping[key]
+        if kept is None:
+            orphans += lines
+        else:
+            _add_lines_below(mapping, kept, lines)
+    return orphans
 
 
-def _set(document: CommentedMap, key: str, value: Any) -> None:
-    if isinstance(value, dict) and value and isinstance(document.get(key), dict):
-        update(document[key], value)
-    elif key not in document or document[key] != value or isinstance(document[key], bool):
-        document[key] = _in_brackets(value) if type(value) is list else value
+def _change(mapping: CommentedMap, key: str, value: Any) -> None:
+    old = mapping[key]
+    if old == value and isinstance(old, bool) == isinstance(value, bool):  # True equals 1.
+        return
+    if not (old and isinstance(old, dict) and isinstance(value, dict)):
+        replace(mapping, key, value)
+        return
+    below = _take_lines_below(mapping, key)
+    orphans = _update(mapping[key], value)
+    if orphans or not value:
+        above = _take_lines_above_first(mapping, key)
+        _add_further_lines(_comment_slots(mapping, key), above + orphans)
+    if not value:
+        replace(mapping, key, value)
+    _add_lines_below(mapping, key, below)
 
 
-def _in_brackets(items: list[Any]) -> CommentedSeq:
-    flow = CommentedSeq(items)
-    flow.fa.set_flow_style()
-    return flow
+def _styled(key: str, value: Any) -> Any:
+    """A section, or a list of rows, has a line for each entry. All else stands in brackets."""
+    styled: CommentedMap | CommentedSeq
+    if isinstance(value, list):
+        styled = CommentedSeq(value)
+    elif isinstance(value, dict):
+        styled = CommentedMap({name: _styled("", item) for name, item in value.items()})
+        has_rows = all(isinstance(item, dict) for item in value.values())
+        if value and (key in SECTIONS or has_rows):
+            return styled
+    else:
+        return value
+    styled.fa.set_flow_style()
+    return styled
 
 
-def _take_lines_below(document: CommentedMap, key: str) -> str:
-    slots = _last_comment_slots(document, key)
-    if not slots[_AFTER]:
+def _take_lines_below(mapping: CommentedMap, key: str) -> str:
+    return _take_further_lines(_slots_of_last_line(mapping, key))
+
+
+def _take_lines_above_first(mapping: CommentedMap, key: str) -> str:
+    """Those between a section's name and its first entry."""
+    slots = _comment_slots(mapping, key)
+    tokens = slots[_AFTER + 1] or []
+    slots[_AFTER + 1] = None
+    mapping[key].ca.comment = None  # It holds the same comments.
+    lines = "".join(" " * token.column + token.value for token in tokens)
+    return _take_further_lines(slots) + lines
+
+
+def _take_further_lines(slots: list[Any]) -> str:
+    token = slots[_AFTER]
+    if not token:
         return ""
-    same_line, _, below = slots[_AFTER].value.partition("\n")
-    slots[_AFTER] = CommentToken(f"{same_line}\n", slots[_AFTER].start_mark) if same_line else None
+    same_line, _, below = token.value.partition("\n")
+    slots[_AFTER] = CommentToken(f"{same_line}\n", token.start_mark) if same_line else None
     return below
 
 
-def _add_lines_below(document: CommentedMap, key: str, lines: str) -> None:
-    slots = _last_comment_slots(document, key)
-    slots[_AFTER] = slots[_AFTER] or CommentToken("\n", CommentMark(0))
-    slots[_AFTER].value += lines
+def _add_lines_below(mapping: CommentedMap, key: str, lines: str) -> None:
+    _add_further_lines(_slots_of_last_line(mapping, key), lines)
 
 
-def _last_comment_slots(document: CommentedMap, key: str) -> list[Any]:
+def _add_further_lines(slots: list[Any], lines: str) -> None:
+    if lines:
+        slots[_AFTER] = slots[_AFTER] or CommentToken("\n", CommentMark(0))
+        slots[_AFTER].value += lines
+
+
+def _slots_of_last_line(mapping: CommentedMap, key: str) -> list[Any]:
     """Ruamel's comments for the last line of an entry, however deep that line is."""
-    value = document[key]
+    value = mapping[key]
     if isinstance(value, CommentedMap) and value and not value.fa.flow_style():
-        return _last_comment_slots(value, list(value)[-1])
-    return document.ca.items.setdefault(key, [None] * 4)
+        return _slots_of_last_line(value, list(value)[-1])
+    return _comment_slots(mapping, key)
+
+
+def _comment_slots(mapping: CommentedMap, key: str) -> list[Any]:
+    return mapping.ca.items.setdefault(key, [None] * 4)
 
 
 class _Representer(RoundTripRepresenter):
@@ -118,11 +226,3 @@ class _Representer(RoundTripRepresenter):
 _Representer.add_representer(
     type(None), lambda dumper, _: dumper.represent_scalar("tag:yaml.org,2002:null", "null")
 )
-
-
-def _round_trip() -> YAML:
-    yaml = YAML()
-    yaml.Representer = _Representer
-    yaml.width = 4096
-    yaml.preserve_quotes = True
-    return yaml

@@ -1,30 +1,34 @@
-"""Writing a preset's values into params.yaml, among the comments that are there."""
+"""The presets. Each file in presets/ holds what it changes from the defaults and shared.yaml."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import back_up, visible
+from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params import read_params
-from aiayn.experiment.params_writer import read_document, write_params
+from aiayn.experiment.params_writer import write_params
+from aiayn.experiment.schema import TOP_KEYS
+from aiayn.experiment.values import SECTIONS, defaults_of
 
 FOLDER = Path(__file__).parent / "presets"
-ABLATIONS = FOLDER / "ablations.yaml"
+SHARED = FOLDER / "shared.yaml"
+_USERS_ADD_TO = ("ablations", "grids", "seeds", "baselines")
 
 
 def preset_names() -> list[str]:
-    return [path.stem for path in visible(FOLDER.glob("*.yaml")) if path != ABLATIONS]
+    return [path.stem for path in visible(FOLDER.glob("*.yaml")) if path != SHARED]
 
 
-def preset_values(
-    name: str, read: Callable[[Path], dict[str, Any]] = read_params
-) -> dict[str, Any]:
-    """A preset's own rows follow those that all presets share."""
+def preset_values(name: str) -> dict[str, Any]:
+    """A whole params.yaml, with every key."""
     if name not in preset_names():
         raise UserError(f"There is no preset {name!r}. Choose from {', '.join(preset_names())}.")
-    own, shared = (read(path) for path in (FOLDER / f"{name}.yaml", ABLATIONS))
-    return {**own, **{key: {**entries, **own.get(key, {})} for key, entries in shared.items()}}
+    values: dict[str, Any] = {section: defaults_of(section) for section in SECTIONS}
+    for path in (SHARED, FOLDER / f"{name}.yaml"):
+        for key, value in read_params(path).items():
+            values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
+    return {key: values[key] for key in TOP_KEYS}
 
 
 def apply_preset(name: str, path: Path) -> Path | None:
@@ -32,16 +36,18 @@ def apply_preset(name: str, path: Path) -> Path | None:
 
     If other values of the user's own are lost, return the path of a copy of the old file.
     """
-    values, old = preset_values(name, read_document), read_params(path)
-    as_written, presets = read_document(path), [*map(preset_values, preset_names())]
+    values = preset_values(name)
+    migrate_params(path)
+    old = read_params(path)
+    presets = [preset_values(other) for other in preset_names()]
     origins = [preset for preset in presets if _is_from(old, preset)]
-    for section in ("ablations", "grids", "seeds", "baselines"):
-        if isinstance(old.get(section), dict):
-            for key, entry in list(old[section].items()):
-                shipped = any((key, entry) in preset[section].items() for preset in origins)
-                if not shipped and key not in values[section]:
-                    values[section][key] = as_written[section][key]
-                    del old[section][key]
+    for section in _USERS_ADD_TO:
+        if not isinstance(old[section], dict):
+            continue
+        for key, entry in list(old[section].items()):
+            is_shipped = any((key, entry) in preset[section].items() for preset in origins)
+            if not is_shipped and key not in values[section]:
+                values[section][key] = old[section].pop(key)
     backup = None if old in presets else back_up(path)
     write_params(path, values)
     return backup

@@ -19,8 +19,9 @@ from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
 from aiayn.experiment.code import code_of_results
 from aiayn.experiment.fine_tuning import folder_sha256, vocabulary_sha256, with_its_shape
+from aiayn.experiment.migration import read_migrated
 from aiayn.experiment.own_code import architecture_digest
-from aiayn.experiment.params import params_sha256, read_params
+from aiayn.experiment.params import params_sha256
 from aiayn.experiment.plan import BASE, BIG, DataSettings, Plan, Run
 from aiayn.experiment.schema import TREEBANK_KEYS, Entries, RunEntry, read_entries
 from aiayn.experiment.studies import (
@@ -48,7 +49,7 @@ NO_TREEBANK = (
 def load_plan(path: Path = paths.PARAMS) -> Plan:
     """Of the project in the working folder as it is now: its settings, its files and its code."""
     try:
-        plan = resolve(read_params(path))
+        plan = resolve(read_migrated(path))
     except SettingError as error:
         raise SettingError(error.key, error.problem, error.owner, str(path)) from None
     return replace(plan, code=code_of_results())

@@ -65,7 +65,7 @@ def read_entries(params: dict[str, Any]) -> Entries:
     rows = _systems(params)
     runs = {f"{row}-{pair}": RunEntry(row, pair) for pair in pairs for row in rows}
     study_rows = _study_rows(params)
-    ablations = _ablations(params.get("ablations"), pairs, taken=[*rows, *runs, *study_rows])
+    ablations = _ablations(params.get("ablations", {}), pairs, taken=[*rows, *runs, *study_rows])
     rows |= ablations
     runs |= {name: RunEntry(name, pairs[0]) for name in ablations}
     runs |= _seeds(params.get("seeds", {}), rows, pairs, taken=[*rows, *runs, *study_rows])

@@ -35,12 +35,22 @@ SECTIONS: dict[str, Any] = {
 _FIELDS = {field.name: field for section in SECTIONS.values() for field in fields(section)}
 # These follow other settings when unset; see `Values.get`.
 _FOLLOWERS = ("d_ff", "d_k", "d_v", "validate_every", "checkpoint_every")
-_VALIDATIONS, _CHECKPOINTS = 10, 25
+_VALIDATIONS = 10
+_CHECKPOINTS = 25
 _FACTOR = re.compile(r"x(\d+\.\d+|\d+(/[1-9]\d*)?)")
 
 
 def keys_of(*sections: str) -> list[str]:
     return [field.name for section in sections for field in fields(SECTIONS[section])]
+
+
+def defaults_of(section: str) -> dict[str, Any]:
+    """What each key is if params.yaml leaves it out, as that file would write it."""
+    defaults = {}
+    for field in fields(SECTIONS[section]):
+        default = None if field.name in _FOLLOWERS else field.default
+        defaults[field.name] = list(default) if isinstance(default, tuple) else default
+    return defaults
 
 
 def mapping(value: object, where: str, allowed: Collection[str] | None = None) -> dict[str, Any]:
@@ -61,18 +71,19 @@ class Values:
     @classmethod
     def from_sections(cls, params: dict[str, Any]) -> Self:
         """The base model's settings. A key that is left out takes the paper's value."""
-        values, origins = {}, {}
+        values = {}
+        origins = {}
         for section in SECTIONS:
             given = params.get(section, {})
-            for key in keys_of(section):
+            for key, default in defaults_of(section).items():
                 origins[key] = f"{section}.{key}"
-                default = None if key in _FOLLOWERS else _FIELDS[key].default
                 values[key] = _typed(key, given.get(key, default), origins[key])
         return cls(values, origins)
 
     def changed(self, changes: dict[str, Any], where: str) -> Self:
         """These values with some replaced: by a plain value, or by a factor such as `x1/3`."""
-        values, origins = dict(self.values), dict(self.origins)
+        values = dict(self.values)
+        origins = dict(self.origins)
         for key, value in changes.items():
             origins[key] = f"{where}.{key}"
             if isinstance(value, str) and _FACTOR.fullmatch(value):

@@ -9,6 +9,7 @@ from aiayn.base.digests import save_parsed, watch
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import write_json
 from aiayn.experiment.code import all_digests
+from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.plan import Plan, Run
 from aiayn.experiment.resolve import load_plan
@@ -20,6 +21,8 @@ from aiayn.training.memory import Size, size_of
 
 
 def configure() -> None:
+    if migrate_params(paths.PARAMS):
+        raise UserError(f"DVC has read the old {paths.PARAMS}. Run the same command again.")
     plan = load_plan()
     sizes = {run.name: asdict(model_size(run, plan)) for run in plan.runs}
     from aiayn.runner.recovery import keep_recorded_results  # slow to import

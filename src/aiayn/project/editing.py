@@ -14,7 +14,7 @@ from ruamel.yaml.error import YAMLError
 from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params import read_params
-from aiayn.experiment.params_writer import on_one_line, write_params
+from aiayn.experiment.params_writer import write_params
 from aiayn.experiment.plan import FIRST_PAIR, Plan
 from aiayn.experiment.resolve import load_plan, resolve
 from aiayn.experiment.schema import GRID_KEYS, free_name
@@ -46,7 +46,7 @@ def add_grid(path: Path, words: Sequence[str], name: str | None) -> tuple[str, l
         lines.append([])
         for b in settings[across]:
             row = free_name(f"{down}_{a}_{across}_{b}", [*_run_names(plan), *cells])
-            cells[row] = on_one_line({"study": "grids", down: a, across: b, **fixed})
+            cells[row] = {"study": "grids", down: a, across: b, **fixed}
             lines[-1].append(row)
     if "grids" in params.get("studies", {}):
         params["studies"]["grids"] = True
@@ -62,7 +62,7 @@ def add_grid(path: Path, words: Sequence[str], name: str | None) -> tuple[str, l
     added = [row for row in cells if same_as[row] == row]
     params["ablations"] |= {row: cells[row] for row in added}
     rows = [[same_as[row] for row in line] for line in lines]
-    grids[name] = on_one_line({"cross": [down, across], "rows": rows})
+    grids[name] = {"cross": [down, across], "rows": rows}
     write_params(path, params)
     return name, added
 
@@ -84,7 +84,7 @@ def add_seeds(path: Path, wanted: int, names: Sequence[str]) -> list[str]:
         for seed in islice(_unused_seeds(plan, params["seeds"], row, pair), lacking):
             name = free_name(_run_name(plan, row, pair, seed), [*_run_names(plan), *added])
             spelt = FIRST_PAIR if pair == plan.pairs[0] else pair
-            params["seeds"][name] = on_one_line({"row": row, "pair": spelt, "seed": seed})
+            params["seeds"][name] = {"row": row, "pair": spelt, "seed": seed}
             added.append(name)
     if added:
         resolve(params)

@@ -1,91 +1,27 @@
 label: multi30k
-pairs: [en-de, en-fr]
-example: null
 data:
   dataset: multi30k
-  train_limit: null
-  eval_limit: null
-  accept_sha256: []
-  train_files: []
-  dev_files: []
-  test_files: []
-  test_sets: null
-  held_out: 1000
-  split_seed: 1
-  encoding: null
-  columns: []
-  delimiter: null
-  quotes: null
-  check_alignment: true
 bpe:
   vocab_size: 4000
-  sample_pairs: 1000000
   max_length: 100
 model:
-  architecture: transformer
   N: 3
   d_model: 128
-  d_ff: null
-  d_hidden: null
-  h: 8
-  d_k: null
-  d_v: null
-  dropout: 0.1
-  attention_dropout: 0.0
-  norm: post
-  activation: relu
-  attention: scaled_dot
-  positions: sinusoidal
   max_positions: 128
-  window: null
 train:
-  seed: 1
   steps: 7000
   batch_tokens: 1000
-  micro_batch_tokens: 5000
   warmup_steps: 600
   lr_scale: 0.8
-  cooldown_steps: 0
-  clip_norm: null
-  adam_beta1: 0.9
-  adam_beta2: 0.98
-  adam_epsilon: 1e-09
-  label_smoothing: 0.1
   precision: auto
   validate_every: 350
   checkpoint_every: 200
-  keep_checkpoints: 5
-  patience: null
-  init_from: null
-average:
-  last_checkpoints: 5
-decode:
-  beam_size: 4
-  alpha: 0.6
-  extra_length: 50
 studies:
-  headline: true
-  claims: true
-  variants: true
-  grids: true
-  extrapolation: true
-  restricted: true
-  table1: true
-  cost: true
-  table4: true
-  margin: 0.5
   short_length: 16
   bucket_size: 300
-  layer_width: 512
   assumed_gflops: 100
   treebank: sample
-  treebank_folder: null
 big:
-  d_model: x2
-  d_ff: x2
-  h: x2
-  d_k: x1
-  d_v: x1
   dropout: 0.3
   steps: 8000
   batch_tokens: 1500
@@ -95,7 +31,6 @@ big:
 baselines:
   recurrent: {architecture: recurrent, d_hidden: 176, clip_norm: 1.0}
   convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0}
-overrides: {}
 short: {steps: 2200, checkpoint_every: 50, keep_checkpoints: 1, last_checkpoints: 1}
 parser: {N: 2, h: 4, dropout: 0.15, vocab_size: 2000, max_length: 400, max_positions: 1024, steps: 10000, cooldown_steps: 7000, lr_scale: 1.0, keep_checkpoints: 1, last_checkpoints: 1, beam_size: 8, alpha: 1.0}
 seeds:

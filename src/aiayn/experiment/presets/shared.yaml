@@ -1,4 +1,9 @@
-# The paper's Table 3, relative to the base model, and so the same in every preset.
+# What every preset starts from. The paper's rows are relative to the base model, and so fit each.
+pairs: [en-de, en-fr]
+example: null
+big: {d_model: x2, d_ff: x2, h: x2, d_k: x1, d_v: x1}
+overrides: {}
+short: {}
 grids:
   width_dropout: {cross: [d_model, dropout], rows: [[base, dropout_none], [width_half, width_half_dropout_none]]}
   heads_d_k: {cross: [h, d_k], rows: [[base, key_half], [heads_16_key_same, heads_16]]}
