@@ -34,6 +34,7 @@ from aiayn.results.record import (
     LOSSES,
     EnsembleRecord,
     Evaluation,
+    NothingToMeasure,
     Record,
     Sample,
 )
@@ -129,6 +130,13 @@ def load_model(run: Run, weights: Path | None = None) -> Ensemble:
             f"and so it is not run. `aiayn repro {run.name}` trains it anew."
         )
     return Ensemble.load([weights.parent], weights, trust_code=code is not None)
+
+
+def model_to_measure(run: Run) -> Ensemble:
+    """For a study, which is left out if this run was skipped or has diverged."""
+    if failure := failure_at(paths.MODELS / run.name):
+        raise NothingToMeasure(f"{run.name} has no model. {failure.reason}")
+    return load_model(run)
 
 
 def is_private(run: Run) -> bool:

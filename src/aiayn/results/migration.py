@@ -17,6 +17,8 @@ from aiayn.results.record import BLEU_COUNTS, CHRF_COUNTS, Scored
 Json = dict[str, Any]
 ATTENTION_IN_FORMAT_1 = "shared/attention.json"
 _STUDY_KEYS = ("margin", "short_length", "bucket_size", "layer_width", "assumed_gflops", "treebank")
+# Columns of Table 4 that were always 0.
+_REPAIRS = ("repaired", "stray_tokens", "unbalanced_brackets", "too_few_words", "too_many_words")
 
 
 def plan_from_format_1(content: Json, records: Iterable[Json]) -> Json:
@@ -163,6 +165,9 @@ def study_from_format_1(name: str, content: Json, plan: Plan) -> Json:
         measured = dict(content["measured"])
         stated = measured.pop("settings")
         inputs["settings"] = {key: stated[key] for key in inputs["settings"]}
+        for line in measured["tables"].get("table4", []):
+            for key in _REPAIRS:
+                line.pop(key, None)
     trainings = {run: _training(old) for run, old in content.get("trainings", {}).items()}
     return {
         "name": name,
