@@ -5,9 +5,9 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.progress import say
-from aiayn.report.reporting import report_on_work
 from aiayn.runner.outputs import remove_leftovers
 from aiayn.runner.stage import params_changed, running_stage
+from aiayn.studies.report import report_on_work
 from aiayn.tracking.results import logging_afterwards
 
 with running_stage(), logging_afterwards():

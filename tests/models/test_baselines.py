@@ -17,7 +17,7 @@ from aiayn.kernels.accelerate import accelerate
 from aiayn.models.build import build_model
 from aiayn.models.settings import BASELINES
 from aiayn.project.configure import resolve, trainings
-from aiayn.report.attention_maps import attention_maps
+from aiayn.report.attention import attention_maps
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks

@@ -18,7 +18,7 @@ from aiayn.export.folder import export_model
 from aiayn.models.build import build_model
 from aiayn.models.folder import CODE, WEIGHTS, Description, write_tensors
 from aiayn.models.protocol import Rerunning
-from aiayn.report.attention_maps import NoAttention, attention_maps
+from aiayn.report.attention import NoAttention, attention_maps
 from aiayn.training.flops import training_flops
 from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks

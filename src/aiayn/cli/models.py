@@ -162,9 +162,7 @@ def attention(arguments: Arguments) -> None:
 
     from aiayn.base.files import write_bytes
     from aiayn.decoding.ensemble import Ensemble
-    from aiayn.report.attention_image import attention_image
-    from aiayn.report.attention_maps import attention_maps
-    from aiayn.report.attention_page import attention_page
+    from aiayn.report.attention import attention_image, attention_maps, attention_page
 
     ensemble = Ensemble.load([arguments.model], trust_code=arguments.trust_code)
     maps = attention_maps(ensemble, arguments.sentence, arguments.translation)

@@ -3,32 +3,26 @@
 sacreBLEU differs by points. Perplexity and costs differ by a percentage, from their logarithms.
 """
 
+from __future__ import annotations
+
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure, SubFigure
+from aiayn.report.figures import COLOURS, FAINT, OURS, PAPER, new_figure
+from aiayn.report.section import DrawnDifference
+from aiayn.results.difference import ALPHA, CONTRADICTED, SUPPORTED, Difference, holm
+from aiayn.results.record import Rows
+from aiayn.results.results import Results
 
-from aiayn.report.style import COLOURS, FAINT, OURS, PAPER
-from aiayn.scoring.noise import ALPHA
-from aiayn.scoring.verdict import CONTRADICTED, SUPPORTED
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure, SubFigure
 
 LEVEL = f"{1 - ALPHA:.1%}"  # of the intervals of differences
-_VERDICT_COLOURS = {SUPPORTED: COLOURS[2], CONTRADICTED: COLOURS[1]}
 LARGEST_LOG = 99  # A diverged model's perplexity would overflow.
-
-
-@dataclass(frozen=True)
-class Difference:
-    """One line of a figure. What is unknown is NaN."""
-
-    name: str
-    value: float
-    low: float
-    high: float
-    paper: float = math.nan
-    verdict: str = ""
+_TEST_COLUMNS = ("gap", "gap_low", "gap_high", "p_value", "p_holm")
+_VERDICT_COLOURS = {SUPPORTED: COLOURS[2], CONTRADICTED: COLOURS[1]}
 
 
 def percent(log_ratio: float) -> float:
@@ -40,56 +34,92 @@ def in_points(value: float, low: float, high: float, places: int = 2) -> str:
 
 
 def in_percent(value: float, low: float, high: float) -> str:
-    value_text, low_text, high_text = (
-        f"{x:+z.1f}" if abs(x) < 1e5 else f"{x:+.0e}" for x in (value, low, high)
-    )
-    return f"{value_text}% ({low_text} to {high_text})" if low < high else f"{value_text}%"
+    if low < high:
+        return f"{_signed(value)}% ({_signed(low)} to {_signed(high)})"
+    return f"{_signed(value)}%"
 
 
-def differences_figure(lines: Sequence[Difference], conditions: str, label: str) -> Figure:
-    figure = Figure(figsize=(10, height_of(lines)), layout="constrained")
+def _signed(value: float) -> str:
+    return f"{value:+z.1f}" if abs(value) < 1e5 else f"{value:+.0e}"
+
+
+def allowed_for(results: Results) -> str:
+    """What the interval of a row's difference allows for, in words."""
+    if results.seed_noise().degrees:
+        return "both the seeds' spread and the choice of sentences"
+    return "the choice of sentences alone, as no row has several seeds"
+
+
+def difference_columns(differences: Sequence[Difference | None]) -> Rows:
+    """For the lines of one table, whose tests are corrected for one another."""
+    lines: Rows = [dict.fromkeys(_TEST_COLUMNS) for _ in differences]
+    tested = []
+    for line, difference in zip(lines, differences, strict=True):
+        if difference:
+            low, high = difference.interval()
+            line.update(gap=difference.value, gap_low=low, gap_high=high)
+            line["p_value"] = difference.p_value()
+            tested.append(line)
+    corrected = holm([line["p_value"] for line in tested])
+    for line, p_holm in zip(tested, corrected, strict=True):
+        line["p_holm"] = p_holm
+    return lines
+
+
+def differences_figure(lines: Sequence[DrawnDifference], conditions: str, label: str) -> Figure:
+    figure = new_figure(height_of(lines))
     draw_differences(figure, lines, conditions, label)
     return figure
 
 
-def height_of(lines: Sequence[Difference]) -> float:
+def height_of(lines: Sequence[DrawnDifference]) -> float:
     """In inches."""
     return 0.85 + sum(0.36 if "\n" in line.name else 0.23 for line in lines)
 
 
 def draw_differences(
-    figure: Figure | SubFigure, lines: Sequence[Difference], conditions: str, label: str
+    figure: Figure | SubFigure, lines: Sequence[DrawnDifference], conditions: str, label: str
 ) -> None:
     """Ours with their intervals, and the paper's on axes of their own, at the same scale."""
-    count = 2 if any(math.isfinite(line.paper) for line in lines) else 1
-    ours, *papers = figure.subplots(1, count, sharex=True, sharey=True, squeeze=False)[0]
-    for axes in (ours, *papers):
+    has_papers = any(math.isfinite(line.paper) for line in lines)
+    panels = figure.subplots(1, 2 if has_papers else 1, sharex=True, sharey=True, squeeze=False)[0]
+    for axes in panels:
         axes.axvline(0, color="black", linewidth=0.8)
         axes.grid(axis="y", color=FAINT, linewidth=0.4)
         axes.tick_params(axis="y", length=0)
         axes.spines["left"].set_visible(False)
         axes.set_axisbelow(True)
         axes.margins(x=0.08)
+    _draw_ours(panels[0], lines)
+    panels[0].set(title=f"Ours: {conditions}", xlabel=f"{label}, with its {LEVEL} interval")
+    if has_papers:
+        _draw_the_papers(panels[1], lines)
+        their_label = label.replace("sacreBLEU", "BLEU").replace(" test", "").replace(" dev", "")
+        panels[1].set(title="The paper: WMT14, full size", xlabel=their_label)
+
+
+def _draw_ours(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
+    edge = axes.get_yaxis_transform()
     for place, line in enumerate(lines):
         colour = _VERDICT_COLOURS.get(line.verdict, OURS)
-        ours.plot([line.low, line.high], [place, place], color=colour, linewidth=2)
-        ours.plot(line.value, place, "o", color=colour, markersize=5)
-        edge = ours.get_yaxis_transform()
-        ours.text(1.02, place, line.verdict, color=colour, va="center", transform=edge)
-        if math.isfinite(line.paper):
-            _draw_the_papers(papers[0], line.paper, place)
-    ours.set_yticks(range(len(lines)), [line.name for line in lines])
-    ours.set(ylim=(len(lines) - 0.5, -0.5), xlabel=f"{label}, with its {LEVEL} interval")
-    ours.set_title(f"Ours: {conditions}")
-    for axes in papers:
-        theirs = label.replace("sacreBLEU", "BLEU").replace(" test", "").replace(" dev", "")
-        axes.set(title="The paper: WMT14, full size", xlabel=theirs)
+        axes.plot([line.low, line.high], [place, place], color=colour, linewidth=2)
+        axes.plot(line.value, place, "o", color=colour, markersize=5)
+        axes.text(1.02, place, line.verdict, color=colour, va="center", transform=edge)
+    axes.set_yticks(range(len(lines)), [line.name for line in lines])
+    axes.set_ylim(len(lines) - 0.5, -0.5)
 
 
-def _draw_the_papers(axes: Axes, value: float, place: int) -> None:
-    axes.plot(value, place, "D", color=PAPER, markersize=4)
-    offset, side = (7, "left") if value > 0 else (-7, "right")
-    text = f"{value:+z.1f}".replace("-", "−")
-    axes.annotate(
-        text, (value, place), (offset, 0), textcoords="offset points", ha=side, va="center", size=8
-    )
+def _draw_the_papers(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
+    for place, line in enumerate(lines):
+        if not math.isfinite(line.paper):
+            continue
+        axes.plot(line.paper, place, "D", color=PAPER, markersize=4)
+        axes.annotate(
+            f"{line.paper:+z.1f}".replace("-", "−"),
+            xy=(line.paper, place),
+            xytext=(7 if line.paper > 0 else -7, 0),
+            textcoords="offset points",
+            ha="left" if line.paper > 0 else "right",
+            va="center",
+            size=8,
+        )

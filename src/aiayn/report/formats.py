@@ -1,114 +1,92 @@
-"""Tables, as Markdown and CSV. Whatever a cell holds, it stays text."""
+"""Findings and tables as Markdown, as CSV and for a terminal. Whatever a cell holds stays text."""
 
+import csv
+import io
 import re
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
 
-import pandas as pd
+from aiayn.base.terminal import paragraph_text, table_text
+from aiayn.report.section import Section, Table, is_missing
+from aiayn.results.record import Rows
 
-
-@dataclass(frozen=True)
-class Column:
-    title: str
-    over: str = ""  # a heading shared with its neighbours
-    numeric: bool = True
-
-
-@dataclass(frozen=True)
-class Table:
-    caption: str  # at most two sentences; the page's last section has the method
-    columns: list[Column]
-    blocks: list[list[list[str]]]  # rows of cells, with a rule between blocks
-    headed: bool = False  # Markdown has no rules, so this sets each block's first row in bold.
-    for_print: "Table | None" = None  # a narrower form, for LaTeX
-
-    @property
-    def rows(self) -> list[list[str]]:
-        return [row for block in self.blocks for row in block]
-
-
-def listed(items: Iterable[object]) -> str:
-    """As in "a, b and c"."""
-    *others, last = map(str, items)
-    return f"{', '.join(others)} and {last}" if others else last
-
-
-def counted(count: int, noun: str) -> str:
-    """As in "no run", "1 run" and "2 runs"."""
-    return f"{count:,} {noun}{'s' * (count > 1)}" if count else f"no {noun}"
-
-
-def compact(cell: str) -> str:
-    """A diverged model's perplexity has hundreds of digits."""
-    return f"{float(cell):.1e}" if re.fullmatch(r"\d{7,}\.\d+", cell) else cell
-
-
-def short_exponent(cell: str) -> str:
-    """2.3e+09 becomes 2.3e9."""
-    return re.sub(r"^(\d(?:\.\d)?e)\+0?", r"\1", cell)
-
-
-def number(value: Any, style: str) -> str:
-    """Blank if it is missing."""
-    return "" if pd.isna(value) else short_exponent(compact(f"{value:{style}}"))
-
-
-def tabulate(caption: str, lines: Iterable[Mapping[Any, Any]], cells: Mapping[str, str]) -> Table:
-    """`cells` maps each column's title to a format, such as "{gap:+.1f}", for the lines' fields.
-
-    A cell is blank if one of its fields is missing.
-    """
-    fields = {form: re.findall(r"{(\w+)", form) for form in cells.values()}
-
-    def cell(line: Mapping[Any, Any], form: str) -> str:
-        if any(pd.isna(line.get(key)) for key in fields[form]):
-            return ""
-        text = form.format_map(line)
-        return short_exponent(compact(text)) if ":" in form else text
-
-    rows = [[cell(line, form) for form in cells.values()] for line in lines]
-    return Table(caption, [Column(title, numeric=":" in f) for title, f in cells.items()], [rows])
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def markdown_text(text: str) -> str:
     # A model that spells in bytes can write control characters, which a terminal would obey.
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", " ".join(text.split()))
+    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", _one_line(text))
     # An underscore between letters or digits is never markup, and is easier to read bare.
     text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
-    return re.sub(r"<(?! )", "&lt;", re.sub(r"&(?! )", "&amp;", text)).replace(">", "&gt;")
+    text = re.sub(r"&(?! )", "&amp;", text)
+    text = re.sub(r"<(?! )", "&lt;", text)
+    return text.replace(">", "&gt;")
 
 
-def paragraph(sentences: Sequence[str]) -> str:
-    return f"{markdown_text(' '.join(sentences))}\n" if sentences else ""
+def to_markdown(section: Section) -> str:
+    """Its findings and its tables."""
+    parts = [markdown_table(table) for table in section.tables]
+    if section.findings:
+        parts.insert(0, markdown_text(" ".join(section.findings)) + "\n")
+    return "\n".join(parts)
 
 
-def to_markdown(table: Table) -> str:
+def markdown_table(table: Table) -> str:
     """Padded, so that it also reads as a table in an editor."""
-    rows = [[markdown_text(f"{column.over} {column.title}") for column in table.columns]]
+    rows = [[markdown_text(column.full_title) for column in table.columns]]
     for block in table.blocks:
-        for row in block:
-            mark = "**" if table.headed and row is block[0] else ""
-            rows.append([text and f"{mark}{text}{mark}" for text in map(markdown_text, row)])
-    widths = [max(2, *map(len, column)) for column in zip(*rows, strict=True)]
-    layout = list(zip(table.columns, widths, strict=True))
-    rows.insert(1, ["-" * (width - 1) + (":" if c.numeric else "-") for c, width in layout])
-    lines = [
-        " | ".join(
-            cell.rjust(width) if column.numeric else cell.ljust(width)
-            for cell, (column, width) in zip(row, layout, strict=True)
-        )
-        for row in rows
+        for place, row in enumerate(block):
+            cells = [markdown_text(cell) for cell in row]
+            if table.headed and place == 0:
+                cells = [f"**{cell}**" if cell else "" for cell in cells]
+            rows.append(cells)
+    padded = [
+        _markdown_column([row[place] for row in rows], column.numeric)
+        for place, column in enumerate(table.columns)
     ]
-    return f"*{markdown_text(table.caption)}*\n\n" + "".join(f"| {line} |\n" for line in lines)
+    lines = [f"| {' | '.join(cells)} |\n" for cells in zip(*padded, strict=True)]
+    return f"*{markdown_text(table.caption)}*\n\n{''.join(lines)}"
 
 
-def to_csv(frame: pd.DataFrame, header: bool = True) -> str:
-    def inert(cell: object) -> object:
-        """A spreadsheet would run text that starts like a formula."""
-        formula = isinstance(cell, str) and cell.startswith(("=", "+", "-", "@", "\t", "\r"))
-        return f"'{cell}" if formula else cell
+def _markdown_column(cells: list[str], numeric: bool) -> list[str]:
+    """With the rule under its title, which is the first cell."""
+    width = max(2, *map(len, cells))
+    title, *others = (cell.rjust(width) if numeric else cell.ljust(width) for cell in cells)
+    rule = ":".rjust(width, "-") if numeric else "-" * width
+    return [title, rule, *others]
 
-    return frame.map(inert).to_csv(
-        index=False, header=header, float_format="%.6g", lineterminator="\n"
-    )
+
+def to_terminal(section: Section) -> str:
+    """Its findings and its tables."""
+    parts = []
+    if section.findings:
+        parts.append(paragraph_text(_one_line(" ".join(section.findings))))
+    for table in section.tables:
+        titles = [column.full_title for column in table.columns]
+        rows = [[_one_line(cell) for cell in row] for row in table.rows]
+        numeric = [column.numeric for column in table.columns]
+        parts.append(paragraph_text(_one_line(table.caption)))
+        parts.append(table_text(titles, rows, numeric))
+    return "\n\n".join(parts)
+
+
+def to_csv(lines: Rows) -> str:
+    """The columns stand in the order in which they first occur."""
+    columns = list(dict.fromkeys(key for line in lines for key in line))
+    file = io.StringIO()
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(columns)
+    writer.writerows([_csv_cell(line.get(key)) for key in columns] for line in lines)
+    return file.getvalue()
+
+
+def _csv_cell(value: object) -> object:
+    if is_missing(value):
+        return ""
+    if isinstance(value, float):
+        return f"{value:.6g}"
+    if isinstance(value, str) and value.startswith(_FORMULA_STARTS):
+        return f"'{value}"  # A spreadsheet would run it.
+    return value
+
+
+def _one_line(text: str) -> str:
+    return " ".join(text.split())

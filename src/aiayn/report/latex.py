@@ -2,21 +2,30 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
-from aiayn.report.fitting import fitted_widths, natural_widths, wrapped_row
-from aiayn.report.formats import Column, Table
+from aiayn.report.section import Block, Column, Table
 
-TEXT_WIDTH, GAP = 360, 6  # in points
+TEXT_WIDTH, COLUMN_SPACE = 360, 6  # in points
+UNITS_AN_EM = 20  # The widths of text are in these units.
+NARROWEST = "mm"  # No column is made narrower than this text.
 EMS = {"footnotesize": 9.25, "scriptsize": 8.5}  # in points, at a base size of 11
 # Beyond ASCII, what plain pdflatex has glyphs for: some signs, and Latin letters with one accent.
 _IN_PLAIN_LATEX = re.compile("[±–ßΔα-ωœŒ’]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
-_WIDTHS = {".,:;'iljf": 6, " ()_-rst": 8, "bdhknpquvxy": 11, "w±+<>=&#×÷": 15}
-_WIDTHS |= {"DGKOQ": 16, "m%@": 17, "M": 19, "W": 21}
+_WIDTHS = {
+    ".,:;'iljf": 6,
+    " ()_-rst": 8,
+    "bdhknpquvxy": 11,
+    "w±+<>=&#×÷": 15,
+    "DGKOQ": 16,
+    "m%@": 17,
+    "M": 19,
+    "W": 21,
+}
 _ENCODER = UnicodeToLatexEncoder(unknown_char_warning=False)
 _SIGNS = {"|": r"\textbar{}", "×": r"$\times$", "÷": r"$\div$", "·": r"$\cdot$", "²": "$^2$"}
 _MATHEMATICS = {
@@ -47,8 +56,10 @@ _WITHOUT_BOOKTABS = (
 
 def to_latex(name: str, tables: Sequence[Table]) -> str:
     """The labels are `tab:<name>`, then `tab:<name>-2` and so on."""
-    labels = [name, *(f"{name}-{number}" for number in range(2, len(tables) + 1))]
-    floats = map(_float, labels, (table.for_print or table for table in tables))
+    floats = [
+        _float(name if number == 1 else f"{name}-{number}", table.for_print or table)
+        for number, table in enumerate(tables, start=1)
+    ]
     return "\n".join([_START, *floats, r"\aiaynend", ""])
 
 
@@ -77,52 +88,120 @@ def _character(character: str) -> str:
     return f"(U+{ord(character):04X})"
 
 
-def _width(text: str) -> int:
-    """In Computer Modern, roughly, in twentieths of an em. Powers and minus signs are wider."""
-    return sum(map(_width_of, text)) + 8 * len(re.findall(r"\de\d|-\d", text))
-
-
-@cache
-def _width_of(sign: str) -> int:
-    if _character(sign).startswith("(U+"):
-        return 104
-    found = (width for signs, width in _WIDTHS.items() if sign in signs)
-    return next(found, 15 if sign.isupper() else 10)
-
-
 def _float(label: str, table: Table) -> str:
-    titles, numeric = [c.title for c in table.columns], [c.numeric for c in table.columns]
-    points = TEXT_WIDTH - GAP * (len(titles) - 1)
-    rooms = {size: int(20 * points / em) for size, em in EMS.items()}
-    natural = sum(natural_widths([titles, *table.rows], _width))
-    size = next((size for size, room in rooms.items() if natural <= room), "scriptsize")
-    widths = fitted_widths(titles, table.rows, numeric, rooms[size], _width)
-    gap = GAP if natural > 0.75 * rooms[size] else 2 * GAP
-
-    def lines_of(rows: Sequence[Sequence[str]]) -> list[str]:
-        lines = (line for row in rows for line in wrapped_row(row, widths, _width))
-        return [" & ".join(map(latex_text, line)) + r" \\" for line in lines]
-
+    titles = [column.title for column in table.columns]
+    points = TEXT_WIDTH - COLUMN_SPACE * (len(titles) - 1)
+    rooms = {size: int(UNITS_AN_EM * points / em) for size, em in EMS.items()}
+    natural = sum(_column_widths([titles, *table.rows], _width))
+    size = "footnotesize" if natural <= rooms["footnotesize"] else "scriptsize"
+    widths = _fitted_widths(table, rooms[size])
+    space = COLUMN_SPACE if natural > 0.75 * rooms[size] else 2 * COLUMN_SPACE
+    alignments = "".join("r" if column.numeric else "l" for column in table.columns)
     lines = [
         r"\begin{table}[htbp]",
         _WITHOUT_BOOKTABS,
         rf"\caption{{{latex_text(table.caption)}}}\label{{tab:{label}}}\smallskip",
-        rf"\centering\{size}\setlength{{\tabcolsep}}{{{gap / 2:g}pt}}",
-        rf"\begin{{tabular}}{{@{{}}{''.join('r' if one else 'l' for one in numeric)}@{{}}}}",
+        rf"\centering\{size}\setlength{{\tabcolsep}}{{{space / 2:g}pt}}",
+        rf"\begin{{tabular}}{{@{{}}{alignments}@{{}}}}",
         r"\toprule",
         *_shared_headings(table.columns),
-        *lines_of([titles]),
+        *_wrapped_rows([titles], widths),
     ]
     for block in table.blocks:
-        lines += [r"\midrule", *lines_of(block)]
+        lines += [r"\midrule", *_wrapped_rows(block, widths)]
     return "\n".join([*lines, r"\bottomrule", r"\end{tabular}", r"\end{table}"])
 
 
 def _shared_headings(columns: Sequence[Column]) -> list[str]:
-    cells, rules, first = [], [], 1
+    cells = []
+    rules = []
+    first = 1
     for over, group in groupby(columns, lambda column: column.over):
         count = len(list(group))
         cells.append(rf"\multicolumn{{{count}}}{{@{{}}c@{{}}}}{{{latex_text(over)}}}")
-        rules += [rf"\cmidrule(l){{{first}-{first + count - 1}}}"] if over else []
+        if over:
+            rules.append(rf"\cmidrule(l){{{first}-{first + count - 1}}}")
         first += count
     return [" & ".join(cells) + r" \\", "".join(rules)] if rules else []
+
+
+def _fitted_widths(table: Table, room: int) -> list[int]:
+    """The widest columns are narrowed until all fit, in four rounds that each allow more."""
+    titles = [column.title for column in table.columns]
+    numeric = [column.numeric for column in table.columns]
+
+    def by_kind(for_figures: list[int], for_text: list[int]) -> list[int]:
+        return [for_figures[n] if numeric[n] else for_text[n] for n in range(len(titles))]
+
+    words = _column_widths([titles, *table.rows], _longest_word)
+    cells = list(map(max, words, _column_widths(table.rows or [titles], _width)))
+    narrowest = [NARROWEST] * len(titles)
+    words_of_cells = _column_widths([narrowest, *table.rows], _longest_word)
+    rounds = [
+        cells,  # Titles are wrapped,
+        by_kind(cells, words),  # then text,
+        words,  # then figures,
+        by_kind(words_of_cells, _column_widths([narrowest], _width)),  # and then words are broken.
+    ]
+    widths = _column_widths([titles, *table.rows], _width)
+    for least in rounds:
+        while sum(widths) > room:
+            loose = [n for n, width in enumerate(widths) if width > least[n]]
+            if not loose:
+                break
+            widest = max(loose, key=lambda n: widths[n])
+            widths[widest] = min(widths[widest] - 1, room)
+    return widths
+
+
+def _column_widths(rows: Block, width_of: Callable[[str], int]) -> list[int]:
+    return [max(map(width_of, cells)) for cells in zip(*rows, strict=True)]
+
+
+def _wrapped_rows(rows: Block, widths: Sequence[int]) -> list[str]:
+    lines = []
+    for row in rows:
+        cells = [_wrap(cell, width) for cell, width in zip(row, widths, strict=True)]
+        for line in zip_longest(*cells, fillvalue=""):
+            lines.append(" & ".join(map(latex_text, line)) + r" \\")
+    return lines
+
+
+def _wrap(text: str, width: int) -> list[str]:
+    """Between words, or else within one. A list's item such as "d_k 8," stays whole if it can."""
+    words: list[str] = []
+    for clause in re.split(r"(?<=,) ", text):
+        is_item = clause.count(" ") == 1 and _width(clause) <= width
+        words += [clause] if is_item else clause.split()
+    lines = [""]
+    for word in words:
+        joined = f"{lines[-1]} {word}".lstrip()
+        if _width(joined) <= width:
+            lines[-1] = joined
+            continue
+        if lines[-1]:
+            lines.append("")
+        for character in word:
+            if lines[-1] and _width(lines[-1] + character) > width:
+                lines.append("")
+            lines[-1] += character
+    return lines
+
+
+def _longest_word(text: str) -> int:
+    return max(map(_width, text.split()), default=0)
+
+
+def _width(text: str) -> int:
+    """In Computer Modern, roughly. Powers and minus signs are wider than their characters."""
+    return sum(map(_character_width, text)) + 8 * len(re.findall(r"\de\d|-\d", text))
+
+
+@cache
+def _character_width(character: str) -> int:
+    if _character(character).startswith("(U+"):
+        return 104
+    for characters, width in _WIDTHS.items():
+        if character in characters:
+            return width
+    return 15 if character.isupper() else 10

@@ -1,143 +1,192 @@
-"""The page that sets our results beside the paper's. Every figure in its sentences is computed."""
+"""The report's page, as Markdown: its first screen, the sections, the method and the files.
+
+A report on a user's own model is short, and nothing in it is the paper's.
+"""
 
 import re
-from collections.abc import Sequence
-from pathlib import Path
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
-import pandas as pd
+from aiayn.base import paths
+from aiayn.experiment.plan import BASE, BIG
+from aiayn.report.diagnostics import failure_warnings, warnings_about
+from aiayn.report.differences import LEVEL, allowed_for, differences_figure
+from aiayn.report.formats import markdown_text, to_markdown
+from aiayn.report.publishing import TRANSLATIONS
+from aiayn.report.section import Picture, Section, kind_of_models, listed
+from aiayn.report.table2 import systems_of
+from aiayn.results.record import TEST
+from aiayn.results.results import Results
 
-from aiayn.experiment.plan import SYSTEMS
-from aiayn.experiment.record import TEST
-from aiayn.experiment.results import Results
-from aiayn.report import table2, table3
-from aiayn.report.differences import Difference, differences_figure
-from aiayn.report.figures import quality_and_cost
-from aiayn.report.formats import listed, markdown_text
-from aiayn.report.health import warnings_about, without_scores
-from aiayn.report.method import short
-from aiayn.report.parts import Studies, figure_part, tables_part
-from aiayn.report.webpage import anchor
-
-SUMMARY = "summary"  # the first screen's figure
 DISAGREEMENT = "So we disagree with the paper in part. Its data and scale differ from ours."
-_TOP = """# Attention Is All You Need, reproduced: {label}
-
-{notice}
-
-{findings}
-{contents}
-
-{summary}{warnings}"""
-_BODY = """## Table 2: translation quality and training cost
-
-{table2}
-## Table 3: variations on the architecture
-
-{table3}
-{variations}{cost}
-{studies}## Test sets
-
-{sets}
-{ending}"""
-
-
-def page(
-    results: Results,
-    systems: pd.DataFrame,
-    rows: pd.DataFrame,
-    studies: Studies,
-    shared: dict[str, str],
-    folder: Path,
-) -> str:
-    """`shared` has the parts that a report on a user's own model has too."""
-    caveat = results.caveat()
-    second = table2.findings(results, systems), table2.tables(results, systems)
-    third = table3.findings(results, rows), [table3.table(results, rows)]
-    body = _BODY.format(
-        table2=tables_part(folder, "table2", *second, ["table2"]),
-        table3=tables_part(folder, "table3", *third, ["table3"]),
-        variations=_variations_figure(rows, caveat, folder),
-        cost=figure_part(
-            folder,
-            "quality-and-cost",
-            "Quality against training FLOPs, here and in the paper",
-            lambda: quality_and_cost(results, rows),
-        ),
-        studies=studies.markdown,
-        **shared,
-    )
-    findings = [line for section in studies.sections.values() for line in section.summary]
-    synthetic = any(corpus["synthetic"] for corpus in results.corpora.values())
-    if not synthetic and any(section.disagrees for section in studies.sections.values()):
-        findings.append(DISAGREEMENT)
-    findings += _scores(results, systems)
-    top = _TOP.format(
-        label=markdown_text(results.label),
-        notice=notice(caveat, synthetic),
-        findings=bullets(findings),
-        contents=contents(body),
-        summary=_summary_figure(studies, caveat, folder),
-        warnings=callouts(results),
-    )
-    return top + body
+_METHOD = """\
+- **Decoding.** Beam {search.beam_size}, length penalty α {search.alpha}, and at most the input's \
+length +
+  {search.extra_length} subword tokens.
+- **Scores.** sacreBLEU is `{signature}`. Perplexity (PPL) is per subword token and without label
+  smoothing, so it compares only within one vocabulary.
+- **Intervals.** A score's is a 95% bootstrap interval, from 1,000 resamples of the sentences. For a
+  system with several seeds, it also allows for their spread.
+"""
+_OWN_METHOD = """\
+- **Exact match** is the share of outputs that equal their reference. The word error rate (WER) is
+  the insertions, deletions and substitutions for each 100 reference words.
+"""
+_PAPER_METHOD = """\
+- **Differences.** Each is a variation minus the base, in points of sacreBLEU or as a percentage of
+  perplexity or cost. Its {level} interval is from paired resamples, and from the spread of the rows
+  that have several seeds, which all rows are taken to share. Here it allows for {allowed_for}.
+- **Other kinds of BLEU.** Tokenised BLEU, as in the paper, is cased, with Moses' tokeniser and
+  German compounds split at hyphens. Lowercased BLEU, as in papers on Multi30k, also has its
+  punctuation normalised.
+- **Subword tokens.** Sentencepiece BPE, with one vocabulary for each pair. The paper used other
+  tools.
+- **Table 2** scores {models}. FLOPs are the matrix multiplications of all forward and
+  backward passes.
+- **Table 3** scores each run's last checkpoint, as the paper does{patience}. A row is clearly
+  better or worse if its paired test holds after Holm's correction for the number of rows.
+"""
+_FILES = """\
+- Each picture is a link to its PDF. [references.bib](references.bib) has what to cite.
+- [runs/](runs) holds the records from which `aiayn report` makes this whole report again.
+- [provenance.json](provenance.json) holds the commit, settings, hashes, versions and hardware.
+"""
+# Git may leave the translations out, so they get no link.
+_TRANSLATIONS = f"- `{TRANSLATIONS}/` holds each system's test output, for its first seed.\n"
 
 
-def bullets(sentences: Sequence[str]) -> str:
-    """What stands before a sentence's first colon is its subject, and is set in bold."""
-    lines = (
-        re.sub(r"^([^:]{1,40}:) ", r"**\1** ", markdown_text(sentence)) for sentence in sentences
-    )
-    return "".join(f"- {line}\n" for line in lines)
+@dataclass(frozen=True)
+class Page:
+    """Each part of its Markdown ends in a newline, and a blank line stands between two parts."""
 
+    results: Results
+    sections: Sequence[Section]
+    left_out: Mapping[str, str]  # why each other study has no section, by its title
 
-def contents(body: str) -> str:
-    titles = re.findall(r"^## (.*)", body, re.MULTILINE)
-    return " · ".join(f"[{short(title)}](#{anchor(title)})" for title in titles)
-
-
-def callouts(results: Results) -> str:
-    texts = (*warnings_about(results), *without_scores(results))
-    return "".join(f"**Warning:** {markdown_text(text)}\n\n" for text in texts)
-
-
-def notice(caveat: str, synthetic: bool) -> str:
-    if synthetic:
-        return (
-            "> **The data is synthetic.** It shows that the pipeline works, and tests none of the "
-            "paper's claims."
+    @cached_property
+    def summary_picture(self) -> Picture | None:
+        """The first screen's."""
+        drawn = [one for section in self.sections for one in section.differences]
+        if not drawn or self.results.plan.is_own:
+            return None
+        return Picture(
+            "summary",
+            "Each claim's difference with its interval, beside the paper's",
+            lambda: differences_figure(drawn, self.results.conditions(), "Δ test sacreBLEU"),
         )
-    return (
-        f"> **Our figures: {markdown_text(caveat)}.** The paper's are from WMT14 at full size. "
-        "Where the data or the scale differs, compare directions and not scores."
-    )
+
+    def markdown(self, has_translations: bool) -> str:
+        bodies = {one.title: _body(one) for one in self.sections if one.is_on_page}
+        bodies["Method"] = self._method()
+        bodies["Files"] = _FILES + _TRANSLATIONS if has_translations else _FILES
+        links = [f"[{_short(title)}](#{anchor(title)})" for title in bodies]
+        warnings = [*warnings_about(self.results), *failure_warnings(self.results)]
+
+        parts = self._own_opening() if self.results.plan.is_own else self._opening()
+        parts.append(" · ".join(links) + "\n")
+        if self.summary_picture:
+            parts.append(_picture(self.summary_picture))
+        parts += [f"**Warning:** {markdown_text(warning)}\n" for warning in warnings]
+        parts += [f"## {title}\n\n{body}" for title, body in bodies.items()]
+        return "\n".join(parts)
+
+    def _opening(self) -> list[str]:
+        results = self.results
+        findings = [finding for section in self.sections for finding in section.summary]
+        if any(results.corpus(pair)["synthetic"] for pair in results.pairs):
+            notice = (
+                "> **The data is synthetic.** It shows that the pipeline works, and tests none of "
+                "the paper's claims.\n"
+            )
+        else:
+            notice = (
+                f"> **Our figures: {markdown_text(results.conditions())}.** The paper's are from "
+                "WMT14 at full size. Where the data or the scale differs, compare directions and "
+                "not scores.\n"
+            )
+            if any(section.disagrees for section in self.sections):
+                findings.append(DISAGREEMENT)
+        findings.append(_transformers_scores(results))
+        title = f"# Attention Is All You Need, reproduced: {markdown_text(results.plan.label)}\n"
+        return [title, notice, "".join(map(_bullet, findings))]
+
+    def _own_opening(self) -> list[str]:
+        base = systems_of(self.results)[0]
+        corpus = self.results.corpus()
+        scores = (
+            f"scores {base.score('sacrebleu'):.1f} sacreBLEU on the {corpus['pairs'][TEST]:,} "
+            f"pairs of the {corpus['names'][TEST]} set, and gets {base.score('exact_match'):.1f}% "
+            "of them exactly right."
+        )
+        return [
+            f"# Translation model: {markdown_text(self.results.plan.label)}\n",
+            f"The model `{paths.MODELS / self.results.base.name}` {markdown_text(scores)}\n",
+        ]
+
+    def _method(self) -> str:
+        results = self.results
+        signature = results.base.evaluations[TEST].scores["signature"]
+        text = _METHOD.format(search=results.plan.base.decode, signature=signature)
+        if results.plan.is_own:
+            text += _OWN_METHOD
+        else:
+            has_patience = any(one.run.training.train.patience for one in results.records)
+            text += _PAPER_METHOD.format(
+                level=LEVEL,
+                allowed_for=allowed_for(results),
+                models=kind_of_models(results.systems),
+                patience=", or its best where `train.patience` is set" if has_patience else "",
+            )
+        notes = {section.title: section.method for section in self.sections if section.method}
+        for title, reason in self.left_out.items():
+            notes[title] = f"This study was left out. {reason}"
+        for title, note in notes.items():
+            text += f"- **{markdown_text(_short(title))}.** {markdown_text(note)}\n"
+        return text
 
 
-def _scores(results: Results, systems: pd.DataFrame) -> list[str]:
-    each = [
-        f"{system} "
-        + listed("{sacrebleu:.1f} on {pair}".format_map(one) for one in own.to_dict("records"))
-        for system, own in systems[systems["system"].isin(SYSTEMS)].groupby("system")
-    ]
-    test = results.corpora[results.pairs[0]]["names"][TEST]
-    return [f"sacreBLEU on the {test} set: {'; '.join(each)} ({results.caveat()})."]
+def anchor(heading: str) -> str:
+    """As GitHub makes them."""
+    return re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-")
 
 
-def _variations_figure(rows: pd.DataFrame, caveat: str, folder: Path) -> str:
-    description = "Each variation's difference from the base, here and in the paper"
-    return _differences(folder, "variations", description, table3.differences(rows), caveat, "dev")
+def _short(title: str) -> str:
+    return title.partition(":")[0]
 
 
-def _summary_figure(studies: Studies, caveat: str, folder: Path) -> str:
-    lines = [one for part in studies.sections.values() for one in part.differences]
-    description = "Each claim's difference with its interval, beside the paper's"
-    return _differences(folder, SUMMARY, description, lines, caveat, "test")
+def _body(section: Section) -> str:
+    parts = []
+    if section.tables:
+        files = [*(f"{name}.csv" for name in section.csv), f"{section.name}.tex"]
+        links = ", ".join(f"[{file}]({file})" for file in files)
+        parts += [to_markdown(section), f"Also as {links}.\n"]
+    elif section.findings:
+        parts.append(to_markdown(section))
+    parts += map(_picture, section.pictures)
+    if section.command:
+        command, purpose = section.command
+        parts.append(f"`{command}` {markdown_text(purpose)}\n")
+    return "\n".join(parts)
 
 
-def _differences(
-    folder: Path, name: str, description: str, lines: list[Difference], caveat: str, split: str
-) -> str:
-    if not lines:
-        return ""
-    label = f"Δ {split} sacreBLEU"
-    part = figure_part(folder, name, description, lambda: differences_figure(lines, caveat, label))
-    return f"{part}\n"
+def _picture(picture: Picture) -> str:
+    """It is a link to its PDF."""
+    return f"[![{markdown_text(picture.description)}]({picture.name}.svg)]({picture.name}.pdf)\n"
+
+
+def _bullet(sentence: str) -> str:
+    """What stands before its first colon is its subject, and is set in bold."""
+    text = re.sub(r"^([^:]{1,40}:) ", r"**\1** ", markdown_text(sentence))
+    return f"- {text}\n"
+
+
+def _transformers_scores(results: Results) -> str:
+    parts = []
+    for name in (BASE, BIG):
+        systems = [system for system in systems_of(results) if system.name == name]
+        scores = [f"{system.score('sacrebleu'):.1f} on {system.pair}" for system in systems]
+        if scores:
+            parts.append(f"{name} {listed(scores)}")
+    test = results.corpus()["names"][TEST]
+    return f"sacreBLEU on the {test} set: {'; '.join(parts)} ({results.conditions()})."

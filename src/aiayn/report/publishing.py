@@ -9,7 +9,7 @@ from pathlib import Path
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, visible, write_json
-from aiayn.experiment.exporting import RUNS, SETTINGS
+from aiayn.results.store import PLAN, RecordFolder
 
 TRANSLATIONS = "translations"
 LIST = ".files.json"  # of the report's own, besides its records
@@ -20,9 +20,10 @@ def require_room(folder: Path, label: str) -> None:
     """For a folder that a user names: it must be empty, or hold a report that this one renews."""
     if not folder.exists() or not visible(folder.iterdir()):
         return
-    if not (folder / RUNS / SETTINGS).is_file():
+    records = RecordFolder(folder / paths.REPORT_RECORDS)
+    if not (records.path / PLAN).is_file():
         raise UserError(f"{folder} is neither empty nor a report. Name a new folder.")
-    held = read_json(folder / RUNS / SETTINGS)["configs"][paths.PLAN.as_posix()]["label"]
+    held = records.plan().label
     if held != label:
         raise UserError(f"{folder} holds the report {held}, which would be lost. Name another.")
 
@@ -47,11 +48,16 @@ def own_files(folder: Path) -> set[str]:
     return _page_files(folder) | _records(folder)
 
 
+def is_among_records(name: str) -> bool:
+    return name.startswith(f"{paths.REPORT_RECORDS}/")
+
+
 def _publish(draft: Path, folder: Path) -> None:
-    new, old = _files_in(draft), own_files(folder)
+    new = _files_in(draft)
+    old = own_files(folder)
     for name in sorted(new - old):
         # A record that is too damaged to be recognised is still ours.
-        if (folder / name).exists() and not name.startswith(f"{RUNS}/"):
+        if (folder / name).exists() and not is_among_records(name):
             raise UserError(
                 f"{folder / name} is not from a report, which now needs that name. Rename it."
             )
@@ -65,7 +71,7 @@ def _publish(draft: Path, folder: Path) -> None:
 
 
 def _write_list(folder: Path, names: set[str]) -> None:
-    write_json(folder / LIST, sorted(name for name in names if not name.startswith(f"{RUNS}/")))
+    write_json(folder / LIST, sorted(name for name in names if not is_among_records(name)))
 
 
 def _page_files(folder: Path) -> set[str]:
@@ -91,7 +97,8 @@ def _before_lists(folder: Path) -> list[str]:
 
 def _records(folder: Path) -> set[str]:
     """They are in no list, since users copy them together from several machines."""
-    records = [path for path in (folder / RUNS).rglob("*.json") if _is_record(path)]
+    found = (folder / paths.REPORT_RECORDS).rglob("*.json")
+    records = [path for path in found if _is_record(path)]
     files = [*records, *(path.with_suffix(".npz") for path in records)]
     return {path.relative_to(folder).as_posix() for path in files if path.exists()}
 

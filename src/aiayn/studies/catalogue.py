@@ -1,28 +1,67 @@
-"""The studies are listed once, as the stages of dvc.yaml that run stages/study.py."""
+"""The studies, in the order of their sections. Each is a module with three names:
 
-from functools import cache
-from importlib import import_module
-from typing import TYPE_CHECKING
+- `TITLE`, of its section.
+- `measure(results) -> Measured`, which may raise `NothingToMeasure`. If the study opens a model or
+  uses a clock, it takes `StudyInputs` instead, and a stage of its own calls it and keeps a record.
+- `section(measured, results) -> Section`.
+"""
 
-import yaml
+import re
+from types import ModuleType
 
-from aiayn.base.origin import TEMPLATE
+from aiayn.base.errors import UserError
+from aiayn.base.skipping import LEFT_OUT, MISSING, Failure
+from aiayn.experiment.studies import MEASURED
+from aiayn.results.record import Measured, NothingToMeasure
+from aiayn.results.results import Results
+from aiayn.studies import (
+    claims,
+    cost,
+    extrapolation,
+    grids,
+    headline,
+    restricted,
+    table1,
+    table4,
+    variants,
+)
 
-if TYPE_CHECKING:
-    from aiayn.studies.study import Study
+MODULES: dict[str, ModuleType] = {  # by their switches in `StudySettings`
+    "headline": headline,
+    "claims": claims,
+    "variants": variants,
+    "grids": grids,
+    "extrapolation": extrapolation,
+    "restricted": restricted,
+    "table1": table1,
+    "cost": cost,
+    "table4": table4,
+}
 
 
-@cache
-def study_names() -> list[str]:
-    """In the order of their sections in the report."""
-    stages = yaml.safe_load((TEMPLATE / "dvc.yaml").read_bytes())["stages"]
-    commands = {name: str(stage.get("cmd")).split()[1:3] for name, stage in stages.items()}
-    return [name for name, words in commands.items() if words == ["stages/study.py", name]]
+def measure_all(results: Results) -> dict[str, Measured | Failure]:
+    return {name: measure(name, results) for name in MODULES}
 
 
-def module_of(name: str) -> str:
-    return f"aiayn.studies.{name}"
+def measure(name: str, results: Results) -> Measured | Failure:
+    """A study's figures, from its record or from those of the runs. Or else why it has none."""
+    if name in results.plan.studies_left_out:
+        return Failure(LEFT_OUT, results.plan.studies_left_out[name])
+    if name in MEASURED:
+        return _recorded(name, results)
+    if results.plan.base.name not in results.by_name:
+        return Failure(MISSING, f"{results.plan.base.name} has no score.")
+    try:
+        return MODULES[name].measure(results)
+    except NothingToMeasure as reason:
+        return Failure(LEFT_OUT, str(reason))
 
 
-def load_study(name: str) -> "Study":
-    return import_module(module_of(name)).STUDY
+def _recorded(name: str, results: Results) -> Measured | Failure:
+    record = results.studies.get(name, Failure(MISSING, "It has no record."))
+    if isinstance(record, Failure):
+        return record
+    # A record may have come from elsewhere, and each of its tables is written under its name.
+    if not all(re.fullmatch(r"[\w-]+", table) for table in record.measured.tables):
+        raise UserError(f"The study {name} has a table whose name is no file's.")
+    return record.measured

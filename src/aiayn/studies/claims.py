@@ -1,124 +1,386 @@
-"""Verdicts on the paper's claims."""
+"""Verdicts on the six things that the paper concludes from its Table 3 (section 6.2)."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from __future__ import annotations
 
-import numpy as np
-import pandas as pd
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from statistics import mean
+from typing import TYPE_CHECKING
 
-from aiayn.base.errors import SettingError
-from aiayn.experiment.measured import Measured, Rows
-from aiayn.experiment.record import POOLED
-from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, mean_score
-from aiayn.report import printed
-from aiayn.report.differences import percent
-from aiayn.scoring.verdict import LEAST_BLEU, LOG_PPL_MARGIN, UNDECIDED, VERDICTS, claim_verdict
-from aiayn.studies.claims_list import CLAIMS, Claim
-from aiayn.studies.claims_section import section
-from aiayn.studies.study import Study
-from aiayn.training.record import TrainingRecord
+from aiayn.experiment.plan import BASE
+from aiayn.report.differences import (
+    LEVEL,
+    draw_differences,
+    height_of,
+    in_percent,
+    in_points,
+    percent,
+)
+from aiayn.report.figures import new_figure
+from aiayn.report.paper_tables import counterpart, paper_rows
+from aiayn.report.section import (
+    DrawnDifference,
+    Line,
+    Picture,
+    Section,
+    Table,
+    column,
+    grouped,
+    kind_of_models,
+    listed,
+    tabulate,
+)
+from aiayn.results.difference import (
+    CLAIM_VERDICTS,
+    CONTRADICTED,
+    LEAST_BLEU,
+    MARGINS,
+    NEGLIGIBLE,
+    PPL_MARGIN,
+    SUPPORTED,
+    UNDECIDED,
+    Difference,
+    claim_verdict,
+)
+from aiayn.results.record import LOG_PPL, POOLED, SACREBLEU, Measured, Rows, mean_score
+from aiayn.results.results import Results
 
-# Dev loss is still falling if perplexity fell by this share over the last fifth of the steps.
-STILL_FALLING = 0.01
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TITLE = "Claims: which of the paper's conclusions hold?"
+_METRIC_NAMES = {SACREBLEU: "sacreBLEU", LOG_PPL: "perplexity"}
 
 
 @dataclass(frozen=True)
-class Settings:
-    margin: float = 0.5  # sacreBLEU scores this close count as equal
+class Comparison:
+    """The mean of some rows minus that of others."""
 
-    def __post_init__(self) -> None:
-        if self.margin <= 0:
-            raise SettingError("margin", f"is {self.margin}, but must be above 0")
+    variation: Sequence[str]
+    reference: Sequence[str] = (BASE,)
+
+    @property
+    def weights(self) -> dict[str, float]:
+        added = {row: 1 / len(self.variation) for row in self.variation}
+        subtracted = {row: -1 / len(self.reference) for row in self.reference}
+        return added | subtracted
 
 
-def measure(settings: Settings, results: Results) -> Measured:
-    base, lines = results.base.settings, []
-    # A row that the user has changed no longer speaks to the paper's claim.
-    paper = {
-        row: figures
-        for row, runs in results.rows.items()
-        if (figures := printed.counterpart(row, runs[0].settings, base))
-    }
-    metrics: dict[str, float] = {f"{by}{kind}": 0 for by in ("", "ppl/") for kind in VERDICTS}
-    for number, claim in enumerate(CLAIMS, start=1):
-        for metric, margin in {SACREBLEU: settings.margin, LOG_PPL: LOG_PPL_MARGIN}.items():
-            parts = _judge(results, claim, metric, set(paper), margin)
-            lines += [{"claim": number, "statement": claim.statement} | part for part in parts]
-            metrics["ppl/" * (metric == LOG_PPL) + parts[0]["verdict"]] += 1
+@dataclass(frozen=True)
+class Claim:
+    statement: str
+    comparisons: Sequence[Comparison]
+    rises: Sequence[str] = (LOG_PPL,)  # the metrics that the variations raise; they lower the other
+    equal: bool = False  # Or they change neither.
+    # Where it says one thing of each metric, a verdict covers only that metric's half.
+    halves: Mapping[str, str] = field(default_factory=dict)
+
+
+_LARGER = ["layers_four_thirds", "width_double", "ff_double"]
+_SMALLER = ["layers_third", "layers_two_thirds", "width_half", "ff_half"]
+CLAIMS = [  # numbered from 1
+    Claim(
+        "One head is worse than eight, and so are too many",
+        [Comparison(["heads_1"]), Comparison(["heads_32"])],
+    ),
+    Claim("A smaller d_k hurts", [Comparison(["key_quarter", "key_half"])]),
+    Claim("Bigger models are better", [Comparison(_LARGER, _SMALLER)], rises=[SACREBLEU]),
+    Claim("Dropout helps", [Comparison(["dropout_none"])]),
+    Claim(
+        "Label smoothing worsens perplexity and improves BLEU",
+        [Comparison(["smoothing_none"])],
+        rises=[],
+        halves={
+            SACREBLEU: "Label smoothing improves BLEU",
+            LOG_PPL: "Label smoothing worsens perplexity",
+        },
+    ),
+    Claim(
+        "Learned and sinusoidal positions do equally well",
+        [Comparison(["learned_positions"])],
+        equal=True,
+    ),
+]
+
+
+def measure(results: Results) -> Measured:
+    lines = judge(results)
+    metrics: dict[str, float] = {}
+    for metric, prefix in ((SACREBLEU, ""), (LOG_PPL, "ppl/")):
+        verdicts = {line["claim"]: line["verdict"] for line in lines if line["metric"] == metric}
+        for verdict in CLAIM_VERDICTS:
+            metrics[prefix + verdict] = list(verdicts.values()).count(verdict)
     noise = results.seed_noise(SACREBLEU, POOLED)
-    metrics |= {"seed_sd": noise.variance**0.5} if noise.degrees else {}
-    for ours, theirs in (("bleu_paper_kind", "paper_bleu"), ("ppl", "paper_ppl")):
-        ranks = pd.DataFrame(
-            [(mean_score(results.rows[row], ours), paper[row][theirs]) for row in paper]
+    if noise.degrees:
+        metrics["seed_sd"] = math.sqrt(noise.variance)
+    metrics.update(_rank_correlations(results))
+    return Measured({"claims": lines}, metrics, {"degrees": noise.degrees})
+
+
+def judge(results: Results) -> Rows:
+    """A line for each comparison of each claim, by each metric."""
+    lines = []
+    for number, claim in enumerate(CLAIMS, start=1):
+        for metric in _METRIC_NAMES:
+            lines += [{"claim": number, **line} for line in _judge_claim(results, claim, metric)]
+    return lines
+
+
+def _judge_claim(results: Results, claim: Claim, metric: str) -> Rows:
+    margin = results.plan.studies.margin if metric == SACREBLEU else MARGINS[metric]
+    usable = _papers_variations(results)
+    lines = []
+    as_claimed = []  # the differences, with the sign that makes the paper's positive
+    for comparison in claim.comparisons:
+        missing = [row for row in comparison.weights if row not in usable]
+        difference = None if missing else results.difference(comparison.weights, metric, POOLED)
+        if difference:
+            as_claimed.append(difference if metric in claim.rises else -difference)
+        lines.append(
+            {
+                "variation_rows": ", ".join(comparison.variation),
+                "reference_rows": ", ".join(comparison.reference),
+                "missing_rows": ", ".join(missing),
+                **_difference_columns(difference, metric),
+                "paper_difference": _on_page(_papers_difference(comparison, metric), metric),
+                "margin": _on_page(margin, metric) if claim.equal else None,
+                **_training_columns(results, [] if missing else list(comparison.weights)),
+            }
         )
-        if len(paper) > 2 and (ranks.nunique() > 1).all():
-            metrics[f"spearman_{theirs.removeprefix('paper_')}"] = ranks.corr("spearman")[0][1]
-    seeds = {row: len(runs) for row, runs in results.all_rows.items() if runs[1:]}
-    facts = {"degrees": noise.degrees, "seeds": seeds, "ranked_rows": len(paper)}
-    return {"tables": {"claims": lines}, "metrics": metrics, "facts": facts}
+    verdict = UNDECIDED
+    if _has_learnt(results) and len(as_claimed) == len(claim.comparisons):
+        verdict = claim_verdict(as_claimed, margin, claim.equal)
+    shared = {"statement": claim.statement, "metric": metric, "verdict": verdict}
+    return [{**shared, **line} for line in lines]
 
 
-def _judge(results: Results, claim: Claim, metric: str, usable: set[str], margin: float) -> Rows:
-    """A gap is the rows that the paper finds higher in this metric, minus those it finds lower.
-
-    The page shows the same as a difference: the variation minus the base, or larger minus smaller.
-    """
-    lines, gaps = [], []
-    for better, worse in claim.gaps:
-        as_bleu = metric == SACREBLEU or claim.worse_ppl or claim.equal
-        sides = (better, worse) if as_bleu else (worse, better)
-        line: dict[str, Any] = {
-            "higher_rows": ", ".join(sides[0]),
-            "lower_rows": ", ".join(sides[1]),
-            "metric": metric,
-            "margin": margin if claim.equal else None,
-            "missing_rows": ", ".join(row for side in sides for row in side if row not in usable),
-        }
-        line |= dict.fromkeys(("gap", "low", "high", "detectable", "runs", "epochs", "falling"))
-        if not line["missing_rows"]:
-            signed = zip((1, -1), sides, strict=True)
-            weights = {row: sign / len(side) for sign, side in signed for row in side}
-            gaps.append(gap := results.gap(weights, metric, POOLED))
-            records = [run.training for row in weights for run in results.rows[row]]
-            line |= {"gap": gap.value, "low": gap.interval()[0], "high": gap.interval()[1]}
-            line |= {"detectable": gap.detectable() if gap.seeds.degrees else None}
-            line |= {"runs": len(records), "falling": sum(map(still_falling, records))}
-            line |= {"epochs": min(record["epochs"] for record in records)}
-        variation, reference = (worse, better) if "base" in better else (better, worse)
-        lines.append(line | _difference(line, variation, reference))
-    learnt = mean_score(results.rows["base"], "sacrebleu") >= LEAST_BLEU
-    whole = (
-        claim_verdict(gaps, margin, claim.equal)
-        if learnt and len(gaps) == len(claim.gaps)
-        else UNDECIDED
-    )
-    return [{"verdict": whole} | line for line in lines]
+def _papers_variations(results: Results) -> list[str]:
+    """Of our rows. One that the user has changed no longer speaks to the paper's claim."""
+    base = results.plan.base.settings
+    rows = results.table3.items()
+    return [row for row, seeds in rows if counterpart(row, seeds[0].run.settings, base)]
 
 
-def _difference(
-    line: dict[str, Any], variation: Sequence[str], reference: Sequence[str]
-) -> dict[str, Any]:
+def _has_learnt(results: Results) -> bool:
+    return mean_score(results.seeds_of(BASE), "sacrebleu") >= LEAST_BLEU
+
+
+def _on_page(difference: float, metric: str) -> float:
     """In points of sacreBLEU, or as a percentage of perplexity."""
-    is_ppl, papers = line["metric"] == LOG_PPL, printed.table3()
-    scores = np.log(papers["ppl_dev"]) if is_ppl else papers["bleu_dev"]
-    paper = float(scores.loc[list(variation)].mean() - scores.loc[list(reference)].mean())
-    found = {"variation_rows": ", ".join(variation), "reference_rows": ", ".join(reference)}
-    figures = {"paper_difference": paper}
-    if not line["missing_rows"]:
-        sign = 1 if found["variation_rows"] == line["higher_rows"] else -1
-        low, high = sorted(sign * line[key] for key in ("low", "high"))
-        figures |= {"difference": sign * line["gap"]}
-        figures |= {"difference_low": low, "difference_high": high}
-    blank = dict.fromkeys(("difference", "difference_low", "difference_high"))
-    return found | blank | {key: percent(x) if is_ppl else x for key, x in figures.items()}
+    return percent(difference) if metric == LOG_PPL else difference
 
 
-def still_falling(record: TrainingRecord) -> bool:
-    """A run that was validated too rarely to tell counts as still falling."""
-    points = [point for point in record["curve"] if "dev_ppl" in point]
-    earlier = [point["dev_ppl"] for point in points if point["step"] <= 0.8 * record["step"]]
-    return not earlier or points[-1]["dev_ppl"] < (1 - STILL_FALLING) * earlier[-1]
+def _papers_difference(comparison: Comparison, metric: str) -> float:
+    rows = paper_rows()
+
+    def score(row: str) -> float:
+        return math.log(rows[row].ppl) if metric == LOG_PPL else rows[row].bleu
+
+    return mean(map(score, comparison.variation)) - mean(map(score, comparison.reference))
 
 
-STUDY = Study("Claims: which of the paper's conclusions hold?", measure, section, Settings)
+def _difference_columns(difference: Difference | None, metric: str) -> Line:
+    if difference is None:
+        return dict.fromkeys(["difference", "difference_low", "difference_high", "detectable"])
+    low, high = difference.interval()
+    detectable = _on_page(difference.detectable(), metric)
+    return {
+        "difference": _on_page(difference.value, metric),
+        "difference_low": _on_page(low, metric),
+        "difference_high": _on_page(high, metric),
+        "detectable": detectable if difference.seeds.degrees else None,
+    }
+
+
+def _training_columns(results: Results, rows: list[str]) -> Line:
+    records = [record for row in rows for record in results.seeds_of(row)]
+    if not records:
+        return dict.fromkeys(["runs", "falling", "epochs"])
+    return {
+        "runs": len(records),
+        "falling": sum(not record.has_converged for record in records),
+        "epochs": min(record.training["epochs"] for record in records),
+    }
+
+
+def _rank_correlations(results: Results) -> dict[str, float]:
+    from scipy.stats import spearmanr  # slow to import
+
+    rows = _papers_variations(results)
+    correlations = {}
+    for name, key in (("bleu", "paper_bleu"), ("ppl", "ppl")):
+        ours = [mean_score(results.seeds_of(row), key) for row in rows]
+        theirs = [getattr(paper_rows()[row], name) for row in rows]
+        can_be_ranked = len(set(ours)) > 1 and len(set(theirs)) > 1 and not math.isnan(sum(ours))
+        if len(rows) > 2 and can_be_ranked:
+            correlations[f"spearman_{name}"] = float(spearmanr(ours, theirs).statistic)
+    return correlations
+
+
+_SUBJECTS = {
+    SUPPORTED: "Claims that hold here",
+    CONTRADICTED: "Claims that are contradicted here",
+    NEGLIGIBLE: "Claims whose effect is negligible here",
+    UNDECIDED: "Claims that stay undecided",
+}
+_CELLS = {
+    "Claim": "{claim}. {statement}",
+    "Rows": "{rows}",
+    "Our Δ": "{ours:}",
+    "Paper Δ": "{paper_difference:+z.1f}{unit}",
+    "Verdict": "{verdict}",
+}
+
+
+def section(measured: Measured, results: Results) -> Section:
+    conditions = results.conditions()
+    lines = [_with_its_half(line) for line in measured.tables["claims"]]
+    bleu, ppl = grouped(lines, "metric").values()
+    doubts = _why_undecided(measured, results)
+    disagrees = CONTRADICTED in column(lines, "verdict")
+
+    findings = [f"By sacreBLEU, {_by_number(bleu)}.", f"By perplexity, {_by_number(ppl)}."]
+    if disagrees:
+        findings.append(
+            f"This run ({conditions}) therefore disagrees with the paper (WMT14, full size). "
+            "Where the data or the scale differs, that does not refute the paper."
+        )
+    findings += [*doubts, *_noise_and_ranks(measured, results)]
+
+    ppl_halves = [line for line in ppl if CLAIMS[line["claim"] - 1].halves]
+    summary = [*_by_statement([*bleu, *ppl_halves]), f"By perplexity: {_by_number(ppl)}."]
+    if doubts:
+        summary.append(" ".join(doubts))
+
+    models = kind_of_models(seeds[0] for seeds in results.table3.values())
+    method = (
+        f"Verdicts take {models} on {results.test_sets()}, at a level that keeps false "
+        "verdicts below 5%. The paper's differences are from its dev set. Several rows count by "
+        "their mean, and claim 3 sets the larger rows (C) against the smaller. A difference is "
+        f"negligible within ±{results.plan.studies.margin:g} sacreBLEU or ±{PPL_MARGIN:.0%} of "
+        "perplexity, which is what claim 6 needs. Detectable is the smallest true difference that "
+        "would be found four times in five."
+    )
+    return Section(
+        "claims",
+        TITLE,
+        findings=findings,
+        tables=[_table(bleu, SACREBLEU, conditions), _table(ppl, LOG_PPL, conditions)],
+        pictures=[Picture("claims", TITLE, lambda: _figure(bleu, ppl, conditions))],
+        csv=measured.tables,
+        conditions=conditions,
+        method=method,
+        summary=summary,
+        differences=[_drawn(line) for line in bleu],
+        disagrees=disagrees,
+    )
+
+
+def _with_its_half(line: Line) -> Line:
+    halves = CLAIMS[line["claim"] - 1].halves
+    return {**line, "statement": halves.get(line["metric"], line["statement"])}
+
+
+def _by_verdict(lines: Rows) -> dict[str, Rows]:
+    """With one line for each statement."""
+    distinct = {line["statement"]: line for line in lines}.values()
+    groups = grouped(sorted(distinct, key=lambda line: line["claim"]), "verdict")
+    return {verdict: groups[verdict] for verdict in CLAIM_VERDICTS if verdict in groups}
+
+
+def _by_statement(lines: Rows) -> list[str]:
+    sentences = []
+    for verdict, claims in _by_verdict(lines).items():
+        statements = [
+            f"{line['statement'][0].lower()}{line['statement'][1:]} ({line['claim']})"
+            for line in claims
+        ]
+        sentences.append(f"{_SUBJECTS[verdict]}: {'; '.join(statements)}.")
+    return sentences
+
+
+def _by_number(lines: Rows) -> str:
+    parts = []
+    for verdict, claims in _by_verdict(lines).items():
+        numbers = listed(column(claims, "claim"))
+        subject = f"claims {numbers} are" if len(claims) > 1 else f"claim {numbers} is"
+        parts.append(f"{subject} {verdict}")
+    return "; ".join(parts)
+
+
+def _why_undecided(measured: Measured, results: Results) -> list[str]:
+    reasons = []
+    usable = _papers_variations(results)
+    needed = [row for claim in CLAIMS for one in claim.comparisons for row in one.weights]
+    if missing := dict.fromkeys(row for row in needed if row not in usable):
+        rows = listed(missing)
+        reasons.append(f"These rows are absent, or no longer the paper's variation: {rows}.")
+    if not measured.facts["degrees"]:
+        reasons.append("No row has several seeds, so the noise is unknown and nothing is decided.")
+    if not _has_learnt(results):
+        reasons.append(f"The base scores below {LEAST_BLEU}, too little to decide anything.")
+    return reasons
+
+
+def _noise_and_ranks(measured: Measured, results: Results) -> list[str]:
+    metrics = measured.metrics
+    findings = []
+    if degrees := measured.facts["degrees"]:
+        findings.append(
+            f"One run's sacreBLEU has a standard deviation of {metrics['seed_sd']:.2f} between "
+            f"seeds ({degrees} degrees of freedom)."
+        )
+    names = {"spearman_bleu": "BLEU", "spearman_ppl": "perplexity"}
+    if ranks := [f"{metrics[key]:.2f} by {name}" for key, name in names.items() if key in metrics]:
+        findings.append(
+            f"The rank correlation (Spearman) of our {len(_papers_variations(results))} rows with "
+            f"the paper's is {listed(ranks)}."
+        )
+    return findings
+
+
+def _compared_rows(line: Line) -> str:
+    if line["reference_rows"] == BASE:
+        return f"{line['variation_rows']} minus base"
+    return "larger minus smaller rows"
+
+
+def _drawn(line: Line) -> DrawnDifference:
+    name = f"{line['claim']}. {line['statement']}\n{_compared_rows(line)}"
+    drawn = DrawnDifference(name, paper=line["paper_difference"], verdict=line["verdict"])
+    if line["missing_rows"]:
+        return drawn
+    return replace(
+        drawn, value=line["difference"], low=line["difference_low"], high=line["difference_high"]
+    )
+
+
+def _table(lines: Rows, metric: str, conditions: str) -> Table:
+    is_ppl = metric == LOG_PPL
+    shown = []
+    for comparisons in grouped(lines, "claim").values():
+        for line in comparisons:
+            fields = {**line, "rows": _compared_rows(line), "unit": "%" if is_ppl else ""}
+            if not line["missing_rows"]:
+                figures = line["difference"], line["difference_low"], line["difference_high"]
+                fields["ours"] = in_percent(*figures) if is_ppl else in_points(*figures)
+            if line is not comparisons[0]:  # A claim and its verdict stand once.
+                fields.update(claim=None, verdict=None)
+            shown.append(fields)
+    caption = (
+        f"The paper's claims by {_METRIC_NAMES[metric]} ({conditions}), where "
+        f"{'lower' if is_ppl else 'higher'} is better. Our Δ has a {LEVEL} interval."
+    )
+    cells = _CELLS if is_ppl else {**_CELLS, "Detectable": "{detectable:.1f}"}
+    return tabulate(caption, shown, cells)
+
+
+def _figure(bleu: Rows, ppl: Rows, conditions: str) -> Figure:
+    drawn_bleu = [_drawn(line) for line in bleu]
+    drawn_ppl = [_drawn(line) for line in ppl]
+    figure = new_figure(height_of(drawn_bleu) + height_of(drawn_ppl))
+    upper, lower = figure.subfigures(2, squeeze=False).flat
+    draw_differences(upper, drawn_bleu, conditions, "Δ test sacreBLEU")
+    draw_differences(lower, drawn_ppl, conditions, "Δ test perplexity in %")
+    return figure

@@ -1,112 +1,144 @@
-"""Counted FLOPs beside the paper's way of estimating them: time × devices × an assumed rate."""
+"""Counted FLOPs beside the paper's way of estimating them: time × devices × an assumed rate.
 
-from dataclasses import dataclass, replace
+Counting needs torch, which is slow to import, so the functions that count import it themselves.
+"""
+
+from __future__ import annotations
+
+from dataclasses import replace
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING
 
-import pandas as pd
-from matplotlib.figure import Figure
-from torch.utils.flop_counter import FlopCounterMode
-
-from aiayn.base.errors import SettingError
-from aiayn.experiment.measured import Measured, Rows
-from aiayn.experiment.results import Results, Run
-from aiayn.models.build import build_shell
-from aiayn.models.protocol import Seq2Seq
+from aiayn.experiment.plan import BASE, BIG
 from aiayn.models.settings import ModelSettings
-from aiayn.report import printed
-from aiayn.report.formats import tabulate
-from aiayn.report.section import Section
-from aiayn.report.style import FAINT, OURS, PAPER
-from aiayn.studies.study import Study
-from aiayn.training.flops import countable, model_to_count, one_pass, training_flops
+from aiayn.report.figures import FAINT, OURS, PAPER, new_figure
+from aiayn.report.paper_tables import PAPER_BASE, PAPER_BIG, PAPER_PAIRS, paper_rows, paper_systems
+from aiayn.report.section import Line, Picture, Section, column, grouped, tabulate
+from aiayn.results.record import Measured, Record, Rows
+from aiayn.results.results import Results
 from aiayn.training.record import counts_of
 
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from aiayn.models.protocol import Seq2Seq
+
+TITLE = "Training cost: how far can it be trusted?"
 CHECKED_LENGTHS = 24, 28  # They need no padding, which torch would count.
-RATE_ERROR = 2
-# The paper's own runs (sections 5.1 and 5.2). It does not give a sentence's length.
-_P100_GFLOPS, _GPUS, _TOKENS, _PIECES, _ASSUMED_LENGTH = 9_500, 8, 25_000, 37_000, 30
-_PAPER_SECONDS = {"base": 12 * 3_600, "big": 3.5 * 86_400}
+RATE_ERROR = 2  # the factor by which an assumed rate might be off
+
+# The paper's own runs (sections 5.1 and 5.2).
+PAPER_SECONDS = {BASE: 12 * 3_600, BIG: 3.5 * 86_400}
+PAPER_GPUS = 8
+P100_GFLOPS = 9_500
+PAPER_BATCH_TOKENS = 25_000
+PAPER_VOCABULARY = 37_000
+ASSUMED_LENGTH = 30  # of a sentence, which it does not give
 
 
-@dataclass(frozen=True)
-class Settings:
-    assumed_gflops: float = 9_500.0  # of one GPU, or of one CPU thread
-
-    def __post_init__(self) -> None:
-        if self.assumed_gflops <= 0:
-            raise SettingError("assumed_gflops", f"is {self.assumed_gflops}, but must be above 0")
-
-
-def measure(settings: Settings, results: Results) -> Measured:
-    ours: Rows = [
-        _ours(run, settings.assumed_gflops) | {"ours": True, "conditions": results.caveat(run.pair)}
-        for run in results.systems
-    ]
-    papers = [
-        _papers(row) | {"ours": False, "conditions": "our count for the paper's shape and time"}
-        for row in _PAPER_SECONDS
-    ]
-    keys = ("counted", "estimated", "torch_over_counted")
+def measure(results: Results) -> Measured:
+    ours = [_our_line(results, record) for record in results.systems]
+    papers = [_papers_line(row) for row in PAPER_SECONDS]
     metrics = {
-        f"{line['run']}/{key}": line[key] for line in ours for key in keys if line[key] is not None
+        f"{line['run']}/{key}": line[key]
+        for line in ours
+        for key in ("counted", "estimated", "torch_over_counted")
+        if line[key] is not None
     }
-    tables = {"cost": ours + papers, "cost-ratios": _ratios()}
-    return {"tables": tables, "metrics": metrics, "facts": {"length": _ASSUMED_LENGTH}}
+    return Measured({"cost": [*ours, *papers], "cost-ratios": _ratios()}, metrics)
 
 
 def torch_over_counted(model: Seq2Seq) -> float:
     """For one pair's forward and backward pass. Ours is scaled from shorter forward passes."""
+    from torch.utils.flop_counter import FlopCounterMode
+
+    from aiayn.training.flops import countable, one_pass, training_flops
+
     with countable(), FlopCounterMode(display=False) as counter:
         one_pass(model, *CHECKED_LENGTHS).sum().backward()
     return counter.get_total_flops() / training_flops(model, counts_of(1, *CHECKED_LENGTHS))
 
 
 @cache
-def _check(shape: ModelSettings, vocab_size: int) -> float:
+def _torch_over_counted_for(shape: ModelSettings, vocab_size: int) -> float | None:
+    from aiayn.training.flops import model_to_count
+
+    if shape.own_class:  # A user's model is code, which a report must not run.
+        return None
     return torch_over_counted(model_to_count(shape, vocab_size))
 
 
-def _ours(run: Run, gflops: float) -> dict[str, Any]:
-    record, runtime = run.training, run.training["runtime"]
-    devices = runtime["ranks"] * (1 if runtime["matmul_backend"] == "cuda" else runtime["threads"])
-    shape = run.trained_with.model  # A user's own is code, which a report must not run.
-    check = None if shape.own_class else _check(shape, record["vocab_size"])
-    return _line(run.name, run.flops, check, record["seconds"], devices, gflops)
+def _our_line(results: Results, record: Record) -> Line:
+    training = record.training
+    runtime = training["runtime"]
+    devices_a_rank = 1 if runtime["matmul_backend"] == "cuda" else runtime["threads"]
+    costs = _costs(
+        counted=training["flops"],
+        check=_torch_over_counted_for(record.run.training.model, training["vocab_size"]),
+        seconds=training["seconds"],
+        devices=runtime["ranks"] * devices_a_rank,
+        gflops=results.plan.studies.assumed_gflops,
+    )
+    conditions = results.conditions(record.pair)
+    return {"run": record.name, **costs, "ours": True, "conditions": conditions}
 
 
-def _papers(row: str) -> dict[str, Any]:
-    theirs = printed.table3().to_dict("index")[row]
-    shape = ModelSettings(**{key: theirs[key] for key in ("N", "d_model", "d_ff", "h")})
-    pairs = theirs["train_steps"] * _TOKENS // _ASSUMED_LENGTH
-    seen = counts_of(pairs, _ASSUMED_LENGTH, _ASSUMED_LENGTH)
-    counted = training_flops(model_to_count(shape, _PIECES), seen)
-    check = torch_over_counted(build_shell(replace(shape, N=1), _PIECES))  # All layers are alike.
-    return _line(f"the paper's {row}", counted, check, _PAPER_SECONDS[row], _GPUS, _P100_GFLOPS)
+def _papers_line(row: str) -> Line:
+    from aiayn.models.build import build_shell
+    from aiayn.training.flops import model_to_count, training_flops
+
+    theirs = paper_rows()[row]
+    shape = ModelSettings(**{key: theirs.settings[key] for key in ("N", "d_model", "d_ff", "h")})
+    pairs = theirs.steps * PAPER_BATCH_TOKENS // ASSUMED_LENGTH
+    seen = counts_of(pairs, ASSUMED_LENGTH, ASSUMED_LENGTH)
+    one_layer = build_shell(replace(shape, N=1), PAPER_VOCABULARY)  # All its layers are alike.
+    costs = _costs(
+        counted=training_flops(model_to_count(shape, PAPER_VOCABULARY), seen),
+        check=torch_over_counted(one_layer),
+        seconds=PAPER_SECONDS[row],
+        devices=PAPER_GPUS,
+        gflops=P100_GFLOPS,
+    )
+    conditions = "our count for the paper's shape and time"
+    return {"run": f"the paper's {row}", **costs, "ours": False, "conditions": conditions}
 
 
-def _line(
-    run: str, counted: int, check: float | None, seconds: float, devices: int, gflops: float
-) -> dict[str, Any]:
+def _costs(counted: int, check: float | None, seconds: float, devices: int, gflops: float) -> Line:
     estimated = seconds * devices * gflops * 1e9
-    line = {"run": run, "counted": float(counted), "torch_over_counted": check, "seconds": seconds}
-    line |= {"devices": devices, "assumed_gflops": gflops, "estimated": estimated}
-    return line | {"estimated_over_counted": estimated / counted}
+    return {
+        "counted": float(counted),
+        "torch_over_counted": check,
+        "seconds": seconds,
+        "devices": devices,
+        "assumed_gflops": gflops,
+        "estimated": estimated,
+        "estimated_over_counted": estimated / counted,
+    }
 
 
 def _ratios() -> Rows:
-    """Each earlier system's printed cost over the big Transformer's and the base's."""
-    systems, lines = printed.table2(), []
-    earlier, (base, big) = systems.iloc[:-2], systems["flops_en_de"].iloc[-2:]
-    for pair in printed.PAIRS:
-        costs = earlier.set_index("model")[f"flops_{pair.replace('-', '_')}"].dropna()
-        for model, cost in costs.items():
-            for name, transformer in (("base", base), ("big", big)):
-                ratio = cost / transformer
-                line = {"pair": pair, "system": model, "transformer": name, "ratio": ratio}
-                for off, factor in (("one", RATE_ERROR), ("both", RATE_ERROR**2)):
-                    line |= {f"{off}_low": ratio / factor, f"{off}_high": ratio * factor}
-                lines.append(line | {"conditions": "from the paper's figures: WMT14"})
+    """Each earlier system's printed cost over the base Transformer's and the big one's."""
+    systems = paper_systems()
+    lines = []
+    for pair in PAPER_PAIRS:
+        for name, system in systems.items():
+            if system.kind == "transformer" or pair not in system.flops:
+                continue
+            for row, transformer in ((BASE, PAPER_BASE), (BIG, PAPER_BIG)):
+                ratio = system.flops[pair] / systems[transformer].flops[pair]
+                lines.append(
+                    {
+                        "pair": pair,
+                        "system": name,
+                        "transformer": row,
+                        "ratio": ratio,
+                        "one_low": ratio / RATE_ERROR,
+                        "one_high": ratio * RATE_ERROR,
+                        "both_low": ratio / RATE_ERROR**2,
+                        "both_high": ratio * RATE_ERROR**2,
+                        "conditions": "from the paper's figures: WMT14",
+                    }
+                )
     return lines
 
 
@@ -137,69 +169,87 @@ _PAPER_CAPTION = (
 )
 
 
-def section(_: Settings, measured: Measured, results: Results) -> Section:
-    lines, caveat = measured["tables"]["cost"], results.caveat()
-    ratios = pd.DataFrame(measured["tables"]["cost-ratios"])
+def section(measured: Measured, results: Results) -> Section:
+    conditions = results.conditions()
+    runs = measured.tables["cost"]
+    ours = [line for line in runs if line["ours"]]
+    papers = [line for line in runs if not line["ours"]]
+    ratios = grouped(measured.tables["cost-ratios"], "transformer")
+    side_by_side = [
+        {**to_big, "to_base": to_base["ratio"]}
+        for to_base, to_big in zip(ratios[BASE], ratios[BIG], strict=True)
+    ]
     caption = (
-        f"Training FLOPs of our runs ({caveat}), counted and estimated. The estimate is made as in "
-        "the paper: time × devices × an assumed rate."
+        f"Training FLOPs of our runs ({conditions}), counted and estimated. The estimate is made "
+        "as in the paper: time × devices × an assumed rate."
     )
-    checks = [line["torch_over_counted"] for line in lines if line["torch_over_counted"]]
+    checks = [line["torch_over_counted"] for line in runs if line["torch_over_counted"]]
     method = (
         "On one sentence pair, with plain attention and no window, torch's FLOP counter gives "
         f"{min(checks):.3f} to {max(checks):.3f} times our count. A device is a GPU or a CPU "
-        "thread. The count for the paper's shapes takes "
-        f"{_PIECES:,} subword tokens, and full batches of sentences that we assume to be "
-        f"{measured['facts']['length']} tokens long."
+        f"thread. The count for the paper's shapes takes {PAPER_VOCABULARY:,} subword tokens, and "
+        f"full batches of sentences that we assume to be {ASSUMED_LENGTH} tokens long."
     )
-    big = ratios[ratios["transformer"] == "big"]
-    both = big.assign(to_base=ratios["ratio"][ratios["transformer"] == "base"].to_numpy())
-    tables = [
-        tabulate(caption, (line for line in lines if line["ours"]), _RUN_CELLS),
-        tabulate(_PAPER_CAPTION, (line for line in lines if not line["ours"]), _RUN_CELLS),
-        tabulate(_RATIO_CAPTION, both.to_dict("records"), _RATIO_CELLS),
-    ]
-    findings = _findings(lines, ratios)
-    return Section(findings, tables, lambda: _figure(lines, big, caveat), caveat, method)
+    return Section(
+        "cost",
+        TITLE,
+        findings=[
+            _overestimate(ours, "our runs"),
+            _overestimate(papers, "the paper's own two"),
+            *(_comparisons_won(row, lines) for row, lines in ratios.items()),
+        ],
+        tables=[
+            tabulate(caption, ours, _RUN_CELLS),
+            tabulate(_PAPER_CAPTION, papers, _RUN_CELLS),
+            tabulate(_RATIO_CAPTION, side_by_side, _RATIO_CELLS),
+        ],
+        pictures=[Picture("cost", TITLE, lambda: _figure(runs, ratios[BIG], conditions))],
+        csv=measured.tables,
+        conditions=conditions,
+        method=method,
+    )
 
 
-def _findings(lines: Rows, ratios: pd.DataFrame) -> list[str]:
-    findings = []
-    for ours, whose in ((True, "our runs"), (False, "the paper's own two")):
-        factors = [line["estimated_over_counted"] for line in lines if line["ours"] == ours]
-        findings.append(
-            f"For {whose}, time × rate gives {min(factors):.1f} to {max(factors):.1f} times the "
-            "counted FLOPs."
-        )
-    for name, own in ratios.groupby("transformer", sort=False):
-        printed, one, both = ((own[key] > 1).sum() for key in ("ratio", "one_low", "both_low"))
-        findings.append(
-            f"As printed, the {name} Transformer is cheaper in {printed} of {len(own)} comparisons;"
-            f" {one} survive one rate being off by a factor of two, and {both} survive both."
-        )
-    return findings
+def _overestimate(runs: Rows, whose: str) -> str:
+    factors = column(runs, "estimated_over_counted")
+    return (
+        f"For {whose}, time × rate gives {min(factors):.1f} to {max(factors):.1f} times the "
+        "counted FLOPs."
+    )
 
 
-def _figure(lines: Rows, big: pd.DataFrame, caveat: str) -> Figure:
-    figure = Figure(figsize=(10, 4), layout="constrained")
+def _comparisons_won(row: str, ratios: Rows) -> str:
+    def won(key: str) -> int:
+        return sum(line[key] > 1 for line in ratios)
+
+    return (
+        f"As printed, the {row} Transformer is cheaper in {won('ratio')} of {len(ratios)} "
+        f"comparisons; {won('one_low')} survive one rate being off by a factor of two, and "
+        f"{won('both_low')} survive both."
+    )
+
+
+def _figure(runs: Rows, ratios: Rows, conditions: str) -> Figure:
+    figure = new_figure(height=4)
     left, right = figure.subplots(1, 2, width_ratios=(2, 3))
-    runs = pd.DataFrame(lines)
-    colours = [OURS if ours else PAPER for ours in runs["ours"]]
-    bars = left.barh(runs["run"], runs["estimated_over_counted"], color=colours)
+
+    colours = [OURS if line["ours"] else PAPER for line in runs]
+    bars = left.barh(column(runs, "run"), column(runs, "estimated_over_counted"), color=colours)
     left.bar_label(bars, fmt="{:.1f}", padding=2)
-    left.set(title=f"Ours (blue): {caveat}", xlabel="FLOPs: time × rate ÷ counted", xmargin=0.15)
-    names = big["system"] + ", " + big["pair"]
-    for off, colour in (("both", FAINT), ("one", PAPER)):
-        label = f"{off} rate{'s' * (off == 'both')} off by 2"
-        right.hlines(names, big[f"{off}_low"], big[f"{off}_high"], colour, linewidth=5, label=label)
-    right.plot(big["ratio"], names, "o", color="black", markersize=4, label="as printed")
+    left.set_title(f"Ours (blue): {conditions}")
+    left.set(xlabel="FLOPs: time × rate ÷ counted", xmargin=0.15)
+
+    names = [f"{line['system']}, {line['pair']}" for line in ratios]
+    for key, rates, colour in (("both", "both rates", FAINT), ("one", "one rate", PAPER)):
+        lows = column(ratios, f"{key}_low")
+        highs = column(ratios, f"{key}_high")
+        right.hlines(names, lows, highs, colour, linewidth=5, label=f"{rates} off by 2")
+    right.plot(column(ratios, "ratio"), names, "o", color="black", markersize=4, label="as printed")
     right.set(title="The paper's figures", xlabel="cost ÷ the big Transformer's", xscale="log")
     right.xaxis.set_major_formatter("{x:g}")
     right.legend(loc="upper right", fontsize=8)
+
     for axes in (left, right):
         axes.axvline(1, color="black", linewidth=0.8)
         axes.invert_yaxis()
     return figure
-
-
-STUDY = Study("Training cost: how far can it be trusted?", measure, section, Settings)

@@ -3,92 +3,52 @@
 A pair's length is that of its longer side, in subword tokens.
 """
 
+from __future__ import annotations
+
 import random
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Any, NamedTuple
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from aiayn.base import paths
-from aiayn.base.errors import SettingError, require_at_least, require_at_most
 from aiayn.base.files import read_json
 from aiayn.base.progress import say
-from aiayn.base.skipping import note_of, why_skipped
+from aiayn.base.skipping import failure_at
 from aiayn.corpus.lines import Pair
 from aiayn.corpus.prepare import read_split, splits_to_test
 from aiayn.data.encoded import encode_split
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.decoding.ensemble import Ensemble
-from aiayn.decoding.settings import SearchSettings
-from aiayn.experiment.evaluate import checked_translations, sentence_losses
-from aiayn.experiment.loading import load_run_model
-from aiayn.experiment.measured import Measured, Rows
-from aiayn.experiment.plan import run_settings
-from aiayn.experiment.rows import switched_off
-from aiayn.experiment.runs import RUN_KEYS, last_only, training_settings
+from aiayn.experiment.plan import Run, StudyInputs
+from aiayn.experiment.studies import LONGEST_TESTED, SHORT, SHORT_RUNS
+from aiayn.report.differences import LEVEL, in_points
+from aiayn.report.figures import colour_of, log_perplexity, titled_figure
+from aiayn.report.section import Line, Picture, Section, Table, column, grouped, tabulate
+from aiayn.results.difference import LEAST_BLEU, Difference, SeedNoise
+from aiayn.results.record import Measured, NothingToMeasure, Rows
+from aiayn.results.results import Results
 from aiayn.scoring.bootstrap import Draws, bootstrap_interval, draws
 from aiayn.scoring.metrics import sacrebleu_of_each, sentence_counts
-from aiayn.scoring.noise import Gap, SeedNoise
-from aiayn.studies.extrapolation_section import CONTROL, section
-from aiayn.studies.study import Context, NothingToMeasure, Setup, Study
-from aiayn.training.loss import per_token_perplexity
 
-SHORT = "short"  # its data, and its section of params.yaml
-SHORT_RUNS = {
-    "sinusoidal": "short-sinusoidal",
-    "learned": "short-learned",
-    "rotary": "short-rotary",
-}
-_SHORT_KEYS = [key for key in RUN_KEYS if key not in ("positions", "max_positions", "extra_length")]
-LONGEST = 3
-EDGES = (0.75, 1, 1.25, 1.5, 2, LONGEST)  # of the buckets, in trained lengths
-TRIES_A_SENTENCE = 200
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
+    from aiayn.decoding.ensemble import Ensemble
 
-@dataclass(frozen=True)
-class Settings:
-    short_length: int = 30  # the most tokens on a side, in training
-    bucket_size: int = 200
-    short_rotary: bool = False
+TITLE = "Extrapolation: longer sentences than were trained on"
+CONTROL = "control"  # the base model, which trained on all lengths
+NEEDED = ("sinusoidal", "learned")  # The rotary model is measured if there is one.
+EDGES = (0.75, 1, 1.25, 1.5, 2, LONGEST_TESTED)  # of the buckets, in trained lengths
+TRIES_AN_ITEM = 200
 
-    def __post_init__(self) -> None:
-        require_at_least(1, self, "short_length", "bucket_size")
-        require_at_most(300, self, "short_length")
-        require_at_most(10_000, self, "bucket_size")
+Lengths = Sequence[tuple[int, int]]  # of each pair's source and target
+Item = tuple[int, ...]  # the places of one pair, or of several that are joined
 
 
-@dataclass(frozen=True)
-class Task:
-    pair: str
-    short_length: int
-    bucket_size: int
-    search: SearchSettings
-
-
-def configure(s: Settings, context: Context) -> Setup:
-    values = last_only(context.base.changed(context.own, SHORT, _SHORT_KEYS))
-    longest, pair = LONGEST * s.short_length, context.pair
-    # An output may outgrow its input by the longest reference, and the table has room for that.
-    values = values.fixed(max_length=s.short_length, extra_length=longest)
-    values = values.fixed(max_positions=2 * longest + 2)
-    files: dict[Path, Any] = {}
-    files[paths.config("studies", SHORT)] = {"pair": pair, "short_length": s.short_length}
-    for positions, run in SHORT_RUNS.items():
-        try:
-            settings = training_settings(pair, values.fixed(positions=positions), SHORT).to_json()
-        except SettingError as error:  # The base may not take this kind of positions.
-            if error.key != values.origins["positions"]:
-                raise
-            settings = note_of(str(error))
-        files[paths.config("train", run)] = settings
-    if not s.short_rotary:
-        files[paths.config("train", SHORT_RUNS["rotary"])] = note_of(switched_off("short_rotary"))
-    return Setup(Task(pair, s.short_length, s.bucket_size, values.build(SearchSettings)), files)
-
-
-def prepare(saved: dict[str, Any]) -> None:
+def prepare(task: dict[str, Any]) -> None:
     """Encode the short training and dev pairs, with the pair's own vocabulary."""
-    pair, short_length, out = saved["pair"], saved["short_length"], paths.ENCODED / SHORT
+    pair = task["pair"]
+    short_length = task["short_length"]
+    out = paths.ENCODED / SHORT
     vocabulary = Vocabulary.load(paths.ENCODED / pair)
     for split in ("dev", "train"):
         text = read_split(paths.CORPORA / pair, pair, split)
@@ -104,12 +64,13 @@ def prepare(saved: dict[str, Any]) -> None:
 class Bucket(NamedTuple):
     shortest: int
     longest: int
-    items: list[tuple[int, ...]]  # the numbers of the one or more pairs that make up each
+    items: list[Item]
 
 
-def buckets(lengths: Sequence[tuple[int, int]], trained: int, size: int) -> Iterator[Bucket]:
+def buckets(lengths: Lengths, trained: int, size: int) -> Iterator[Bucket]:
     """Of `size` items. One that cannot be filled widens the next, on its side of `trained`."""
-    rng, shortest = random.Random(0), 1
+    rng = random.Random(0)
+    shortest = 1
     for longest in sorted({max(round(edge * trained), 1) for edge in EDGES}):
         items = _fill(lengths, range(shortest, longest + 1), size, rng)
         if len(items) == size:
@@ -118,95 +79,227 @@ def buckets(lengths: Sequence[tuple[int, int]], trained: int, size: int) -> Iter
             shortest = longest + 1
 
 
-def _fill(
-    lengths: Sequence[tuple[int, int]], wanted: range, size: int, rng: random.Random
-) -> list[tuple[int, ...]]:
+def _fill(lengths: Lengths, wanted: range, size: int, rng: random.Random) -> list[Item]:
     """Whole sentences first, and then different sentences joined."""
-    whole = [(n,) for n, sides in enumerate(lengths) if max(sides) in wanted]
-    items: dict[tuple[int, ...], None] = dict.fromkeys(sorted(whole, key=lambda _: rng.random()))
-    parts = [n for n, sides in enumerate(lengths) if min(sides) and max(sides) < wanted.start]
-    for _ in range(TRIES_A_SENTENCE * size if parts else 0):
-        if len(items) >= size:
+    # Only `random()` gives the same numbers under every version of Python.
+    whole = [(place,) for place, sides in enumerate(lengths) if max(sides) in wanted]
+    items: dict[Item, None] = dict.fromkeys(sorted(whole, key=lambda _: rng.random()))
+    shorter = [n for n, sides in enumerate(lengths) if min(sides) and max(sides) < wanted.start]
+    for _ in range(TRIES_AN_ITEM * size):
+        if len(items) >= size or not shorter:
             break
-        joined, source, target = [], 0, 0
-        while max(source, target) < wanted.start:
-            joined.append(n := parts[int(rng.random() * len(parts))])
-            source, target = source + lengths[n][0], target + lengths[n][1]
-        if max(source, target) in wanted and len(set(joined)) == len(joined):
+        joined: list[int] = []
+        while _joined_length(lengths, joined) < wanted.start:
+            joined.append(shorter[int(rng.random() * len(shorter))])
+        if _joined_length(lengths, joined) in wanted and len(set(joined)) == len(joined):
             items[tuple(joined)] = None
     return list(items)[:size]
 
 
-def measure(task: Task) -> Measured:
-    pair, short_length, bucket_size = task.pair, task.short_length, task.bucket_size
-    runs = {kind: run for kind, run in SHORT_RUNS.items() if not why_skipped(paths.MODELS / run)}
-    runs = {CONTROL: f"base-{pair}"} | runs
-    models, corpus = {kind: load_run_model(run) for kind, run in runs.items()}, paths.CORPORA / pair
-    splits = ["dev", *splits_to_test(corpus, pair)]
-    text = [one for split in splits for one in read_split(corpus, pair, split)]
-    pieces = map(models["learned"].vocabulary.encode, text)
-    found = list(buckets([(len(s), len(t)) for s, t in pieces], short_length, bucket_size))
-    if not (found and found[0].longest <= short_length < found[-1].longest):
+def _joined_length(lengths: Lengths, places: Sequence[int]) -> int:
+    source = sum(lengths[place][0] for place in places)
+    target = sum(lengths[place][1] for place in places)
+    return max(source, target)
+
+
+@dataclass(frozen=True)
+class _System:
+    run: Run
+    model: Ensemble
+
+    def score(self, pairs: list[Pair]) -> tuple[Line, Draws]:
+        """Its figures, and its sacreBLEU on resampled pairs."""
+        from aiayn.results.evaluation import sentence_losses, translate  # These import torch.
+        from aiayn.training.loss import per_token_perplexity
+
+        sources, references = zip(*pairs, strict=True)
+        outputs = [output.text for output in translate(self.run, self.model, sources)]
+        counts = sentence_counts(outputs, references, language=self.run.pair.split("-")[1])
+        bleu = draws([counts], sacrebleu_of_each)
+        low, high = bootstrap_interval(bleu)
+        figures = {
+            "sacrebleu": float(bleu[0, 0]),
+            "low": low,
+            "high": high,
+            "ppl": per_token_perplexity(*sentence_losses(self.model, pairs).sum(axis=0)),
+            "length_ratio": float(counts[:, 0].sum() / counts[:, 1].sum()),
+        }
+        return figures, bleu
+
+
+def measure(inputs: StudyInputs) -> Measured:
+    trained = inputs.settings["short_length"]
+    size = inputs.settings["bucket_size"]
+    systems = _load_systems(inputs.runs)
+    learned = systems["learned"]
+    corpus = paths.CORPORA / learned.run.pair
+    splits = ["dev", *splits_to_test(corpus, learned.run.pair)]
+    text = [pair for split in splits for pair in read_split(corpus, learned.run.pair, split)]
+    encoded = map(learned.model.vocabulary.encode, text)
+    lengths = [(len(source), len(target)) for source, target in encoded]
+    filled = list(buckets(lengths, trained, size))
+    if not (filled and filled[0].longest <= trained < filled[-1].longest):
         raise NothingToMeasure(
-            f"The {len(text):,} dev and test pairs cannot fill buckets of {bucket_size:,} on both "
-            f"sides of {short_length} tokens. Change studies.short_length or studies.bucket_size."
+            f"The {len(text):,} dev and test pairs cannot fill buckets of {size:,} on both sides "
+            f"of {trained} tokens. Change studies.short_length or studies.bucket_size."
         )
-    lines: Rows = []
-    for shortest, longest, items in found:
-        pairs = [_joined([text[n] for n in item]) for item in items]
-        bucket = {"shortest": shortest, "longest": longest, "trained": longest <= short_length}
-        bucket |= {"sentences": len(items), "joined": sum(len(item) > 1 for item in items)}
-        scored = {kind: _scores(runs[kind], models[kind], pairs, task.search) for kind in runs}
-        for kind, (figures, bleu) in scored.items():
-            gap = Gap.of([(1, bleu), (-1, scored[CONTROL][1])], SeedNoise())
-            loss = dict(
-                zip(("gap", "gap_low", "gap_high"), (gap.value, *gap.interval()), strict=True)
-            )
-            lines.append({"positions": kind} | bucket | figures | loss)
+    lines = [line for bucket in filled for line in _bucket_lines(systems, text, bucket, trained)]
     metrics = {
         f"{line['positions']}/up_to_{line['longest']}/{key}": line[key]
         for line in lines
         for key in ("sacrebleu", "ppl", "length_ratio")
     }
-    record = read_json(paths.result("study-training", SHORT_RUNS["learned"]))
-    facts = {"steps": record["step"], "epochs": record["epochs"]}
-    facts |= {"positions": record["settings"]["model"]["max_positions"]}
-    control = run_settings(runs[CONTROL]).train
-    facts |= {"control_steps": control.steps, "control_patience": control.patience}
-    return {"tables": {"extrapolation": lines}, "metrics": metrics, "facts": facts}
+    training = read_json(paths.result("training", learned.run.name))
+    facts = {
+        "steps": training["step"],
+        "epochs": training["epochs"],
+        "positions": learned.run.training.model.max_positions,
+    }
+    return Measured({"extrapolation": lines}, metrics, facts)
+
+
+def _load_systems(runs: Sequence[Run]) -> dict[str, _System]:
+    """By their kind of positions, after the control."""
+    from aiayn.results.evaluation import model_to_measure  # imports torch
+
+    base, *short_runs = runs
+    by_kind = {SHORT_RUNS[run.name]: run for run in short_runs}
+    for kind in NEEDED:
+        if kind not in by_kind:
+            raise NothingToMeasure(f"The base's architecture does not take {kind} positions.")
+    # The control decodes as the others do, whose search leaves room for the longest references.
+    control = replace(base, decode=short_runs[0].decode, paper_method=True)
+    systems = {CONTROL: _System(control, model_to_measure(control))}
+    for kind, run in by_kind.items():
+        if kind in NEEDED or not failure_at(paths.MODELS / run.name):
+            systems[kind] = _System(run, model_to_measure(run))
+    return systems
+
+
+def _bucket_lines(
+    systems: dict[str, _System], text: list[Pair], bucket: Bucket, trained: int
+) -> Rows:
+    pairs = [_joined([text[place] for place in item]) for item in bucket.items]
+    scored = {kind: system.score(pairs) for kind, system in systems.items()}
+    _, control_bleu = scored[CONTROL]
+    lines = []
+    for kind, (figures, bleu) in scored.items():
+        difference = Difference.of([(1, bleu), (-1, control_bleu)], SeedNoise())
+        low, high = difference.interval()
+        lines.append(
+            {
+                "positions": kind,
+                "shortest": bucket.shortest,
+                "longest": bucket.longest,
+                "trained": bucket.longest <= trained,
+                "sentences": len(bucket.items),
+                "joined": sum(len(item) > 1 for item in bucket.items),
+                **figures,
+                "gap": difference.value,
+                "gap_low": low,
+                "gap_high": high,
+            }
+        )
+    return lines
 
 
 def _joined(pairs: list[Pair]) -> Pair:
     return " ".join(source for source, _ in pairs), " ".join(target for _, target in pairs)
 
 
-def _scores(
-    run: str, model: Ensemble, pairs: list[Pair], search: SearchSettings
-) -> tuple[dict[str, Any], Draws]:
-    sources, references = zip(*pairs, strict=True)
-    outputs = checked_translations(run, model, sources, search)
-    counts = sentence_counts(outputs, references, model.pair.split("-")[1])
-    bleu = draws([counts], sacrebleu_of_each)
-    low, high = bootstrap_interval(bleu)
-    return {
-        "sacrebleu": bleu[0, 0],
-        "low": low,
-        "high": high,
-        "ppl": per_token_perplexity(*sentence_losses(model, pairs).sum(axis=0)),
-        "length_ratio": counts[:, 0].sum() / counts[:, 1].sum(),
-    }, bleu
+def section(measured: Measured, results: Results) -> Section:
+    conditions = results.conditions()
+    trained = results.plan.studies.short_length
+    facts = measured.facts
+    by_kind = grouped(measured.tables["extrapolation"], "positions")
+    control = by_kind[CONTROL]
+    short = {kind: lines for kind, lines in by_kind.items() if kind != CONTROL}
+    base = results.plan.base.training.train
+    steps = f"at most {base.steps:,}" if base.patience else f"{base.steps:,}"
+    method = (
+        f"The control is the base, after {steps} steps on all lengths. The others took "
+        f"{facts['steps']:,} steps ({facts['epochs']:.1f} epochs), with one seed, on pairs of at "
+        f"most {trained} tokens. The learned table has {facts['positions']} rows, and those past "
+        "the trained range keep their random start. Joined items are several sentences, which is "
+        "new to every model."
+    )
+    return Section(
+        "extrapolation",
+        TITLE,
+        findings=_findings(control, short),
+        tables=[_table(control, short, conditions)],
+        pictures=[Picture("extrapolation", TITLE, lambda: _figure(by_kind, trained, conditions))],
+        csv=measured.tables,
+        conditions=conditions,
+        method=method,
+    )
 
 
-STUDY = Study(
-    "Extrapolation: longer sentences than were trained on",
-    measure,
-    section,
-    Settings,
-    works_on="models",
-    top_key=SHORT,
-    configure=configure,
-    task=Task,
-    prepare=prepare,
-    runs=tuple(SHORT_RUNS.values()),
-    needed_runs=2,
-)
+def _findings(control: Rows, short: dict[str, Rows]) -> list[str]:
+    """They set the last bucket of the trained range beside one beyond it."""
+    near = max(place for place, line in enumerate(control) if line["trained"])
+    beyond = range(near + 1, len(control))
+    # Joined sentences are new in more than their length, so they decide only if nothing else can.
+    far = max((place for place in beyond if not control[place]["joined"]), default=beyond[0])
+    inside = control[near]
+    outside = control[far]
+    kind = f"{outside['joined']} of them joined" if outside["joined"] else "all of them real"
+    findings = [
+        "Scores change with length for any model: the control's sacreBLEU goes from "
+        f"{inside['sacrebleu']:.1f} at the end of the trained range to {outside['sacrebleu']:.1f} "
+        f"at {outside['shortest']} to {outside['longest']} tokens ({outside['sentences']} "
+        f"sentences, {kind})."
+    ]
+    for positions, lines in short.items():
+        findings.append(
+            f"With {positions} positions, the difference from the control goes from "
+            f"{lines[near]['gap']:+.1f} to {lines[far]['gap']:+.1f}."
+        )
+    sinusoids = short["sinusoidal"]
+    fall_behind = sinusoids[far]["gap_high"] < min(sinusoids[near]["gap_low"], 0)
+    if fall_behind and inside["sacrebleu"] >= LEAST_BLEU:
+        findings.append(
+            "The paper hopes that sinusoids carry over to longer sentences. Here they fall behind "
+            "the control, by more than the noise. At another scale they may not."
+        )
+    return findings
+
+
+def _table(control: Rows, short: dict[str, Rows], conditions: str) -> Table:
+    shown = [{**line, "range": "inside" if line["trained"] else "beyond"} for line in control]
+    cells = {
+        "Tokens": "{shortest:d} to {longest:d}",
+        "Trained range": "{range}",
+        "Sentences": "{sentences:d}",
+        "Joined": "{joined:d}",
+        "Control": "{sacrebleu:.1f}",
+    }
+    for kind, lines in short.items():
+        cells[f"Δ {kind}"] = "{" + kind + ":}"
+        for fields, line in zip(shown, lines, strict=True):
+            fields[kind] = in_points(line["gap"], line["gap_low"], line["gap_high"], places=1)
+    caption = (
+        f"Dev and test pairs by the subword tokens of their longer side ({conditions}). Δ is a "
+        f"model's sacreBLEU minus the control's, with a {LEVEL} interval for the choice of "
+        "sentences."
+    )
+    return tabulate(caption, shown, cells)
+
+
+def _figure(by_kind: dict[str, Rows], trained: int, conditions: str) -> Figure:
+    figure = titled_figure(conditions)
+    titles = {"sacrebleu": "sacreBLEU", "ppl": "PPL", "length_ratio": "Length ratio"}
+    panels = dict(zip(titles, figure.subplots(1, len(titles)), strict=True))
+    for key, axes in panels.items():
+        axes.axvspan(0, trained, color="#eeeeee", label="trained range")
+        for place, (kind, lines) in enumerate(by_kind.items()):
+            colour = colour_of(place)
+            lengths = column(lines, "longest")
+            axes.plot(lengths, column(lines, key), marker="o", color=colour, label=kind)
+            if key == "sacrebleu":
+                band = column(lines, "low"), column(lines, "high")
+                axes.fill_between(lengths, *band, color=colour, alpha=0.2)
+        axes.set(xlabel="subword tokens, at most", ylabel=titles[key], xlim=(0, None))
+    log_perplexity(panels["ppl"])
+    panels["sacrebleu"].legend()
+    return figure

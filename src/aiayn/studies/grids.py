@@ -1,139 +1,156 @@
 """Two settings crossed: does the effect of one depend on the other?"""
 
+from __future__ import annotations
+
+import math
 from collections import defaultdict
-from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
 
-import pandas as pd
-from matplotlib.figure import Figure
-
-from aiayn.base.errors import SettingError, hint
-from aiayn.base.progress import warn
-from aiayn.experiment.measured import Measured
-from aiayn.experiment.results import Results, mean_score
-from aiayn.experiment.rows import check_names
-from aiayn.experiment.runs import GRID_KEYS
-from aiayn.experiment.values import mapping
+from aiayn.experiment.studies import Grid
 from aiayn.report.differences import in_points
-from aiayn.report.formats import Column, Table, compact
-from aiayn.report.section import Section, titled_figure
-from aiayn.report.style import COLOURS
-from aiayn.studies.study import Context, NoSettings, NothingToMeasure, Setup, Study
+from aiayn.report.figures import COLOURS, titled_figure
+from aiayn.report.section import (
+    Column,
+    Line,
+    Picture,
+    Section,
+    Table,
+    column,
+    grouped,
+    number,
+    settings_text,
+)
+from aiayn.results.difference import with_shared_trainings
+from aiayn.results.record import Measured, NothingToMeasure, Rows, mean_score
+from aiayn.results.results import Results
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+TITLE = "Interactions"
+_METHOD = "Scored as in Table 3. The intervals are not corrected for the number of cells."
 
 
-@dataclass(frozen=True)
-class Grid:
-    cross: tuple[str, str]  # the settings that vary down and across
-    rows: list[list[str]]
-
-
-@dataclass(frozen=True)
-class Task:
-    grids: dict[str, Grid]
-
-
-def configure(_: NoSettings, context: Context) -> Setup:
-    section, rows, grids = context.own, context.rows, {}
-    check_names(mapping(section, "grids"), "grids")
-    for name, grid in mapping(section, "grids").items():
-        where = f"grids.{name}"
-        match mapping(grid, where, ["cross", "rows"]):
-            case {"cross": [down, across], "rows": [[_, _, *_] as top, _, *_] as lines} if all(
-                isinstance(line, list) and len(line) == len(top) for line in lines
-            ):
-                mapping(dict.fromkeys(map(str, (down, across))), f"{where}.cross", GRID_KEYS)
-            case _:
-                form = "{cross: [h, d_k], rows: [[base, key_half], [heads_16, my_row]]}"
-                raise SettingError(where, f"must have the form {form}. `aiayn grid` writes it.")
-        cells = [[str(row) for row in line] for line in lines]
-        if not (absent := [row for line in cells for row in line if row not in rows]):
-            grids[name] = Grid((down, across), cells)
-        elif context.on:
-            warn(f"{where} is left out, as no row {absent[0]} is trained. {hint(absent[0], rows)}")
-    return Setup(Task(grids))
-
-
-def measure(task: Task, results: Results) -> Measured:
-    """A cell's interaction is what it gains beyond the sum of its two changes made one by one."""
-    lines, metrics = [], {}
-    scored = set(results.all_rows)
-    grids = {
-        name: grid for name, grid in task.grids.items() if all(map(scored.issuperset, grid.rows))
-    }
-    if not grids:
+def measure(results: Results) -> Measured:
+    cells = []
+    for name, grid in results.plan.grids.items():
+        if all(results.seeds_of(row) for line in grid.rows for row in line):
+            cells += _cells(results, name, grid)
+    if not cells:
         raise NothingToMeasure("No grid has results for all its rows. `aiayn grid` adds one.")
-    for name, grid in grids.items():
-        (down, across), cells = grid.cross, grid.rows
-        compared = results.compared([row for line in cells for row in line])
-        corner = compared[cells[0][0]][0].settings
-        for i, j in ((i, j) for i in range(len(cells)) for j in range(len(cells[0]))):
-            runs = compared[row := cells[i][j]]
-            settings = runs[0].settings
-            others = (f"{k} {v}" for k, v in settings.items() if v != corner[k])
-            line = {"grid": name, "line": i, "column": j, "row": row, "seeds": len(runs)}
-            line |= {"first": down, "first_value": str(settings[down])}
-            line |= {"second": across, "second_value": str(settings[across])}
-            line |= {"also": ", ".join(o for o in others if o.split()[0] not in (down, across))}
-            line |= {score: mean_score(runs, score) for score in ("sacrebleu", "ppl")}
-            line |= dict.fromkeys(("interaction", "low", "high"))
-            if i and j:
-                weights: dict[str, float] = defaultdict(float)
-                for a, b, sign in ((i, j, 1), (i, 0, -1), (0, j, -1), (0, 0, 1)):
-                    weights[cells[a][b]] += sign
-                gap = results.gap(weights)
-                line["interaction"], (line["low"], line["high"]) = gap.value, gap.interval()
-                metrics[f"{name}/{row}/interaction"] = gap.value
-            lines.append(line)
-    return {"tables": {"grids": lines}, "metrics": metrics, "facts": {}}
+    metrics = {
+        f"{cell['grid']}/{cell['row']}/interaction": cell["interaction"]
+        for cell in cells
+        if cell["interaction"] is not None
+    }
+    return Measured({"grids": cells}, metrics)
 
 
-def section(_: Task, measured: Measured, results: Results) -> Section:
-    lines, caveat = pd.DataFrame(measured["tables"]["grids"]), results.caveat()
-    grids = {str(name): cells for name, cells in lines.groupby("grid", sort=False)}
+def _cells(results: Results, name: str, grid: Grid) -> Rows:
+    rows = [row for line in grid.rows for row in line]
+    compared = with_shared_trainings([results.seeds_of(row) for row in rows])
+    seeds_by_row = dict(zip(rows, compared, strict=True))
+    corner = compared[0][0].run
+    down, across = grid.cross
+    cells = []
+    for i, line in enumerate(grid.rows):
+        for j, row in enumerate(line):
+            seeds = seeds_by_row[row]
+            run = seeds[0].run
+            changes = run.changes_from(corner)
+            others = {key: changes[key] for key in changes if key not in grid.cross}
+            cells.append(
+                {
+                    "grid": name,
+                    "line": i,
+                    "column": j,
+                    "row": row,
+                    "seeds": len(seeds),
+                    "first": down,
+                    "first_value": str(run.settings[down]),
+                    "second": across,
+                    "second_value": str(run.settings[across]),
+                    "also": settings_text(others),
+                    "sacrebleu": mean_score(seeds, "sacrebleu"),
+                    "ppl": mean_score(seeds, "ppl"),
+                    **_interaction(results, grid, i, j),
+                }
+            )
+    return cells
+
+
+def _interaction(results: Results, grid: Grid, i: int, j: int) -> Line:
+    """What a cell gains beyond the sum of its two changes made one by one."""
+    if i == 0 or j == 0:
+        return dict.fromkeys(["interaction", "low", "high"])
+    weights: dict[str, float] = defaultdict(float)  # One row can stand in several cells.
+    weights[grid.rows[i][j]] += 1
+    weights[grid.rows[i][0]] -= 1
+    weights[grid.rows[0][j]] -= 1
+    weights[grid.rows[0][0]] += 1
+    difference = results.difference(weights)
+    low, high = difference.interval()
+    return {"interaction": difference.value, "low": low, "high": high}
+
+
+def section(measured: Measured, results: Results) -> Section:
+    conditions = results.conditions()
+    cells = measured.tables["grids"]
+    grids = grouped(cells, "grid")
     findings = [
         "An interaction is the sacreBLEU that two changes gain together, beyond the sum of what "
-        "each gains alone."
+        "each gains alone.",
+        *(_finding(cell) for cell in cells if cell["interaction"] is not None),
     ]
-    for cell in (cell for cell in measured["tables"]["grids"] if cell["interaction"] is not None):
-        clear = "clear of" if cell["low"] > 0 or cell["high"] < 0 else "within"
-        findings.append(
-            f"For {cell['first']} {cell['first_value']} with {cell['second']} "
-            f"{cell['second_value']} it is "
-            f"{in_points(cell['interaction'], cell['low'], cell['high'])}, {clear} the noise."
-        )
-    tables = [_table(name, cells, caveat) for name, cells in grids.items()]
-    method = "Scored as in Table 3. The intervals are not corrected for the number of cells."
-    return Section(findings, tables, lambda: _figure(grids, caveat), caveat, method)
+    return Section(
+        "grids",
+        TITLE,
+        findings=findings,
+        tables=[_table(name, grid, conditions) for name, grid in grids.items()],
+        pictures=[Picture("grids", TITLE, lambda: _figure(grids, conditions))],
+        csv=measured.tables,
+        conditions=conditions,
+        method=_METHOD,
+    )
 
 
-def _table(name: str, cells: pd.DataFrame, caveat: str) -> Table:
-    def text(cell: Any) -> str:
-        ppl = compact(f"{cell['ppl']:.2f}")
-        return f"{cell['sacrebleu']:.1f} (PPL {ppl}), {cell['row']}"
+def _down(cell: Line) -> str:
+    return f"{cell['first']} {cell['first_value']}"
 
-    lines = [line.to_dict("records") for _, line in cells.groupby("line")]
-    titles = ["", *(f"{cell['second']} {cell['second_value']}" for cell in lines[0])]
-    rows = [[f"{line[0]['first']} {line[0]['first_value']}", *map(text, line)] for line in lines]
-    caption = f"The grid {name}: dev sacreBLEU, perplexity and row ({caveat})."
-    also = "; ".join(f"{c['row']} has {c['also']}" for line in lines for c in line if c["also"])
-    caption += f" Unlike the first cell, {also}." if also else ""
+
+def _across(cell: Line) -> str:
+    return f"{cell['second']} {cell['second_value']}"
+
+
+def _finding(cell: Line) -> str:
+    interaction = in_points(cell["interaction"], cell["low"], cell["high"])
+    place = "within" if cell["low"] <= 0 <= cell["high"] else "clear of"
+    return f"For {_down(cell)} with {_across(cell)} it is {interaction}, {place} the noise."
+
+
+def _table(name: str, cells: Rows, conditions: str) -> Table:
+    def text(cell: Line) -> str:
+        return f"{cell['sacrebleu']:.1f} (PPL {number(cell['ppl'], '.2f')}), {cell['row']}"
+
+    lines = list(grouped(cells, "line").values())
+    titles = ["", *map(_across, lines[0])]
+    rows = [[_down(line[0]), *map(text, line)] for line in lines]
+    caption = f"The grid {name}: dev sacreBLEU, perplexity and row ({conditions})."
+    if others := [f"{cell['row']} has {cell['also']}" for cell in cells if cell["also"]]:
+        caption += f" Unlike the first cell, {'; '.join(others)}."
     return Table(caption, [Column(title, numeric=False) for title in titles], [rows])
 
 
-def _figure(grids: dict[str, pd.DataFrame], caveat: str) -> Figure:
-    down = -(-len(grids) // 2)
-    figure = titled_figure(caveat, height=3.4 * down)
-    for number, (name, cells) in enumerate(grids.items(), start=1):
-        axes = figure.add_subplot(down, 2, number)
+def _figure(grids: dict[str, Rows], conditions: str) -> Figure:
+    panels_down = math.ceil(len(grids) / 2)
+    figure = titled_figure(conditions, height=3.4 * panels_down)
+    for place, (name, cells) in enumerate(grids.items(), start=1):
+        axes = figure.add_subplot(panels_down, 2, place)
         axes.set_prop_cycle(color=COLOURS)
-        for _, line in cells.groupby("line"):
-            first = line.iloc[0]
-            label = f"{first['first']} {first['first_value']}"
-            axes.plot(line["column"], line["sacrebleu"], marker="o", label=label)
-            axes.set_xticks(line["column"], line["second_value"])
-            axes.set(title=name, xlabel=first["second"], ylabel="dev sacreBLEU", xmargin=0.2)
+        for line in grouped(cells, "line").values():
+            places = column(line, "column")
+            axes.plot(places, column(line, "sacrebleu"), marker="o", label=_down(line[0]))
+            axes.set_xticks(places, column(line, "second_value"))
+        axes.set(title=name, xlabel=cells[0]["second"], ylabel="dev sacreBLEU", xmargin=0.2)
         axes.legend()
     return figure
-
-
-STUDY = Study("Interactions", measure, section, top_key="grids", configure=configure, task=Task)

@@ -1,38 +1,20 @@
 """What self-attention within a window (section 4) costs in quality."""
 
-from functools import partial
-from typing import Any
+from aiayn.experiment.plan import BASE
+from aiayn.report.differences import LEVEL, differences_figure, in_points
+from aiayn.report.section import DrawnDifference, Line, Picture, Section, tabulate
+from aiayn.results.difference import verdict_on
+from aiayn.results.record import (
+    DEV_LAST,
+    LOSSES,
+    SACREBLEU,
+    Measured,
+    NothingToMeasure,
+    mean_score,
+)
+from aiayn.results.results import Results
 
-from aiayn.experiment.measured import Measured, Rows
-from aiayn.experiment.record import DEV_LAST, LOSSES
-from aiayn.experiment.results import Results, mean_score
-from aiayn.report.differences import LEVEL, Difference, differences_figure, in_points
-from aiayn.report.formats import tabulate
-from aiayn.report.section import Section
-from aiayn.studies.study import NoSettings, NothingToMeasure, Study
-
-
-def measure(_: NoSettings, results: Results) -> Measured:
-    lines: Rows = []
-    rows = [row for row, runs in results.all_rows.items() if runs[0].study == "restricted"]
-    if not rows:
-        raise NothingToMeasure("No entry of ablations with `study: restricted` has a result.")
-    pieces = results.base.array(DEV_LAST, LOSSES)[:, 1]
-    for row in ["base", *rows]:
-        runs = results.all_rows[row]
-        window = runs[0].trained_with.model.window
-        line: dict[str, Any] = {"row": row, "window": window or "none", "seeds": len(runs)}
-        line |= {"share_longer": float((pieces > window + 1).mean()) if window else 0.0}
-        line |= {score: mean_score(runs, score) for score in ("sacrebleu", "ppl")}
-        line |= dict.fromkeys(("gap", "low", "high"))
-        if row != "base":
-            gap = results.gap({row: 1, "base": -1})
-            line["gap"], (line["low"], line["high"]) = gap.value, gap.interval()
-        lines.append(line)
-    metrics = {f"{line['row']}/gap": line["gap"] for line in lines[1:]}
-    return {"tables": {"restricted": lines}, "metrics": metrics, "facts": {}}
-
-
+TITLE = "Restricted attention"
 _CELLS = {
     "Row": "{row}",
     "Window": "{window:}",
@@ -42,6 +24,12 @@ _CELLS = {
     "sacreBLEU": "{sacrebleu:.1f}",
     "Δ": "{difference:}",
 }
+_OUTCOMES = {  # by the verdict
+    "better": "is better than the base",
+    "worse": "is worse than the base",
+    "equal": "is as good as the base",
+    "undecided": "cannot be told from the base",
+}
 _METHOD = (
     "With a window, self-attention reaches only so many positions to either side, and its time and "
     "memory grow linearly with length. The decoder's attention over the encoder has no window, and "
@@ -49,23 +37,63 @@ _METHOD = (
 )
 
 
-def section(_: NoSettings, measured: Measured, results: Results) -> Section:
-    (base, *lines), caveat = measured["tables"]["restricted"], results.caveat()
+def measure(results: Results) -> Measured:
+    rows = results.rows_of_study("restricted")
+    if not rows:
+        raise NothingToMeasure("No entry of ablations with `study: restricted` has a result.")
+    lines = [_scores(results, BASE)]
+    metrics = {}
+    verdicts = {}
+    for row in rows:
+        difference = results.difference({row: 1, BASE: -1})
+        low, high = difference.interval()
+        lines.append({**_scores(results, row), "gap": difference.value, "low": low, "high": high})
+        metrics[f"{row}/gap"] = difference.value
+        verdicts[row] = verdict_on(difference, SACREBLEU)
+    return Measured({"restricted": lines}, metrics, {"verdicts": verdicts})
+
+
+def _scores(results: Results, row: str) -> Line:
+    seeds = results.seeds_of(row)
+    window = seeds[0].run.training.model.window
+    reference_tokens = results.base.array(DEV_LAST, LOSSES)[:, 1]
+    return {
+        "row": row,
+        "window": window or "none",
+        "seeds": len(seeds),
+        "share_longer": float((reference_tokens > window + 1).mean()) if window else 0.0,
+        "sacrebleu": mean_score(seeds, "sacrebleu"),
+        "ppl": mean_score(seeds, "ppl"),
+        **dict.fromkeys(["gap", "low", "high"]),
+    }
+
+
+def section(measured: Measured, results: Results) -> Section:
+    conditions = results.conditions()
+    base, *lines = measured.tables["restricted"]
     findings = ["The paper suggests attention within a window, and does not measure it."]
-    drawn = [Difference(line["row"], line["gap"], line["low"], line["high"]) for line in lines]
-    for one in drawn:
-        outcome = "cannot be told from the base"
-        if one.high < 0 or one.low > 0:
-            outcome = f"is {'worse' if one.value < 0 else 'better'} than the base"
-        findings.append(f"Here {one.name} {outcome}.")
+    for row, verdict in measured.facts["verdicts"].items():
+        findings.append(f"Here {row} {_OUTCOMES[verdict]}.")
+    shown = [base]
+    drawn = []
+    for line in lines:
+        figures = line["gap"], line["low"], line["high"]
+        shown.append({**line, "difference": in_points(*figures)})
+        drawn.append(DrawnDifference(line["row"], *figures))
     caption = (
-        f"Restricted attention on the dev set ({caveat}). Δ is the row's sacreBLEU minus the "
+        f"Restricted attention on the dev set ({conditions}). Δ is the row's sacreBLEU minus the "
         f"base's, with a {LEVEL} interval."
     )
-    shown = [one | {"difference": in_points(one["gap"], one["low"], one["high"])} for one in lines]
-    table = tabulate(caption, [base, *shown], _CELLS)
-    figure = partial(differences_figure, drawn, caveat, "Δ dev sacreBLEU")
-    return Section(findings, [table], figure, caveat, _METHOD)
-
-
-STUDY = Study("Restricted attention", measure, section)
+    picture = Picture(
+        "restricted", TITLE, lambda: differences_figure(drawn, conditions, "Δ dev sacreBLEU")
+    )
+    return Section(
+        "restricted",
+        TITLE,
+        findings=findings,
+        tables=[tabulate(caption, shown, _CELLS)],
+        pictures=[picture],
+        csv=measured.tables,
+        conditions=conditions,
+        method=_METHOD,
+    )

@@ -1,68 +1,29 @@
 """Designs that the paper passed over or that came after it, each judged against its nearest row."""
 
-from dataclasses import replace
-from functools import partial
-from typing import Any
-
-from aiayn.experiment.measured import Measured
-from aiayn.experiment.record import POOLED
-from aiayn.experiment.results import LOG_PPL, SACREBLEU, Results, mean_score
-from aiayn.report.differences import (
-    LEVEL,
-    Difference,
-    differences_figure,
-    in_percent,
-    in_points,
-    percent,
+from aiayn.report.differences import LEVEL, differences_figure, in_percent, in_points, percent
+from aiayn.report.section import (
+    DrawnDifference,
+    Line,
+    Picture,
+    Section,
+    kind_of_models,
+    listed,
+    settings_text,
+    tabulate,
 )
-from aiayn.report.formats import listed, tabulate
-from aiayn.report.section import Section
-from aiayn.scoring.verdict import (
-    LEAST_BLEU,
-    LOG_PPL_MARGIN,
-    MARGIN,
-    PPL_MARGIN,
-    UNDECIDED,
-    verdict_on,
+from aiayn.results.difference import LEAST_BLEU, MARGIN, PPL_MARGIN, UNDECIDED, verdict_on
+from aiayn.results.record import (
+    LOG_PPL,
+    POOLED,
+    SACREBLEU,
+    Measured,
+    NothingToMeasure,
+    Rows,
+    mean_score,
 )
-from aiayn.studies.study import NoSettings, NothingToMeasure, Study
+from aiayn.results.results import Results
 
-
-def measure(_: NoSettings, results: Results) -> Measured:
-    rows = [row for row, runs in results.all_rows.items() if runs[0].study == "variants"]
-    if not rows:
-        raise NothingToMeasure("No entry of ablations with `study: variants` has a result.")
-    lines = [_judge(row, results) for row in rows]
-    metrics = {f"{line['row']}/gap": line["gap"] for line in lines}
-    return {"tables": {"variants": lines}, "metrics": metrics, "facts": {}}
-
-
-def _judge(row: str, results: Results) -> dict[str, Any]:
-    runs = results.all_rows[row]
-
-    def changes_from(other: str) -> list[str]:
-        theirs = results.rows[other][0].settings
-        return [f"{key} {value}" for key, value in runs[0].settings.items() if value != theirs[key]]
-
-    against = min(results.rows, key=lambda other: len(changes_from(other)))  # The base wins ties.
-    bleu, ppl = (results.gap({row: 1, against: -1}, one, POOLED) for one in (SACREBLEU, LOG_PPL))
-    verdicts = {
-        "verdict": verdict_on(bleu, (-MARGIN, MARGIN)),
-        "ppl_verdict": verdict_on(
-            replace(ppl, value=-ppl.value), (-LOG_PPL_MARGIN, LOG_PPL_MARGIN)
-        ),
-    }
-    learnt = mean_score(results.rows[against], "sacrebleu") >= LEAST_BLEU
-    ppl_keys = ("ppl_percent", "ppl_percent_low", "ppl_percent_high")
-    return (
-        {"row": row, "against": against, "changes": ", ".join(changes_from(against))}
-        | {"seeds": len(runs), "params": runs[0].training["params"]}
-        | dict(zip(("gap", "low", "high"), (bleu.value, *bleu.interval()), strict=True))
-        | dict(zip(ppl_keys, map(percent, (ppl.value, *ppl.interval())), strict=True))
-        | (verdicts if learnt else dict.fromkeys(verdicts, UNDECIDED))
-    )
-
-
+TITLE = "Variants: designs outside the paper's table"
 _CELLS = {
     "Change": "{changes}",
     "From": "{against}",
@@ -73,54 +34,91 @@ _CELLS = {
 }
 
 
-def section(_: NoSettings, measured: Measured, results: Results) -> Section:
-    lines, caveat = measured["tables"]["variants"], results.caveat()
+def measure(results: Results) -> Measured:
+    rows = results.rows_of_study("variants")
+    if not rows:
+        raise NothingToMeasure("No entry of ablations with `study: variants` has a result.")
+    lines = [_judge(results, row) for row in rows]
+    metrics = {f"{line['row']}/gap": line["gap"] for line in lines}
+    return Measured({"variants": lines}, metrics)
+
+
+def _judge(results: Results, row: str) -> Line:
+    seeds = results.seeds_of(row)
+    run = seeds[0].run
+    changes = {other: run.changes_from(theirs[0].run) for other, theirs in results.table3.items()}
+    nearest = min(changes, key=lambda other: len(changes[other]))  # The base wins ties.
+    bleu = results.difference({row: 1, nearest: -1}, SACREBLEU, POOLED)
+    ppl = results.difference({row: 1, nearest: -1}, LOG_PPL, POOLED)
+    low, high = bleu.interval()
+    ppl_low, ppl_high = ppl.interval()
+    has_learnt = mean_score(results.seeds_of(nearest), "sacrebleu") >= LEAST_BLEU
+    return {
+        "row": row,
+        "against": nearest,
+        "changes": settings_text(changes[nearest]),
+        "seeds": len(seeds),
+        "params": seeds[0].training["params"],
+        "gap": bleu.value,
+        "low": low,
+        "high": high,
+        "verdict": verdict_on(bleu, SACREBLEU) if has_learnt else UNDECIDED,
+        "ppl_percent": percent(ppl.value),
+        "ppl_percent_low": percent(ppl_low),
+        "ppl_percent_high": percent(ppl_high),
+        "ppl_verdict": verdict_on(ppl, LOG_PPL) if has_learnt else UNDECIDED,
+    }
+
+
+def section(measured: Measured, results: Results) -> Section:
+    conditions = results.conditions()
+    plan = results.plan
+    lines = measured.tables["variants"]
     findings = [
-        _finding(lines, "verdict", "sacreBLEU"),
-        _finding(lines, "ppl_verdict", "perplexity"),
+        f"By sacreBLEU, {_by_verdict(lines, 'verdict')}.",
+        f"By perplexity, {_by_verdict(lines, 'ppl_verdict')}.",
     ]
-    findings += [
-        f"{run['name']} has no score ({found.outcome})."
-        for run, found in results.setbacks
-        if run["study"] == "variants"
-    ]
-    shown = [
-        line
-        | {"bleu": in_points(line["gap"], line["low"], line["high"])}
-        | {"ppl": in_percent(*(line[f"ppl_percent{end}"] for end in ("", "_low", "_high")))}
-        for line in lines
-    ]
+    for name, failure in results.failures.items():
+        if plan.rows[plan.by_name[name].row].study == "variants":
+            findings.append(f"{name} has no score ({failure.outcome}).")
+    shown = []
+    drawn = []
+    for line in lines:
+        bleu = line["gap"], line["low"], line["high"]
+        ppl = line["ppl_percent"], line["ppl_percent_low"], line["ppl_percent_high"]
+        shown.append({**line, "bleu": in_points(*bleu), "ppl": in_percent(*ppl)})
+        name = f"{line['row']} minus {line['against']}"
+        drawn.append(DrawnDifference(name, *bleu, verdict=line["verdict"]))
     caption = (
-        f"Variants that are not in the paper's Table 3 ({caveat}). Δ is the variant minus the row "
-        f"that it was made from, with a {LEVEL} interval."
+        f"Variants that are not in the paper's Table 3 ({conditions}). Δ is the variant minus the "
+        f"row that it was made from, with a {LEVEL} interval."
     )
+    rows = [line[key] for line in lines for key in ("row", "against")]
+    models = kind_of_models(results.seeds_of(row)[0] for row in rows)
     method = (
-        f"Averaged checkpoints on {results.test_sets()}. Each variant has the base's learning rate "
-        "unless its change says otherwise, and might gain from another. Equal means within "
+        f"{models.capitalize()} on {results.test_sets()}. Each variant has the base's learning "
+        "rate unless its change says otherwise, and might gain from another. Equal means within "
         f"±{MARGIN:g} sacreBLEU or ±{PPL_MARGIN:.0%} of perplexity. The verdicts are not corrected "
         f"for one another, and need a row with several seeds and a score of at least {LEAST_BLEU}."
     )
-    drawn = [
-        Difference(
-            f"{line['row']} minus {line['against']}",
-            line["gap"],
-            line["low"],
-            line["high"],
-            verdict=line["verdict"],
-        )
-        for line in lines
-    ]
-    figure = partial(differences_figure, drawn, caveat, "Δ test sacreBLEU")
-    return Section(findings, [tabulate(caption, shown, _CELLS)], figure, caveat, method)
+    picture = Picture(
+        "variants", TITLE, lambda: differences_figure(drawn, conditions, "Δ test sacreBLEU")
+    )
+    return Section(
+        "variants",
+        TITLE,
+        findings=findings,
+        tables=[tabulate(caption, shown, _CELLS)],
+        pictures=[picture],
+        csv=measured.tables,
+        conditions=conditions,
+        method=method,
+    )
 
 
-def _finding(lines: list[dict[str, Any]], key: str, metric: str) -> str:
-    parts = [
-        f"{listed(rows)} {'are' if rows[1:] else 'is'} {verdict}"
-        for verdict in ("better", "worse", "equal", UNDECIDED)
-        if (rows := [line["row"] for line in lines if line[key] == verdict])
-    ]
-    return f"By {metric}, {'; '.join(parts)}."
-
-
-STUDY = Study("Variants: designs outside the paper's table", measure, section)
+def _by_verdict(lines: Rows, key: str) -> str:
+    parts = []
+    for verdict in ("better", "worse", "equal", UNDECIDED):
+        if rows := [line["row"] for line in lines if line[key] == verdict]:
+            parts.append(f"{listed(rows)} {'are' if len(rows) > 1 else 'is'} {verdict}")
+    return "; ".join(parts)

@@ -1,0 +1,218 @@
+"""The whole report, from `Results`: as a folder, as tables for a terminal, and as a summary."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError, hint
+from aiayn.base.files import write_bytes
+from aiayn.base.skipping import MISSING, STALE, Failure
+from aiayn.base.terminal import paragraph_text, table_text
+from aiayn.experiment.plan import Plan, read_plan
+from aiayn.experiment.studies import switched_off
+from aiayn.report.appendix import data_section, samples_section, training_section
+from aiayn.report.diagnostics import warnings_about
+from aiayn.report.formats import to_terminal
+from aiayn.report.page import Page
+from aiayn.report.publishing import (
+    TRANSLATIONS,
+    is_among_records,
+    own_files,
+    replacing_report,
+    require_room,
+)
+from aiayn.report.section import Section, grouped
+from aiayn.report.table2 import sets_section, systems_of, table2_section
+from aiayn.report.table3 import table3_section
+from aiayn.report.writer import write_report
+from aiayn.results.record import LOG_PPL, SACREBLEU, TEST, Record
+from aiayn.results.results import Results
+from aiayn.results.store import RecordFolder, current_results, read_report
+from aiayn.studies import attention, claims
+from aiayn.studies.catalogue import MODULES, measure, measure_all
+from aiayn.training.precision import settled_precision
+
+# The sections that every report has, by name.
+BEFORE_STUDIES: dict[str, Callable[[Results], Section]] = {
+    "table2": table2_section,
+    "table3": table3_section,
+}
+AFTER_STUDIES: dict[str, Callable[[Results], Section]] = {
+    "test-sets": sets_section,
+    "samples": samples_section,
+    "training": training_section,
+    "data": data_section,
+}
+
+
+def report_on_work() -> Path:
+    """From the pipeline's own results. No other record stays in the report's folder."""
+    results = current_results(read_plan(), with_report=False)
+    _require_current(results)
+    folder = paths.REPORTS / results.plan.label
+    with replacing_report(folder) as draft:
+        RecordFolder(draft / paths.REPORT_RECORDS).save_results(results)
+        _copy_translations(results.systems, draft)
+        write_report(page_of(results), draft)
+    return folder
+
+
+def report_from_records(results: Results) -> Path:
+    """Of results that may come from several machines. The folder's other records stay."""
+    folder = paths.REPORTS / results.plan.label
+    work = current_results(results.plan, with_report=False)
+    made_here = [record for record in results.systems if record in work.records]
+    with replacing_report(folder) as draft:
+        _copy_records_and_translations(folder, draft)
+        RecordFolder(draft / paths.REPORT_RECORDS).save_results(results)
+        _copy_translations(made_here, draft)
+        write_report(page_of(results), draft)
+    return folder
+
+
+def rebuild(folder: Path, out: Path) -> None:
+    """From the records in a report's runs/ alone."""
+    results = read_report(folder)
+    require_room(out, results.plan.label)
+    with replacing_report(out) as draft:
+        _copy_records_and_translations(folder, draft)
+        write_report(page_of(results), draft)
+
+
+def page_of(results: Results) -> Page:
+    _require_base(results)
+    sections = [section(results) for section in BEFORE_STUDIES.values()]
+    left_out = {}
+    for name, measured in measure_all(results).items():
+        study = MODULES[name]
+        if not isinstance(measured, Failure):
+            sections.append(study.section(measured, results))
+        # A report on a user's own model does not list the paper's studies.
+        elif not (results.plan.is_own and measured.reason == switched_off(name)):
+            left_out[study.TITLE] = measured.reason
+    sections += [section(results) for section in AFTER_STUDIES.values()]
+    if picture := attention.section(results):
+        sections.append(picture)
+    return Page(results, sections, left_out)
+
+
+def _require_current(results: Results) -> None:
+    """DVC can be made to pass earlier results off as a stage's, as by `dvc commit`."""
+    for name, found in {**results.failures, **results.studies}.items():
+        if not (isinstance(found, Failure) and found.outcome in (MISSING, STALE)):
+            continue
+        cure = "Remake it with `dvc repro --force`."
+        if _has_other_precision(name, results.plan):
+            cure = "Set train.precision, so that all runs are trained with one."
+        raise UserError(f"The result of {name} is {found.outcome}. {found.reason} {cure}")
+
+
+def _has_other_precision(name: str, plan: Plan) -> bool:
+    record = RecordFolder(paths.RESULTS).record(name, plan)
+    settled = settled_precision()
+    if not (settled and isinstance(record, Record)):
+        return False
+    return record.run == plan.by_name[name] and record.auto_precision not in (None, settled)
+
+
+def _require_base(results: Results) -> None:
+    name = results.plan.base.name
+    if failure := results.failures.get(name):
+        cure = " Run `aiayn repro`." if failure.outcome in (MISSING, STALE) else ""
+        raise UserError(f"Every table rests on {name}, which has no score. {failure.reason}{cure}")
+
+
+def _copy_translations(systems: Sequence[Record], draft: Path) -> None:
+    for record in systems:
+        output = (paths.translations(record.name) / f"{TEST}.txt").read_bytes()
+        write_bytes(draft / TRANSLATIONS / f"{record.row}.{record.pair}.txt", output)
+
+
+def _copy_records_and_translations(folder: Path, draft: Path) -> None:
+    for name in own_files(folder):
+        if is_among_records(name) or name.startswith(f"{TRANSLATIONS}/"):
+            write_bytes(draft / name, (folder / name).read_bytes())
+
+
+def tables_text(results: Results, names: Sequence[str] = ()) -> str:
+    """The findings and tables of these sections, or else of Tables 2 and 3, for a terminal."""
+    sections = [_section_named(name, results) for name in names or BEFORE_STUDIES]
+    return "\n\n".join(map(to_terminal, sections))
+
+
+def _section_named(name: str, results: Results) -> Section:
+    choices = [*BEFORE_STUDIES, *MODULES, *AFTER_STUDIES]
+    if name not in choices:
+        raise UserError(f"There is no table {name}. {hint(name, choices)}")
+    _require_base(results)
+    if name in MODULES:
+        measured = measure(name, results)
+        if isinstance(measured, Failure):
+            raise UserError(f"The study {name} has no table. {measured.reason}")
+        return MODULES[name].section(measured, results)
+    section = {**BEFORE_STUDIES, **AFTER_STUDIES}[name](results)
+    if not section.tables:  # Only the samples can lack one.
+        raise UserError(
+            f"There is no table {name}. The records hold none for a model of your own text, or "
+            "where the project has no sentences in the source language."
+        )
+    return section
+
+
+def summary_text(results: Results) -> str:
+    """What `aiayn repro` ends with, once the report is written."""
+    _require_base(results)
+    blocks = [_scores(results)]
+    if "claims" not in results.plan.studies_left_out:
+        blocks.append(_verdicts(results))
+    if results.failures:
+        reasons = [[name, failure.reason] for name, failure in results.failures.items()]
+        blocks.append(table_text(["Without a score", "Why"], reasons, numeric=[False, False]))
+    blocks += [paragraph_text(f"Warning: {warning}") for warning in warnings_about(results)]
+    page = paths.REPORTS / results.plan.label / paths.WEBPAGE
+    blocks.append(f"The report is {page}\nOpen it in a browser, or read README.md beside it.")
+    blocks.append(_next_steps(results.plan))
+    return "\n" + "\n\n".join(blocks)
+
+
+def _scores(results: Results) -> str:
+    conditions = " / ".join(dict.fromkeys(map(results.conditions, results.pairs)))
+    titles = ["System", "sacreBLEU", "95% interval"]
+    if results.plan.is_own:
+        titles += ["Exactly right", "Word error rate"]
+    rows = []
+    for system in systems_of(results):
+        low, high = system.interval(results)
+        name = f"{system.name}-{system.pair}"
+        if system.is_mean:
+            name += f", the mean of {len(system.seeds)} seeds"
+        row = [name, f"{system.score('sacrebleu'):.1f}", f"{low:.1f} to {high:.1f}"]
+        if results.plan.is_own:
+            row += [f"{system.score('exact_match'):.1f}%", f"{system.score('wer'):.1f}"]
+        rows.append(row)
+    return f"{paragraph_text(f'Test scores ({conditions})')}\n{table_text(titles, rows)}"
+
+
+def _verdicts(results: Results) -> str:
+    rows = []
+    for number, lines in grouped(claims.judge(results), "claim").items():
+        verdicts = {line["metric"]: line["verdict"] for line in lines}
+        rows.append([verdicts[SACREBLEU], verdicts[LOG_PPL], f"{number}. {lines[0]['statement']}"])
+    table = table_text(["By BLEU", "By PPL", "Claim"], rows, numeric=[False] * 3)
+    return f"The paper's claims, on this data and at this scale\n{table}"
+
+
+def _next_steps(plan: Plan) -> str:
+    """A command must stay on one line to be copied, so this is no table."""
+    base = plan.base.name
+    dropout = plan.base.training.model.dropout + 0.1
+    commands = {
+        "aiayn tables": "the scores" if plan.is_own else "Tables 2 and 3",
+        "aiayn ui": "curves in MLflow",
+        f"aiayn translate {paths.MODELS / base}": "type a sentence",
+        f"dvc exp run -S model.dropout={dropout:.2g} evaluate@{base}": "try a change",
+    }
+    width = max(map(len, commands))
+    lines = [f"  {command:{width}}  # {purpose}" for command, purpose in commands.items()]
+    has_venv = Path(".venv/bin/activate").exists()
+    return "\n".join(["Next, after `source .venv/bin/activate`" if has_venv else "Next", *lines])
