@@ -2,17 +2,17 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 from itertools import groupby, zip_longest
 
 from pylatexenc.latexencode import UnicodeToLatexEncoder
 
+from aiayn.base.terminal import column_widths, fitted_widths
 from aiayn.report.section import Block, Column, Table
 
 TEXT_WIDTH, COLUMN_SPACE = 360, 6  # in points
 UNITS_AN_EM = 20  # The widths of text are in these units.
-NARROWEST = "mm"  # No column is made narrower than this text.
 EMS = {"footnotesize": 9.25, "scriptsize": 8.5}  # in points, at a base size of 11
 # Beyond ASCII, what plain pdflatex has glyphs for: some signs, and Latin letters with one accent.
 _IN_PLAIN_LATEX = re.compile("[±–ßΔα-ωœŒ’]|[A-Za-z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]")
@@ -90,13 +90,14 @@ def _character(character: str) -> str:
 
 def _float(label: str, table: Table) -> str:
     titles = [column.title for column in table.columns]
+    numeric = [column.numeric for column in table.columns]
     points = TEXT_WIDTH - COLUMN_SPACE * (len(titles) - 1)
     rooms = {size: int(UNITS_AN_EM * points / em) for size, em in EMS.items()}
-    natural = sum(_column_widths([titles, *table.rows], _width))
+    natural = sum(column_widths([titles, *table.rows], _width))
     size = "footnotesize" if natural <= rooms["footnotesize"] else "scriptsize"
-    widths = _fitted_widths(table, rooms[size])
+    widths = fitted_widths(titles, table.rows, numeric, rooms[size], _width)
     space = COLUMN_SPACE if natural > 0.75 * rooms[size] else 2 * COLUMN_SPACE
-    alignments = "".join("r" if column.numeric else "l" for column in table.columns)
+    alignments = "".join("r" if is_numeric else "l" for is_numeric in numeric)
     lines = [
         r"\begin{table}[htbp]",
         _WITHOUT_BOOKTABS,
@@ -123,39 +124,6 @@ def _shared_headings(columns: Sequence[Column]) -> list[str]:
             rules.append(rf"\cmidrule(l){{{first}-{first + count - 1}}}")
         first += count
     return [" & ".join(cells) + r" \\", "".join(rules)] if rules else []
-
-
-def _fitted_widths(table: Table, room: int) -> list[int]:
-    """The widest columns are narrowed until all fit, in four rounds that each allow more."""
-    titles = [column.title for column in table.columns]
-    numeric = [column.numeric for column in table.columns]
-
-    def by_kind(for_figures: list[int], for_text: list[int]) -> list[int]:
-        return [for_figures[n] if numeric[n] else for_text[n] for n in range(len(titles))]
-
-    words = _column_widths([titles, *table.rows], _longest_word)
-    cells = list(map(max, words, _column_widths(table.rows or [titles], _width)))
-    narrowest = [NARROWEST] * len(titles)
-    words_of_cells = _column_widths([narrowest, *table.rows], _longest_word)
-    rounds = [
-        cells,  # Titles are wrapped,
-        by_kind(cells, words),  # then text,
-        words,  # then figures,
-        by_kind(words_of_cells, _column_widths([narrowest], _width)),  # and then words are broken.
-    ]
-    widths = _column_widths([titles, *table.rows], _width)
-    for least in rounds:
-        while sum(widths) > room:
-            loose = [n for n, width in enumerate(widths) if width > least[n]]
-            if not loose:
-                break
-            widest = max(loose, key=lambda n: widths[n])
-            widths[widest] = min(widths[widest] - 1, room)
-    return widths
-
-
-def _column_widths(rows: Block, width_of: Callable[[str], int]) -> list[int]:
-    return [max(map(width_of, cells)) for cells in zip(*rows, strict=True)]
 
 
 def _wrapped_rows(rows: Block, widths: Sequence[int]) -> list[str]:
@@ -186,10 +154,6 @@ def _wrap(text: str, width: int) -> list[str]:
                 lines.append("")
             lines[-1] += character
     return lines
-
-
-def _longest_word(text: str) -> int:
-    return max(map(_width, text.split()), default=0)
 
 
 def _width(text: str) -> int:
