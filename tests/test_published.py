@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 import subprocess
 import sys
 
@@ -11,8 +10,7 @@ import pytest
 
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
-from aiayn.experiment.records import read_records
-from aiayn.report.page import DISAGREEMENT
+from aiayn.results.store import read_report
 from project import ROOT, Project
 
 LABELS, PAIRS = ("demo", "multi30k"), ("en-de", "en-fr")
@@ -126,24 +124,10 @@ def test_the_records_give_the_committed_tables(reports, tmp_path, label):
 
 def test_the_real_records_belong_together_and_are_small(reports):
     runs = reports / "multi30k/runs"
-    results = read_records(runs).results
-    assert {run.name for run in results.runs} == {path.stem for path in runs.glob("*.json")}
+    results = read_report(runs.parent)
+    assert set(results.by_name) == {path.stem for path in runs.glob("*.json")}
     assert len(results.ensembles) == len(list(runs.glob("ensembles/*.json")))
     assert sum(path.stat().st_size for path in runs.rglob("*.*")) < 10_000_000
-
-
-@pytest.mark.slow
-def test_only_real_data_can_disagree_with_the_paper(reports, tmp_path):
-    runs = shutil.copytree(reports / "demo/runs", tmp_path / "real/runs")
-    for path in runs.glob("*.json"):
-        path.write_text(path.read_text().replace('"synthetic": true', '"synthetic": false'))
-    Project(tmp_path).command("report", "real")
-    real, demo = (
-        (folder / "README.md").read_text().partition("\n## ")[0]
-        for folder in (runs.parent, reports / "demo")
-    )
-    assert "contradicted" in real
-    assert (DISAGREEMENT in real, DISAGREEMENT in demo) == (True, False)
 
 
 def test_the_real_runs_are_all_in_fp32_as_the_docs_say(reports):
@@ -158,12 +142,11 @@ def test_the_real_runs_are_of_the_commit_that_the_docs_name(reports):
 @pytest.mark.parametrize("pair", PAIRS)
 @pytest.mark.parametrize("label", ["demo"])  # Multi30k's translations are not committed.
 def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus, label, pair):
-    data = json.loads((reports / label / "provenance.json").read_text())["data"][pair]
-    references = corpus(data["settings"]["dataset"], pair) / f"test.{pair[3:]}"
+    results = read_report(reports / label)
+    references = corpus(results.plan.data(pair).corpus.dataset, pair) / f"test.{pair[3:]}"
     scores = table2(reports / label)["sacrebleu"]
     for system in SYSTEMS:
-        record = json.loads((reports / label / f"runs/{system}-{pair}.json").read_text())
-        score = record["evaluation"]["evaluations"]["test"]["scores"]["sacrebleu"]
+        score = results.by_name[f"{system}-{pair}"].score("sacrebleu", "test")
         output = reports / label / f"translations/{system}.{pair}.txt"
         command = [sys.executable, "-m", "sacrebleu", references, "-i", output]
         printed = subprocess.check_output([*command, "--score-only", "--width", "4"])

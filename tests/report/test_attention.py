@@ -12,8 +12,7 @@ from aiayn.base.errors import UserError
 from aiayn.data.vocabulary import EOS
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.models.packing import Packed
-from aiayn.report.attention_image import attention_image
-from aiayn.report.attention_maps import attention_maps
+from aiayn.report.attention import attention_image, attention_maps
 from project import STORED_MODEL, Project, browser_page
 from small import CPU
 
@@ -63,11 +62,9 @@ def test_a_sentence_that_cannot_be_shown_is_refused(ensemble, sentence):
 @pytest.mark.slow
 def test_the_page_in_a_browser(ensemble, tmp_path):
     Project(tmp_path).command("attention", STORED_MODEL, MARKUP, "-o", "a.html")
-    maps, address, events = (
-        attention_maps(ensemble, MARKUP, None),
-        (tmp_path / "a.html").as_uri(),
-        [],
-    )
+    maps = attention_maps(ensemble, MARKUP, None)
+    address = (tmp_path / "a.html").as_uri()
+    events = []
     with browser_page(address) as page:
         page.on("request", lambda request: events.append(request.url))
         page.on("pageerror", events.append)

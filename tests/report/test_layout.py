@@ -11,10 +11,13 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from rich.cells import cell_len
 
-from aiayn.report.formats import Column, Table, to_markdown
+from aiayn.base.terminal import table_text
+from aiayn.report.formats import to_markdown, to_terminal
 from aiayn.report.latex import to_latex
-from aiayn.report.terminal import plain_table, plain_text
-from aiayn.report.webpage import webpage
+from aiayn.report.section import Column, Section, Table
+from aiayn.report.writer import webpage
+from aiayn.results.store import read_report
+from aiayn.studies.report import page_of
 from project import LABEL, ROOT, browser_page
 
 DEMO = ROOT / "reports/demo"
@@ -66,7 +69,6 @@ def test_every_table_is_narrow_and_is_also_latex_and_every_figure_a_pdf(report):
     for path in report.glob("[a-z]*.md"):
         headers = re.findall(r"<thead>.*?</thead>", html_of(path), re.DOTALL)
         assert all(header.count("</th>") <= 10 for header in headers)
-        assert max(map(cell_len, plain_text(path.read_text()).splitlines())) <= 100
         assert path.with_suffix(".tex").read_text().count(r"\label{") == len(headers)
         tables += len(headers)
     assert tables == html_of(report / "README.md").count("<table>")
@@ -75,20 +77,32 @@ def test_every_table_is_narrow_and_is_also_latex_and_every_figure_a_pdf(report):
 
 @given(st.lists(st.lists(WORDS, max_size=4).map(" ".join), min_size=3, max_size=3))
 def test_a_terminal_table_fits_and_loses_nothing(cells):
-    lines = plain_table(["x", "y", "z"], [cells], [False] * 3).splitlines()
+    lines = table_text(["x", "y", "z"], [cells], [False] * 3).splitlines()
     assert max(map(cell_len, lines)) <= 100
     assert sorted("".join("".join(lines[2:]).split())) == sorted("".join("".join(cells).split()))
 
 
+def test_every_table_fits_a_terminal_with_its_figures_and_names_whole():
+    for section in page_of(read_report(DEMO)).sections:
+        text = to_terminal(section)
+        assert all(cell_len(line) <= 100 for line in text.splitlines())
+        cells = [cell for table in section.tables for row in table.rows for cell in row]
+        assert set(" ".join(cells).split()) <= set(text.split())
+
+
+def section_with(text):
+    return Section("a", "A", tables=[Table(text, [Column("a", numeric=False)], [[[text]]])])
+
+
 def test_text_stays_text_in_a_terminal():
-    table = Table(AWKWARD, [Column("a", numeric=False)], [[[AWKWARD]]])
-    assert plain_text(to_markdown(table)).count(AWKWARD) == 2
+    assert to_terminal(section_with(AWKWARD)).count(AWKWARD) == 2
 
 
-def test_a_models_control_characters_reach_neither_a_page_nor_a_terminal():
-    page = to_markdown(Table("x", [Column("a", numeric=False)], [[["a\x00\x1b[2Jb"]]]))
-    assert "a\ufffd\ufffd[2Jb" in plain_text(page)
-    assert page.replace("\n", "").isprintable()
+@pytest.mark.parametrize("show", [to_markdown, to_terminal])
+def test_a_models_control_characters_reach_neither_a_page_nor_a_terminal(show):
+    text = show(section_with("a\x00\x1b[2Jb"))
+    assert "a\ufffd\ufffd" in text
+    assert text.replace("\n", "").isprintable()
 
 
 def compiled(folder, *command):

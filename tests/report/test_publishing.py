@@ -5,8 +5,8 @@ import shutil
 import pytest
 
 from aiayn.base.errors import UserError
-from aiayn.report.reporting import rebuild
 from aiayn.report.publishing import LIST, own_files, replacing_report
+from aiayn.studies.report import rebuild
 from project import LABEL, ROOT, Project
 
 
@@ -69,7 +69,7 @@ def test_a_report_that_fails_half_way_leaves_the_old_one_whole(report, monkeypat
 
     (report / "table2.csv").write_text("from an earlier run")
     before = contents(report)
-    monkeypatch.setattr("aiayn.report.write.webpage", fail)
+    monkeypatch.setattr("aiayn.report.writer.webpage", fail)
     with pytest.raises(OSError, match="No space"):
         rebuild(report, report)
     assert contents(report) == before

@@ -6,16 +6,15 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
-from aiayn.base import paths
 from aiayn.corpus.prepare import read_split
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.experiment.presets import preset_names, preset_values
+from aiayn.experiment.resolve import resolve
 from aiayn.models.build import build_shell
 from aiayn.models.settings import ModelSettings
-from aiayn.project.configure import resolve
 from aiayn.studies.cost import torch_over_counted
 from aiayn.studies.extrapolation import buckets
-from aiayn.studies.table1 import LENGTHS, _sequences, crossing, exponent, peak_bytes
+from aiayn.studies.table1 import LENGTHS, crossing, exponent, gpu_sequences, peak_bytes
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.record import counts_of
 from small import CPU, SHAPE
@@ -38,7 +37,7 @@ def test_sentences_are_joined_only_where_too_few_are_long_enough():
     assert found == {8: 0, 10: 0, 12: 43, 15: 50, 20: 50, 30: 50}
 
 
-def test_joining_sentences_adds_up_their_pieces(small_corpus, small_data):
+def test_joining_sentences_adds_up_their_tokens(small_corpus, small_data):
     encode = Vocabulary.load(small_data).encode
     for side in zip(*read_split(small_corpus, "en-de", "dev"), strict=True):
         assert len(encode([" ".join(side)])[0]) == sum(map(len, encode(side)))
@@ -46,13 +45,13 @@ def test_joining_sentences_adds_up_their_pieces(small_corpus, small_data):
 
 @pytest.mark.parametrize("preset", preset_names())
 def test_the_learned_table_covers_the_longest_input_and_output(preset):
-    files = resolve(preset_values(preset))
-    study = files[paths.config("studies", "extrapolation")]
-    sines, learned = (files[paths.config("train", f"short-{k}")] for k in ("sinusoidal", "learned"))
-    longest, extra = 3 * study["short_length"], study["search"]["extra_length"]
-    assert longest <= extra < learned["model"]["max_positions"] - longest
-    assert study["bucket_size"] >= 200
-    assert sines | {"model": sines["model"] | {"positions": "learned"}} == learned
+    plan = resolve(preset_values(preset))
+    sines = plan.by_name["short-sinusoidal"]
+    learned = plan.by_name["short-learned"]
+    longest = 3 * plan.studies.short_length
+    assert longest <= learned.decode.extra_length < learned.training.model.max_positions - longest
+    assert plan.studies.bucket_size >= 200
+    assert learned.changes_from(sines) == {"positions": "learned"}
 
 
 def test_exponents_leave_out_the_short_lengths():
@@ -90,7 +89,6 @@ def test_counted_flops_are_those_that_follow_from_the_papers_shapes():
 
 
 @pytest.mark.parametrize("card", [16 << 30, 80 << 30])
-def test_table_1s_batch_fits_a_card_when_its_heads_have_no_fused_kernel(monkeypatch, card):
+def test_table_1s_batch_fits_a_card_when_its_heads_have_no_fused_kernel(card):
     """An H100 held 64 GiB for 64 sequences at this width, and then asked for 8 more."""
-    monkeypatch.setattr("aiayn.studies.table1.gpu_memory", lambda _: card)
-    assert 0 < _sequences(16, torch.device("cuda")) * (72 << 30) / 64 < card
+    assert 0 < gpu_sequences(16, card) * (72 << 30) / 64 < card

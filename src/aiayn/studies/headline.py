@@ -201,7 +201,8 @@ def section(measured: Measured, results: Results) -> Section:
     conditions = results.conditions()
     by_pair = grouped(measured.tables["headline"], "pair")
     findings = [f"Against {_outcomes(lines)}." for lines in by_pair.values()]
-    findings += [doubt for lines in by_pair.values() for doubt in _doubts(lines)]
+    doubts = {pair: _doubts(results, lines) for pair, lines in by_pair.items()}
+    findings += [doubt for pair in by_pair for doubt in doubts[pair]]
     findings += [
         f"On {pair}, the runs differ in device, threads or arithmetic, so seconds decide nothing."
         for pair in by_pair
@@ -220,6 +221,7 @@ def section(measured: Measured, results: Results) -> Section:
         "rivals are GNMT + RL and ConvS2S, which cost more than its base."
     )
     first_pair = next(iter(by_pair.values()))
+    summary = [f"Baselines: against {_outcomes(first_pair)}.", *doubts[first_pair[0]["pair"]]]
     curves = measured.tables["headline-curves"]
     return Section(
         "headline",
@@ -230,7 +232,7 @@ def section(measured: Measured, results: Results) -> Section:
         csv=measured.tables,
         conditions=conditions,
         method=method,
-        summary=[" ".join([f"Baselines: against {_outcomes(first_pair)}.", *_doubts(first_pair)])],
+        summary=[" ".join(summary)],
         differences=[_drawn(line, results) for line in _by_bleu(first_pair)],
         disagrees=CONTRADICTED in column(_by_bleu(first_pair), "verdict"),
     )
@@ -250,19 +252,20 @@ def _outcomes(lines: Rows) -> str:
     return f"the base Transformer on {lines[0]['pair']}, {listed(outcomes)}"
 
 
-def _doubts(lines: Rows) -> list[str]:
+def _doubts(results: Results, lines: Rows) -> list[str]:
     """Why a verdict on one pair is withheld, whatever its interval."""
+    pair = lines[0]["pair"]
     doubts = [
         f"the {line['baseline']} model has {line['params_ratio']:.2f} times the base's parameters "
         f"and {line['flops_ratio']:.2f} times its FLOPs, so its quality decides nothing"
         for line in _by_bleu(lines)
         if not _is_equal_in_size(line)
     ]
-    if all(line["seeds"] == line["base_seeds"] == 1 for line in lines):
+    if not results.seed_noise(SACREBLEU, POOLED, pair, among=column(lines, "baseline")).degrees:
         doubts.append("nothing is decided without a second seed")
     if _by_bleu(lines)[0]["base"] < LEAST_BLEU:
         doubts.append(f"the base scores below {LEAST_BLEU}, too little to decide anything")
-    return [f"On {lines[0]['pair']}, {doubt}." for doubt in doubts]
+    return [f"On {pair}, {doubt}." for doubt in doubts]
 
 
 def _drawn(line: Line, results: Results) -> DrawnDifference:

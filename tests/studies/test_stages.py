@@ -6,11 +6,18 @@ import pandas as pd
 import pytest
 
 from aiayn.base.files import file_sha256
-from project import LABEL, STUDIES, add_studies
+from aiayn.experiment.studies import STUDIES
+from aiayn.results.store import read_report
+from aiayn.studies.catalogue import measure_all
+from project import LABEL, add_studies
 
 
 def trainings(project):
     return sum(log.read_text().count(" steps in ") for log in project.root.glob("work/logs/*.log"))
+
+
+def weights_of(project, run):
+    return file_sha256(project.root / f"work/models/{run}/model.safetensors")
 
 
 def test_a_study_that_is_off_trains_nothing_and_the_report_says_so(finished):
@@ -25,23 +32,22 @@ def test_all_studies(project):
     project.edit(add_studies)
     project.edit(lambda params: params["baselines"].update(lstm={"architecture": "recurrent"}))
     shutil.rmtree(project.root / "work/logs")
-    assert "undecided     6. Learned and" in project.aiayn("repro", "--jobs", "2")
+    assert "undecided  6. Learned and" in project.aiayn("repro", "--jobs", "2")
     assert project.repro() == set()
 
     for twin, first in (("greedy", "base-en-de"), ("both", "heads_1")):
-        weights = file_sha256(project.root / f"work/models/{twin}/model.safetensors")
-        assert weights == project.read(f"work/results/training/{first}.json")["weights_sha256"]
+        assert weights_of(project, twin) == weights_of(project, first)
         assert len(project.mlflow_runs(first)) == 1
     assert trainings(project) == 8  # again, window_2, unscaled, lstm, and the four on other data
 
     page = (report / "README.md").read_text()
-    for study in STUDIES:
+    for study, measured in measure_all(read_report(report)).items():
         assert (report / f"{study}.md").read_text() in page
         for suffix in ("md", "csv", "svg", "tex"):
             mark = "random input" if study == "table1" else "synthetic data, scaled down"
             assert mark in (report / f"{study}.{suffix}").read_text()
         [logged] = project.mlflow_runs(f"study {study}")
-        assert logged.data.metrics == project.read(f"work/results/studies/{study}.json")["metrics"]
+        assert logged.data.metrics == measured.metrics
     rows = pd.read_csv(report / "table3.csv", index_col="row")
     assert rows["seeds"].to_dict() == {"base": 2, "heads_1": 1, "big": 1}
     cells = pd.read_csv(report / "grids.csv", index_col="row")
@@ -62,13 +68,22 @@ def test_all_studies(project):
 
 
 @pytest.mark.slow
-def test_a_twin_that_goes_first_trains_for_both(project):
+def test_a_study_without_a_model_or_without_enough_text_is_left_out(project):
     def change(params):
-        params["ablations"].update(a={"N": 2}, b={"N": "x2"})
+        params["studies"].update(extrapolation=True, table4=True, short_length=1)
+        params["parser"].update(lr_scale=1e30, steps=200)
 
     project.edit(change)
-    assert "a: 12 steps in" in project.dvc("repro", "train-ablation@b")
-    assert "a: taking the finished training" in project.dvc("repro", "train-ablation@a")
-    assert (
-        len({file_sha256(project.root / f"work/models/{r}/model.safetensors") for r in "ab"}) == 1
-    )
+    project.aiayn("repro", "--jobs", "2")
+    page = (project.root / "reports" / LABEL / "README.md").read_text()
+    assert "No dev pair has at most 1 tokens. Raise studies.short_length." in page
+    assert "**Table 4.** This study was left out. parser has no model." in page
+    assert project.stale() == set()
+
+
+@pytest.mark.slow
+def test_of_two_runs_with_identical_settings_the_one_that_goes_first_trains_for_both(project):
+    project.edit(lambda params: params["ablations"].update(a={"N": 2}, b={"N": "x2"}))
+    assert "a: 12 steps in" in project.dvc("repro", "average-ablation@b")
+    assert "a: taking the finished training" in project.dvc("repro", "average-ablation@a")
+    assert weights_of(project, "a") == weights_of(project, "b")

@@ -1,0 +1,161 @@
+"""The whole report: from the pipeline's records, from its own, and in a terminal."""
+
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+
+from aiayn.base import paths
+from aiayn.base.errors import UserError
+from aiayn.base.files import read_json, write_json
+from aiayn.base.skipping import DIVERGED, MISSING, Failure
+from aiayn.corpus.lines import read_lines
+from aiayn.experiment.plan import read_plan
+from aiayn.experiment.studies import STUDIES
+from aiayn.results.record import Measured, StudyRecord
+from aiayn.results.store import RecordFolder, current_results
+from aiayn.studies.catalogue import MODULES, measure
+from aiayn.studies.report import report_from_records, report_on_work, summary_text, tables_text
+from made_up import made_up_results
+from project import LABEL, ROOT, Project
+
+REPORT = paths.REPORTS / LABEL
+
+
+@pytest.fixture
+def inside(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+
+
+def content(path):
+    """An SVG's clip path is named by a hash of its corners, whose last bits vary by run."""
+    return re.sub(rb"(?<=[#\"])p[0-9a-f]{10}\b", b"", path.read_bytes())
+
+
+def test_the_records_alone_give_the_same_report_and_hold_no_text(finished, tmp_path):
+    report = finished.root / REPORT
+    runs = shutil.copytree(report / "runs", tmp_path / "alone/runs")
+    Project(tmp_path).command("report", "alone", "-o", "out")
+    kinds = (".csv", ".tex", ".svg", ".pdf", ".bib", ".md")
+    names = [path.name for path in report.glob("[a-z]*") if path.suffix in kinds]
+    assert len(names) >= 12
+    assert [n for n in names if content(tmp_path / "out" / n) != content(report / n)] == []
+    assert "translations/" not in (tmp_path / "out/README.md").read_text()
+
+    assert {path.suffix for path in runs.rglob("*.*")} == {".json", ".npz"}
+    text = "".join(path.read_text() for path in runs.rglob("*.json"))
+    for path in (finished.root / "work/corpus/en-de").glob("[dt]e*"):
+        assert not [line for line in read_lines(path) if line in text]
+
+
+def change_plan(change):
+    plan = read_json(paths.PLAN)
+    change(plan)
+    write_json(paths.PLAN, plan)
+
+
+@pytest.mark.usefixtures("inside")
+def test_results_of_other_settings_never_reach_a_table():
+    change_plan(lambda plan: plan["runs"][-1]["training"]["model"].update(dropout=0.2))
+    with pytest.raises(UserError, match=r"heads_1 is stale.*other settings.*repro --force"):
+        report_on_work()
+
+
+@pytest.mark.usefixtures("inside")
+def test_the_reports_own_record_does_not_stand_in_for_a_missing_one():
+    paths.result("studies", "attention").unlink()
+    with pytest.raises(UserError, match=r"attention is missing.*repro --force"):
+        report_on_work()
+
+
+@pytest.mark.usefixtures("inside")
+def test_a_run_of_another_precision_is_refused_with_its_own_cure(monkeypatch):
+    change_plan(lambda plan: plan["runs"][-1]["training"]["train"].update(precision="auto"))
+    plan = read_plan()
+    work = RecordFolder(paths.RESULTS)
+    work.save(replace(work.record("heads_1", plan), run=plan.by_name["heads_1"]))
+    for module in ("results.store", "studies.report"):
+        monkeypatch.setattr(f"aiayn.{module}.settled_precision", lambda: "bf16")
+    with pytest.raises(UserError, match=r"heads_1 is stale.*fp32.*Set train\.precision"):
+        report_on_work()
+
+
+@pytest.mark.usefixtures("inside")
+def test_a_report_from_several_machines_keeps_the_folders_other_records():
+    paths.record("big-en-de").unlink()  # Only the report has it.
+    shutil.rmtree(paths.translations("big-en-de"))
+    shutil.rmtree(REPORT / "translations")
+    other = shutil.copy(REPORT / "runs/heads_1.json", REPORT / "runs/other.json")
+    report_from_records(current_results(read_plan()))
+    assert other.exists()
+    assert "Transformer (big) " in (REPORT / "table2.md").read_text().partition("ByteNet")[0]
+    assert [path.name for path in REPORT.glob("translations/*")] == ["base.en-de.txt"]
+
+
+def test_the_tables_print_in_any_locale_and_into_a_closed_pipe(finished):
+    printed = finished.aiayn("tables", PYTHONIOENCODING="ascii")
+    assert "ε_ls" in printed
+    assert max(map(len, printed.splitlines())) <= 100
+    assert finished.run("sh", "-c", "aiayn tables | true") == ""
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("claim", "Did you mean claims"),
+        ("cost", r"switched off, by studies\.cost"),
+        ("table1", "It has no record"),
+        ("samples", "The records hold none"),
+    ],
+)
+def test_a_table_that_there_is_not_is_refused_with_the_reason(name, message):
+    results = made_up_results(lambda run: 30, change=lambda p: p["studies"].update(cost=False))
+    with pytest.raises(UserError, match=message):
+        tables_text(results, ["table2", name])
+
+
+def test_without_the_base_there_is_no_table():
+    results = made_up_results(lambda run: 30)
+    failures = {"base-en-de": Failure(MISSING, "It has no record.")}
+    with pytest.raises(UserError, match="rests on base-en-de"):
+        tables_text(replace(results, records=results.records[1:], failures=failures))
+
+
+def test_the_summary_has_the_scores_the_verdicts_and_what_has_no_score():
+    results = made_up_results(lambda run: {"big": 34, "dropout_none": 20}.get(run.row, 30))
+    records = [record for record in results.records if record.name != "heads_4"]
+    failures = {"heads_4": Failure(DIVERGED, "Its loss was not finite.")}
+    text = summary_text(replace(results, records=records, failures=failures))
+    lines = [" ".join(line.split()) for line in text.splitlines()]
+    assert "base-en-de, the mean of 3 seeds 30.0 30.0 to 30.0" in lines
+    assert "big-en-de 34.0 34.0 to 34.0" in lines
+    assert "supported negligible 4. Dropout helps" in lines
+    assert "heads_4 Its loss was not finite." in lines
+    assert "The report is reports/demo/index.html" in lines
+
+
+def test_the_terminal_needs_no_slow_library():
+    script = """
+import sys, pathlib
+from aiayn.studies.report import read_report, summary_text, tables_text
+results = read_report(pathlib.Path("reports/demo"))
+tables_text(results, ["table2", "table3", "table1", "extrapolation", "table4"])
+summary_text(results)
+print(*{"torch", "matplotlib", "pandas"} & set(sys.modules))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=ROOT).strip() == b""
+
+
+def test_every_switch_has_its_study():
+    assert list(MODULES) == STUDIES
+
+
+def test_a_recorded_table_cannot_be_written_outside_the_report():
+    results = made_up_results(lambda run: 30)
+    inputs = results.plan.study_inputs("table1")
+    record = StudyRecord("table1", inputs, "", Measured({"../table1": []}), {})
+    with pytest.raises(UserError, match="whose name is no file's"):
+        measure("table1", replace(results, studies={"table1": record}))
