@@ -1,5 +1,5 @@
 # make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print its results
-# make test | test-all | experiments | ui [PORT=5000] | bench-gpu | install
+# make test | test-all | settings | experiments | ui [PORT=5000] | bench-gpu | install
 # make bench [MODEL=folder]         beside the peers; with a trained model, on real lengths too
 # make check-gpu                    on a GPU host: needs no install and no network
 # make bench-scale SAMPLE='text.en text.fr'
@@ -14,7 +14,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: all install lint test test-all experiments ui bench bench-gpu bench-scale check-gpu
+.PHONY: all install lint test test-all settings experiments ui bench bench-gpu bench-scale check-gpu
 
 all: $(INSTALLED)
 ifdef PRESET
@@ -42,6 +42,9 @@ test: lint
 
 test-all: lint
 	$(BIN)/pytest -n 2 --dist worksteal
+
+settings: $(INSTALLED)
+	$(BIN)/python docs/write_settings.py
 
 experiments: $(INSTALLED)
 	@$(BIN)/aiayn experiments

@@ -7,70 +7,70 @@ example: null                   # the sentence of the report's attention figure;
 
 data:
   dataset: demo-small           # demo-small, demo, multi30k, wmt14, or files for your own text
-  train_limit: null             # use only the first so many training pairs
+  train_limit: null             # use only the first so many training pairs; null: all
   eval_limit: null              # the same for the dev and test sets
   accept_sha256: []             # hashes to accept for downloads that differ from our records
-  train_files: []               # your own text (docs/corpora.md): tables, or aligned files two by two
-  dev_files: []                 # none: held out of the training text
-  test_files: []
-  test_sets: null               # further ones by name, as {news: [news.en, news.de]}
+  train_files: []               # your own text: tables, or aligned files two by two
+  dev_files: []                 # your dev set; []: held out of the training text
+  test_files: []                # the same for the test set
+  test_sets: null               # further test sets by name, as {news: [news.en, news.de]}
   held_out: 1000                # pairs in a held-out set, and at most a tenth of the text
-  split_seed: 1
-  encoding: null                # these four are detected; an error says when one is needed
-  columns: []
-  delimiter: null
-  quotes: null
+  split_seed: 1                 # decides which pairs are held out
+  encoding: null                # of your own files; null: detected
+  columns: []                   # a table's source and target; []: detected
+  delimiter: null               # one sign, or tab; null: detected
+  quotes: null                  # null: detected; or say whether quotes enclose cells (csv, text)
   check_alignment: true         # refuse files whose sides are shifted or swapped
 
 bpe:
   vocab_size: 600               # subword tokens, shared by both languages of a pair
-  sample_pairs: 1000000         # learn them from at most so many pairs
+  sample_pairs: 1000000         # learn them from a seeded sample of at most so many pairs
   max_length: 100               # drop training pairs with more tokens on a side
 
 model:                          # the base model
-  architecture: transformer     # or your own, as my_model.py:MyModel (docs/ideas.md)
-  N: 3                          # layers in each stack
-  d_model: 64
-  d_ff: 128                     # null: 4 * d_model
-  d_hidden: null                # of the recurrent baseline; null: d_model
+  architecture: transformer     # transformer, recurrent, convolutional, or "my_model.py:MyModel"
+  N: 3                          # layers in the encoder, and in the decoder
+  d_model: 64                   # width of the embeddings and of each layer's output
+  d_ff: 128                     # inner width of the feed-forward layers; null: 4 * d_model
+  d_hidden: null                # width of the recurrent baseline's LSTMs; null: d_model
   h: 8                          # attention heads
-  d_k: null                     # null: d_model / h
-  d_v: null                     # null: d_model / h
-  dropout: 0.1
-  attention_dropout: 0.0
-  norm: post                    # or pre
-  activation: relu              # or gelu, swiglu
-  attention: scaled_dot         # or dot, additive, linear
-  positions: sinusoidal         # or learned, rotary, none
+  d_k: null                     # size of one head's keys; null: d_model / h
+  d_v: null                     # size of one head's values; null: d_model / h
+  dropout: 0.1                  # on each sub-layer's output, and on embedding plus position
+  attention_dropout: 0.0        # on the attention weights
+  norm: post                    # where layer normalisation stands (post, pre)
+  activation: relu              # of the feed-forward layers (relu, gelu, swiglu)
+  attention: scaled_dot         # how a query meets a key (scaled_dot, dot, additive, linear)
+  positions: sinusoidal         # positional encoding (sinusoidal, learned, rotary, none)
   max_positions: 128            # rows of the learned table; longer inputs are split
   window: null                  # self-attention reaches so far to either side; null: no limit
 
 train:
-  seed: 1
-  steps: 200
-  batch_tokens: 200             # on each side, in one update
-  micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits
-  warmup_steps: 100
+  seed: 1                       # decides the first weights, the batches and dropout
+  steps: 200                    # updates
+  batch_tokens: 200             # at most so many on each side, in one update
+  micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits a GPU
+  warmup_steps: 100             # the learning rate rises for so many
   lr_scale: 0.28                # multiplies the paper's learning rate
   cooldown_steps: 0             # the last so many take the rate linearly to zero
-  clip_norm: null               # of the gradient; null: no clipping
-  adam_beta1: 0.9
-  adam_beta2: 0.98
-  adam_epsilon: 1e-09
-  label_smoothing: 0.1
-  precision: fp32               # fp32, bf16, fp16 on a GPU, or auto: the device's fastest
+  clip_norm: null               # a larger gradient is scaled down to it; null: no clipping
+  adam_beta1: 0.9               # decay of the gradient's running mean
+  adam_beta2: 0.98              # decay of the running mean of its square
+  adam_epsilon: 1e-09           # added to the root of the latter
+  label_smoothing: 0.1          # the share of a target that is spread over the vocabulary
+  precision: fp32               # of training's matmuls (fp32, bf16, fp16, auto)
   validate_every: 40            # steps between dev perplexities; null: steps / 10
-  checkpoint_every: null        # null: steps / 25
-  keep_checkpoints: 5
-  patience: null                # stop after so many validations with no gain, and keep the best
+  checkpoint_every: null        # steps between checkpoints; null: steps / 25
+  keep_checkpoints: 5           # the last so many are kept for averaging
+  patience: null                # stop after so many validations with no gain; null: never
   init_from: null               # a model folder to fine-tune
 
 average:
-  last_checkpoints: 5           # at most train.keep_checkpoints
+  last_checkpoints: 5           # how many are averaged, at most train.keep_checkpoints
 
 decode:
-  beam_size: 4
-  alpha: 0.6                    # length penalty
+  beam_size: 4                  # 1 is greedy search
+  alpha: 0.6                    # the length penalty's exponent
   extra_length: 50              # an output has at most its input's tokens plus these
 
 studies:                        # beyond Tables 2 and 3 (docs/studies.md); false switches one off
@@ -83,15 +83,16 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   table1: true                  # time and memory of four kinds of layer
   cost: true                    # counted and estimated FLOPs
   table4: true                  # parsing
-  margin: 0.5                   # claims: sacreBLEU scores this close count as equal
-  short_length: 8               # extrapolation: train on pairs of at most so many tokens
-  bucket_size: 200              # extrapolation: sentences for each range of lengths
-  layer_width: 256              # table1: d_model
-  assumed_gflops: 60            # cost: the rate of one GPU, or of one CPU thread
-  treebank: demo                # table4: demo, sample (of the Penn Treebank), or wsj
-  treebank_folder: null         # table4: your licensed copy, for wsj
+  margin: 0.5                   # for claims: sacreBLEU scores this close count as equal
+  short_length: 8               # for extrapolation: train on pairs of at most so many tokens
+  bucket_size: 200              # for extrapolation: sentences for each range of lengths
+  layer_width: 256              # for table1: d_model
+  assumed_gflops: 60            # for cost: the rate of one GPU, or of one CPU thread
+  treebank: demo                # for table4: which trees (demo, sample, wsj)
+  treebank_folder: null         # for table4: your licensed copy of wsj
 
-# Below, a key is any of those above without its section, and "x1/3" means a third of the base's.
+# Below, each entry is the base with changes. It takes any key of model, train, average and decode,
+# without the section's name, and "x1/3" means a third of the base's value.
 
 big:                            # how the big model differs from the base; null: none
   d_model: x2
@@ -107,7 +108,7 @@ baselines:
   recurrent: {architecture: recurrent, d_hidden: 72, clip_norm: 1.0, lr_scale: x2}
   convolutional: {architecture: convolutional, N: 4, clip_norm: 1.0, lr_scale: x2}
 
-# Exceptions for one pair or one system's run, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
+# Exceptions for a pair, or for any row on a pair, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 overrides: {}
 
 # How the models of the study of extrapolation, and the parser of Table 4, differ from the base
@@ -119,17 +120,19 @@ grids:
   width_dropout: {cross: [d_model, dropout], rows: [[base, dropout_none], [width_half, width_half_dropout_none]]}
   heads_d_k: {cross: [h, d_k], rows: [[base, key_half], [heads_16_key_same, heads_16]]}
 
-# Further seeds of Table 2's systems, on any pair. `aiayn seeds 3` adds them.
+# Further runs of any row, on any pair. `aiayn seeds 2 heads_1` and `aiayn seeds 1 heads_1-en-fr` add:
+#   heads_1_seed2: {row: heads_1, pair: first, seed: 2}
+#   heads_1-en-fr: {row: heads_1, pair: en-fr, seed: 1}
+# An entry with `study` is trained only while that study is on.
 seeds:
   base_seed102: {row: base, pair: first, seed: 102, study: claims}
   base_seed103: {row: base, pair: first, seed: 103, study: claims}
   layers_third_seed102: {row: layers_third, pair: first, seed: 102, study: claims}
   layers_third_seed103: {row: layers_third, pair: first, seed: 103, study: claims}
 
-# Table 3, besides base and big. Each entry is one run. Add a row, or one more seed for a row:
+# Table 3, besides base and big. Each row is trained on the first pair. Add one like this:
 #   heads_2: {group: A, h: 2}
-#   heads_1_seed2: {repeats: heads_1, seed: 2}
-# An entry with `study` is trained only while that study is on, and is no new row of Table 3.
+# A row with `study` is that study's, and not in Table 3. It is trained only while that study is on.
 ablations:
   heads_1: {group: A, h: x1/8, d_k: x8, d_v: x8}
   heads_4: {group: A, h: x1/2, d_k: x2, d_v: x2}

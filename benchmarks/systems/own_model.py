@@ -12,7 +12,9 @@ from aiayn.models.transformer import Transformer
 
 tune_process()
 head = TASK["d_model"] // TASK["h"]
-shape = ModelSettings(TASK["N"], TASK["d_model"], TASK["d_ff"], TASK["h"], head, head)
+shape = ModelSettings(
+    N=TASK["N"], d_model=TASK["d_model"], d_ff=TASK["d_ff"], h=TASK["h"], d_k=head, d_v=head
+)
 model = Transformer(shape, TASK["vocab_size"])
 if "model" in TASK:
     model.load_state_dict(load_model(Path(TASK["model"]))[0].state_dict())

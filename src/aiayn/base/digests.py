@@ -159,6 +159,9 @@ def _meaning(node: object) -> object:
     fields = dict(ast.iter_fields(node))
     if isinstance(node, ast.JoinedStr):  # Some versions put empty strings between its parts.
         fields["values"] = [part for part in node.values if getattr(part, "value", None) != ""]
+    match node:
+        case ast.AnnAssign(value=ast.Call(func=ast.Name("setting"), args=[default, *_])):
+            fields["value"] = default  # The rest is its comment; see base/settings.py.
     # Later versions add fields, which code that runs under all of them leaves empty.
     meanings = {name: _meaning(value) for name, value in fields.items()}
     return [type(node).__name__, {k: v for k, v in meanings.items() if v not in (None, [])}]

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aiayn.base.errors import SettingError, require_at_least
+from aiayn.base.settings import setting
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.encodings import Charset
 
@@ -16,21 +17,53 @@ _PAIR = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-([A-Za-z][A-Za-z0-9_]{0,19})")
 
 @dataclass(frozen=True)
 class CorpusSettings:
-    dataset: str = "demo"
-    train_limit: int | None = None
-    eval_limit: int | None = None
-    accept_sha256: tuple[str, ...] = ()
-    train_files: tuple[str, ...] = ()
-    dev_files: tuple[str, ...] = ()
-    test_files: tuple[str, ...] = ()
-    held_out: int = 1_000
-    split_seed: int = 1
-    encoding: str | None = None
-    columns: tuple[str | int, ...] = ()
-    delimiter: str | None = None
-    quotes: Literal["csv", "text"] | None = None
-    test_sets: dict[str, tuple[str, ...]] | None = None  # further ones, by name
-    check_alignment: bool = True  # refuses files whose sides are shifted or swapped
+    dataset: str = setting(
+        "demo",
+        "demo-small, demo, multi30k, wmt14, or files for your own text",
+        "See [Corpora](corpora.md), and [the demo corpus](choices.md#the-demo-corpus)",
+    )
+    train_limit: int | None = setting(None, "use only the first so many training pairs; null: all")
+    eval_limit: int | None = setting(
+        None, "the same for the dev and test sets", "The report says that they were cut"
+    )
+    accept_sha256: tuple[str, ...] = setting(
+        (),
+        "hashes to accept for downloads that differ from our records",
+        "See [Downloads](corpora.md#downloads)",
+    )
+    train_files: tuple[str, ...] = setting(
+        (),
+        "your own text: tables, or aligned files two by two",
+        "See [Your own text](corpora.md#your-own-text)",
+    )
+    dev_files: tuple[str, ...] = setting((), "your dev set; []: held out of the training text")
+    test_files: tuple[str, ...] = setting((), "the same for the test set")
+    test_sets: dict[str, tuple[str, ...]] | None = setting(
+        None,
+        "further test sets by name, as {news: [news.en, news.de]}",
+        "See [Test sets](corpora.md#test-sets)",
+    )
+    held_out: int = setting(
+        1_000,
+        "pairs in a held-out set, and at most a tenth of the text",
+        "It is [drawn once](corpora.md#held-out-sets)",
+    )
+    split_seed: int = setting(1, "decides which pairs are held out")
+    encoding: str | None = setting(
+        None,
+        "of your own files; null: detected",
+        "See [how files are read](corpora.md#encodings-delimiters-and-headers)",
+    )
+    columns: tuple[str | int, ...] = setting((), "a table's source and target; []: detected")
+    delimiter: str | None = setting(None, "one sign, or tab; null: detected")
+    quotes: Literal["csv", "text"] | None = setting(
+        None, "null: detected; or say whether quotes enclose cells"
+    )
+    check_alignment: bool = setting(
+        True,
+        "refuse files whose sides are shifted or swapped",
+        "See [how that is found](corpora.md#shifted-and-swapped-sides)",
+    )
 
     def __post_init__(self) -> None:
         find_dataset(self.dataset)

@@ -4,15 +4,20 @@ from dataclasses import dataclass
 from numbers import Integral
 
 from aiayn.base.errors import SettingError, require_at_least, require_at_most
+from aiayn.base.settings import setting
 
 
 @dataclass(frozen=True)
 class SearchSettings:
     """The defaults are the paper's."""
 
-    beam_size: int = 4
-    alpha: float = 0.6
-    extra_length: int = 50
+    beam_size: int = setting(4, "1 is greedy search", "At most 1,000")
+    alpha: float = setting(0.6, "the length penalty's exponent", "From 0 to 10")
+    extra_length: int = setting(
+        50,
+        "an output has at most its input's tokens plus these",
+        "Or [more outside the tables](translating.md#which-hypothesis-wins). At most 1,000",
+    )
 
     def __post_init__(self) -> None:
         for key in ("beam_size", "extra_length"):

@@ -19,18 +19,25 @@ from ruamel.yaml.tokens import CommentToken
 
 from aiayn.base.files import write_text
 from aiayn.experiment.params import read_params
-from aiayn.experiment.values import SECTIONS
+from aiayn.experiment.values import SECTIONS, comment_of
 
+COMMENT_COLUMN = 32
 _AFTER = 2  # Of ruamel's four comment slots for an entry, the one that follows its value.
 _NESTED_KEY = re.compile(r"^\w+:.*\n(?: *#.*\n|\n)*( +)\w", re.MULTILINE)
 _LIST_ITEM = re.compile(r"^( *)\w+:.*\n\1( *)- ", re.MULTILINE)
 
 
-def write_params(path: Path, values: dict[str, Any]) -> None:
-    """Make the file hold these values and no others."""
+def write_params(path: Path, values: dict[str, Any], commented: bool = False) -> None:
+    """Make the file hold these values and no others.
+
+    If `commented`, each key of a section that has no comment beside it gets its own.
+    """
     document = read_document(path)
     orphans = _update(document, values)
     _add_lines_below(document, next(iter(document)), orphans)
+    if commented:
+        for section in SECTIONS:
+            _add_comments(document[section])
     write_text(path, text_of(document, like=path))
 
 
@@ -172,6 +179,19 @@ def _styled(key: str, value: Any) -> Any:
         return value
     styled.fa.set_flow_style()
     return styled
+
+
+def _add_comments(section: CommentedMap) -> None:
+    if section.fa.flow_style():
+        return
+    for key, value in section.items():
+        if isinstance(value, CommentedMap | CommentedSeq) and not value.fa.flow_style():
+            continue  # It takes several lines.
+        slots = _comment_slots(section, key)
+        lines = _take_further_lines(slots)
+        if not slots[_AFTER]:
+            slots[_AFTER] = CommentToken(f"# {comment_of(key)}\n", CommentMark(COMMENT_COLUMN))
+        _add_further_lines(slots, lines)
 
 
 def _take_lines_below(mapping: CommentedMap, key: str) -> str:

@@ -49,7 +49,7 @@ def apply_preset(name: str, path: Path) -> Path | None:
             if not is_shipped and key not in values[section]:
                 values[section][key] = old[section].pop(key)
     backup = None if old in presets else back_up(path)
-    write_params(path, values)
+    write_params(path, values, commented=True)
     return backup
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from typing import Literal
 
 from aiayn.base.errors import SettingError, require_at_least, require_at_most
+from aiayn.base.settings import setting
 
 ATTENTION = "attention"  # The report's picture is made and recorded as a study is.
 # The studies that open a model or use a clock have a stage, which depends on these settings.
@@ -27,22 +28,28 @@ LAYER_HEADS = 8  # of the attention that `table1` times
 class StudySettings:
     """The switches come first, in the order of the report's sections."""
 
-    headline: bool = True
-    claims: bool = True
-    variants: bool = True
-    grids: bool = True
-    extrapolation: bool = True
-    restricted: bool = True
-    table1: bool = True
-    cost: bool = True
-    table4: bool = True
-    margin: float = 0.5
-    short_length: int = 30
-    bucket_size: int = 200
-    layer_width: int = 512
-    assumed_gflops: float = 9_500.0
-    treebank: Literal["demo", "sample", "wsj"] = "wsj"
-    treebank_folder: str | None = None
+    headline: bool = setting(True, "the Transformer against the baselines")
+    claims: bool = setting(True, "verdicts on the paper's six claims")
+    variants: bool = setting(True, "verdicts on the rows with `study: variants`")
+    grids: bool = setting(True, "two settings crossed")
+    extrapolation: bool = setting(True, "to longer sentences than were trained on")
+    restricted: bool = setting(True, "attention within a window")
+    table1: bool = setting(True, "time and memory of four kinds of layer")
+    cost: bool = setting(True, "counted and estimated FLOPs")
+    table4: bool = setting(True, "parsing")
+    margin: float = setting(0.5, "for claims: sacreBLEU scores this close count as equal")
+    short_length: int = setting(
+        30, "for extrapolation: train on pairs of at most so many tokens", "At most 300"
+    )
+    bucket_size: int = setting(
+        200, "for extrapolation: sentences for each range of lengths", "At most 10,000"
+    )
+    layer_width: int = setting(512, "for table1: d_model", "A multiple of 8, up to 4,096")
+    assumed_gflops: float = setting(9_500.0, "for cost: the rate of one GPU, or of one CPU thread")
+    treebank: Literal["demo", "sample", "wsj"] = setting(
+        "wsj", "for table4: which trees", "See [Table 4](studies.md#table-4)"
+    )
+    treebank_folder: str | None = setting(None, "for table4: your licensed copy of wsj")
 
     def __post_init__(self) -> None:
         for key in ("margin", "assumed_gflops"):

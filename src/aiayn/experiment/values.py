@@ -8,7 +8,7 @@ import re
 from collections.abc import Collection
 from dataclasses import dataclass, fields
 from fractions import Fraction
-from typing import Any, Self, TypeVar
+from typing import Any, Literal, Self, TypeVar, get_args, get_origin
 
 from pydantic import ValidationError
 
@@ -51,6 +51,15 @@ def defaults_of(section: str) -> dict[str, Any]:
         default = None if field.name in _FOLLOWERS else field.default
         defaults[field.name] = list(default) if isinstance(default, tuple) else default
     return defaults
+
+
+def comment_of(key: str) -> str:
+    """As params.yaml has it beside the key."""
+    field = _FIELDS[key]
+    for kind in (field.type, *get_args(field.type)):  # The latter for `Literal[...] | None`.
+        if get_origin(kind) is Literal:
+            return f"{field.metadata['comment']} ({', '.join(get_args(kind))})"
+    return field.metadata["comment"]
 
 
 def mapping(value: object, where: str, allowed: Collection[str] | None = None) -> dict[str, Any]:

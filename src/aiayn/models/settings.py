@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from aiayn.base.errors import SettingError, require_at_least, require_at_most, require_fraction
+from aiayn.base.settings import setting
 
 BASELINES = ("recurrent", "convolutional")  # Each is a module here, with a class of its name.
 ARCHITECTURES = ("transformer", *BASELINES)
@@ -16,22 +17,44 @@ _OWN_ARCHITECTURE = re.compile(r"(.+\.py):([^\W\d]\w*)")
 class ModelSettings:
     """The defaults are the paper's base model. variants.py has the parts for other choices."""
 
-    N: int = 6
-    d_model: int = 512
-    d_ff: int = 2048
-    h: int = 8
-    d_k: int = 64
-    d_v: int = 64
-    dropout: float = 0.1
-    attention_dropout: float = 0.0
-    positions: Literal["sinusoidal", "learned", "rotary", "none"] = "sinusoidal"
-    max_positions: int = 1024
-    window: int | None = None  # how far self-attention reaches to either side (section 4)
-    architecture: str = "transformer"  # or a user's own, as file.py:Class
-    norm: Literal["post", "pre"] = "post"
-    activation: Literal["relu", "gelu", "swiglu"] = "relu"
-    attention: Literal["scaled_dot", "dot", "additive", "linear"] = "scaled_dot"
-    d_hidden: int | None = None  # of the recurrent baseline's LSTMs; None: d_model
+    architecture: str = setting(
+        "transformer",
+        'transformer, recurrent, convolutional, or "my_model.py:MyModel"',
+        "See [the baselines](#baselines), and [your own model](ideas.md)",
+    )
+    N: int = setting(6, "layers in the encoder, and in the decoder", "At most 1,000")
+    d_model: int = setting(
+        512, "width of the embeddings and of each layer's output", "Must be even"
+    )
+    d_ff: int = setting(2048, "inner width of the feed-forward layers; null: 4 * d_model")
+    d_hidden: int | None = setting(None, "width of the recurrent baseline's LSTMs; null: d_model")
+    h: int = setting(8, "attention heads")
+    d_k: int = setting(64, "size of one head's keys; null: d_model / h")
+    d_v: int = setting(64, "size of one head's values; null: d_model / h")
+    dropout: float = setting(0.1, "on each sub-layer's output, and on embedding plus position")
+    attention_dropout: float = setting(0.0, "on the attention weights")
+    norm: Literal["post", "pre"] = setting(
+        "post",
+        "where layer normalisation stands",
+        "[Variants](ideas.md#variants) explains this key and the next three",
+    )
+    activation: Literal["relu", "gelu", "swiglu"] = setting("relu", "of the feed-forward layers")
+    attention: Literal["scaled_dot", "dot", "additive", "linear"] = setting(
+        "scaled_dot", "how a query meets a key"
+    )
+    positions: Literal["sinusoidal", "learned", "rotary", "none"] = setting(
+        "sinusoidal", "positional encoding"
+    )
+    max_positions: int = setting(
+        1024,
+        "rows of the learned table; longer inputs are split",
+        "They are split with any kind of positions. Must exceed `max_length`",
+    )
+    window: int | None = setting(
+        None,
+        "self-attention reaches so far to either side; null: no limit",
+        "See [Restricted attention](studies.md#restricted-attention)",
+    )
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "N", "d_model", "d_ff", "h", "d_k", "d_v", "window")
@@ -42,7 +65,7 @@ class ModelSettings:
             problem = f"is {self.d_model}, but must be even: sines and cosines come in pairs"
             raise SettingError("d_model", problem)
         if self.architecture not in ARCHITECTURES and not self.own_class:
-            choices = f"{', '.join(ARCHITECTURES)}, or your own as in my_model.py:MyModel"
+            choices = f'{", ".join(ARCHITECTURES)}, or your own as in "my_model.py:MyModel"'
             raise SettingError("architecture", f"is {self.architecture!r}, but must be {choices}")
         self._check_combination()
 

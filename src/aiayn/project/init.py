@@ -84,7 +84,7 @@ def set_up_one_model(folder: Path, pair: str, corpus: CorpusSettings) -> None:
         places = [_place_in(folder, file) for file in files]
         _keep_from_git(folder, places)
         params["data"][f"{split}_files"] = [str(place) for place in places]
-    write_params(folder / paths.PARAMS, params)
+    write_params(folder / paths.PARAMS, params, commented=True)
     with chdir(folder):
         _describe(resolve(params), surveys["train"])
 

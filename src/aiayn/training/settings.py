@@ -4,6 +4,7 @@ from dataclasses import asdict, dataclass
 from typing import Any, Literal, Self, TypedDict
 
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
+from aiayn.base.settings import setting
 from aiayn.models.settings import ModelSettings
 
 Precision = Literal["fp32", "bf16", "fp16", "auto"]
@@ -15,24 +16,47 @@ CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
 class TrainingSettings:
     """The defaults are the paper's, for the base model."""
 
-    seed: int = 1
-    steps: int = 100_000
-    batch_tokens: int = 25_000
-    micro_batch_tokens: int | None = 5_000  # None: as many as fit; see `memory.fit_micro_batch`
-    warmup_steps: int = 4_000
-    lr_scale: float = 1.0
-    adam_beta1: float = 0.9
-    adam_beta2: float = 0.98
-    adam_epsilon: float = 1e-9
-    label_smoothing: float = 0.1
-    precision: Precision = "fp32"
-    validate_every: int = 1_500
-    checkpoint_every: int = 1_500
-    keep_checkpoints: int = 5
-    clip_norm: float | None = None  # of an update's whole gradient
-    cooldown_steps: int = 0  # the last so many take the learning rate linearly to zero
-    patience: int | None = None  # stop after so many validations without a lower dev perplexity
-    init_from: str | None = None  # a model folder to fine-tune
+    seed: int = setting(1, "decides the first weights, the batches and dropout")
+    steps: int = setting(100_000, "updates")
+    batch_tokens: int = setting(
+        25_000, "at most so many on each side, in one update", "Padding is not counted"
+    )
+    micro_batch_tokens: int | None = setting(
+        5_000,
+        "a batch is accumulated from parts this size; null: what fits a GPU",
+        "Lower it to save memory. A CPU takes at most 2,500 at once",
+    )
+    warmup_steps: int = setting(4_000, "the learning rate rises for so many")
+    lr_scale: float = setting(1.0, "multiplies the paper's learning rate")
+    cooldown_steps: int = setting(0, "the last so many take the rate linearly to zero")
+    clip_norm: float | None = setting(
+        None, "a larger gradient is scaled down to it; null: no clipping"
+    )
+    adam_beta1: float = setting(0.9, "decay of the gradient's running mean")
+    adam_beta2: float = setting(0.98, "decay of the running mean of its square")
+    adam_epsilon: float = setting(1e-9, "added to the root of the latter")
+    label_smoothing: float = setting(
+        0.1, "the share of a target that is spread over the vocabulary"
+    )
+    precision: Precision = setting(
+        "fp32",
+        "of training's matmuls",
+        "`fp16` needs a GPU, and `auto` is [the device's fastest](#precision)",
+    )
+    validate_every: int = setting(1_500, "steps between dev perplexities; null: steps / 10")
+    checkpoint_every: int = setting(
+        1_500,
+        "steps between checkpoints; null: steps / 25",
+        "They are counted back from the last step. If saving takes over a second, those that "
+        "averaging does not need are at least ten minutes apart",
+    )
+    keep_checkpoints: int = setting(5, "the last so many are kept for averaging")
+    patience: int | None = setting(
+        None,
+        "stop after so many validations with no gain; null: never",
+        "See [Early stopping](#stopping-training-longer-and-fine-tuning)",
+    )
+    init_from: str | None = setting(None, "a model folder to fine-tune")
 
     def __post_init__(self) -> None:
         require_at_least(0, self, "seed", "cooldown_steps")
@@ -60,7 +84,11 @@ class TrainingSettings:
 
 @dataclass(frozen=True)
 class AveragingSettings:
-    last_checkpoints: int = 5
+    last_checkpoints: int = setting(
+        5,
+        "how many are averaged, at most train.keep_checkpoints",
+        "Lowering it retrains nothing. A row that only inherits it averages those that it has",
+    )
 
     def __post_init__(self) -> None:
         require_at_least(1, self, "last_checkpoints")
