@@ -1,11 +1,13 @@
 """The docs' links lead somewhere, and their examples run."""
 
 import re
+import shutil
+import sys
 
 import pytest
 import yaml
 
-from project import LABEL, ROOT
+from project import LABEL, ROOT, Project
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PAGES.append(ROOT / "reports/multi30k/README.md")
@@ -29,6 +31,16 @@ def test_links(page):
         target = page.parent / path if path else page
         assert target.exists()
         assert not anchor or anchor in anchors(target)
+
+
+def test_params_and_the_table_of_keys_are_as_make_settings_writes_them(tmp_path):
+    names = ("params.yaml", "docs/settings.md")
+    (tmp_path / "docs").mkdir()
+    for name in names:
+        shutil.copyfile(ROOT / name, tmp_path / name)
+    Project(tmp_path).run(sys.executable, str(ROOT / "docs/write_settings.py"))
+    for name in names:
+        assert (ROOT / name).read_text() == (tmp_path / name).read_text(), "Run `make settings`."
 
 
 def test_the_picture_of_the_pipeline_has_every_stage():

@@ -16,8 +16,8 @@ from aiayn.project.held_out import fix_held_out
 from aiayn.project.init import set_up
 from project import INPUTS, Project
 
-# What `aiayn init` and `aiayn repro` of the first release left, given near-duplicates.tsv.
-STORED = Path(__file__).parent / "first-release"
+# What `aiayn init` and `aiayn repro` of that release left, given near-duplicates.tsv.
+STORED = Path(__file__).parents[1] / "stored/48420a1/held-out"
 HEADER, *ROWS = (INPUTS / "near-duplicates.tsv").read_text().splitlines(keepends=True)
 NEW = [f"Machine output {number}.\tSatz {number}.\n" for number in range(300)]
 RETRANSLATED = [row.split("\t")[0] + "\tAnders.\n" for row in ROWS]

@@ -1,21 +1,15 @@
 import re
 import shutil
-from collections import Counter
-from dataclasses import fields
 
 import pytest
 
-from aiayn.base import paths
 from aiayn.experiment.params import read_params
-from aiayn.experiment.presets import apply_preset, preset_names, preset_values
-from aiayn.experiment.values import SECTIONS, keys_of
-from aiayn.project.configure import resolve
-from aiayn.project.grid import add_grid
-from aiayn.studies.catalogue import load_study
-from aiayn.studies.claims_list import CLAIMS
-from project import ROOT, STUDIES, Project
-
-STUDY_KEYS = [*STUDIES, *(f.name for name in STUDIES for f in fields(load_study(name).settings))]
+from aiayn.experiment.presets import FOLDER, apply_preset, preset_names, preset_values
+from aiayn.experiment.resolve import resolve
+from aiayn.experiment.studies import STUDIES
+from aiayn.experiment.values import SECTIONS, defaults_of, keys_of
+from aiayn.project.editing import add_grid
+from project import ROOT, Project
 
 
 @pytest.fixture
@@ -31,20 +25,37 @@ def comments(path):
 
 
 @pytest.mark.parametrize("preset", preset_names())
-def test_a_preset_sets_every_key(preset):
-    values = preset_values(preset)
-    assert all(set(values[section]) == set(keys_of(section)) for section in SECTIONS)
-    assert set(values["studies"]) == set(STUDY_KEYS)
+def test_a_presets_file_repeats_no_default(preset):
+    own = read_params(FOLDER / f"{preset}.yaml")
+    for section in SECTIONS:
+        defaults = defaults_of(section)
+        assert [key for key, value in own.get(section, {}).items() if value == defaults[key]] == []
 
 
-def test_every_key_is_documented_and_in_one_section_only():
-    page, keys = (ROOT / "docs/settings.md").read_text(), [*keys_of(*SECTIONS), *STUDY_KEYS]
-    assert [key for key in keys if f"`{key}`" not in page] == []
+def test_no_key_is_in_two_sections():
+    keys = keys_of(*SECTIONS)
     assert len(set(keys)) == len(keys)
 
 
+def test_a_file_that_lacks_keys_gets_each_with_its_comment(params):
+    whole = params.read_text()
+    params.write_text("label: mine\nmodel:\n  h: 2  # few\n  dropout: 0.3\n")
+    apply_preset("demo", params)
+    assert read_params(params) == preset_values("demo")
+    keys = rf"^  (?:{'|'.join(keys_of(*SECTIONS))}): .* #.*"
+    expected = re.findall(keys, re.sub(r"(  h: 8) .*", r"\1  # few", whole), re.MULTILINE)
+    assert re.findall(keys, params.read_text(), re.MULTILINE) == expected
+
+
+def test_a_releases_preset_can_be_switched(params):
+    shutil.copyfile(ROOT / "tests/stored/48420a1/params/multi30k.yaml", params)
+    apply_preset("demo", params)
+    assert read_params(params) == preset_values("demo")
+
+
 def test_switching_keeps_the_comments_and_switching_back_restores_the_file(params):
-    text, before = params.read_text(), comments(params)
+    text = params.read_text()
+    before = comments(params)
     assert apply_preset("multi30k", params) is None
     assert read_params(params) == preset_values("multi30k")
     assert comments(params) == before
@@ -59,7 +70,8 @@ def test_a_users_own_values_are_backed_up_and_their_comments_stay(params):
     params.write_text(text + "  mine: {h: 2}\n")
     with_row = preset_values("demo")
     with_row["ablations"]["mine"] = {"h": 2}
-    text, before = params.read_text(), comments(params)
+    text = params.read_text()
+    before = comments(params)
     assert apply_preset("demo", params).read_text() == text
     assert read_params(params) == with_row
     assert comments(params) == before
@@ -78,13 +90,10 @@ def test_a_users_rows_and_grids_stay_and_need_no_backup(params):
 
 
 def test_multi30k_repeats_what_its_verdicts_rest_on():
-    runs = resolve(preset_values("multi30k"))[paths.PLAN]["runs"]
-    seeds = Counter(run["row"] for run in runs if run["pair"] == "en-de")
-    sides = (
-        side for claim in CLAIMS if claim is not CLAIMS[2] for gap in claim.gaps for side in gap
-    )
-    assert min(seeds[row] for side in sides for row in side) == 2
-    assert [seeds[system] for system in ("base", "recurrent", "convolutional")] == [3, 2, 2]
+    plan = resolve(preset_values("multi30k"))
+    rows = ["heads_1", "heads_32", "key_quarter", "key_half", "layers_third", "dropout_none"]
+    rows += ["smoothing_none", "learned_positions", "base", "recurrent", "convolutional"]
+    assert [row for row in rows if len(plan.seeds_of(row, "en-de")) < 2] == []
 
 
 def test_an_unknown_preset_changes_nothing(params):
@@ -97,8 +106,8 @@ def test_an_unknown_preset_changes_nothing(params):
 
 @pytest.mark.parametrize("change", [{"pairs": ["en-fr"]}, {"baselines": {}}])
 def test_multi30ks_further_seeds_stand_in_the_way_of_no_edit(change):
-    runs = resolve(preset_values("multi30k") | change)[paths.PLAN]["runs"]
-    repeats = [run["pair"] for run in runs if run["name"] == "recurrent_seed102"]
+    runs = resolve(preset_values("multi30k") | change).runs
+    repeats = [run.pair for run in runs if run.name == "recurrent_seed102"]
     assert repeats == change.get("pairs", [])
 
 
@@ -106,3 +115,34 @@ def test_a_users_row_stays_though_another_preset_has_it_too(params):
     params.write_text(params.read_text() + "  norm_pre: {study: variants, norm: pre}\n")
     assert apply_preset("paper", params) is None
     assert "norm_pre" in read_params(params)["ablations"]
+
+
+def test_a_removed_row_takes_its_grid_and_its_studys_seeds_along(capsys):
+    values = preset_values("demo")
+    del values["ablations"]["key_half"]
+    del values["ablations"]["layers_third"]
+    plan = resolve(values)
+    assert list(plan.grids) == ["width_dropout"]
+    assert list(plan.left_out) == ["layers_third_seed102", "layers_third_seed103"]
+    said = capsys.readouterr().err
+    assert "grids.heads_d_k is left out, as no row key_half is trained" in said
+    assert "layers_third_seed102 is left out" in said
+
+
+def test_rows_that_come_to_have_the_same_settings_are_trained_once():
+    def shared(values):
+        plan = resolve(values)
+        firsts = {run.name: plan.trained_as(run).name for run in plan.runs}
+        return {name: first for name, first in firsts.items() if name != first}
+
+    values = preset_values("demo")
+    assert shared(values) == {}
+    values["model"]["dropout"] = 0.0
+    expected = dict.fromkeys(["dropout_none", "dropout_double"], "base-en-de")
+    assert shared(values) == expected | {"width_half_dropout_none": "width_half"}
+
+
+def test_with_the_studies_off_only_tables_2_and_3_are_trained():
+    values = preset_values("demo")
+    values["studies"].update(dict.fromkeys(STUDIES, False))
+    assert len(resolve(values).runs) == 4 * 2 + 18  # systems on two pairs, and further rows

@@ -104,15 +104,3 @@ def test_a_new_study_is_one_module_and_its_stage(project):
     shown = project.aiayn("tables", "sizes")
     assert ("\nbig " in shown, "\nbase " in shown) == (True, False)
     assert len(project.mlflow_runs("study sizes")) == 1
-
-
-@pytest.mark.slow
-def test_the_first_releases_params_run(project):
-    old = (ROOT / "tests/release/params.yaml").read_bytes()
-    (project.root / "params.yaml").write_bytes(old)
-    project.repro("configure")
-    config = project.read("work/configs/train/heads_1.json")
-    assert (config["train"]["steps"], config["model"]["d_ff"]) == (500, 256)
-    assert project.read("work/configs/download/en-de.json")["settings"]["dataset"] == "demo"
-    assert "train-ablation@heads_1" in (stale := project.stale())
-    assert not [stage for stage in stale if "baseline" in stage]

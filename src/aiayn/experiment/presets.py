@@ -42,7 +42,7 @@ def apply_preset(name: str, path: Path) -> Path | None:
     presets = [preset_values(other) for other in preset_names()]
     origins = [preset for preset in presets if _is_from(old, preset)]
     for section in _USERS_ADD_TO:
-        if not isinstance(old[section], dict):
+        if not isinstance(old.get(section), dict):
             continue
         for key, entry in list(old[section].items()):
             is_shipped = any((key, entry) in preset[section].items() for preset in origins)

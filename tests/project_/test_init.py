@@ -8,7 +8,8 @@ import pytest
 from ruamel.yaml import YAML
 
 from aiayn.base.errors import UserError
-from aiayn.project.scaffold import require_current_stages
+from aiayn.experiment.params import read_params
+from aiayn.project.init import require_current_stages, set_up
 from edits import check_edits
 from project import LABEL, ROOT, Project, tiny_params
 
@@ -16,34 +17,68 @@ from project import LABEL, ROOT, Project, tiny_params
 def test_init_takes_the_checkouts_own_files_and_spares_the_users(tmp_path):
     (tmp_path / "new").mkdir()
     (tmp_path / "new/.gitignore").write_text("mine")
-    here, params = Project(tmp_path), tmp_path / "new/params.yaml"
+    here = Project(tmp_path)
+    params = tmp_path / "new/params.yaml"
     here.command("init", "new")
     for name in ("dvc.yaml", "params.yaml", "stages/train.py", "cluster/train.sbatch"):
         assert (tmp_path / "new" / name).read_bytes() == (ROOT / name).read_bytes()
     assert {"mine", "/work/"} < set((tmp_path / "new/.gitignore").read_text().split())
-    params.write_text("label: mine\n")
+    params.write_text(params.read_text().replace("label: ", "label: my-"))
     (tmp_path / "new/dvc.yaml").write_text("stages: {}\n")
     assert "dvc.yaml.1.bak" in here.command("init", "new").stderr
-    assert params.read_text() == "label: mine\n"
+    assert "label: my-" in params.read_text()
     shutil.copy(params, tmp_path)
     assert "is not from `aiayn init`" in here.command("init", ".", status=2).stderr
 
 
 def test_a_dvc_yaml_may_have_more_than_the_installed_one_and_not_less(tmp_path):
-    pipeline, own = YAML().load(ROOT / "dvc.yaml"), tmp_path / "dvc.yaml"
+    pipeline = YAML().load(ROOT / "dvc.yaml")
+    own = tmp_path / "dvc.yaml"
     pipeline["stages"]["mine"] = {"cmd": "true", "deps": ["notes.txt"]}
     YAML().dump(pipeline, own)
     require_current_stages(ROOT / "dvc.yaml", own)
-    del pipeline["stages"]["average-checkpoints"]["plots"]
+    del pipeline["stages"]["table4"]["outs"][1]
     YAML().dump(pipeline, own)
-    with pytest.raises(UserError, match=r"average-checkpoints lacks metrics/curves.*aiayn init \."):
+    with pytest.raises(UserError, match=r"table4 lacks work/parses.*aiayn init \."):
         require_current_stages(ROOT / "dvc.yaml", own)
+
+
+@pytest.mark.parametrize("release", ["7645001", "48420a1"])
+def test_a_releases_project_is_refused_with_the_cure_which_renews_it(tmp_path, release):
+    stored = ROOT / "tests/stored" / release
+    project = Project(tmp_path)
+    set_up(tmp_path)
+    (tmp_path / "src/dvc.yaml").unlink()  # Neither release had it.
+    shutil.copyfile(stored / "pipeline.yaml", tmp_path / "dvc.yaml")
+    shutil.copyfile(stored / "params/demo.yaml", tmp_path / "params.yaml")
+    assert "Run `aiayn init .`" in project.run("python", "stages/configure.py", status=2)
+    project.aiayn("init", ".")
+    stages = project.dvc("stage", "list", "--name-only").split()
+    assert {"train-seed@base_seed102", "train-ablation@heads_1"} < set(stages)
+
+
+def test_configure_ends_plain_dvcs_run_if_the_migration_has_changed_its_stages(tmp_path):
+    set_up(tmp_path)
+    old = tiny_params() | {"ablations": {"again": {"repeats": "base", "seed": 2}}}
+    YAML().dump(old, tmp_path / "params.yaml")
+    said = Project(tmp_path).run("python", "stages/configure.py", status=2)
+    assert "Run the same command again" in said
+    assert list(read_params(tmp_path / "params.yaml")["seeds"]) == ["again"]
+
+
+def test_a_mistyped_key_is_refused_before_anything_slow_is_imported(tmp_path):
+    set_up(tmp_path)
+    YAML().dump(tiny_params() | {"model": {"droput": 0}}, tmp_path / "params.yaml")
+    said = Project(tmp_path).run("python", "-X", "importtime", "stages/configure.py", status=2)
+    assert "Did you mean dropout?" in said
+    assert not {"torch", "pandas", "dvc", "mlflow"} & set(said.split())
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("route", ["wheel", "git"])
 def test_a_fresh_install_makes_tables_and_an_upgrade_reruns_what_it_changed(tmp_path, route):
-    source, here = Project(tmp_path / "source"), Project(tmp_path, tmp_path / "venv/bin")
+    source = Project(tmp_path / "source")
+    here = Project(tmp_path, tmp_path / "venv/bin")
     source.create()
     for name in ("pyproject.toml", "README.md"):
         shutil.copy(ROOT / name, source.root)

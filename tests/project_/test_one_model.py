@@ -5,13 +5,21 @@ import shutil
 
 import pandas as pd
 import pytest
+import torch
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
+from aiayn.base.files import write_json, write_text
 from aiayn.corpus.prepare import read_split
+from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import Survey
-from aiayn.project.configure import resolve
-from aiayn.project.suiting import suited_params
+from aiayn.experiment.resolve import resolve
+from aiayn.experiment.tasks import task_files
+from aiayn.models.folder import WEIGHTS, checkpoint_path, read_tensors, write_tensors
+from aiayn.project.init import set_up
+from aiayn.project.suggested_settings import suggested_params
+from aiayn.training.averaging import average_checkpoints
+from aiayn.training.settings import AveragingSettings
 from project import ROOT, STORED_MODEL, Project, stages_run, tiny_params
 
 RUN = "base-en-de"
@@ -123,6 +131,38 @@ def test_plain_dvc_fine_tunes_a_folder_and_notices_when_it_changes(own):
     assert own.repro("train-base") == {"configure", "train-base@en-de"}
 
 
+@pytest.mark.parametrize(("offsets", "steps"), [((2, 0), [900]), ((1, -1), [800, 900])])
+def test_the_model_is_the_better_of_the_average_and_the_last_checkpoint(
+    tmp_path, monkeypatch, offsets, steps
+):
+    """The dev references are a stored model's outputs. Either candidate is that model in turn."""
+    stored = ROOT / "tests/stored/7645001"
+    monkeypatch.chdir(tmp_path)
+    set_up(tmp_path)
+    params = tiny_params() | {"big": None, "ablations": {}}
+    text = shutil.copy(stored / "translations.tsv", ".")
+    params["data"].update(dataset="files", train_files=[text], columns=[1, 2])
+    params["decode"].update(extra_length=50)
+    write_json(
+        paths.config("average", RUN), task_files(resolve(params))[paths.config("average", RUN)]
+    )
+    write_json(paths.result("training", RUN), {"curve": []})
+    pairs = [line.split("\t") for line in (stored / "translations.tsv").read_text().splitlines()]
+    for language, lines in zip(("en", "de"), zip(*pairs, strict=True), strict=True):
+        write_text(paths.CORPORA / f"en-de/dev.{language}", "\n".join(lines) + "\n")
+    checkpoints = shutil.copytree(stored / "checkpoints", paths.CHECKPOINTS / RUN)
+    average_checkpoints(checkpoints, AveragingSettings(2), tmp_path / "good")
+    good = read_tensors(tmp_path / "good" / WEIGHTS)
+    for step, offset in zip((800, 900), offsets, strict=True):
+        spoilt = {name: weight + offset * weight.flip(0) for name, weight in good.items()}
+        write_tensors(checkpoint_path(checkpoints, step), spoilt)
+
+    project = Project(tmp_path)
+    project.run("python", "stages/average.py", RUN)
+    assert project.read(paths.result("averaging", RUN))["steps"] == steps
+    torch.testing.assert_close(read_tensors(paths.MODELS / RUN / WEIGHTS), good)
+
+
 def test_init_writes_nothing_if_a_file_cannot_be_read(tmp_path):
     (tmp_path / "a.csv").write_text("en,fr\none,un\n")
     command = ["init", "mine", "--train", "a.csv"]
@@ -133,12 +173,13 @@ def test_init_writes_nothing_if_a_file_cannot_be_read(tmp_path):
 
 def test_the_settings_grow_with_the_corpus_and_keep_its_long_pairs(small_corpus):
     sample = [*read_split(small_corpus, "en-de", "train"), *[("ab " * 300, "cd " * 400)] * 5]
-    small, large = (suited_params("en-de", Survey(pairs, sample)) for pairs in (205, 10**7))
+    small = suggested_params("en-de", CorpusSettings(), Survey(205, sample))
+    large = suggested_params("en-de", CorpusSettings(), Survey(10**7, sample))
     assert small["bpe"]["max_length"] > 400 < small["model"]["max_positions"]
     assert small["decode"]["extra_length"] >= 100
     for section, key in (("model", "d_model"), ("train", "steps"), ("train", "batch_tokens")):
         assert small[section][key] < large[section][key]
-    assert [run["name"] for run in resolve(large)[paths.PLAN]["runs"]] == [RUN]
+    assert list(resolve(large).by_name) == [RUN]
 
 
 @pytest.mark.parametrize(
@@ -162,6 +203,5 @@ def test_a_folder_that_cannot_be_fine_tuned_is_refused(tmp_path, monkeypatch, ro
 def test_a_row_from_random_weights_keeps_the_formulas_of_its_shape():
     params = tiny_params() | {"big": None, "ablations": {"new": {"init_from": None, "h": 1}}}
     params["train"].update(init_from=str(STORED_MODEL))
-    files = resolve(params)
-    base, row = (files[paths.config("train", run)]["model"] for run in (RUN, "new"))
-    assert base["d_k"] < row["d_k"] == row["d_model"] == base["d_model"]
+    base, row = (run.training.model for run in resolve(params).runs)
+    assert base.d_k < row.d_k == row.d_model == base.d_model
