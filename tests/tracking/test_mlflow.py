@@ -1,4 +1,3 @@
-import os
 import re
 import shlex
 import shutil
@@ -8,11 +7,16 @@ import urllib.request
 from base64 import b64encode
 from collections import Counter
 from contextlib import closing, contextmanager
+from dataclasses import asdict
 
 import pytest
 
+from aiayn.base import paths
+from aiayn.base.files import write_json
+from aiayn.experiment.presets import preset_values
+from aiayn.experiment.resolve import resolve
 from aiayn.tracking.results import log_everything
-from aiayn.tracking.store import Store, experiment_name, is_server
+from aiayn.tracking.store import Store, experiment_name, forgiving, is_server
 from project import (
     LABEL,
     ROOT,
@@ -64,25 +68,11 @@ def test_each_model_is_a_run_and_each_evaluation_its_child(finished):
     assert {"README.md", "table2.csv", "table3.tex", "variations.svg"} <= artifacts
 
 
-def test_a_new_store_is_filled_from_disk_once(project, monkeypatch):
-    shutil.rmtree(project.root / ".mlflow")
-    monkeypatch.chdir(project.root)
-    log_everything(Store())
-    log_everything(Store())
-    assert names(project.mlflow_runs()) == EXPECTED
-
-
-def test_artifacts_follow_a_moved_checkout(project, monkeypatch):
-    monkeypatch.chdir(project.root)  # A copy, at another path than its database was made in.
-    store, [report] = Store(), project.mlflow_runs(f"report {LABEL}")
-    assert report.info.artifact_uri.startswith(project.root.as_uri())
-    assert store.client.list_artifacts(report.info.run_id)
-
-
-def test_a_deleted_experiment_gives_way_to_a_new_one(project, monkeypatch):
+def test_a_deleted_experiment_gives_way_to_one_that_is_filled_from_disk_once(project, monkeypatch):
     monkeypatch.chdir(project.root)
     project.mlflow().delete_experiment(Store().experiment_id)
     log_everything(store := Store())
+    log_everything(store)
     assert store.client.get_experiment(store.experiment_id).name == "aiayn-2"
     assert names(store.client.search_runs([store.experiment_id])) == EXPECTED
 
@@ -145,19 +135,29 @@ def test_a_databases_password_is_not_in_an_error(project, uri):
     assert ("MLflow cannot be updated" in said, "hunter" in said) == (True, False)
 
 
-def test_a_folder_as_the_store_gets_its_cure_and_no_promise(project):
-    said = project.run("python", "stages/report.py", MLFLOW_TRACKING_URI="mlruns")
+def test_a_folder_as_the_store_gets_its_cure_and_no_promise(monkeypatch, capsys):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", "mlruns")
+    with forgiving():
+        Store()
+    said = capsys.readouterr().err
     assert ("sqlite:///mlflow.db" in said, "logs it later" in said) == (True, False)
 
 
-def test_notes_beside_the_report_stay_and_are_not_uploaded(project):
-    (notes := project.root / "reports" / LABEL / "NOTES.md").write_text("mine")
-    shutil.rmtree(project.root / ".mlflow")
-    project.aiayn("repro")
-    assert notes.read_text() == "mine"
-    project.run("python", "stages/report.py")
-    uploaded = {path.name for path in project.root.glob(".mlflow/artifacts/**/*")}
-    assert ("README.md" in uploaded, "NOTES.md" in uploaded) == (True, False)
+def test_the_studies_without_a_stage_come_with_the_report_and_a_users_notes_do_not(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(ROOT / "reports/demo", tmp_path / "reports/demo")
+    (tmp_path / "reports/demo/NOTES.md").write_text("mine")
+    write_json(paths.PLAN, asdict(resolve(preset_values("demo"))))
+    log_everything(Store())
+    log_everything(Store())
+    studies = ("headline", "claims", "grids", "restricted", "cost")  # The demo has no variants.
+    runs = Project(tmp_path).mlflow_runs()
+    assert names(runs) == Counter(["report demo", *(f"study {name}" for name in studies)])
+    assert all(run.data.metrics for run in runs if run.info.run_name != "report demo")
+    uploaded = {path.name for path in tmp_path.glob(".mlflow/artifacts/**/*")}
+    assert {"README.md", "claims.json", "NOTES.md"} - uploaded == {"NOTES.md"}
 
 
 def test_a_damaged_database_is_named(project):
@@ -181,8 +181,8 @@ def test_training_goes_on_while_another_program_locks_the_database(project, monk
     assert (runs["5"].info.status, "test/chrf" in runs["5"].data.metrics) == ("FINISHED", True)
 
 
-def test_a_very_long_value_is_cut_and_not_refused(project, monkeypatch):
-    monkeypatch.chdir(project.root)
+def test_a_very_long_value_is_cut_and_not_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     store = Store()
     run_id = store.open("long", {"aiayn.test": "long"})
     store.log(run_id, [("loss", 1.0, 1)], {"note": "x" * 10_000}, {"note": "x" * 10_000})
@@ -222,18 +222,6 @@ def test_one_model_that_cannot_be_stored_stops_nothing_else(project, monkeypatch
     log_everything(store)
     models = store.client.search_logged_models([store.experiment_id])
     assert [model.status for model in models] == ["READY", "READY"]
-
-
-@pytest.mark.parametrize(("before", "during"), [("10", "600"), ("45", "45")])
-def test_a_models_upload_gets_longer_than_other_requests(project, monkeypatch, before, during):
-    monkeypatch.chdir(project.root)
-    monkeypatch.setenv(variable := "MLFLOW_HTTP_REQUEST_TIMEOUT", before)
-    shutil.rmtree(project.root / ".mlflow")
-    store, seen = Store(), set()
-    upload = store.client.log_model_artifacts
-    store.client.log_model_artifacts = lambda *a: (seen.add(os.environ[variable]), upload(*a))
-    log_everything(store)
-    assert (seen, os.environ[variable]) == ({during}, before)
 
 
 @pytest.mark.slow

@@ -1,4 +1,5 @@
 import json
+import os
 import shutil
 import urllib.request
 
@@ -36,12 +37,15 @@ def test_a_logged_model_translates_and_holds_no_pickle(finished, run, monkeypatc
     assert not list(finished.root.glob(".mlflow/**/*.p[kt]*"))
 
 
-def test_a_model_is_logged_once_and_follows_a_moved_checkout(project, monkeypatch):
+def test_a_model_is_logged_once_and_artifacts_follow_a_moved_checkout(project, monkeypatch):
     monkeypatch.chdir(project.root)  # A copy, at another path than its database was made in.
     log_everything(store := Store())
     models = store.client.search_logged_models([store.experiment_id])
     assert sorted(model.tags["run"] for model in models) == RUNS[:2]
     assert all(model.artifact_location.startswith(project.root.as_uri()) for model in models)
+    assert all(
+        run.info.artifact_uri.startswith(project.root.as_uri()) for run in project.mlflow_runs()
+    )
 
 
 def logged(folder, store, run_id):
@@ -94,6 +98,17 @@ def test_new_decoding_settings_are_logged_as_the_defaults(store, tmp_path):
         shutil.copytree(STORED_MODEL.with_name(version), folder, dirs_exist_ok=True)
         options = logged(folder, store, run_id).metadata.get_params_schema().params
         assert [option.default for option in options] == expected
+
+
+@pytest.mark.parametrize(("before", "during"), [("10", "600"), ("45", "45")])
+def test_a_models_upload_gets_longer_than_other_requests(store, monkeypatch, before, during):
+    variable = "MLFLOW_HTTP_REQUEST_TIMEOUT"
+    monkeypatch.setenv(variable, before)
+    seen = []
+    store.client.log_model_artifacts = lambda *_: seen.append(os.environ[variable])
+    weights = file_sha256(STORED_MODEL / "model.safetensors")
+    log_model(store, store.open("run", {"run": "run"}), "run", STORED_MODEL, weights)
+    assert (seen, os.environ[variable]) == ([during], before)
 
 
 @pytest.mark.filterwarnings("ignore:.*input example")

@@ -7,7 +7,8 @@ import pytest
 from playwright.sync_api import expect
 
 from aiayn.corpus.lines import read_lines
-from aiayn.tracking.results import log_everything
+from aiayn.experiment.resolve import load_plan
+from aiayn.tracking.results import log_run
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import TRAINING, tell_apart
 from project import RUNS, browser_page, free_port, is_listening, kill, wait_for
@@ -32,18 +33,17 @@ def test_a_run_has_its_place_its_dataset_and_its_translations(finished):
         assert list(table[column][: len(lines)]) == lines
 
 
-def test_a_run_of_the_first_release_gets_its_tags(project, monkeypatch):
+def test_a_runs_tags_follow_its_row_to_another_group(project, monkeypatch):
     monkeypatch.chdir(project.root)
-    store, [run] = Store(), project.mlflow_runs("heads_1")
-    for key in ("run", "table", "row"):
-        store.client.delete_tag(run.info.run_id, key)
-    log_everything(store)
-    [again] = project.mlflow_runs("heads_1")
-    assert (again.data.tags, len(again.inputs.dataset_inputs)) == (run.data.tags, 1)
+    project.edit(lambda params: params["ablations"]["heads_1"].update(group="Z"))
+    plan = load_plan()
+    log_run(Store(), plan.by_name["heads_1"], plan)
+    [run] = project.mlflow_runs("heads_1")
+    assert (run.data.tags["group"], len(run.inputs.dataset_inputs)) == ("Z", 1)
 
 
-def test_names_tell_trainings_apart_and_the_newest_plain_run_keeps_its_own(project, monkeypatch):
-    monkeypatch.chdir(project.root)
+def test_names_tell_trainings_apart_and_the_newest_plain_run_keeps_its_own(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     store = Store()
 
     def train(dropout, **tags):
@@ -73,7 +73,7 @@ def test_names_tell_trainings_apart_and_the_newest_plain_run_keeps_its_own(proje
 @pytest.mark.slow
 def test_in_a_browser_the_best_row_three_curves_and_a_translation(project):
     shutil.rmtree(project.root / ".mlflow")  # As after `dvc pull` in a new clone.
-    scores = {run: project.read(f"work/results/evaluation/{run}.json") for run in RUNS}
+    scores = {run: project.read(f"work/results/{run}.json") for run in RUNS}
     bleu = {
         run: one["evaluations"]["dev_last"]["scores"]["sacrebleu"] for run, one in scores.items()
     }

@@ -220,17 +220,19 @@ def tables(arguments: Arguments) -> None:
     with suppress(UserError):  # A broken params.yaml gets a warning below.
         _migrate_params()
     results = read_current_report()
-    print(tables_text(results, arguments.more or ["table2", "table3"]), flush=True)
+    print(tables_text(results, arguments.more), flush=True)
     if warning := staleness_warning(results):
         warn(warning)
 
 
 def experiments(arguments: Arguments) -> None:
     """Run `dvc exp show` with only the columns that matter. Other options go to DVC."""
-    from aiayn.project.experiments import experiments_text
+    from aiayn.project.experiments import list_revisions, revisions_text
 
     _migrate_params()
-    print(experiments_text(arguments.extra, arguments.sort_by, arguments.sort_order == "desc"))
+    descending = arguments.sort_order == "desc"
+    revisions = list(list_revisions(arguments.extra, arguments.sort_by, descending))
+    print(revisions_text(revisions))
 
 
 def ui(arguments: Arguments) -> None:

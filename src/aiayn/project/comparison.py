@@ -58,6 +58,9 @@ def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> C
         raise UserError(f"{name} translates {pair} and {other_name} {other_pair}. Name one pair.")
     if other == row:
         raise UserError(f"{name} and {other_name} are one row. Name two, as in `heads_1 base`.")
+    for one in (row, other):
+        if not plan.seeds_of(one, pair):
+            raise UserError(f"{one} has no run on {pair}. `aiayn seeds 1 {one}-{pair}` adds one.")
 
     results = current_results(plan)
     _require_current([*plan.seeds_of(row, pair), *plan.seeds_of(other, pair)], results)
@@ -99,8 +102,6 @@ def _require_current(runs: list[Run], results: Results) -> None:
 
 
 def _scored_seeds(results: Results, row: str, pair: str) -> list[Record]:
-    if not results.plan.seeds_of(row, pair):
-        raise UserError(f"{row} has no run on {pair}. `aiayn seeds 1 {row}-{pair}` adds one.")
     if not results.seeds_of(row, pair):
         raise UserError(f"No run of {row} has a score.")
     return results.seeds_of(row, pair)

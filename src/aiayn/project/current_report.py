@@ -17,7 +17,7 @@ from aiayn.training.precision import settled_precision
 def read_current_report() -> Results:
     folder = _report_folder()
     if not (folder / paths.REPORT_RECORDS / PLAN).exists():
-        raise UserError(f"{folder} holds no report. `aiayn repro` writes it.")
+        raise UserError(f"{folder} holds no records. `aiayn repro` writes them.")
     return read_report(folder)
 
 

@@ -48,9 +48,8 @@ class Revision:
         return self.results.seed_noise(pair=pair) if self.results else SeedNoise()
 
 
-def experiments_text(options: list[str], sort_by: str | None, descending: bool) -> str:
-    """A line for each revision's base model, and one for each other run that it changed."""
-    revisions = list(_revisions(_dvc_exp_show(options), sort_by, descending))
+def revisions_text(revisions: list[Revision]) -> str:
+    """A line for each one's base model, and one for each other run that it changed."""
     commit = next(revision for revision in revisions if revision.is_commit)
     lines = [line for revision in revisions for line in _lines(revision, commit)]
     seeds = "and for the spread of the experiment's own seeds, or else of that commit's."
@@ -78,9 +77,9 @@ def _dvc_exp_show(options: list[str]) -> list[Json]:
     return json.loads(listing.stdout)
 
 
-def _revisions(listing: list[Json], sort_by: str | None, descending: bool) -> Iterator[Revision]:
-    """The workspace, and each commit followed by its experiments."""
-    for state in listing:
+def list_revisions(options: list[str], sort_by: str | None, descending: bool) -> Iterator[Revision]:
+    """The workspace, and each commit followed by its experiments. `options` go to DVC."""
+    for state in _dvc_exp_show(options):
         is_commit = state["rev"] != WORKSPACE
         name = state["rev"][:7] if is_commit else WORKSPACE
         yield _revision(state, state["name"] or name, is_commit)

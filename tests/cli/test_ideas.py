@@ -41,17 +41,18 @@ def test_the_page_leads_to_a_verdict_and_an_edit_retrains_that_row_alone(project
     add_the_row(project)
     output = project.run("bash", "-ec", block("sh"))
     assert trained(project) == {"mine", *(f"{r}_seed{n}" for r in ("mine", "base") for n in (2, 3))}
-    assert "mine minus base\n(en-de, dev set, last checkpoint, synthetic data)" in output
+    assert "mine minus base\n(en-de, dev set, last checkpoint, synthetic data" in output
     assert re.search(r"By perplexity, (it is undecided|mine is|mine equals)", output)
     assert max(map(len, output.splitlines())) <= 100
 
     append(project.root / "my_model.py", "# A comment.\n")
     assert "Everything is up to date" in project.aiayn("repro", "mine", "base")
     append(project.root / "my_model.py", "CHANGED = True\n")
-    assert "Run `aiayn repro mine base`" in project.command("compare", "mine", status=2).stderr
+    refusal = project.command("compare", "mine", status=2).stderr
+    assert "other code. Run `aiayn repro mine mine_seed2 mine_seed3`" in refusal
     project.aiayn("repro", "configure")
     stale = {stage for stage in project.stale() if stage.startswith("train")}
-    assert stale == {f"train-ablation@mine{seed}" for seed in ("", "_seed2", "_seed3")}
+    assert stale == {"train-ablation@mine", "train-seed@mine_seed2", "train-seed@mine_seed3"}
 
 
 def test_a_comparison_is_of_sacrebleus_own_scores(finished):
@@ -77,11 +78,11 @@ def test_seeds_on_another_pair_and_an_own_base_model_under_plain_dvc(project):
     project.aiayn("seeds", "2", "big-en-fr")
     assert "has not been trained" in project.aiayn("compare", "big-en-fr", status=2)
     ran = {stage for stage in project.repro() if "-seed@" in stage or "train" in stage}
-    assert ran == {"train-seed@big-en-fr_seed2", "evaluate-seed@big-en-fr_seed2"}
+    assert ran == {f"{step}-seed@big-en-fr_seed2" for step in ("train", "average", "evaluate")}
     assert re.search(r"seeds +2 +1", project.aiayn("compare", "big-en-fr"))
 
     append(project.root / "work/checkpoints/heads_1/architecture.py", "raise SystemExit(9)\n")
-    refusal = project.run("python", "stages/evaluate.py", "heads_1", "--last-only", status=2)
+    refusal = project.run("python", "stages/evaluate.py", "heads_1", status=2)
     assert "so it is not run" in refusal
 
 
@@ -89,7 +90,8 @@ def test_seeds_on_another_pair_and_an_own_base_model_under_plain_dvc(project):
 def test_a_temporary_experiment_takes_an_own_model(project):
     add_the_row(project)
     output = project.dvc("exp", "run", "--temp", "evaluate-ablation@mine")
-    assert stages_run(output) == {"configure", "train-ablation@mine", "evaluate-ablation@mine"}
+    steps = ("train", "average", "evaluate")
+    assert stages_run(output) == {"configure", *(f"{step}-ablation@mine" for step in steps)}
 
 
 @pytest.mark.slow

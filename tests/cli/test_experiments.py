@@ -1,11 +1,15 @@
 import json
-from contextlib import chdir
+import math
+import re
+import shutil
 
 import pytest
 
-from aiayn.project.experiments import _revisions
-from aiayn.project.revisions import Score, difference, seed_noise
-from project import Project, stages_run
+from aiayn.experiment.resolve import resolve
+from aiayn.project.experiments import Revision, revisions_text
+from aiayn.results.results import Results
+from made_up import made_up_record
+from project import Project, stages_run, tiny_params
 
 TARGET = "evaluate@base-en-de"
 BASE_ONLY = {"configure", "train-base@en-de", "average-checkpoints@base-en-de", TARGET}
@@ -31,6 +35,19 @@ def test_one_command_trains_and_scores_base_alone(project, finished):
     assert float(gap) == pytest.approx(expected[0] - old["dev"]["sacrebleu"], abs=0.016)
 
 
+def lines_of(shown, run):
+    """Its line in each revision that shows it, without the revision's name."""
+    return [
+        line[line.index(f" {run} ") :].split() for line in shown.splitlines() if f" {run} " in line
+    ]
+
+
+def compared(project, row):
+    """As `experiments` would write it."""
+    found = json.loads(project.command("compare", row, "--json").stdout)["sacrebleu"]
+    return [f"{found['gap']:+z.2f}", "±", f"{found['high'] - found['gap']:.2f}"]
+
+
 @pytest.mark.slow
 def test_a_new_row_is_set_against_the_base_as_compare_does(project):
     project.aiayn("seeds", "2", "base")
@@ -38,29 +55,48 @@ def test_a_new_row_is_set_against_the_base_as_compare_does(project):
     project.commit()
     row = "+ablations.steep={lr_scale:x4}"
     project.dvc("exp", "run", "--name", "row", "-S", row, "evaluate-ablation@steep")
-    compared = json.loads(project.command("compare", "steep", "--json").stdout)["sacrebleu"]
     shown = project.aiayn("experiments")
-    expected = f"{compared['gap']:+z.2f} ± {compared['high'] - compared['gap']:.2f}"
-    lines = [line for line in shown.splitlines() if line.split()[:1] == ["steep"]]
-    assert all(line.endswith(" lr_scale=x4") for line in lines)
-    assert [expected in line for line in lines] == [True, True]  # the workspace, and the experiment
+    in_workspace, in_experiment = lines_of(shown, "steep")
+    assert in_workspace == in_experiment
+    assert in_experiment[2:5] == compared(project, "steep")
+    assert in_experiment[-1] == "lr_scale=x4"
     assert max(map(len, shown.splitlines())) <= 100
 
+    # Without its records, an experiment keeps its scores.
+    shutil.rmtree(project.root / ".dvc/cache")
+    [without] = lines_of(project.aiayn("experiments", "--hide-workspace"), "steep")
+    assert without == [*in_experiment[:2], "-", *in_experiment[5:]]
 
-@pytest.mark.slow
-def test_a_change_of_decoding_has_no_noise_between_seeds(project):
-    project.aiayn("seeds", "2", "base")
-    project.aiayn("repro", "base")
-    project.commit()
-    project.dvc("exp", "run", "--name", "greedy", "-S", "decode.beam_size=1", TARGET)
-    with chdir(project.root):
-        workspace, commit, _ = _revisions([], "base-en-de")
-        noise = seed_noise(commit, "en-de")
-        gaps = [
-            difference(Score(*ours, "dev_last"), Score(commit, "base-en-de", "dev_last"), noise)
-            for ours in ((workspace, "base-en-de"), (commit, "base_seed2"))
-        ]
-    assert (noise.degrees, [gap.runs_factor for gap in gaps]) == (1, [0, 2])
+
+def test_the_noise_is_an_experiments_own_or_else_the_commits():
+    def revision(name, bleu, change=lambda params: None):
+        params = tiny_params()
+        params["seeds"] = {"again": {"row": "base", "pair": "first", "seed": 2}}
+        change(params)
+        plan = resolve(params)
+        runs = [plan.by_name[run] for run in bleu]
+        records = [made_up_record(run, bleu[run.name], weights=str(run.training)) for run in runs]
+        scores = {record.name: record.metrics() for record in records}
+        return Revision(name, name == "main", params, scores, Results(plan, records))
+
+    def change(section, **values):
+        return lambda params: params[section].update(values)
+
+    revisions = [
+        revision("main", {"base-en-de": 30, "again": 31}),
+        revision("alone", {"base-en-de": 30, "heads_1": 20}),
+        revision("seeds", {"base-en-de": 30, "again": 34, "heads_1": 20}),
+        revision("wet", {"base-en-de": 25}, change("model", dropout=0.5)),
+        revision("greedy", {"base-en-de": 28}, change("decode", beam_size=1)),
+    ]
+    shown = revisions_text(revisions)
+    t = 14.1236  # Student's, with one degree of freedom, for a 95.5% interval
+    alone, seeds = (" ".join(line[2:5]) for line in lines_of(shown, "heads_1"))
+    assert alone == f"-10.00 ± {t * math.sqrt(2 * 0.5):.2f}"
+    assert seeds == f"-12.00 ± {t * math.sqrt(1.5 * 8):.2f}"
+    wet, greedy = (" ".join(line[2:5]) for line in lines_of(shown, "base-en-de")[-2:])
+    assert wet == f"-5.00 ± {t * math.sqrt(2 * 0.5):.2f}"
+    assert greedy == "-2.00 ± 0.00"  # It shares its training, so the seed's luck cancels.
 
 
 @pytest.mark.slow
@@ -105,7 +141,9 @@ def test_queued_experiments(project):
     finally:
         project.dvc("queue", "stop")
     assert project.dvc("queue", "status").count("Success") == 2
-    assert "model.dropout=0.3" in project.aiayn("experiments")
+    for order, expected in (("asc", ["0.0", "0.3"]), ("desc", ["0.3", "0.0"])):
+        shown = project.aiayn("experiments", "--sort-by", "model.dropout", "--sort-order", order)
+        assert re.findall(r"model.dropout=(\S+)", shown) == expected
     runs = project.mlflow_runs("base-en-de")
     assert sorted(run.data.params["model.dropout"] for run in runs) == ["0.0", "0.1", "0.3"]
     assert len({run.data.metrics["dev/ppl"] for run in runs}) == 3
