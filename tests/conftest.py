@@ -28,9 +28,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture
 def two_workers(monkeypatch):
-    """Two threads, and lanes even for the tests' tiny models."""
-    for module in ("training.trainer", "decoding.batch"):
-        monkeypatch.setattr(f"aiayn.{module}.ELEMENTS_FOR_LANES", 0)
+    """Two threads, and worker threads even for the tests' tiny models."""
+    monkeypatch.setattr("aiayn.training.trainer.ELEMENTS_FOR_WORKERS", 0)
+    monkeypatch.setattr("aiayn.decoding.batch.ELEMENTS_FOR_LANES", 0)
     torch.set_num_threads(2)
     yield
     torch.set_num_threads(1)

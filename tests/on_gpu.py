@@ -33,8 +33,8 @@ def gradient(trainer, pairs, step=1):
     """The batch's summed losses, and all of its gradient as one vector."""
     trainer.model.zero_grad()
     losses = trainer.accumulate(trainer.prepare(pairs), step)
-    joined = torch.cat([part.flatten() for part in trainer.optimizer.gradients()])
-    return losses.cpu(), (joined / trainer.optimizer.loss_scale).cpu()
+    joined = torch.cat([part.flatten() for part in trainer.updater.gradients()])
+    return losses.cpu(), (joined / trainer.updater.scaler.get_scale()).cpu()
 
 
 def distance(found, expected):

@@ -1,5 +1,7 @@
 """Models as users would write them. Tests hand this file's bytes to the package."""
 
+import sys
+
 import torch
 from torch import nn
 from torch.nn import functional as F
@@ -99,3 +101,68 @@ class ForgetsItsLogits(nn.Module):
 class Crashes(Transformer):
     def forward(self, source, target):
         return source.words
+
+
+class Exits(Transformer):
+    """Not at once, as a hurried check of the loss would."""
+
+    passes = 0
+
+    def embed(self, text):
+        self.passes += 1
+        if self.passes > 40:
+            sys.exit(0)
+        return super().embed(text)
+
+
+class ExitsWhenBuilt(nn.Module):
+    def __init__(self, s, vocab_size):
+        sys.exit(0)
+
+
+class _Mixing(Transformer):
+    """Adds `mix` of the embeddings to them, on one side."""
+
+    in_encoder = True
+
+    def __init__(self, s, vocab_size):
+        super().__init__(s, vocab_size)
+        self.convolve = nn.Conv1d(s.d_model, s.d_model, 3, padding=1)
+        self.gate = nn.Parameter(torch.zeros(()))
+
+    def forward(self, source, target):
+        self.side = source if self.in_encoder else target
+        return super().forward(source, target)
+
+    def embed(self, text):
+        x = super().embed(text)
+        return x + self.mix(x, text) if text is self.side else x
+
+
+class ConvolvesPackedSources(_Mixing):
+    def mix(self, x, text):
+        return self.convolve(x.T).T
+
+
+class ConvolvesPackedTargets(ConvolvesPackedSources):
+    in_encoder = False
+
+
+class ConvolvesBehindAShutGate(_Mixing):
+    def mix(self, x, text):
+        return self.gate * self.convolve(x.T).T
+
+
+class ConvolvesPaddedSources(_Mixing):
+    def mix(self, x, text):
+        return text.unpad(self.convolve(text.pad(x).mT).mT)
+
+
+class ConvolvesPaddedTargets(ConvolvesPaddedSources):
+    in_encoder = False
+
+
+class AveragesOverPadding(_Mixing):
+    def mix(self, x, text):
+        padded = text.pad(x)
+        return text.unpad(padded.mean(dim=1, keepdim=True).expand_as(padded))

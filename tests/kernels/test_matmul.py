@@ -27,7 +27,6 @@ def test_onednn_gives_the_same_loss_and_gradients(monkeypatch):
     plain = loss_and_gradients()
     monkeypatch.setattr(matmul, "prefers_onednn", lambda: True)
     monkeypatch.setattr(matmul, "ONEDNN_MULTIPLY_ADDS", 0)
-    monkeypatch.setattr("aiayn.training.loss._fused_agrees", lambda _: True)
     fast, used = operations(loss_and_gradients)
     assert "mkldnn::_linear_pointwise" in used
     assert not used & {"aten::mm", "aten::addmm", "aten::addmm_"}

@@ -1,7 +1,5 @@
 """The choices that depend on the GPU, with torch's answers about the card given by the test."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 
@@ -9,9 +7,8 @@ from aiayn.base.errors import UserError
 from aiayn.models import devices
 from aiayn.training import memory
 from aiayn.training.memory import training_bytes
-from aiayn.training.optimizer import FIRST_LOSS_SCALE, Adam
 from aiayn.training.settings import TrainingSettings
-from small import BASE, CPU, RECIPE, run_job, small_job, small_model
+from small import BASE, CPU, run_job, small_job
 
 GPU = torch.device("cuda", 0)
 CUDA_13 = ["sm_75", "sm_80", "sm_86", "sm_90", "sm_100", "sm_120", "compute_120"]
@@ -65,17 +62,6 @@ def test_auto_emulates_nothing_and_is_recorded(small_data, tmp_path, monkeypatch
         best,
         "auto",
     )
-
-
-@pytest.mark.parametrize(
-    ("before", "now", "scale"),
-    [("fp16", "fp16", 8), ("fp16", "bf16", 1), ("bf16", "fp16", FIRST_LOSS_SCALE)],
-)
-def test_resuming_in_another_precision_takes_the_right_loss_scale(before, now, scale):
-    old, new = (Adam(small_model(), replace(RECIPE, precision=p)) for p in (before, now))
-    old.loss_scale.fill_(8 if old.scaled else 1)
-    new.load(old.state())
-    assert new.loss_scale == scale
 
 
 @pytest.mark.parametrize("gigabytes", [6, 16, 80])

@@ -1,4 +1,6 @@
+import errno
 import json
+import resource
 
 import pytest
 import safetensors.torch
@@ -46,11 +48,28 @@ def test_the_tied_embedding_is_averaged_once_and_stays_tied(averaged):
     assert model.logits(torch.eye(SHAPE.d_model))[0, 7] == 5
 
 
-def test_weights_are_written_byte_for_byte_as_the_library_writes_them(tmp_path):
-    tensors = small_model().state_dict() | {"count": torch.tensor(3.0), "t": torch.rand(2, 3).T}
+def test_shared_and_transposed_weights_are_written_as_an_ordinary_file(tmp_path):
+    matrix = torch.rand(2, 3)
+    tensors = {"one": matrix, "same": matrix, "turned": matrix.T}
     write_tensors(tmp_path / WEIGHTS, tensors)
-    expected = safetensors.torch.save({name: t.contiguous() for name, t in tensors.items()})
-    assert (tmp_path / WEIGHTS).read_bytes() == expected
+    torch.testing.assert_close(safetensors.torch.load_file(tmp_path / WEIGHTS), tensors)
+    (tmp_path / "ordinary").touch()
+    assert (tmp_path / WEIGHTS).stat().st_mode == (tmp_path / "ordinary").stat().st_mode
+
+
+def test_a_write_that_finds_no_room_names_the_file_and_leaves_the_old_one(tmp_path):
+    path = tmp_path / WEIGHTS
+    write_tensors(path, {"old": torch.ones(1)})
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (10_000, limits[1]))
+    try:
+        with pytest.raises(OSError, match=WEIGHTS) as raised:
+            write_tensors(path, {"new": torch.ones(10_000)})
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert (raised.value.errno, raised.value.filename) == (errno.EFBIG, str(path))
+    assert list(tmp_path.iterdir()) == [path]
+    assert list(safetensors.torch.load_file(path)) == ["old"]
 
 
 def test_too_few_checkpoints_are_refused(averaged):

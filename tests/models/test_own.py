@@ -21,6 +21,7 @@ from aiayn.models.protocol import Rerunning
 from aiayn.report.attention_maps import NoAttention, attention_maps
 from aiayn.training.flops import training_flops
 from aiayn.training.job import TrainingJob
+from aiayn.training.probe import require_no_leaks
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import counts_of
 from aiayn.training.settings import RunSettings
@@ -117,7 +118,7 @@ def test_dropout_stays_seeded_with_two_threads(two_workers, small_data, name, wo
     def gradient(step):
         trainer.model.zero_grad()
         trainer.accumulate(trainer.prepare(np.arange(40)), step)
-        return torch.cat([part.flatten() for part in trainer.optimizer.gradients()])
+        return torch.cat([part.flatten() for part in trainer.updater.gradients()])
 
     assert trainer.workers == workers
     assert torch.equal(gradient(1), gradient(1))
@@ -141,14 +142,48 @@ def test_flops_are_counted_in_torchs_recurrent_and_convolutional_layers():
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("ForgetsItsLogits", r"logits have the shape \(3, 16\)"),
+        ("ForgetsItsLogits", r"logits have the shape \(22, 16\)"),
         ("Crashes", r"fails at line \d+: AttributeError: 'Packed' object has no attribute 'words'"),
+        ("ExitsWhenBuilt", r"fails at line \d+: it calls exit\(0\)"),
+        ("Exits", r"fails at line \d+: it calls exit\(0\)"),
         ("OneMoreNorms", r"no such subclass of nn\.Module\. Did you mean OneMoreNorm\?"),
     ],
 )
 def test_a_mistake_gets_one_message(job, name, message):
     with pytest.raises(UserError, match=message):
         run_job(job(name))
+
+
+def test_an_exit_on_import_or_in_beam_search_is_an_error(saved):
+    with pytest.raises(UserError, match=r"fails at line 2: it calls exit\(0\)"):
+        build_model(shape_of("Cooler"), VOCAB_SIZE, b"import sys\nsys.exit(0)\n")
+    translator = Translator.load(saved("Exits"), trust_code=True)
+    with pytest.raises(UserError, match=r"calls exit\(0\)"):
+        translator.translate(["A dog."])
+
+
+@pytest.mark.parametrize(
+    ("name", "cure"),
+    [
+        ("ConvolvesPackedSources", r"encoder lets a sentence read the others.*source\.pad\(x\)"),
+        ("ConvolvesPackedTargets", r"decoder lets a sentence read the others.*target\.pad\(x\)"),
+        ("ConvolvesBehindAShutGate", "encoder lets a sentence read the others"),
+        ("ConvolvesPaddedTargets", "see later target tokens.* on the left only"),
+        ("AveragesOverPadding", "differently alone and in a batch.*is_padding"),
+    ],
+)
+def test_a_model_that_leaks_is_refused_before_step_1(job, monkeypatch, name, cure):
+    monkeypatch.delattr(Trainer, "update")
+    with pytest.raises(UserError, match=rf"model\.architecture, as set for mine, .*{cure}"):
+        run_job(job(name))
+
+
+def test_the_cure_for_a_leak_passes_and_the_check_changes_nothing():
+    model = own_model("ConvolvesPaddedSources")
+    require_no_leaks(model, VOCAB_SIZE)
+    assert model.training
+    untouched = own_model("ConvolvesPaddedSources").state_dict()
+    torch.testing.assert_close(model.state_dict(), untouched, atol=0, rtol=0)
 
 
 def test_a_folders_code_runs_only_if_it_is_trusted(saved, tmp_path):

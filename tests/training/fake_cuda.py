@@ -103,7 +103,7 @@ def step(data, shape, precision):
         kinds = {(p.grad.device.type, p.grad.dtype) for p in model.parameters()}
         assert kinds == {("cuda", torch.float32)} == {(losses.device.type, losses.dtype)}
         assert DTYPES[precision] in matmuls.seen <= {DTYPES[precision], torch.float32}
-        assert trainer.optimizer.step(0.1).is_cuda
+        assert trainer.updater.step(1).is_cuda
 
 
 if __name__ == "__main__":

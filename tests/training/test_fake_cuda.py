@@ -21,7 +21,7 @@ def test_the_shapes_have_every_architecture_and_variant():
 
 def test_each_takes_a_step_in_each_precision(tmp_path):
     script = str(Path(__file__).with_name("fake_cuda.py"))
-    environment = {"PYTHONPATH": str(ROOT / "tests"), "CUDA_VISIBLE_DEVICES": ""}
+    environment = {"PYTHONPATH": f"{ROOT}/src:{ROOT}/tests", "CUDA_VISIBLE_DEVICES": ""}
     Project(tmp_path).run(sys.executable, script, str(tmp_path), **environment)
     failures = json.loads((tmp_path / "failures.json").read_text())
     assert len(failures) == len(SHAPES) * len(DTYPES)

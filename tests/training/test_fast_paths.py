@@ -20,7 +20,7 @@ from uneven import plain_gradients, uneven_split
 def gradients(trainer, pairs, step=1):
     trainer.model.zero_grad()
     trainer.accumulate(trainer.prepare(np.arange(pairs)), step)
-    return [gradient.cpu() for gradient in trainer.optimizer.gradients()]
+    return [gradient.cpu() for gradient in trainer.updater.gradients()]
 
 
 @pytest.mark.parametrize("pairs", [1, 2])
@@ -91,4 +91,4 @@ def test_a_step_reads_no_value_back_from_the_device(tmp_path):
     trainer = Trainer(plain_model(dropout=0.1).to("meta"), uneven_split(tmp_path), RECIPE, Ranks())
     losses = trainer.accumulate(trainer.prepare(np.arange(2)), 1)
     assert losses.is_meta
-    assert len(trainer.optimizer.gradients()) == len(trainer.optimizer.parameters)
+    assert len(trainer.updater.gradients()) == len(trainer.updater.parameters)

@@ -19,7 +19,7 @@ from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors
 from aiayn.tracking.store import Store
 from aiayn.tracking.training import track_training
 from aiayn.training.job import TrainingJob
-from aiayn.training.optimizer import Adam
+from aiayn.training.optimizer import Updater
 from aiayn.training.ranks import Ranks
 from aiayn.training.resuming import RECORD, remove_recorded
 from aiayn.training.settings import RunSettings
@@ -55,14 +55,14 @@ def job(small_data, tmp_path):
 @pytest.fixture
 def spoil_gradients(monkeypatch):
     def spoil(when):
-        real, steps = Adam.step, count(1)
+        real = Updater.step
 
-        def step(self, rate):
-            if when(next(steps)):
+        def spoilt(self, step):
+            if when(step):
                 self.parameters[0].grad[0, 0] = math.inf
-            return real(self, rate)
+            return real(self, step)
 
-        monkeypatch.setattr(Adam, "step", step)
+        monkeypatch.setattr(Updater, "step", spoilt)
 
     return spoil
 
@@ -71,7 +71,7 @@ def test_it_learns_and_the_seed_decides_the_weights(small_data, tmp_path, job, u
     assert unbroken["curve"][-1]["dev_ppl"] < unbroken["curve"][0]["train_ppl"] / 2
     assert outcome(run_job(job)) == outcome(unbroken)
     assert checkpoint_steps(job.folder) == [22, 23, 24]
-    assert not list(job.folder.glob("adam-*"))
+    assert not list(job.folder.glob("optimizer-*"))
     other = run_job(small_job(small_data, tmp_path, seed=2, **EVERY_STEP))
     assert other["weights_sha256"] != unbroken["weights_sha256"]
 
@@ -86,7 +86,9 @@ def test_resuming_mid_epoch_and_at_its_end_changes_nothing(small_data, job, unbr
     assert f"resuming from the checkpoint at step {epoch}\n" in capsys.readouterr().err
 
 
-@pytest.mark.parametrize("name", ["step-7.safetensors", "adam-7.safetensors", "history-7.json"])
+@pytest.mark.parametrize(
+    "name", ["step-7.safetensors", "optimizer-7.safetensors", "history-7.json"]
+)
 def test_a_cut_checkpoint_gives_way_to_the_one_before(job, unbroken, capsys, name):
     with pytest.raises(KeyboardInterrupt):
         run_job(job, stop_at(7))
@@ -114,6 +116,31 @@ def test_a_full_disk_during_a_save_loses_nothing(job, unbroken, monkeypatch, who
             run_job(job)
     assert checkpoint_steps(job.folder) == [6, 7]
     assert outcome(run_job(job)) == outcome(unbroken)
+
+
+@pytest.mark.parametrize(
+    "build",
+    [
+        lambda parameters: torch.optim.SGD(parameters, 0.1, momentum=0.9),
+        lambda parameters: torch.optim.NAdam(
+            [{"params": parameters[:1], "lr": 0.02}, {"params": parameters[1:]}], 0.01
+        ),
+    ],
+    ids=["SGD", "NAdam in two groups"],
+)
+def test_any_optimizer_skips_a_bad_gradient_and_resumes_bit_for_bit(
+    small_data, tmp_path, monkeypatch, spoil_gradients, unbroken, build
+):
+    monkeypatch.setattr(
+        "aiayn.training.trainer.build_optimizer", lambda model, _: build([*model.parameters()])
+    )
+    spoil_gradients(lambda step: step == 3)
+    broken = small_job(small_data, tmp_path / "broken", **EVERY_STEP)
+    with pytest.raises(KeyboardInterrupt):
+        run_job(broken, stop_at(7))
+    whole = run_job(small_job(small_data, tmp_path / "whole", **EVERY_STEP))
+    assert outcome(run_job(broken)) == outcome(whole) != outcome(unbroken)
+    assert whole["curve"][-1]["loss"] < whole["curve"][0]["loss"] - 0.1
 
 
 def test_one_infinite_gradient_is_skipped_and_logged(job, spoil_gradients, capsys):

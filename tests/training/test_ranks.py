@@ -5,6 +5,8 @@ import pytest
 
 from project import ROOT, Project, free_port
 
+SEARCH_PATH = f"{ROOT}/src:{ROOT}/tests"
+
 
 def torchrun(project, *command, **environment):
     address = ["--master-addr", "127.0.0.1", "--master-port", str(free_port())]
@@ -14,7 +16,7 @@ def torchrun(project, *command, **environment):
 
 def test_two_ranks_have_one_processs_gradient_and_equal_weights(tmp_path):
     script = Path(__file__).with_name("two_ranks.py")
-    torchrun(Project(tmp_path), str(script), str(tmp_path), PYTHONPATH=str(ROOT / "tests"))
+    torchrun(Project(tmp_path), str(script), str(tmp_path), PYTHONPATH=SEARCH_PATH)
     assert (tmp_path / "0/weights").read_bytes() == (tmp_path / "1/weights").read_bytes()
 
 
@@ -26,8 +28,8 @@ def test_ranks_outlast_their_time_out_while_another_job_holds_the_lock(tmp_path)
 
 
 def test_every_rank_learns_of_a_divergence_and_none_waits_to_leave(tmp_path, small_data):
-    script, tests = Path(__file__).with_name("diverging_ranks.py"), str(ROOT / "tests")
-    torchrun(Project(tmp_path), str(script), str(small_data), PYTHONPATH=tests)
+    script = Path(__file__).with_name("diverging_ranks.py")
+    torchrun(Project(tmp_path), str(script), str(small_data), PYTHONPATH=SEARCH_PATH)
     for rank in "01":
         assert "dev perplexity at step 6" in (tmp_path / rank).read_text()
 

@@ -1,4 +1,3 @@
-import copy
 import math
 from dataclasses import replace
 
@@ -18,7 +17,6 @@ from aiayn.training.loss import (
     perplexity,
     smoothed_loss,
 )
-from aiayn.training.optimizer import Adam, learning_rate
 from aiayn.training.ranks import Ranks
 from aiayn.training.trainer import Trainer
 from small import CPU, RECIPE, VOCAB_SIZE, logits, side, small_model
@@ -79,38 +77,3 @@ def test_accumulation_gives_the_summed_loss_over_all_tokens(tmp_path, micro_batc
     trainer.accumulate(trainer.prepare(np.arange(len(SOURCES))), step=1)
     found = [parameter.grad for parameter in model.parameters()]
     torch.testing.assert_close(found, plain_gradients(), atol=1e-5, rtol=0)
-
-
-@pytest.mark.parametrize(
-    ("step", "rate"), [(1, 1.7469e-7), (4000, 6.9877e-4), (100_000, 1.3975e-4)]
-)
-def test_the_papers_learning_rates(step, rate):
-    assert learning_rate(step, 512, 4000) == pytest.approx(rate, rel=1e-4)
-
-
-@pytest.mark.parametrize("precision", ["fp32", "fp16"])
-@pytest.mark.parametrize("clip_norm", [None, 2.5])
-def test_adam_equals_torchs_and_skips_a_bad_gradient(precision, clip_norm):
-    ours = torch.nn.Linear(3, 2)
-    theirs = copy.deepcopy(ours)
-    adam = Adam(ours, replace(RECIPE, precision=precision, clip_norm=clip_norm))
-    reference = torch.optim.Adam(theirs.parameters(), lr=0.1, betas=(0.9, 0.98), eps=1e-9)
-    for bad in (0.0, math.inf, 0.0, math.nan, 0.0):
-        for a, b in zip(ours.parameters(), theirs.parameters(), strict=True):
-            b.grad = torch.randn_like(b)
-            a.grad = b.grad * adam.loss_scale
-        ours.bias.grad[0] += bad
-        assert adam.step(0.1) == (bad != 0)
-        if bad == 0:
-            torch.nn.utils.clip_grad_norm_(theirs.parameters(), clip_norm or math.inf)
-            reference.step()
-        torch.testing.assert_close(ours.state_dict(), theirs.state_dict())
-
-
-def test_a_cooldown_takes_the_rate_linearly_towards_zero(tmp_path):
-    plain, cooled = (
-        Trainer(small_model(), uneven_split(tmp_path), replace(RECIPE, cooldown_steps=n), Ranks())
-        for n in (0, 3)
-    )
-    shares = [cooled.rate(step) / plain.rate(step) for step in range(8, 13)]
-    assert shares == pytest.approx([1, 1, 0.75, 0.5, 0.25])

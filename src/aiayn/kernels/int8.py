@@ -1,4 +1,4 @@
-"""Matrix multiplications in 8-bit integers, for decoding on a CPU.
+"""Matmuls in 8-bit integers, for decoding on a CPU.
 
 Each output of a weight matrix has a scale of its own, and so has each token's row of the input. So
 no sentence's rounding depends on the others in its batch.
@@ -13,7 +13,8 @@ from aiayn.kernels.matmul import Linear
 from aiayn.models.packing import round_up
 
 # Processors without VNNI add two products in 16 bits, which weights of 8 bits could overflow.
-LARGEST_WEIGHT, LARGEST_INPUT = 63, 127
+LARGEST_WEIGHT = 63
+LARGEST_INPUT = 127
 ZERO = 128  # Inputs are unsigned.
 SMALLEST_RANGE = 1e-20  # A row of zeros needs a scale too.
 
@@ -26,9 +27,8 @@ def _scales(x: Tensor, largest: int) -> Tensor:
 def to_integers(x: Tensor) -> tuple[Tensor, Tensor]:
     """x is about (integers - ZERO) * scales. The integers may have further rows, of no meaning."""
     integers = torch.empty((_padded_count(len(x)), x.shape[1]), dtype=torch.uint8)
-    offset = ZERO + 0.5  # The conversion rounds down.
     scales = _scales(x, LARGEST_INPUT)
-    integers[: len(x)] = (x / scales).add_(offset)
+    integers[: len(x)] = (x / scales).add_(ZERO + 0.5)  # The conversion rounds down.
     return integers, scales
 
 
@@ -49,16 +49,17 @@ class Int8Matrix:
         self._outputs = len(weight)
 
     def __call__(self, x: Tensor, bias: Tensor | None = None) -> Tensor:
-        shape, x = (*x.shape[:-1], self._outputs), x.reshape(-1, x.shape[-1])
+        shape = (*x.shape[:-1], self._outputs)
+        x = x.reshape(-1, x.shape[-1])
         if not len(x):
             return x.new_empty(shape)
         integers, scales = to_integers(x)
         y = torch.ops.onednn.qlinear_pointwise(
             integers, 1.0, ZERO, *self._weight, None, 1.0, 0, torch.float32, "none", [], ""
         )[: len(x)]
-        return (y.mul_(scales) if bias is None else torch.addcmul(bias, y, scales, out=y)).view(
-            shape
-        )
+        if bias is None:
+            return y.mul_(scales).view(shape)
+        return torch.addcmul(bias, y, scales, out=y).view(shape)
 
 
 class Int8Linear(nn.Linear):
@@ -77,7 +78,8 @@ def quantize(model: nn.Module) -> None:
             "int8 needs oneDNN's integer kernels, which this build of torch lacks. Translate "
             "without it, or use `aiayn export --format ctranslate2 --int8`."
         ) from error
-    if isinstance(logits := vars(model).get("logits"), OutputProjection):
+    logits = vars(model).get("logits")
+    if isinstance(logits, OutputProjection):
         vars(model)["logits"] = Int8Matrix(logits.weight)
     for module in model.modules():
         if type(module) is Linear:

@@ -13,6 +13,12 @@ from aiayn.kernels.matmul import add_matmul, lowered, matmul, padded
 LN_2 = math.log(2)
 
 
+def stands_for(logits: Tensor, gold: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
+    """The losses below are used only while `smoothed_loss` has this very code."""
+    loss = F.cross_entropy(logits, gold, reduction="sum", label_smoothing=smoothing)
+    return loss, F.cross_entropy(logits.detach(), gold, reduction="sum")
+
+
 def compilable_loss(
     y: Tensor, embedding: Tensor, gold: Tensor, smoothing: float
 ) -> tuple[Tensor, Tensor]:
@@ -47,11 +53,16 @@ class _SmoothedLoss(torch.autograd.Function):
     def forward(
         ctx: Any, y: Tensor, embedding: Tensor, gold: Tensor, smoothing: float, learn: bool
     ) -> tuple[Tensor, Tensor]:
-        weights, size = lowered(embedding), CPU_CHUNK_TOKENS if y.is_cpu else GPU_CHUNK_TOKENS
-        d_y, d_embedding = torch.empty_like(y), torch.zeros_like(embedding) if learn else y
-        log_totals, gold_logits = y.new_zeros(()), y.new_zeros(())
-        for start in range(0, len(y), size):
-            rows, count = slice(start, start + size), min(size, len(y) - start)
+        weights = lowered(embedding)
+        chunk = CPU_CHUNK_TOKENS if y.is_cpu else GPU_CHUNK_TOKENS
+        if learn:
+            d_y = torch.empty_like(y)
+            d_embedding = torch.zeros_like(embedding)
+        log_totals = y.new_zeros(())
+        gold_logits = y.new_zeros(())
+        for start in range(0, len(y), chunk):
+            rows = slice(start, start + chunk)
+            count = min(chunk, len(y) - start)
             # In bits, since exp2 is much cheaper than exp.
             logits = matmul(padded(y[rows] / LN_2), weights.T)[:count].to(y.dtype)  # (count, V)
             top = logits.amax(dim=1, keepdim=True)
@@ -63,12 +74,14 @@ class _SmoothedLoss(torch.autograd.Function):
                 odds = padded(odds.scatter_add_(1, gold[rows, None], (smoothing - 1) * total))
                 torch.div(matmul(odds, weights)[:count], total, out=d_y[rows])
                 add_matmul(d_embedding, odds.T, padded(y[rows] / total))
-        mean_piece, y_sum = embedding.mean(dim=0), y.sum(dim=0)
+        mean_embedding = embedding.mean(dim=0)
+        y_sum = y.sum(dim=0)
         if learn:
-            d_y -= smoothing * mean_piece
+            d_y -= smoothing * mean_embedding
             d_embedding -= smoothing / len(embedding) * y_sum
             ctx.save_for_backward(d_y, d_embedding)
-        nll, uniform = log_totals - gold_logits, log_totals - (y_sum * mean_piece).sum()
+        nll = log_totals - gold_logits
+        uniform = log_totals - (y_sum * mean_embedding).sum()
         ctx.mark_non_differentiable(nll)
         return (1 - smoothing) * nll + smoothing * uniform, nll
 

@@ -1,8 +1,8 @@
-"""The large matrix products, by the fastest route that the processor offers.
+"""The large matmuls, by the fastest backend that the processor offers.
 
-The route follows from the processor's flags and never from timing, so it is the same in every run.
-Low precision covers these products alone on a CPU. On a GPU, and in compiled code, it is torch's
-autocast.
+The backend follows from the processor's flags and never from timing, so it is the same in every
+run. On a CPU, low precision covers these matmuls alone. On a GPU, and in compiled code, it is
+torch's autocast.
 """
 
 from collections.abc import Iterator
@@ -17,8 +17,9 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from aiayn.base.origin import cpuinfo
 from aiayn.models.devices import has_bf16
+from aiayn.models.packing import round_up
 
-# oneDNN prepares a kernel for each new shape, which a product smaller than this would not repay.
+# oneDNN prepares a kernel for each new shape, which a matmul smaller than this would not repay.
 ONEDNN_MULTIPLY_ADDS = 1 << 23
 # Even without AVX-512, MKL on AMD is slow at results this wide, such as logits.
 WIDE_COLUMNS = 16_000
@@ -38,12 +39,12 @@ def _mkl_lags() -> bool:
 
 @cache
 def prefers_onednn() -> bool:
-    """For products of every shape: where MKL would leave AVX-512 unused."""
+    """For matmuls of every shape: where MKL would leave AVX-512 unused."""
     return _mkl_lags() and "avx512f" in cpuinfo("flags").split()
 
 
 def matmul_backend(device: torch.device, dtype: torch.dtype, compiled: bool = False) -> str:
-    """A name for how products are made, to record with a result."""
+    """The backend's name, to record with a result."""
     if device.type != "cpu":
         return device.type
     if dtype == torch.bfloat16:
@@ -55,7 +56,8 @@ def matmul_backend(device: torch.device, dtype: torch.dtype, compiled: bool = Fa
 def matmuls_in(dtype: torch.dtype, device: torch.device, compiled: bool = False) -> Iterator[None]:
     low = dtype != torch.float32
     with ExitStack() as stack:
-        stack.callback(_low.reset, _low.set(dtype if low else None))
+        before = _low.set(dtype if low else None)
+        stack.callback(_low.reset, before)
         if low and (compiled or device.type == "cuda"):
             stack.enter_context(torch.autocast(device.type, dtype))
         if low and device.type == "cuda":
@@ -70,16 +72,19 @@ def lowered(x: Tensor) -> Tensor:
 
 def padded(x: Tensor) -> Tensor:
     """`lowered(x)` for (T, features). Where oneDNN is used, rows of zeros make T a round number."""
-    dtype, spare = _low.get() or x.dtype, -len(x) % ROW_MULTIPLE
+    dtype = _low.get() or x.dtype
     onednn = has_bf16() if dtype == torch.bfloat16 else prefers_onednn()
-    return _with_rows(x, len(x) + spare * (x.is_cpu and onednn and len(x) > ROW_MULTIPLE), dtype)
+    if x.is_cpu and onednn and len(x) > ROW_MULTIPLE:
+        return _with_rows(x, round_up(len(x), ROW_MULTIPLE), dtype)
+    return x.to(dtype)
 
 
 def _with_rows(x: Tensor, rows: int, dtype: torch.dtype) -> Tensor:
     if rows == len(x):
         return x.to(dtype)
     out = x.new_empty((rows, x.shape[1]), dtype=dtype)
-    out[: len(x)], out[len(x) :] = x, 0
+    out[: len(x)] = x
+    out[len(x) :] = 0
     return out
 
 
@@ -88,9 +93,16 @@ def matmul(a: Tensor, b: Tensor) -> Tensor:
     if a.is_cpu and a.dtype == torch.bfloat16 and not has_bf16():
         # What bf16 hardware does: sums in fp32, rounded once. Torch's own stand-in crawls.
         return matmul(a.float(), b.float()).bfloat16()
-    if _for_onednn(a, b):
-        return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
-    return a @ b
+    if not _for_onednn(a, b):
+        return a @ b
+    if not a.is_contiguous() and len(a) > b.shape[1]:
+        # oneDNN copies a transposed left factor, so the smaller one takes that place.
+        return _onednn_matmul(b.T, a.T).T
+    return _onednn_matmul(a, b)
+
+
+def _onednn_matmul(a: Tensor, b: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(a, b.T, None, "none", [], "")
 
 
 def add_matmul(total: Tensor, a: Tensor, b: Tensor) -> None:
@@ -127,7 +139,9 @@ class Linear(nn.Linear):
 class _Linear(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, x: Tensor, weight: Tensor) -> Tensor:
-        ctx.save_for_backward(left := padded(x), right := lowered(weight))
+        left = padded(x)
+        right = lowered(weight)
+        ctx.save_for_backward(left, right)
         # Detached, since autograd forbids changing in place a view that was made here.
         return matmul(left, right.T)[: len(x)].to(x.dtype).detach()
 

@@ -1,4 +1,4 @@
-"""Two pieces of work side by side on a CPU, each with half of torch's threads.
+"""Two worker threads side by side on a CPU, each with half of torch's threads.
 
 Most of a small Transformer's operations are too short to share between threads, and while Python
 prepares the next one the other threads idle. Two independent streams of operations leave no gaps.
@@ -17,7 +17,7 @@ import torch
 T = TypeVar("T")
 R = TypeVar("R")
 
-LANES = 2
+WORKERS = 2
 _OMP_PAUSE_SOFT = 1  # from omp.h
 
 # A forked child has none of OpenMP's threads, and GNU's library would wait for them for ever. So
@@ -27,8 +27,8 @@ if _end_threads := getattr(ctypes.CDLL(None), "omp_pause_resource_all", None):
 
 
 def worker_thread_count(device: torch.device) -> int:
-    """For large operations only: with small ones, lanes mostly wait for the interpreter's lock."""
-    return LANES if device.type == "cpu" and torch.get_num_threads() % LANES == 0 else 1
+    """For large operations only: with small ones, workers mostly wait for Python's lock."""
+    return WORKERS if device.type == "cpu" and torch.get_num_threads() % WORKERS == 0 else 1
 
 
 def in_worker_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
@@ -41,13 +41,14 @@ def in_worker_threads(work: Callable[[T], R], items: Sequence[T]) -> list[R]:
 @cache
 def _pool(threads: int, process: int) -> ThreadPoolExecutor:
     """Threads do not survive a fork, so each process has a pool of its own."""
-    pool, all_started = ThreadPoolExecutor(LANES, "lane"), Barrier(LANES)
+    pool = ThreadPoolExecutor(WORKERS, "worker")
+    all_started = Barrier(WORKERS)
 
     def start(_: int) -> None:
         torch.get_num_threads()  # A thread's first call takes the process's count.
-        torch.set_num_threads(threads // LANES)
+        torch.set_num_threads(threads // WORKERS)
         all_started.wait()
 
-    list(pool.map(start, range(LANES)))
-    torch.set_num_threads(threads)  # The lanes also changed the count for threads yet to start.
+    list(pool.map(start, range(WORKERS)))
+    torch.set_num_threads(threads)  # The workers also changed the count for threads yet to start.
     return pool

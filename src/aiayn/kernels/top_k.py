@@ -17,9 +17,10 @@ def best_tokens(logits: Tensor, k: int, banned: list[int]) -> tuple[Tensor, Tens
     Tokens are banned after the softmax, so that scores stay the model's own. `logits` may be
     overwritten.
     """
-    k, logits = min(k, logits.shape[1]), logits.float()
+    logits = logits.float()
     log_p = torch.log_softmax(logits, dim=1, out=logits)
-    return _top_k(log_p.index_fill_(1, to_device(np.array(banned), log_p.device), -math.inf), k)
+    log_p.index_fill_(1, to_device(np.array(banned), log_p.device), -math.inf)
+    return _top_k(log_p, min(k, log_p.shape[1]))
 
 
 def _top_k(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:

@@ -1,12 +1,13 @@
 """From settings to a model: one of ours, or the class in a user's own file."""
 
 import hashlib
+import inspect
 import linecache
 import sys
 import traceback
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import partial
+from contextlib import contextmanager
+from functools import partial, update_wrapper
 from importlib import import_module
 from importlib.util import decode_source
 from types import ModuleType
@@ -21,12 +22,15 @@ from aiayn.models.protocol import Seq2Seq
 from aiayn.models.settings import BASELINES, ModelSettings
 from aiayn.models.transformer import Transformer
 
+_ENTRY_POINTS = ("forward", "logits", "start", "encode", "decode")  # all that the package calls
+
 
 def build_model(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
     """`code` is the content of a user's file, and is run. The model is plain: see `accelerate`."""
-    if (name := settings.architecture) in BASELINES:
+    if settings.architecture in BASELINES:
         # By a computed name, so that its code counts only for the runs that use it.
-        return getattr(import_module(f"aiayn.models.{name}"), name.title())(settings, vocab_size)
+        module = import_module(f"aiayn.models.{settings.architecture}")
+        return getattr(module, settings.architecture.title())(settings, vocab_size)
     if not settings.own_class:
         return Transformer(settings, vocab_size)
     file, name = settings.own_class
@@ -42,14 +46,22 @@ def build_model(settings: ModelSettings, vocab_size: int, code: bytes | None = N
     for optional in ("logits", "start"):
         if not hasattr(model, optional):
             setattr(model, optional, partial(getattr(Seq2Seq, optional), model))
+    for entry in _ENTRY_POINTS:
+        method = getattr(model, entry, None)
+        if inspect.ismethod(method):
+            setattr(model, entry, update_wrapper(partial(_without_exit, settings, method), method))
     return cast(Seq2Seq, model)
 
 
 def build_shell(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
     """A model on the meta device, whose tensors have shapes and take no memory."""
+    try:
+        with torch.device("meta"), _Unfilled():
+            return build_model(settings, vocab_size, code)
+    except SettingError:
+        if not settings.own_class:
+            raise
     # A user's constructor may read a tensor's values, which only a real one has.
-    with suppress(*[SettingError] * bool(settings.own_class)), torch.device("meta"), _Unfilled():
-        return build_model(settings, vocab_size, code)
     with torch.random.fork_rng(devices=[]):
         return build_model(settings, vocab_size, code)
 
@@ -70,14 +82,31 @@ def explained_errors(settings: ModelSettings) -> Iterator[None]:
     """An error in a user's own model becomes one message, with the line in that file."""
     try:
         yield
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         if not settings.own_class or isinstance(error, SettingError):
             raise
-        file, frames = settings.own_class[0], traceback.extract_tb(error.__traceback__)
-        lines = [frame.lineno for frame in frames if frame.filename == file]
-        where = f" at line {lines[-1]}" if lines else ""
-        problem = f"is {settings.architecture}, which fails{where}: {type(error).__name__}: {error}"
-        raise SettingError("architecture", problem) from error
+        raise _failure(settings, error) from error
+
+
+def _without_exit(
+    settings: ModelSettings, method: Callable[..., Any], /, *args: Any, **kwargs: Any
+) -> Any:
+    """`sys.exit(0)` in a user's model would pass for the success of whatever was running it."""
+    try:
+        return method(*args, **kwargs)
+    except SystemExit as error:
+        raise _failure(settings, error) from error
+
+
+def _failure(settings: ModelSettings, error: BaseException) -> SettingError:
+    file = settings.architecture.rpartition(":")[0]
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == file]
+    where = f" at line {lines[-1]}" if lines else ""
+    cause = f"{type(error).__name__}: {error}"
+    if isinstance(error, SystemExit):
+        cause = f"it calls exit({error.code!r}). Remove that call, or raise an exception."
+    return SettingError("architecture", f"is {settings.architecture}, which fails{where}: {cause}")
 
 
 def _run(code: bytes, file: str) -> ModuleType:

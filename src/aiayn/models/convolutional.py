@@ -39,7 +39,8 @@ class GatedConvolution(nn.Module):
 
     def __init__(self, s: ModelSettings, causal: bool) -> None:
         super().__init__()
-        self.causal, self.dropout = causal, nn.Dropout(s.dropout)
+        self.causal = causal
+        self.dropout = nn.Dropout(s.dropout)
         self.W = _linear(3 * s.d_model, 2 * s.d_model, gain=4 * (1 - s.dropout))
 
     def forward(self, x: Tensor, text: Keys) -> Tensor:
@@ -67,7 +68,8 @@ class DecoderLayer(nn.Module):
     def __init__(self, s: ModelSettings) -> None:
         super().__init__()
         self.convolution = GatedConvolution(s, causal=True)
-        self.W_Q, self.W_O = _linear(s.d_model, s.d_model), _linear(s.d_model, s.d_model)
+        self.W_Q = _linear(s.d_model, s.d_model)
+        self.W_O = _linear(s.d_model, s.d_model)
         self.attention = ScaledDotProductAttention(replace(s, h=1))
 
     def forward(self, y: Tensor, words: Tensor, own: View, memory: Tensor, across: View) -> Tensor:
@@ -83,10 +85,12 @@ class Convolutional(Seq2Seq):
         self.settings = s = settings
         self.embedding = nn.Parameter(torch.empty(vocab_size, s.d_model))
         nn.init.normal_(self.embedding, std=s.d_model**-0.5)
-        self.positions, self.dropout = LearnedPositions(s), nn.Dropout(s.dropout)
+        self.positions = LearnedPositions(s)
+        self.dropout = nn.Dropout(s.dropout)
         self.encoder = nn.ModuleList(GatedConvolution(s, causal=False) for _ in range(s.N + 1))
         self.decoder = nn.ModuleList(DecoderLayer(s) for _ in range(s.N))
-        self.to_keys, self.output = _linear(s.d_model, s.d_model), _linear(s.d_model, s.d_model)
+        self.to_keys = _linear(s.d_model, s.d_model)
+        self.output = _linear(s.d_model, s.d_model)
 
     def embed(self, text: Packed | Step) -> Tensor:
         scaled = F.embedding(text.tokens, self.embedding) * self.settings.d_model**0.5

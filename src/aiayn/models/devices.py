@@ -1,4 +1,4 @@
-"""Choosing the device, and setting the process up to be fast on it."""
+"""Choosing the device and its precision, and setting the process up to be fast on it."""
 
 import ctypes
 import gc
@@ -18,16 +18,60 @@ from aiayn.base.origin import cpuinfo, processor
 from aiayn.base.progress import warn
 from aiayn.base.resources import cores
 
+NumberFormat = Literal["fp32", "bf16", "fp16"]
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# The first generations of CUDA's compute capability whose tensor cores take each format.
+_FP16_FROM = 7
+_BF16_FROM = 8
+
+_CURE = (
+    "Torch's cu126 build runs on older cards and drivers: install it as "
+    "https://pytorch.org/get-started/locally/ describes. `CUDA_VISIBLE_DEVICES=` silences this."
+)
+
 # From glibc's malloc.h.
-_M_TRIM_THRESHOLD, _M_MMAP_MAX, _M_ARENA_MAX = -1, -4, -8
+_M_TRIM_THRESHOLD = -1
+_M_MMAP_MAX = -4
+_M_ARENA_MAX = -8
+
+
+@cache
+def usable_gpus() -> tuple[int, ...]:
+    """Their numbers among the visible ones. A GPU that is left out gets one warning."""
+    with warnings.catch_warnings(action="ignore"):  # Torch's own do not say what happens next.
+        if not torch.cuda.is_available():
+            if torch.cuda.device_count():
+                cause = f"its driver cannot start CUDA {torch.version.cuda}, which torch needs"
+                warn(f"The GPU is not used, as {cause}. Update the driver if it is older. {_CURE}")
+            return ()
+        usable = []
+        for number in range(torch.cuda.device_count()):
+            if _has_kernels_for(*torch.cuda.get_device_capability(number)):
+                usable.append(number)
+            else:
+                name = torch.cuda.get_device_name(number)
+                warn(f"GPU {number} ({name}) is not used, as torch has no kernels for it. {_CURE}")
+        return tuple(usable)
+
+
+def _has_kernels_for(major: int, minor: int) -> bool:
+    """Machine code (sm) runs within its own generation, and PTX (compute) on any later card."""
+    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
+    for kind, generation, revision in builds:
+        is_old_enough = (int(generation), int(revision)) <= (major, minor)
+        if is_old_enough and (kind == "compute" or int(generation) == major):
+            return True
+    return not builds  # A build for AMD's cards has other names.
 
 
 def default_device() -> torch.device:
     """This process's GPU if there is a usable one. `CUDA_VISIBLE_DEVICES=` forces the CPU."""
-    gpus, rank = usable_gpus(), int(os.environ.get("LOCAL_RANK", 0))
+    gpus = usable_gpus()
     if not gpus:
         return torch.device("cpu")
-    if (processes := max(int(os.environ.get("LOCAL_WORLD_SIZE", 1)), rank + 1)) > len(gpus):
+    rank = int(os.environ.get("LOCAL_RANK", 0))
+    processes = max(int(os.environ.get("LOCAL_WORLD_SIZE", 1)), rank + 1)
+    if processes > len(gpus):
         raise UserError(
             f"{processes} processes were started on a machine with {len(gpus)} usable GPU(s), and "
             f"each needs its own. Give torchrun `--nproc-per-node {len(gpus)}`."
@@ -37,6 +81,35 @@ def default_device() -> torch.device:
 
 def device_name(device: torch.device) -> str:
     return torch.cuda.get_device_name(device) if device.type == "cuda" else processor()
+
+
+def gpu_memory(device: torch.device) -> int:
+    """All of the card's bytes. Choices rest on this, so that other jobs cannot change a result."""
+    return int(torch.cuda.get_device_properties(device).total_memory)
+
+
+@cache
+def has_bf16() -> bool:
+    return bool({"avx512_bf16", "amx_bf16"} & set(cpuinfo("flags").split()))
+
+
+def fastest_precision(device: torch.device) -> NumberFormat:
+    """What `auto` stands for: never a format that the device would have to emulate."""
+    if device.type != "cuda":
+        return "bf16" if has_bf16() else "fp32"
+    generation = torch.cuda.get_device_capability(device)[0]
+    if generation >= _BF16_FROM:
+        return "bf16"
+    return "fp16" if generation >= _FP16_FROM else "fp32"
+
+
+def precision_on(device: torch.device, wanted: NumberFormat | Literal["auto"]) -> NumberFormat:
+    """`wanted` with `auto` resolved. A format that the device cannot run is refused."""
+    if wanted == "fp16" and device.type != "cuda":
+        raise SettingError("precision", "is fp16, which needs a GPU. Use auto, fp32 or bf16.")
+    if wanted == "bf16" and device.type == "cuda" and fastest_precision(device) != "bf16":
+        raise SettingError("precision", "is bf16, which this GPU lacks. Use auto or fp16.")
+    return fastest_precision(device) if wanted == "auto" else wanted
 
 
 def tune_process() -> None:
@@ -71,72 +144,5 @@ def explained_out_of_memory(work: str, cure: str) -> Iterator[None]:
         gpu = isinstance(error, torch.OutOfMemoryError)
         if not (gpu or isinstance(error, MemoryError) or "can't allocate memory" in str(error)):
             raise
-        problem = f"{work} ran out of {'GPU ' * gpu}memory."
-        raise UserError(f"{problem} {cure}, or run fewer jobs at once.") from None
-
-
-_CURE = (
-    "Torch's cu126 build runs on older cards and drivers: install it as "
-    "https://pytorch.org/get-started/locally/ describes. `CUDA_VISIBLE_DEVICES=` silences this."
-)
-
-
-@cache
-def usable_gpus() -> tuple[int, ...]:
-    """Their numbers among the visible ones. A GPU that is left out gets one warning."""
-    with warnings.catch_warnings(action="ignore"):  # Torch's own do not say what happens next.
-        if not torch.cuda.is_available():
-            if torch.cuda.device_count():
-                cause = f"its driver cannot start CUDA {torch.version.cuda}, which torch needs"
-                warn(f"The GPU is not used, as {cause}. Update the driver if it is older. {_CURE}")
-            return ()
-        usable = []
-        for number in range(torch.cuda.device_count()):
-            if _has_kernels_for(*torch.cuda.get_device_capability(number)):
-                usable.append(number)
-            else:
-                name = torch.cuda.get_device_name(number)
-                warn(f"GPU {number} ({name}) is not used, as torch has no kernels for it. {_CURE}")
-        return tuple(usable)
-
-
-def _has_kernels_for(major: int, minor: int) -> bool:
-    """Machine code (sm) runs within its own generation, and PTX (compute) on any later card."""
-    builds = re.findall(r"(sm|compute)_(\d+)(\d)", " ".join(torch.cuda.get_arch_list()))
-    return not builds or any(  # A build for AMD's cards has other names.
-        (int(built), int(revision)) <= (major, minor) and (kind == "compute" or int(built) == major)
-        for kind, built, revision in builds
-    )
-
-
-def gpu_memory(device: torch.device) -> int:
-    """All of the card's bytes. Choices rest on this, so that other jobs cannot change a result."""
-    return int(torch.cuda.get_device_properties(device).total_memory)
-
-
-NumberFormat = Literal["fp32", "bf16", "fp16"]
-DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
-# The first generations of CUDA's compute capability whose tensor cores take each format.
-_FP16_FROM, _BF16_FROM = 7, 8
-
-
-@cache
-def has_bf16() -> bool:
-    return bool({"avx512_bf16", "amx_bf16"} & set(cpuinfo("flags").split()))
-
-
-def fastest_precision(device: torch.device) -> NumberFormat:
-    """What `auto` stands for: never a format that the device would have to emulate."""
-    if device.type != "cuda":
-        return "bf16" if has_bf16() else "fp32"
-    generation = torch.cuda.get_device_capability(device)[0]
-    return "bf16" if generation >= _BF16_FROM else "fp16" if generation >= _FP16_FROM else "fp32"
-
-
-def precision_on(device: torch.device, wanted: NumberFormat | Literal["auto"]) -> NumberFormat:
-    """`wanted` with `auto` resolved. A format that the device cannot run is refused."""
-    if wanted == "fp16" and device.type != "cuda":
-        raise SettingError("precision", "is fp16, which needs a GPU. Use auto, fp32 or bf16.")
-    if wanted == "bf16" and device.type == "cuda" and fastest_precision(device) != "bf16":
-        raise SettingError("precision", "is bf16, which this GPU lacks. Use auto or fp16.")
-    return fastest_precision(device) if wanted == "auto" else wanted
+        kind = "GPU memory" if gpu else "memory"
+        raise UserError(f"{work} ran out of {kind}. {cure}, or run fewer jobs at once.") from None

@@ -9,14 +9,16 @@ weights import torch.
 
 from __future__ import annotations
 
-import json
+import os
+import re
+import shutil
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
-from aiayn.base.files import atomic_file, locate, read_json, write_bytes, write_json
+from aiayn.base.files import locate, read_json, write_bytes, write_json
 from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.models.settings import ModelSettings
@@ -75,15 +77,40 @@ def load_description(folder: Path) -> Description:
                 f"{path} has format version {config['format_version']}, and this aiayn reads "
                 f"up to {FORMAT_VERSION}. Upgrade aiayn."
             )
-        pair, settings = config["pair"], ModelSettings(**config["model"])
+        config = _migrated(config)
+        pair = config["pair"]
+        settings = ModelSettings(**config["model"])
         _check_types(pair, settings)
-        facts, decode = TextStats(**config.get("training_text", {})), {**config.get("decode", {})}
+        facts = TextStats(**config.get("training_text", {}))
+        decode = {**config.get("decode", {})}
     except (KeyError, TypeError, SettingError) as error:
         raise UserError(
             f"{path} does not describe an aiayn model ({error!r}). Restore it."
         ) from None
-    code = (folder / CODE).read_bytes() if settings.own_class and (folder / CODE).exists() else None
+    has_code = settings.own_class and (folder / CODE).exists()
+    code = (folder / CODE).read_bytes() if has_code else None
     return Description(pair, settings, Vocabulary.load(folder), code, facts, decode)
+
+
+def _migrated(config: dict[str, Any]) -> dict[str, Any]:
+    """A config of format 1 or 2 in today's format. The weights are the same in all three.
+
+    What a format could not say is spelt out here, so that a new default changes no stored model.
+    """
+    if config["format_version"] == 1:
+        papers = {
+            "architecture": "transformer",
+            "window": None,
+            "norm": "post",
+            "activation": "relu",
+            "attention": "scaled_dot",
+        }
+        config = config | {"format_version": 2, "model": papers | config["model"]}
+    if config["format_version"] == 2:
+        model = {"d_hidden": None} | config["model"]
+        unknown: dict[str, Any] = {"decode": {}, "training_text": {}}
+        config = unknown | config | {"format_version": 3, "model": model}
+    return config
 
 
 def _check_types(pair: object, settings: ModelSettings) -> None:
@@ -114,7 +141,8 @@ def load_model(
     if description.settings.own_class:
         _require_trusted(folder, description, trust_code)
     recipe = description.settings, len(description.vocabulary), description.code
-    tensors = read_tensors(weights := weights or folder / WEIGHTS)
+    weights = weights or folder / WEIGHTS
+    tensors = read_tensors(weights)
     # Compared first, since a wrong config could ask for any amount of memory.
     if _shapes(tensors) != _shapes(build_shell(*recipe).state_dict()):
         raise UserError(
@@ -143,18 +171,42 @@ def _shapes(tensors: dict[str, Tensor]) -> dict[str, tuple[int, ...]]:
     return {name: tensor.shape for name, tensor in tensors.items()}
 
 
-def write_tensors(path: Path, tensors: dict[str, Tensor]) -> None:
-    """As `safetensors.torch.save` in fp32, but without its two copies of the file in memory."""
-    header, end = {}, 0
-    for name in sorted(tensors):
-        start, end = end, end + 4 * tensors[name].numel()
-        header[name] = {"dtype": "F32", "shape": tensors[name].shape, "data_offsets": [start, end]}
-    text = json.dumps(header, separators=(",", ":")).encode()
-    text += b" " * (-len(text) % 8)
-    with atomic_file(path) as file:
-        file.write(len(text).to_bytes(8, "little") + text)
-        for name in header:
-            file.write(tensors[name].numpy(force=True).astype("<f4", order="C", copy=False).data)
+def write_tensors(
+    path: Path, tensors: dict[str, Tensor], metadata: dict[str, str] | None = None
+) -> None:
+    """The file takes the name `path` only once all of it is on disk."""
+    from safetensors import SafetensorError
+    from safetensors.torch import save_file
+
+    # A folder, as safetensors writes under a random name first, which a crash would leave behind.
+    drafts = path.with_name(f".{path.stem}.partial")
+    drafts.mkdir(parents=True, exist_ok=True)
+    draft = drafts / path.name
+    try:
+        save_file(_unshared(tensors), draft, metadata)
+        draft.chmod(drafts.stat().st_mode & 0o666)  # as the umask asks, and not private
+        with draft.open("rb") as file:
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except SafetensorError as error:
+        # It names the system's error only in its message, in one of two ways.
+        number = re.search(r"(?:os error|code:) (\d+)", str(error))
+        if not number:
+            raise
+        raise OSError(int(number[1]), os.strerror(int(number[1])), str(path)) from None
+    finally:
+        shutil.rmtree(drafts, ignore_errors=True)
+
+
+def _unshared(tensors: dict[str, Tensor]) -> dict[str, Tensor]:
+    """Safetensors refuses tensors that share memory, as those of a layer that is used twice do."""
+    unshared = {}
+    seen = set()
+    for name, tensor in tensors.items():
+        storage = tensor.untyped_storage().data_ptr()
+        unshared[name] = (tensor.clone() if storage in seen else tensor).contiguous()
+        seen.add(storage)
+    return unshared
 
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
@@ -180,8 +232,6 @@ def checkpoint_steps(folder: Path) -> list[int]:
 
 def chosen_checkpoint(folder: Path) -> int:
     """The step that stands for a run: its best if that is noted, and otherwise its last."""
-    return (
-        read_json(folder / BEST)["step"]
-        if (folder / BEST).exists()
-        else checkpoint_steps(folder)[-1]
-    )
+    if (folder / BEST).exists():
+        return read_json(folder / BEST)["step"]
+    return checkpoint_steps(folder)[-1]

@@ -57,7 +57,9 @@ class SourceCache:
     """The source as keys, kept once a sentence and not once a beam."""
 
     def __init__(self, source: Packed) -> None:
-        self.source, self.mask, self._states = source, source.padding_mask, _States()
+        self.source = source
+        self.mask = source.padding_mask
+        self._states = _States()
 
     def begin(self) -> None:
         self._states.calls = 0
@@ -78,24 +80,31 @@ class OwnCache:
     """The tokens so far as keys. `ring` steps fit in it."""
 
     def __init__(self, count: int, k: int, ring: int, device: torch.device) -> None:
-        self._k, self._ring, self._slots, self._carried = k, ring, _States(), _States()
+        self._k = k
+        self._ring = ring
+        self._slots = _States()
+        self._carried = _States()
         self._ancestors = torch.zeros(count, 1, 0, device=device)  # (B, beams, slots in use)
         self._own_slot = (1 - torch.eye(k, device=device)) * MASKED
 
     def begin(self, step: Step, position: int) -> None:
         """Take slots for a step, and make its `mask`: (B, 1, beams, slots in use)."""
-        self._step, self._first = step, position % self._ring * self._k
+        self._step = step
+        self._first = position % self._ring * self._k
         self._slots.calls = self._carried.calls = 0
         if self._slots.tensors or not position:  # `recur` alone needs no growing mask.
-            before, own = self._ancestors, self._own_slot[: step.beams]
+            before = self._ancestors
+            own = self._own_slot[: step.beams]
             parts = before[:, :, : self._first], own.expand(len(before), -1, -1)
             self._ancestors = torch.cat([*parts, before[:, :, self._first + self._k :]], dim=2)
         self.mask = self._ancestors[:, None]
 
     def split_heads(self, x: Tensor, h: int) -> Tensor:
         """Store this step's (B * beams, h * d), and return all so far: (B, h, slots in use, d)."""
-        new, first = self._step.split_heads(x, h), self._first
-        (B, _, beams, d), used = new.shape, self._ancestors.shape[2]
+        new = self._step.split_heads(x, h)
+        first = self._first
+        (B, _, beams, d) = new.shape
+        used = self._ancestors.shape[2]
         slots = self._slots.next(lambda: x.new_empty(B, h, 0, d))[:B]
         if slots.shape[2] < used:
             slots = self._slots.tensors[self._slots.calls - 1] = self._grown(slots)
@@ -118,7 +127,8 @@ class OwnCache:
 
         `step` takes that state, or at first None, and returns its result and the next state.
         """
-        states, place = self._carried.tensors, self._carried.calls
+        states = self._carried.tensors
+        place = self._carried.calls
         result, state = step(states[place].flatten(0, 1) if place < len(states) else None)
         states[place : place + 1] = [state.unflatten(0, (-1, self._step.beams))]
         self._carried.calls += 1
@@ -130,7 +140,8 @@ class OwnCache:
         self._carried.tensors = [state[rows, parents] for state in self._carried.tensors]
 
     def keep(self, sentences: Tensor, to: Tensor) -> None:
-        self._ancestors, used = self._ancestors[sentences], self._ancestors.shape[2]
+        self._ancestors = self._ancestors[sentences]
+        used = self._ancestors.shape[2]
         self._carried.tensors = [state[sentences] for state in self._carried.tensors]
         _move_rows([slots[:, :, :used] for slots in self._slots.tensors], sentences[to], to)
 
@@ -174,8 +185,11 @@ class IncrementalDecoder:
     """A `protocol.Decoder`. It encodes `sources` when it is made."""
 
     def __init__(self, model: _Model, sources: Sequence[Sequence[int]], k: int, steps: int) -> None:
-        self._model, self._position, self.device = model, 0, model.embedding.device
-        source, window = Packed.of(sources, self.device), model.settings.window
+        self._model = model
+        self._position = 0
+        self.device = model.embedding.device
+        source = Packed.of(sources, self.device)
+        window = model.settings.window
         self._memory = model.encode(source)
         self._source = SourceCache(source)
         ring = steps if window is None else min(steps, window + 1)
@@ -193,7 +207,8 @@ class IncrementalDecoder:
         own = View(by_row, self._own, self._own.mask, step.positions, causal=True)
         y = self._model.decode(step, own, self._memory, View(step, self._source, self._source.mask))
         # The source's keys are stored now, so later steps have none to project.
-        self._memory, self._position = self._memory[:0], self._position + 1
+        self._memory = self._memory[:0]
+        self._position = self._position + 1
         return self._model.logits(y).view(*tokens.shape, -1)
 
     def follow(self, parents: Tensor) -> None:

@@ -1,7 +1,9 @@
 """Sentences laid end to end, so that no linear layer, norm or loss works on padding.
 
-Only attention needs a rectangle. Below, B is the number of sentences, T their total number of
-tokens, and n the width of that rectangle.
+Only attention needs a rectangle. A `View` lays queries and keys out as rectangles, and has the mask
+for which positions attend to which: all of a sentence, or a window of it (sections 3.2.3 and 4).
+
+Below, B is the number of sentences, T their total number of tokens, and n the rectangle's width.
 """
 
 from collections.abc import Sequence
@@ -19,8 +21,10 @@ from aiayn.models.settings import ModelSettings
 
 # Finite, so that a row with nothing to attend to gives no NaN.
 MASKED = -1e30
-# Attention's small products are faster at these widths. A GPU's kernel would pad a mask to 8.
-CPU_WIDTH_MULTIPLE, GPU_WIDTH_MULTIPLE = 4, 8
+# Attention's small matmuls are faster at these widths. A GPU's kernel would pad a mask to 8.
+CPU_WIDTH_MULTIPLE = 4
+GPU_WIDTH_MULTIPLE = 8
+SMALLEST_BLOCK = 8  # of a window's queries. Smaller matmuls would be mostly overhead.
 
 
 class _Rows(NamedTuple):
@@ -38,9 +42,11 @@ class Packed:
         self, tokens: NDArray[np.int64], lengths: NDArray[np.int64], device: torch.device
     ) -> None:
         multiple = GPU_WIDTH_MULTIPLE if device.type == "cuda" else CPU_WIDTH_MULTIPLE
-        self.count, self.width = len(lengths), round_up(int(lengths.max()), multiple)
+        self.count = len(lengths)
+        self.width = round_up(int(lengths.max()), multiple)
         self._real = np.arange(self.width) < lengths[:, None]  # (B, n)
-        self.lengths, self._device = lengths, device
+        self.lengths = lengths
+        self._device = device
         self._rows: dict[int, _Rows] = {}
         self.tokens = to_device(tokens, device)
         self.positions = to_device(self._real.nonzero()[1], device)
@@ -113,7 +119,8 @@ class _Move(torch.autograd.Function):
 
     @staticmethod
     def forward(ctx: Any, x: Tensor, there: Tensor, back: Tensor, unused: Tensor | None) -> Tensor:
-        ctx.back, ctx.unused = back, unused
+        ctx.back = back
+        ctx.unused = unused
         return x.index_select(0, there)
 
     @staticmethod
@@ -122,9 +129,6 @@ class _Move(torch.autograd.Function):
         if ctx.unused is not None:
             moved.index_fill_(0, ctx.unused, 0)
         return moved, None, None, None
-
-
-SMALLEST_BLOCK = 8  # Smaller products would be mostly overhead.
 
 
 class Keys(Protocol):
@@ -156,12 +160,14 @@ class Heads(nn.Module):
 
     def __init__(self, s: ModelSettings) -> None:
         super().__init__()
-        self.h, self.dropout = s.h, nn.Dropout(s.attention_dropout)
+        self.h = s.h
+        self.dropout = nn.Dropout(s.attention_dropout)
 
     def forward(self, Q: Tensor, K: Tensor, V: Tensor, view: View) -> Tensor:
         """The inputs and the result are packed: (tokens, h * d)."""
         Q = view.queries.split_heads(Q, self.h)
-        K, V = view.keys.split_heads(K, self.h), view.keys.split_heads(V, self.h)
+        K = view.keys.split_heads(K, self.h)
+        V = view.keys.split_heads(V, self.h)
         return view.queries.join_heads(self.attend(Q, K, V, view.mask))
 
     def attend(self, Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
@@ -206,12 +212,12 @@ def self_view(text: Packed, window: int | None, causal: bool) -> View:
     """
     if window is None:
         return View(text, text, None if causal else text.padding_mask, text.positions, causal)
-    reach, device = min(window, text.width), text.tokens.device
+    reach = min(window, text.width)
     queries = Blocks(len(text.tokens), max(reach, SMALLEST_BLOCK))
     keys = Blocks(queries.tokens, queries.size, reach, 0 if causal else reach)
     # Numbered from 1, so that the zeros past either end belong to no sentence.
     sentence = (text.positions == 0).cumsum(0)[:, None]
     same_sentence = queries.cut(sentence) == keys.cut(sentence).mT  # (blocks, queries, keys)
-    band = torch.ones(same_sentence.shape[1:], dtype=torch.bool, device=device)
+    band = torch.ones(same_sentence.shape[1:], dtype=torch.bool, device=text.tokens.device)
     seen = same_sentence & band.triu().tril(keys.before + keys.after)
     return View(queries, keys, torch.where(seen, 0.0, MASKED)[:, None], text.positions, causal)

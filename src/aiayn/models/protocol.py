@@ -61,7 +61,9 @@ class Rerunning:
     """Right for any model, and slow: each step works through the sources and prefixes again."""
 
     def __init__(self, model: Seq2Seq, sources: Sequence[Sequence[int]]) -> None:
-        self._model, self._sources, self.device = model, sources, device_of(model)
+        self._model = model
+        self._sources = sources
+        self.device = device_of(model)
         self._prefixes = torch.zeros((len(sources), 1, 0), dtype=torch.int64)  # (B, beams, length)
 
     def step(self, tokens: Tensor) -> Tensor:
@@ -94,8 +96,7 @@ def attention_weights(
         Q, K, _, view = inputs
         identity = torch.eye(len(K), device=K.device).repeat(1, heads.h)
         weights = heads.forward(Q, K, identity, view).unflatten(1, (heads.h, -1)).transpose(0, 1)
-        kind: Kind = "across" if view.positions is None else "decoder" if view.causal else "encoder"
-        found.setdefault(kind, []).append(weights.cpu())
+        found.setdefault(_kind_of(view), []).append(weights.cpu())
 
     with ExitStack() as hooks:
         for module in model.modules():
@@ -103,3 +104,9 @@ def attention_weights(
                 hooks.enter_context(module.register_forward_pre_hook(note))
         model(*(Packed.of([side], device_of(model)) for side in (source, target)))
     return found
+
+
+def _kind_of(view: View) -> Kind:
+    if view.positions is None:
+        return "across"
+    return "decoder" if view.causal else "encoder"

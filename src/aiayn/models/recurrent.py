@@ -48,24 +48,29 @@ class Recurrent(Seq2Seq):
     def __init__(self, settings: ModelSettings, vocab_size: int) -> None:
         super().__init__()
         self.settings = s = settings
-        d, width = s.d_model, s.d_hidden or s.d_model
+        d = s.d_model
+        width = s.d_hidden or s.d_model
         self.embedding = nn.Parameter(torch.empty(vocab_size, d))
         nn.init.normal_(self.embedding, std=d**-0.5)
         self.dropout = nn.Dropout(s.dropout)
-        self.forwards, self.backwards = Lstm(d, width // 2), Lstm(d, width - width // 2)
+        self.forwards = Lstm(d, width // 2)
+        self.backwards = Lstm(d, width - width // 2)
         self.encoder = nn.ModuleList(Lstm(width, width) for _ in range(s.N - 2))
         self.bottom = Lstm(d, width)
-        self.W_Q, self.W_K = nn.Linear(width, width), nn.Linear(width, width, bias=False)
+        self.W_Q = nn.Linear(width, width)
+        self.W_K = nn.Linear(width, width, bias=False)
         self.attention = AdditiveAttention(replace(s, h=1, d_k=width, d_v=width))
         self.decoder = nn.ModuleList(Lstm(2 * width, width) for _ in range(s.N - 1))
-        self.output, self.norm = nn.Linear(2 * width, d), nn.LayerNorm(d)
+        self.output = nn.Linear(2 * width, d)
+        self.norm = nn.LayerNorm(d)
 
     def embed(self, text: Packed | Step) -> Tensor:
         return self.dropout(F.embedding(text.tokens, self.embedding) * self.settings.d_model**0.5)
 
     def encode(self, source: Packed) -> Tensor:
         """(source tokens, d_hidden)"""
-        x, mirror = self.embed(source), _mirrored(source)
+        x = self.embed(source)
+        mirror = _mirrored(source)
         both = self.forwards(x, source), self.backwards(x[mirror], source)[mirror]
         x = self.dropout(torch.cat(both, dim=1))
         for layer in self.encoder:

@@ -53,8 +53,9 @@ class ModelSettings:
         return (found[1], found[2]) if found else None
 
     def _check_combination(self) -> None:
-        for key in VARIANT_KEYS if self.architecture in BASELINES else ():
-            if (value := getattr(self, key)) != getattr(ModelSettings, key):
+        for key in VARIANT_KEYS:
+            value = getattr(self, key)
+            if self.architecture in BASELINES and value != getattr(ModelSettings, key):
                 problem = f"is {value}, which the {self.architecture} architecture does not take"
                 raise SettingError(key, problem)
         if self.d_hidden and self.architecture in ("transformer", "convolutional"):
@@ -68,7 +69,8 @@ class ModelSettings:
         if self.positions == "rotary" and self.d_k % 2:
             problem = f"is rotary, which turns pairs of features, but d_k is {self.d_k}"
             raise SettingError("positions", problem)
-        for key in ("window", "attention_dropout") if self.attention == "linear" else ():
-            if value := getattr(self, key):
+        for key in ("window", "attention_dropout"):
+            value = getattr(self, key)
+            if self.attention == "linear" and value:
                 problem = f"is linear, which forms no attention weights, but {key} is {value}"
                 raise SettingError("attention", problem)

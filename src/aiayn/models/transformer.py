@@ -6,7 +6,7 @@
 - Activations are packed, (T, d_model) for T tokens. A `View` says which tokens see which.
 - These same methods serve training, beam search and the pictures of attention.
 
-`variant(value, part)` is the paper's `part`, unless a setting asks for one from variants.py.
+`variant(s, key, part)` builds the paper's `part`, unless that setting asks for one in variants.py.
 """
 
 from collections.abc import Callable, Sequence
@@ -39,9 +39,10 @@ class EncoderLayer(nn.Module):
 
     def __init__(self, s: ModelSettings) -> None:
         super().__init__()
-        residual, feed_forward = variant(s.norm, AddAndNorm), variant(s.activation, FeedForward)
-        self.self_attention, self.after_self = MultiHeadAttention(s), residual(s)
-        self.feed_forward, self.after_feed_forward = feed_forward(s), residual(s)
+        self.self_attention = MultiHeadAttention(s)
+        self.after_self = variant(s, "norm", AddAndNorm)
+        self.feed_forward = variant(s, "activation", FeedForward)
+        self.after_feed_forward = variant(s, "norm", AddAndNorm)
 
     def forward(self, x: Tensor, own: View) -> Tensor:
         x = self.after_self(x, lambda x: self.self_attention(x, x, own))
@@ -53,10 +54,12 @@ class DecoderLayer(nn.Module):
 
     def __init__(self, s: ModelSettings) -> None:
         super().__init__()
-        residual, feed_forward = variant(s.norm, AddAndNorm), variant(s.activation, FeedForward)
-        self.self_attention, self.after_self = MultiHeadAttention(s), residual(s)
-        self.cross_attention, self.after_cross = MultiHeadAttention(s), residual(s)
-        self.feed_forward, self.after_feed_forward = feed_forward(s), residual(s)
+        self.self_attention = MultiHeadAttention(s)
+        self.after_self = variant(s, "norm", AddAndNorm)
+        self.cross_attention = MultiHeadAttention(s)
+        self.after_cross = variant(s, "norm", AddAndNorm)
+        self.feed_forward = variant(s, "activation", FeedForward)
+        self.after_feed_forward = variant(s, "norm", AddAndNorm)
 
     def forward(self, y: Tensor, own: View, memory: Tensor, across: View) -> Tensor:
         y = self.after_self(y, lambda y: self.self_attention(y, y, own))
@@ -84,14 +87,15 @@ class MultiHeadAttention(nn.Module):
         self.W_K = nn.Linear(s.d_model, s.h * s.d_k, bias=False)
         self.W_V = nn.Linear(s.d_model, s.h * s.d_v, bias=False)
         self.W_O = nn.Linear(s.h * s.d_v, s.d_model, bias=False)
-        self.heads = variant(s.attention, ScaledDotProductAttention)(s)
+        self.heads = variant(s, "attention", ScaledDotProductAttention)
         self.rotate = RotaryPositions(s) if s.positions == "rotary" else None
 
     def forward(self, x: Tensor, memory: Tensor, view: View) -> Tensor:
         """`x` attends over as much of `memory` as `view` lets it see (section 3.2.3)."""
         Q, K, V = self.project(x, memory)
         if self.rotate and view.positions is not None:
-            Q, K = self.rotate(Q, view.positions), self.rotate(K, view.positions)
+            Q = self.rotate(Q, view.positions)
+            K = self.rotate(K, view.positions)
         return self.W_O(self.heads(Q, K, V, view))
 
     def project(self, x: Tensor, memory: Tensor) -> tuple[Tensor, ...]:
@@ -131,12 +135,13 @@ class Transformer(Seq2Seq):
         self.settings = s = settings
         self.embedding = nn.Parameter(torch.empty(vocab_size, s.d_model))
         nn.init.normal_(self.embedding, std=s.d_model**-0.5)  # `embed` scales that up to 1.
-        self.positions = variant(s.positions, SinusoidalPositions)(s)
+        self.positions = variant(s, "positions", SinusoidalPositions)
         self.dropout = nn.Dropout(s.dropout)
         self.encoder = nn.ModuleList(EncoderLayer(s) for _ in range(s.N))
         self.decoder = nn.ModuleList(DecoderLayer(s) for _ in range(s.N))
         last_norm = nn.LayerNorm if s.norm == "pre" else nn.Identity
-        self.after_encoder, self.after_decoder = last_norm(s.d_model), last_norm(s.d_model)
+        self.after_encoder = last_norm(s.d_model)
+        self.after_decoder = last_norm(s.d_model)
 
     def embed(self, text: Packed | Step) -> Tensor:
         """Sections 3.4, 3.5 and 5.4: (T, d_model)."""
@@ -145,7 +150,8 @@ class Transformer(Seq2Seq):
 
     def encode(self, source: Packed) -> Tensor:
         """The memory that the decoder attends over: (source tokens, d_model)."""
-        x, own = self.embed(source), self_view(source, self.settings.window, causal=False)
+        x = self.embed(source)
+        own = self_view(source, self.settings.window, causal=False)
         for layer in self.encoder:
             x = layer(x, own)
         return self.after_encoder(x)

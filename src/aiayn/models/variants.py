@@ -1,6 +1,6 @@
 """Parts that take the place of the paper's, each under the value of the setting that asks for it.
 
-To add one, write it here, list it in `VARIANTS`, and allow its value in settings.py.
+To add one, write it here, list it under its key in `VARIANTS`, and allow its value in settings.py.
 """
 
 from collections.abc import Callable
@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 from torch.utils.checkpoint import checkpoint
 
+from aiayn.base.errors import SettingError
 from aiayn.models.incremental import OwnCache, SourceCache
 from aiayn.models.packing import Heads, View
 from aiayn.models.settings import ModelSettings
@@ -86,13 +87,15 @@ class RotaryPositions(nn.Module):
 
     def __init__(self, s: ModelSettings) -> None:
         super().__init__()
-        self.h, self.d_k = s.h, s.d_k
+        self.h = s.h
+        self.d_k = s.d_k
 
     def forward(self, x: Tensor, positions: Tensor) -> Tensor:
         two_i = torch.arange(0, self.d_k, 2, device=x.device)
         angles = positions[:, None, None] * 10000 ** -(two_i / self.d_k)  # (T, 1, d_k / 2)
         even, odd = x.unflatten(1, (self.h, -1, 2)).unbind(3)  # (T, h, d_k / 2)
-        cos, sin = angles.cos(), angles.sin()
+        cos = angles.cos()
+        sin = angles.sin()
         turned = torch.stack([even * cos - odd * sin, even * sin + odd * cos], dim=3)
         return turned.flatten(1).to(x.dtype)
 
@@ -109,7 +112,8 @@ class AdditiveAttention(Heads):
 
     # Each pair of positions takes d_k numbers, which for the paper's batches is several GB. So
     # they are made for a few queries at a time, and if many, again in the backward pass.
-    NUMBERS_AT_ONCE, MOST_NUMBERS_KEPT = 1 << 26, 1 << 23
+    NUMBERS_AT_ONCE = 1 << 26
+    MOST_NUMBERS_KEPT = 1 << 23
 
     def __init__(self, s: ModelSettings) -> None:
         super().__init__(s)
@@ -140,19 +144,26 @@ class LinearAttention(Heads):
 
     def forward(self, Q: Tensor, K: Tensor, V: Tensor, view: View) -> Tensor:
         with torch.autocast("cuda", enabled=False):  # The sums would overflow in fp16.
-            Q, K, V = F.elu(Q.float()) + 1, F.elu(K.float()) + 1, V.float()
+            Q = F.elu(Q.float()) + 1
+            K = F.elu(K.float()) + 1
             # A feature of ones in each head's values yields the denominator.
-            V = F.pad(V.unflatten(1, (self.h, -1)), (0, 1), value=1).flatten(1)
+            V = F.pad(V.float().unflatten(1, (self.h, -1)), (0, 1), value=1).flatten(1)
             sums = self._sums(view.queries.split_heads(Q, self.h), K, V, view)
             return view.queries.join_heads(sums[..., :-1] / (sums[..., -1:] + 1e-6))
 
     def _sums(self, Q: Tensor, K: Tensor, V: Tensor, view: View) -> Tensor:
         """Q is (B, h, n, d_k), while K and V are packed. The result is (B, h, n, d_v + 1)."""
-        keys, h = view.keys, self.h
+        keys = view.keys
+        h = self.h
         if isinstance(keys, OwnCache):
             new = K.unflatten(1, (h, -1, 1)) * V.unflatten(1, (h, 1, -1))  # a row for each beam
-            total = keys.recur(lambda sum_: (new if sum_ is None else new + sum_,) * 2)
-            return (Q[..., None, :] @ total.unflatten(0, (len(Q), -1)).transpose(1, 2))[..., 0, :]
+
+            def add_new(before: Tensor | None) -> tuple[Tensor, Tensor]:
+                after = new if before is None else new + before
+                return after, after
+
+            total = keys.recur(add_new).unflatten(0, (len(Q), -1))  # (B, beams, h, d_k, d_v + 1)
+            return (Q[..., None, :] @ total.transpose(1, 2))[..., 0, :]
         if view.causal:
             return self._causal_sums(Q, keys.split_heads(K, h), keys.split_heads(V, h))
         text = keys.source if isinstance(keys, SourceCache) else keys
@@ -164,7 +175,8 @@ class LinearAttention(Heads):
         return Q @ (keys.once(summary) if isinstance(keys, SourceCache) else summary())
 
     def _causal_sums(self, Q: Tensor, K: Tensor, V: Tensor) -> Tensor:
-        n, size = Q.shape[2], min(self.CHUNK, Q.shape[2])
+        n = Q.shape[2]
+        size = min(self.CHUNK, n)
         Q, K, V = (F.pad(x, (0, 0, 0, -n % size)).unflatten(2, (-1, size)) for x in (Q, K, V))
         sums = (Q @ K.mT).tril() @ V  # within each chunk: (B, h, chunks, size, d_v + 1)
         earlier = (K[:, :, :-1].mT @ V[:, :, :-1]).cumsum(dim=2)
@@ -172,19 +184,25 @@ class LinearAttention(Heads):
         return sums.flatten(2, 3)[:, :, :n]
 
 
-VARIANTS: dict[str, Part] = {
-    "pre": NormAndAdd,
-    "gelu": GeluFeedForward,
-    "swiglu": SwiGlu,
-    "learned": LearnedPositions,
-    "rotary": NoPositions,  # `MultiHeadAttention` applies them.
-    "none": NoPositions,
-    "dot": DotProductAttention,
-    "additive": AdditiveAttention,
-    "linear": LinearAttention,
+VARIANTS: dict[str, dict[str, Part]] = {
+    "norm": {"pre": NormAndAdd},
+    "activation": {"gelu": GeluFeedForward, "swiglu": SwiGlu},
+    # `MultiHeadAttention` applies the rotary ones.
+    "positions": {"learned": LearnedPositions, "rotary": NoPositions, "none": NoPositions},
+    "attention": {
+        "dot": DotProductAttention,
+        "additive": AdditiveAttention,
+        "linear": LinearAttention,
+    },
 }
 
 
-def variant(value: str, papers: Part) -> Part:
-    """The part for a setting's value. A value without one is an error, unless it is the paper's."""
-    return papers if value in vars(ModelSettings()).values() else VARIANTS[value]
+def variant(s: ModelSettings, key: str, papers: Part) -> nn.Module:
+    """The part that a setting asks for. Its default value stands for the paper's."""
+    value = getattr(s, key)
+    if value == getattr(ModelSettings, key):
+        return papers(s)
+    if value not in VARIANTS[key]:
+        problem = f"is {value}, which has no part. List one under {key} in models/variants.py."
+        raise SettingError(key, problem)
+    return VARIANTS[key][value](s)

@@ -10,7 +10,7 @@ from importlib import import_module
 from aiayn.tracking.store import import_mlflow
 
 LIBRARIES = (
-    *("torch", "torch.nn.parallel", "torch.utils.flop_counter"),
+    *("torch", "torch._dynamo", "torch.nn.parallel", "torch.utils.flop_counter"),
     *("safetensors.torch", "sentencepiece", "yaml", "ruamel.yaml"),
     *("sacrebleu", "sacrebleu.significance", "sacremoses", "pandas", "scipy.special"),
     *("matplotlib.figure", "pydantic"),

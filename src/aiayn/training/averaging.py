@@ -31,5 +31,7 @@ def average_checkpoints(checkpoints: Path, settings: AveragingSettings, out: Pat
         for name, tensor in read_tensors(checkpoint_path(checkpoints, step)).items():
             sums[name] = sums[name].add_(tensor) if name in sums else tensor.double()
     load_description(checkpoints).save(out)
-    write_tensors(out / WEIGHTS, {name: (sums.pop(name) / len(steps)).float() for name in [*sums]})
+    # Each sum is freed as its mean is made.
+    means = {name: (sums.pop(name) / len(steps)).float() for name in list(sums)}
+    write_tensors(out / WEIGHTS, means)
     return steps

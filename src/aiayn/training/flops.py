@@ -27,13 +27,14 @@ LARGEST_ON_A_CPU = 10**10  # parameters; passes on the meta device are slower
 
 
 class FlopRates(NamedTuple):
-    """A forward pass's FLOPs for each unit of the sums in a `TokenCounts`."""
+    """A forward pass's FLOPs for each unit of the sums in `TokenCounts`."""
 
     factors: list[float]
 
     def of(self, seen: TokenCounts) -> int:
         sums = dict[str, Any](seen)
-        return round(PASSES * sum(f * sums[n] for f, n in zip(self.factors, _SUMS, strict=True)))
+        terms = (factor * sums[name] for factor, name in zip(self.factors, _SUMS, strict=True))
+        return round(PASSES * sum(terms))
 
 
 def training_flops(model: Seq2Seq, seen: TokenCounts) -> int:
@@ -41,7 +42,7 @@ def training_flops(model: Seq2Seq, seen: TokenCounts) -> int:
 
 
 def flop_rates(model: Seq2Seq) -> FlopRates:
-    """The matrix multiplications of every forward and backward pass, without padding.
+    """The matmuls of every forward and backward pass, without padding.
 
     A multiply-add is two operations. The count for one pair is quadratic in its two lengths, so
     six pairs give its terms. Masked self-attention counts in full, since it is computed in full.
@@ -56,7 +57,7 @@ def flop_rates(model: Seq2Seq) -> FlopRates:
 
 
 def model_to_count(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
-    """Plain, and without a window: a `TokenCounts` allows for that."""
+    """Plain, and without a window: `TokenCounts` allows for that."""
     recipe = replace(settings, window=None), vocab_size, code
     if code is not None:  # What a user's model computes may depend on its weights.
         with torch.random.fork_rng(devices=[]):

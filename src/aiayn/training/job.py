@@ -1,5 +1,6 @@
 """A whole training run, from its resolved settings and encoded data to weights and a record."""
 
+import math
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -43,8 +44,9 @@ from aiayn.training.checkpoints import check_weights, chosen_step, drop_resume_s
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.loop import Observer, train
 from aiayn.training.memory import fit_micro_batch, require_memory, size_of
+from aiayn.training.probe import require_no_leaks
 from aiayn.training.ranks import Ranks
-from aiayn.training.record import Identity, TrainingRecord
+from aiayn.training.record import Identity, Runtime, TrainingRecord
 from aiayn.training.resuming import (
     RECORD,
     Start,
@@ -75,7 +77,11 @@ class TrainingJob:
         code: Digests | None = None,
         own_code: bytes | None = None,
     ) -> None:
-        self.run, self.config, self.data, self.device, self.ranks = run, config, data, device, ranks
+        self.run = run
+        self.config = config
+        self.data = data
+        self.device = device
+        self.ranks = ranks
         self._initial = locate_model(config.train.init_from) if config.train.init_from else None
         vocabulary = Vocabulary.load(self._initial or data)
         self.description = Description(config.pair, config.model, vocabulary, own_code)
@@ -92,11 +98,12 @@ class TrainingJob:
 
     @contextmanager
     def claim(self) -> Iterator[Identity]:
-        threads, precision = torch.get_num_threads(), self.settings.precision
+        threads = torch.get_num_threads()
+        precision = self.settings.precision
         begin = partial(take_up_state, self.run, self._state, self.settings, self.folder)
         with claim_folder(self.run, self.folder, threads, self.ranks, precision, begin) as start:
             if not (self.folder / RECORD).exists():
-                self._take_up(start)
+                self._keep_threads(start)
             yield self._identity(start["id"])
 
     def train(self, identity: Identity, observe: Observer) -> TrainingRecord:
@@ -105,32 +112,26 @@ class TrainingJob:
             if self.ranks.leads:
                 say(f"{self.run}: taking the finished training in {self.folder}")
             return record
-        vocab_size, encoded = len(self.description.vocabulary), self._encoded()
-        data, dev = (EncodedSplit(encoded, split, vocab_size) for split in ("train", "dev"))
-        s, pairs = self.settings, len(data.lengths)
-        batch = min(s.batch_tokens, int(data.lengths.sum(axis=0).max()))
-        tokens = min(s.tokens_at_once(self.device.type == "cuda"), -(-batch // self.ranks.count))
-        require_memory(self.run, self._size, s, pairs, self.device, tokens)
+        vocab_size = len(self.description.vocabulary)
+        encoded = self._encoded()
+        data = EncodedSplit(encoded, "train", vocab_size)
+        dev = EncodedSplit(encoded, "dev", vocab_size)
+        self._require_memory(data)
         with explained_out_of_memory(self.run, "Lower train.micro_batch_tokens and start afresh"):
-            torch.manual_seed(s.seed)
+            torch.manual_seed(self.settings.seed)
             history = train(self.run, self._trainer(data), dev, self.folder, observe)
         self.ranks.wait()
-        last = checkpoint_path(self.folder, chosen := chosen_step(s, history))
+        weights = checkpoint_path(self.folder, chosen_step(self.settings, history))
         record = {
             **identity,
             **history,
             "params": self._size.params,
             "flops": training_flops(model_to_count(*self._blueprint), history["tally"]),
-            "epochs": history["tally"]["pairs"] / pairs,
-            "weights_sha256": file_sha256(last) if self.ranks.leads else "",
+            "epochs": history["tally"]["pairs"] / len(data.lengths),
+            "weights_sha256": file_sha256(weights) if self.ranks.leads else "",
         }
         if self.ranks.leads:
-            keep_state(self.folder, s, history["step"], self._state)
-            write_json(self.folder / RECORD, record)
-            drop_resume_state(self.folder, kept_steps(s, history), checkpoint_steps(self.folder))
-            [point] = (p for p in history["curve"] if p["step"] == chosen)
-            summary = f"{history['step']:,} steps in {duration(history['seconds'])}"
-            say(f"{self.run}: {summary}, dev ppl {point['dev_ppl']:.2f} at step {point['step']:,}")
+            self._finish(record)
         return record
 
     def has_written(self, record: Path) -> bool:
@@ -158,9 +159,27 @@ class TrainingJob:
         step = chosen_step(self.settings, record)
         link_or_copy(checkpoint_path(saved or self.folder, step), out / WEIGHTS)
 
+    def _require_memory(self, data: EncodedSplit) -> None:
+        s = self.settings
+        batch_tokens = min(s.batch_tokens, int(data.lengths.sum(axis=0).max()))
+        tokens_a_rank = math.ceil(batch_tokens / self.ranks.count)
+        tokens = min(s.tokens_at_once(self.device.type == "cuda"), tokens_a_rank)
+        require_memory(self.run, self._size, s, len(data.lengths), self.device, tokens)
+
+    def _finish(self, record: TrainingRecord) -> None:
+        s = self.settings
+        keep_state(self.folder, s, record["step"], self._state)
+        write_json(self.folder / RECORD, record)
+        drop_resume_state(self.folder, kept_steps(s, record), checkpoint_steps(self.folder))
+        chosen = chosen_step(s, record)
+        [point] = (point for point in record["curve"] if point["step"] == chosen)
+        summary = f"{record['step']:,} steps in {duration(record['seconds'])}"
+        say(f"{self.run}: {summary}, dev ppl {point['dev_ppl']:.2f} at step {chosen:,}")
+
     def _encoded(self) -> Path:
         """The folder with the data in this run's vocabulary."""
-        if Vocabulary.load(self.data) == (vocabulary := self.description.vocabulary):
+        vocabulary = self.description.vocabulary
+        if Vocabulary.load(self.data) == vocabulary:
             return self.data
         # Each rank makes its own, since NCCL ends a wait for another after ten minutes.
         own = self.folder / f"data-{self.ranks.rank}"
@@ -182,7 +201,9 @@ class TrainingJob:
 
     def _trainer(self, data: EncodedSplit) -> Trainer:
         try:
-            return Trainer(self._first_model().to(self.device), data, self.settings, self.ranks)
+            model = self._first_model().to(self.device)
+            require_no_leaks(model, data.vocab_size)
+            return Trainer(model, data, self.settings, self.ranks)
         except SettingError as error:
             raise error.under("model", self.run) from None
 
@@ -213,21 +234,23 @@ class TrainingJob:
             "vocab_size": len(self.description.vocabulary),
             "data_sha256": self._data_sha256,
             "origin": origin(),
-            "runtime": {
-                "device": device_name(self.device),
-                "threads": torch.get_num_threads(),
-                "ranks": self.ranks.count,
-                "precision": self.settings.precision,
-                "fp32_layers": [] if self.settings.precision == "fp32" else self._fp32_layers,
-                "matmul_backend": matmul_backend(
-                    self.device, DTYPES[self.settings.precision], compiles()
-                ),
-                "compiled": compiles(),
-            },
+            "runtime": self._runtime(),
             "versions": versions(),
         }
 
-    def _take_up(self, start: Start) -> None:
+    def _runtime(self) -> Runtime:
+        precision = self.settings.precision
+        return Runtime(
+            device=device_name(self.device),
+            threads=torch.get_num_threads(),
+            ranks=self.ranks.count,
+            precision=precision,
+            fp32_layers=[] if precision == "fp32" else self._fp32_layers,
+            matmul_backend=matmul_backend(self.device, DTYPES[precision], compiles()),
+            compiled=compiles(),
+        )
+
+    def _keep_threads(self, start: Start) -> None:
         """Threads and ranks change rounding and dropout, so a run keeps those it began with."""
         if start["threads"] != torch.get_num_threads() and start["threads"] <= cores():
             torch.set_num_threads(start["threads"])

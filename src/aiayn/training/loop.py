@@ -39,57 +39,67 @@ def train(
     run: str, trainer: Trainer, dev: EncodedSplit, folder: Path, observe: Observer
 ) -> History:
     """Train until the steps or the patience end, saving into `folder` and resuming from it."""
-    s, lengths, leads = trainer.settings, trainer.data.lengths, trainer.ranks.leads
+    s = trainer.settings
+    ranks = trainer.ranks
     history = restore_checkpoint(folder, trainer, run)
-    if is_out_of_patience(s, history["curve"]):
+    curve = history["curve"]
+    if is_out_of_patience(s, curve):
         return history
-    numbers = batch_stream(lengths, s.batch_tokens, s.seed, history["tally"]["pairs"])
-    batches: Iterator[Batch] = map(trainer.prepare, numbers)
-    if trainer.device.type != "cpu":  # A CPU has no idle core to spare for this.
-        batches = one_ahead(batches)
-    checkpoints, saver = set(saved_steps(s)), Saver(folder, trainer)
+    batches = _batches(trainer, history["tally"]["pairs"])
+    checkpoints = set(saved_steps(s))
+    saver = Saver(folder, trainer)
     point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
     meter = _Meter(trainer, history["skips_in_a_row"])
     started = time.perf_counter() - history["seconds"]
+    first_step = history["step"] + 1
     with Progress(run, "steps", s.steps, history["step"]) as progress:
-        for step in (steps := range(history["step"] + 1, s.steps + 1)):
+        for step in range(first_step, s.steps + 1):
             batch = next(batches)
-            if leads and step == steps[0]:
+            if ranks.leads and step == first_step:
                 size = f"{sum(p.numel() for p in trainer.model.parameters()):,} parameters"
                 say(f"{run}: training {size} on {trainer.device.type}, from step {step:,}")
-            meter.add(*trainer.update(batch, step), tokens=batch.target_tokens)
+            losses, skipped = trainer.update(batch, step)
+            meter.add(losses, skipped, batch.target_tokens)
             add_counts(history["tally"], batch.lengths, trainer.model.settings.window)
-            validate = step % s.validate_every == 0 or step == s.steps
-            if validate or step in checkpoints or step % point_every == 0:
-                point = meter.read(run, step)
-                history["curve"].append(point)
+
+            validates = step % s.validate_every == 0 or step == s.steps
+            if validates or step in checkpoints or step % point_every == 0:
+                curve.append(meter.read(run, step))
+                history["step"] = step
+                history["seconds"] = time.perf_counter() - started
                 history["skips_in_a_row"] = int(meter.skips_in_a_row)
-                history["step"], history["seconds"] = step, time.perf_counter() - started
-                if leads and validate:
-                    with uncompiled():
-                        point["dev_ppl"] = perplexity(trainer.model, dev)
-                if validate and trainer.ranks.broadcast(_has_diverged(point)):
-                    raise Diverged(run, f"its dev perplexity at step {step} is not finite")
-                if leads and step in checkpoints:
-                    saver.offer(history)
-                if leads:
-                    observe(history["curve"])
-                    progress.note = _describe(history["curve"])
+                if validates:
+                    _validate(run, trainer, dev, curve[-1])
+                if ranks.leads:
+                    if step in checkpoints:
+                        saver.offer(history)
+                    observe(curve)
+                    progress.note = _describe(curve)
                 meter.restart()
-            if leads:
+            if ranks.leads:
                 progress.advance()
-            # Only the leader validates.
-            if (
-                validate
-                and s.patience
-                and trainer.ranks.broadcast(is_out_of_patience(s, history["curve"]))
-            ):
+            if validates and s.patience and ranks.broadcast(is_out_of_patience(s, curve)):
                 break
     return history
 
 
-def _has_diverged(point: Point) -> bool:
-    return "dev_ppl" in point and not point["dev_ppl"] < HIGHEST_PERPLEXITY
+def _batches(trainer: Trainer, pairs_seen: int) -> Iterator[Batch]:
+    s = trainer.settings
+    numbers = batch_stream(trainer.data.lengths, s.batch_tokens, s.seed, pairs_seen)
+    batches = map(trainer.prepare, numbers)
+    # A CPU has no idle core to spare for preparing the next one.
+    return batches if trainer.device.type == "cpu" else one_ahead(batches)
+
+
+def _validate(run: str, trainer: Trainer, dev: EncodedSplit, point: Point) -> None:
+    """Only the leader measures, and every rank learns of a divergence."""
+    is_finite = True
+    if trainer.ranks.leads:
+        with uncompiled():
+            point["dev_ppl"] = perplexity(trainer.model, dev)
+        is_finite = point["dev_ppl"] < HIGHEST_PERPLEXITY
+    if not trainer.ranks.broadcast(is_finite):
+        raise Diverged(run, f"its dev perplexity at step {point['step']} is not finite")
 
 
 class _Meter:
@@ -97,39 +107,43 @@ class _Meter:
 
     def __init__(self, trainer: Trainer, skips_in_a_row: int) -> None:
         self._trainer = trainer
-        self.skips_in_a_row = trainer.optimizer.loss_scale.new_tensor(skips_in_a_row)
+        self.skips_in_a_row = torch.tensor(float(skips_in_a_row), device=trainer.device)
         self.restart()
 
     def restart(self) -> None:
-        self._sums = self.skips_in_a_row.new_zeros(2)
-        self._skips, self._learnt_tokens = torch.zeros_like(self._sums)
-        self._tokens, self._started = 0, time.perf_counter()
+        self._losses = self.skips_in_a_row.new_zeros(2)
+        self._skips = self.skips_in_a_row.new_zeros(())
+        self._learnt_tokens = self.skips_in_a_row.new_zeros(())
+        self._tokens = 0
+        self._started = time.perf_counter()
 
     def add(self, losses: Tensor, skipped: Tensor, tokens: int) -> None:
-        self._sums += torch.where(skipped > 0, 0.0, losses)
+        self._losses += torch.where(skipped > 0, 0.0, losses)
         self._skips += skipped
         self.skips_in_a_row = (self.skips_in_a_row + 1) * skipped
         self._learnt_tokens += (1 - skipped) * tokens
         self._tokens += tokens
 
     def read(self, run: str, step: int) -> Point:
-        loss, nll = self._trainer.ranks.sum(self._sums).tolist()
+        trainer = self._trainer
+        loss, nll = trainer.ranks.sum(self._losses).tolist()
+        skips = int(self._skips)
         point = Point(
             step=step,
-            learning_rate=self._trainer.rate(step),
+            learning_rate=trainer.updater.rates(step)[0],
             tokens_per_second=self._tokens / (time.perf_counter() - self._started),
-            skipped_updates=int(self._skips),
+            skipped_updates=skips,
         )
         if tokens := int(self._learnt_tokens):
-            point["loss"], point["train_ppl"] = loss / tokens, per_token_perplexity(nll, tokens)
+            point["loss"] = loss / tokens
+            point["train_ppl"] = per_token_perplexity(nll, tokens)
         in_a_row = int(self.skips_in_a_row)
-        if in_a_row >= min(MAX_SKIPS_IN_A_ROW, self._trainer.settings.steps):
+        if in_a_row >= min(MAX_SKIPS_IN_A_ROW, trainer.settings.steps):
             raise Diverged(run, f"the {in_a_row} gradients up to step {step} were not finite")
         # A loss scale grows until it overflows, so a lone skip under it is no news.
-        expected = 1 if self._trainer.optimizer.scaled else 0
-        if point["skipped_updates"] > expected and self._trainer.ranks.leads:
-            count = point["skipped_updates"]
-            warn(f"{run}, step {step}: skipped {count} update(s) whose gradient was not finite.")
+        expected_skips = 1 if trainer.updater.scaler.is_enabled() else 0
+        if skips > expected_skips and trainer.ranks.leads:
+            warn(f"{run}, step {step}: skipped {skips} update(s) whose gradient was not finite.")
         return point
 
 

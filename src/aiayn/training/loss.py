@@ -1,7 +1,8 @@
-"""Label smoothing (section 5.4). kernels/loss.py has its faster twins."""
+"""The loss with label smoothing (section 5.4), and perplexity. kernels/loss.py has faster ways."""
 
 import math
 from collections.abc import Callable
+from importlib import import_module
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +13,18 @@ from torch.nn import functional as F
 from aiayn.data.batches import sorted_batches
 from aiayn.data.encoded import EncodedSplit, Side
 from aiayn.data.vocabulary import BOS
-from aiayn.kernels.accelerate import OutputProjection
-from aiayn.kernels.loss import fused_loss
+from aiayn.kernels.accelerate import OutputProjection, same_code
+from aiayn.kernels.loss import compilable_loss, fused_loss, stands_for
 from aiayn.kernels.matmul import matmuls_in
 from aiayn.models.devices import DTYPES
 from aiayn.models.packing import Packed, to_device
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.training.settings import Precision
+
+PERPLEXITY_BATCH_TOKENS = 2_000
+HIGHEST_PERPLEXITY = math.exp(700)  # A diverged model's would overflow a float.
+
+FusedLoss = Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]]
 
 
 def smoothed_loss(logits: Tensor, gold: Tensor, smoothing: float) -> tuple[Tensor, Tensor]:
@@ -29,12 +35,6 @@ def smoothed_loss(logits: Tensor, gold: Tensor, smoothing: float) -> tuple[Tenso
     """
     loss = F.cross_entropy(logits, gold, reduction="sum", label_smoothing=smoothing)
     return loss, F.cross_entropy(logits.detach(), gold, reduction="sum")
-
-
-PERPLEXITY_BATCH_TOKENS = 2_000
-HIGHEST_PERPLEXITY = math.exp(700)  # A diverged model's would overflow a float.
-
-FusedLoss = Callable[[Tensor, Tensor, Tensor, float], tuple[Tensor, Tensor]]
 
 
 class Pairs(NamedTuple):
@@ -48,7 +48,8 @@ class Pairs(NamedTuple):
 def pack_pairs(source: Side, target: Side, model: Seq2Seq) -> Pairs:
     device = device_of(model)
     shifted = Side(np.roll(target.tokens, 1), target.lengths)
-    shifted.tokens[(target.lengths.cumsum() - target.lengths)[target.lengths > 0]] = BOS
+    starts = target.lengths.cumsum() - target.lengths
+    shifted.tokens[starts[target.lengths > 0]] = BOS
     packed = [Packed(*side, device) for side in (source, shifted)]
     for side in packed:
         side.rows_for(model.settings.h)
@@ -60,8 +61,10 @@ class Objective(nn.Module):
 
     def __init__(self, model: Seq2Seq, smoothing: float, precision: Precision) -> None:
         super().__init__()
-        self.model, self.smoothing, self.precision = model, smoothing, precision
-        self.fused: FusedLoss | None = fused_loss if _fused_agrees(smoothing) else None
+        self.model = model
+        self.smoothing = smoothing
+        self.precision = precision
+        self.fused: FusedLoss | None = fused_loss if same_code(smoothed_loss, stands_for) else None
         self.compiled = False
 
     def forward(self, source: Packed, shifted: Packed, gold: Tensor) -> tuple[Tensor, Tensor]:
@@ -73,22 +76,34 @@ class Objective(nn.Module):
                 return self.fused(y.float(), self.model.logits.weight, gold, self.smoothing)
             return smoothed_loss(self.model.logits(y).float(), gold, self.smoothing)
 
-
-def _fused_agrees(smoothing: float) -> bool:
-    """It does, unless someone has edited `smoothed_loss`."""
-    y, weight = torch.randn(2, 8, 8, generator=torch.Generator().manual_seed(0))
-    gold = torch.arange(8)
-    both = fused_loss(y, weight, gold, smoothing), smoothed_loss(y @ weight.T, gold, smoothing)
-    return all(torch.allclose(a, b, rtol=1e-5) for a, b in zip(*both, strict=True))
+    def compile_layers(self) -> None:
+        """Each layer on its own, and for any batch size. So the encoder's layers share one program,
+        the decoder's another, and the wait does not grow with N.
+        """
+        # Sizes that happen to be equal in the first batch must not be taken for one size.
+        import_module("torch.fx.experimental._config").use_duck_shape = False  # type: ignore[attr-defined]
+        config = import_module("torch._dynamo").config
+        config.specialize_float = True  # Dropout and smoothing rates are constants.
+        config.optimize_ddp = False  # Ranks already exchange gradients between the layers.
+        stacks = [part for part in self.model.children() if isinstance(part, nn.ModuleList)]
+        for stack in stacks:
+            for layer in stack:
+                layer.compile(dynamic=True)
+        if self.fused:
+            self.fused = torch.compile(compilable_loss, dynamic=True)
+        self.compiled = True
 
 
 @torch.no_grad()
 def perplexity(model: Seq2Seq, split: EncodedSplit) -> float:
-    """Per target piece, EOS included: in fp32, without smoothing and without dropout."""
+    """Per target token, EOS included: in fp32, without smoothing and without dropout."""
     was_training = model.training
     objective = Objective(model, 0.0, "fp32").eval()
-    batches = sorted_batches(split.lengths, PERPLEXITY_BATCH_TOKENS)
-    nll = sum(float(objective(*pack_pairs(*split.take(batch), model))[1]) for batch in batches)
+    nll = 0.0
+    for batch in sorted_batches(split.lengths, PERPLEXITY_BATCH_TOKENS):
+        pairs = pack_pairs(*split.take(batch), model)
+        _, batch_nll = objective(*pairs)
+        nll += float(batch_nll)
     model.train(was_training)
     return per_token_perplexity(nll, int(split.lengths[:, 1].sum()))
 

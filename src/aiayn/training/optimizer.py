@@ -1,16 +1,19 @@
-"""Adam with the warm-up schedule (section 5.3)."""
+"""The optimizer and its schedule (section 5.3), and what surrounds any optimizer's step.
 
-from collections.abc import Sequence
-from itertools import compress
+Another optimizer goes into `build_optimizer`, and another schedule into `rate_factor`. Nothing else
+in training knows which they are.
+"""
+
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.optim.adam import adam
+from torch.optim import Adam, Optimizer
 
+from aiayn.models.protocol import Seq2Seq
 from aiayn.training.settings import TrainingSettings
 
 FIRST_LOSS_SCALE = 2.0**14
-LOSS_SCALE_GROWTH = 2 ** (1 / 2000)  # Doubles over 2,000 good steps; a bad one halves it.
 
 
 def learning_rate(step: int, d_model: int, warmup_steps: int) -> float:
@@ -18,86 +21,68 @@ def learning_rate(step: int, d_model: int, warmup_steps: int) -> float:
     return float(d_model**-0.5 * min(step**-0.5, step * warmup_steps**-1.5))
 
 
-class Adam:
-    """Torch's fused Adam kernel, skipping any update whose gradient is not finite.
+def build_optimizer(model: Seq2Seq, s: TrainingSettings) -> Optimizer:
+    """Each group of parameters has its peak rate as `lr`."""
+    peak = s.lr_scale * learning_rate(s.warmup_steps, model.settings.d_model, s.warmup_steps)
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    return Adam(parameters, peak, (s.adam_beta1, s.adam_beta2), s.adam_epsilon, fused=True)
 
-    Nothing here waits for the device. `torch.optim.Adam` is avoided because making one imports
-    torch's compiler, which takes seconds in every stage.
-    """
 
-    def __init__(self, model: nn.Module, settings: TrainingSettings) -> None:
+def rate_factor(step: int, s: TrainingSettings) -> float:
+    """The share of the peak rate that a step takes: equation 3, and then any cooldown."""
+    peak = learning_rate(s.warmup_steps, 1, s.warmup_steps)
+    factor = learning_rate(step, 1, s.warmup_steps) / peak
+    steps_left = s.steps - step
+    if 0 <= steps_left < s.cooldown_steps:
+        factor *= (steps_left + 1) / (s.cooldown_steps + 1)
+    return factor
+
+
+class Updater:
+    """Steps an optimizer on schedule, with loss scaling and clipping, and skips bad gradients."""
+
+    def __init__(self, optimizer: Optimizer, settings: TrainingSettings) -> None:
+        self.optimizer = optimizer
         self.settings = settings
-        self.parameters: list[Tensor] = [p for p in model.parameters() if p.requires_grad]
-        device = self.parameters[0].device
-        self.means = [torch.zeros_like(p) for p in self.parameters]
-        self.squares = [torch.zeros_like(p) for p in self.parameters]
-        self.counts = [torch.zeros((), device=device) for _ in self.parameters]
-        # In fp16 small gradients would vanish, so the loss is scaled up before backward.
-        self.scaled = settings.precision == "fp16"
-        self.loss_scale = torch.tensor(FIRST_LOSS_SCALE if self.scaled else 1.0, device=device)
+        self.parameters = [p for group in optimizer.param_groups for p in group["params"]]
+        self._peak_rates = [float(group["lr"]) for group in optimizer.param_groups]
+        # In fp16 small gradients would vanish, so the loss is scaled up before the backward pass.
+        self.scaler = torch.amp.GradScaler(
+            self.parameters[0].device.type, FIRST_LOSS_SCALE, enabled=settings.precision == "fp16"
+        )
+
+    def rates(self, step: int) -> list[float]:
+        """Of each group of parameters."""
+        factor = rate_factor(step, self.settings)
+        return [factor * peak for peak in self._peak_rates]
 
     def gradients(self) -> list[Tensor]:
-        return [p.grad for p in self.parameters if p.grad is not None]
+        return [parameter.grad for parameter in self.parameters if parameter.grad is not None]
 
-    def add(self, gradients: Sequence[Tensor | None]) -> None:
-        """One for each parameter, or None where it took no part."""
-        totals, more = [], []
-        for parameter, gradient in zip(self.parameters, gradients, strict=True):
-            if parameter.grad is None:
-                parameter.grad = (
-                    None
-                    if gradient is None
-                    else gradient.clone(memory_format=torch.contiguous_format)
-                )
-            elif gradient is not None:
-                totals.append(parameter.grad)
-                more.append(gradient)
-        if totals:
-            torch._foreach_add_(totals, more)
-
-    def step(self, rate: float) -> Tensor:
-        """Apply and clear the gradients. Return 1.0 if the update was skipped, else 0.0."""
-        gradients = self.gradients()
-        norm = nn.utils.get_total_norm(gradients, foreach=True)
-        skipped, divisor = (~norm.isfinite()).float(), self.loss_scale if self.scaled else None
+    def step(self, step: int) -> Tensor:
+        """Apply and clear the gradients. Return 1.0 if they were not finite and so skipped."""
+        for group, rate in zip(self.optimizer.param_groups, self.rates(step), strict=True):
+            group["lr"] = rate
+        self.scaler.unscale_(self.optimizer)
+        norm = nn.utils.get_total_norm(self.gradients(), foreach=True)
         if self.settings.clip_norm:
-            divisor = torch.maximum(norm / self.settings.clip_norm, self.loss_scale)
-        used = [parameter.grad is not None for parameter in self.parameters]
-        adam(
-            list(compress(self.parameters, used)),
-            gradients,
-            list(compress(self.means, used)),
-            list(compress(self.squares, used)),
-            [],
-            list(compress(self.counts, used)),
-            fused=True,
-            grad_scale=divisor,
-            found_inf=skipped,
-            amsgrad=False,
-            beta1=self.settings.adam_beta1,
-            beta2=self.settings.adam_beta2,
-            lr=rate,
-            weight_decay=0.0,
-            eps=self.settings.adam_epsilon,
-            maximize=False,
-        )
-        if self.scaled:
-            self.loss_scale *= torch.where(skipped > 0, 0.5, LOSS_SCALE_GROWTH)
-        for parameter in self.parameters:
-            parameter.grad = None
+            nn.utils.clip_grads_with_norm_(self.parameters, self.settings.clip_norm, norm, True)
+        skipped = (~norm.isfinite()).float()
+        # As `GradScaler.step` does, which would check nothing outside fp16. A fused optimizer skips
+        # the update on the device. For any other, the host has to wait and see.
+        if getattr(self.optimizer, "_step_supports_amp_scaling", False):
+            vars(self.optimizer)["found_inf"] = skipped
+            self.optimizer.step()
+        elif not skipped:
+            self.optimizer.step()
+        self.scaler.update()
+        self.optimizer.zero_grad()
         return skipped
 
-    def load(self, saved: dict[str, Tensor]) -> None:
-        """Under `precision: auto` another device may have saved this, with or without scaling."""
-        keeps_scale = self.scaled and saved["loss_scale"] != 1
-        for name, tensor in self.state().items():
-            if name != "loss_scale" or keeps_scale:
-                tensor.copy_(saved[name])
+    def state_dict(self) -> dict[str, Any]:
+        return {"optimizer": self.optimizer.state_dict(), "scaler": self.scaler.state_dict()}
 
-    def state(self) -> dict[str, Tensor]:
-        """The live tensors."""
-        groups = {"mean": self.means, "square": self.squares, "count": self.counts}
-        named = {
-            f"{k}.{i}": tensor for k, group in groups.items() for i, tensor in enumerate(group)
-        }
-        return named | {"loss_scale": self.loss_scale}
+    def load_state_dict(self, state: dict[str, Any]) -> None:
+        self.optimizer.load_state_dict(state["optimizer"])
+        if state["scaler"]:  # Under `precision: auto`, a device without fp16 may have saved this.
+            self.scaler.load_state_dict(state["scaler"])

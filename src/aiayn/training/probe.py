@@ -1,8 +1,11 @@
-"""What the trainer must know of a model's traits, from one pass over a made-up pair."""
+"""Trying a model on made-up sentences before step 1: what it must not do, and how to run it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import NamedTuple
 
 import torch
+from torch import Tensor
 
 from aiayn.base.errors import SettingError
 from aiayn.kernels.dropout import seeded_dropout
@@ -10,7 +13,29 @@ from aiayn.models.build import explained_errors
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Seq2Seq, device_of
 
-SOURCES, TARGETS = [[0, 0], [0]], [[0], [0, 0]]
+Sentences = list[list[int]]
+
+# The middle sentence is watched. Alone it needs no padding, and among the others it does.
+LENGTHS = (11, 8, 3)
+# Shares of the largest logit. Passes with other shapes round differently, and so are allowed more.
+TOLERANCE = 1e-4
+TOLERANCE_ACROSS_SHAPES = 1e-2
+
+_READS_OTHERS = (
+    "whose {part} lets a sentence read the others in its batch. They lie end to end in one "
+    "(tokens, d) tensor, so a convolution, recurrence or pooling over its rows crosses them. Apply "
+    "that layer to `{text}.pad(x)`, which is (sentences, length, d), and `{text}.unpad` the result."
+)
+_SEES_LATER = (
+    "whose decoder lets a position see later target tokens, and so the one that it is to predict. "
+    "Pad a convolution on the left only, run a recurrence forwards only, and mask attention with "
+    "`self_view(target, window, causal=True)`."
+)
+_DEPENDS_ON_THE_BATCH = (
+    "which scores a sentence differently alone and in a batch. Keep each layer from reading "
+    "padding, which `is_padding` marks and `pad` fills with zeros, and take a token's place from "
+    "`positions`."
+)
 
 
 class ModelTraits(NamedTuple):
@@ -18,19 +43,90 @@ class ModelTraits(NamedTuple):
     idle_parameters: bool  # Some get no gradient.
 
 
-def probe(model: Seq2Seq, vocab_size: int) -> ModelTraits:
-    """Dropout other than `nn.Dropout` draws from torch's generator, which all threads share."""
-    device, parameters = device_of(model), [p for p in model.parameters() if p.requires_grad]
-    with explained_errors(model.settings), seeded_dropout([0], device):
+def model_traits(model: Seq2Seq, vocab_size: int) -> ModelTraits:
+    parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    with explained_errors(model.settings), seeded_dropout([0], device_of(model)):
         before = torch.get_rng_state()
-        logits = model.logits(model(Packed.of(SOURCES, device), Packed.of(TARGETS, device)))
-        if logits.shape != (expected := (sum(map(len, TARGETS)), vocab_size)):
-            raise SettingError(
-                "architecture",
-                f"is {model.settings.architecture}, whose logits have the shape "
-                f"{tuple(logits.shape)}. They need one row for each target token: {expected}.",
-            )
+        logits = _logits(model, [[0, 0], [0]], [[0], [0, 0]], vocab_size)
+        # Dropout other than `nn.Dropout` draws from torch's generator, which all threads share.
         draws = not torch.equal(before, torch.get_rng_state())
         gradients = torch.autograd.grad(logits.sum(), parameters, allow_unused=True)
-    keeps_statistics = bool(model.state_dict().keys() & dict(model.named_buffers()).keys())
-    return ModelTraits(draws or keeps_statistics, any(gradient is None for gradient in gradients))
+    keeps_statistics = any(name in model.state_dict() for name, _ in model.named_buffers())
+    idle_parameters = any(gradient is None for gradient in gradients)
+    return ModelTraits(draws or keeps_statistics, idle_parameters)
+
+
+@torch.no_grad()
+def require_no_leaks(model: Seq2Seq, vocab_size: int) -> None:
+    """Refuse a model whose output for a token depends on later tokens or on other sentences.
+
+    Such a model would train without a sign of trouble, to a score that means nothing.
+    """
+    was_training = model.training
+    with explained_errors(model.settings), _constants_varied(model.eval()):
+        problem = _find_leak(model, vocab_size)
+    model.train(was_training)
+    if problem:
+        raise SettingError("architecture", f"is {model.settings.architecture}, {problem}")
+
+
+def _find_leak(model: Seq2Seq, vocab_size: int) -> str | None:
+    generator = torch.Generator().manual_seed(0)
+    lengths = [min(length, model.settings.max_positions) for length in LENGTHS]
+
+    def made_up() -> Sentences:
+        return [torch.randint(vocab_size, (n,), generator=generator).tolist() for n in lengths]
+
+    def watched(sources: Sentences, targets: Sentences) -> Tensor:
+        return _logits(model, sources, targets, vocab_size).split(lengths)[1]
+
+    sources = made_up()
+    targets = made_up()
+    others = made_up()
+    expected = watched(sources, targets)
+    if _differ(watched(sources, targets), expected):
+        return None  # It draws at random even out of training, so a difference proves nothing.
+    if _differ(watched([others[0], sources[1], others[2]], targets), expected):
+        return _READS_OTHERS.format(part="encoder", text="source")
+    if _differ(watched(sources, [others[0], targets[1], others[2]]), expected):
+        return _READS_OTHERS.format(part="decoder", text="target")
+    for kept in range(1, lengths[1]):
+        other_ending = targets[1][:kept] + others[1][kept:]
+        found = watched(sources, [targets[0], other_ending, targets[2]])
+        if _differ(found[:kept], expected[:kept]):
+            return _SEES_LATER
+    alone = _logits(model, [sources[1]], [targets[1]], vocab_size)
+    if _differ(alone, expected, TOLERANCE_ACROSS_SHAPES):
+        return _DEPENDS_ON_THE_BATCH
+    return None
+
+
+def _differ(found: Tensor, expected: Tensor, tolerance: float = TOLERANCE) -> bool:
+    return bool((found - expected).abs().max() > tolerance * expected.abs().max())
+
+
+@contextmanager
+def _constants_varied(model: Seq2Seq) -> Iterator[None]:
+    """A gate, a bias or a layer that starts at zero would hide a leak until it has learnt."""
+    generator = torch.Generator().manual_seed(0)
+    parameters = [p for p in model.parameters() if p.requires_grad and p.numel()]
+    originals = {p: p.clone() for p in parameters if p.min() == p.max()}
+    for parameter in originals:
+        parameter.add_(0.1 * torch.rand(parameter.shape, generator=generator).to(parameter))
+    yield
+    for parameter, original in originals.items():
+        parameter.copy_(original)
+
+
+def _logits(model: Seq2Seq, sources: Sentences, targets: Sentences, vocab_size: int) -> Tensor:
+    source = Packed.of(sources, device_of(model))
+    target = Packed.of(targets, device_of(model))
+    logits = model.logits(model(source, target))
+    expected = (len(target.tokens), vocab_size)
+    if logits.shape != expected:
+        raise SettingError(
+            "architecture",
+            f"is {model.settings.architecture}, whose logits have the shape "
+            f"{tuple(logits.shape)}. They need one row for each target token: {expected}.",
+        )
+    return logits

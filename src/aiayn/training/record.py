@@ -35,7 +35,7 @@ class TokenCounts(TypedDict):
 
 
 class History(TypedDict):
-    """How far a run has come: with the weights and Adam's state, all that resuming needs."""
+    """How far a run has come. With the weights and the optimizer, it is all that resuming needs."""
 
     step: int
     seconds: float
@@ -93,7 +93,9 @@ def counts_of(count: int, source: int, target: int, window: int | None = None) -
 
 def add_counts(tally: TokenCounts, lengths: Integers, window: int | None = None) -> None:
     def within_reach(n: Integers) -> int:
-        far = n * 0 if window is None else (n - window).clip(min=0)
+        if window is None:
+            return int(n @ n)
+        far = (n - window).clip(min=0)
         return int(n @ n - far @ (far - 1))
 
     s, t = lengths.T

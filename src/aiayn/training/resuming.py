@@ -1,8 +1,12 @@
-"""Where a training waits until DVC has recorded it: `.resume/<run>-<hash>`.
+"""The folder `.resume/`: where a training goes on from, after a crash or when it is made longer.
 
-It cannot wait among the stage's outputs: DVC deletes those before every run, and if told to keep
-them would hand one setting's checkpoints to another. Nor can the folder go when the stage ends, as
-DVC then takes minutes to hash large checkpoints, and a crash in that time would lose the whole run.
+A training lives in `<run>-<hash>` until DVC has recorded it. It cannot live among the stage's
+outputs: DVC deletes those before every run, and if told to keep them would hand one setting's
+checkpoints to another. Nor can the folder go when the stage ends, as DVC then takes minutes to hash
+large checkpoints, and a crash in that time would lose the whole run.
+
+A finished training's last state stays in `finished/<run>/`, under a hash of all that decides its
+weights but its length. It serves when `train.steps` is raised.
 """
 
 from __future__ import annotations
@@ -33,9 +37,14 @@ if TYPE_CHECKING:  # The runner calls `remove_recorded`, without torch.
     from aiayn.training.ranks import Ranks
 
 START = "start.json"
+RECORD = "record.json"  # of a finished training; the stage's own is a copy of it
+FINISHED = "finished"
+STATES_A_RUN = 3  # so that an experiment or two do not displace the run's own
 
 
 class Start(TypedDict):
+    """How a training began."""
+
     id: str
     threads: int
     ranks: int
@@ -60,7 +69,10 @@ def claim_folder(
             )
             with suppress(UserError):
                 earlier = read_json(folder / START)
-                start = earlier if checkpoint_steps(folder) else {**start, "id": earlier["id"]}
+                if checkpoint_steps(folder):
+                    start = earlier
+                else:
+                    start["id"] = earlier["id"]
             write_json(folder / START, start)
             if not checkpoint_steps(folder):
                 begin()
@@ -79,18 +91,13 @@ def fingerprint(settings: dict[str, Any], data_sha256: dict[str, str], code: Dig
     return json_sha256([settings, data_sha256, code])
 
 
-RECORD = "record.json"  # of a finished training; the stage's own is a copy of it
-
-
 def remove_recorded(root: Path, dvc_lock: Path = paths.DVC_LOCK) -> None:
     """Remove the finished trainings whose records DVC has taken into its cache."""
     recorded = dvc_lock.read_bytes() if dvc_lock.exists() else b""
     for record in root.glob(f"*/{RECORD}"):
         with suppress(Timeout, FileNotFoundError), FileLock(lock_of(record.parent), timeout=0):
-            if (
-                hashlib.md5(record.read_bytes(), usedforsecurity=False).hexdigest().encode()
-                in recorded
-            ):
+            md5 = hashlib.md5(record.read_bytes(), usedforsecurity=False).hexdigest()
+            if md5.encode() in recorded:
                 # Renamed first, so that a crash cannot leave half a training to resume from.
                 record.parent.rename(root / f".old-{uuid.uuid4().hex}")
     for folder in root.glob(".old-*"):
@@ -99,10 +106,6 @@ def remove_recorded(root: Path, dvc_lock: Path = paths.DVC_LOCK) -> None:
 
 def lock_of(folder: Path) -> Path:
     return Path(f"{folder}.lock")
-
-
-FINISHED = "finished"
-STATES_A_RUN = 3  # so that an experiment or two do not displace the run's own
 
 
 def state_stem(
@@ -116,7 +119,8 @@ def state_stem(
 
 def keep_state(folder: Path, s: TrainingSettings, step: int, stem: Path) -> None:
     """`folder` holds a training that has just ended at `step`."""
-    draft, state = stem.with_name(f".{folder.name}"), Path(f"{stem}-{step}")
+    draft = stem.with_name(f".{folder.name}")
+    state = Path(f"{stem}-{step}")
     shutil.rmtree(draft, ignore_errors=True)
     write_json(draft / START, read_json(folder / START) | {"validate_every": s.validate_every})
     weights = (checkpoint_path(folder, saved) for saved in checkpoint_steps(folder))
@@ -133,9 +137,11 @@ def keep_state(folder: Path, s: TrainingSettings, step: int, stem: Path) -> None
 def take_up_state(run: str, stem: Path, s: TrainingSettings, folder: Path) -> None:
     """Put the end of the longest shorter run into `folder`, as a checkpoint of this one."""
     ends = (int(path.name.partition("-")[2]) for path in stem.parent.glob(f"{stem.name}-*"))
-    if not (last := max((step for step in ends if step < s.steps), default=0)):
+    last = max((step for step in ends if step < s.steps), default=0)
+    if not last:
         return
-    adam_path, history_path = state_paths(state := Path(f"{stem}-{last}"), last)
+    state = Path(f"{stem}-{last}")
+    optimizer_path, history_path = state_paths(state, last)
     try:
         history: History = read_json(history_path)
         start = read_json(state / START)
@@ -143,7 +149,7 @@ def take_up_state(run: str, stem: Path, s: TrainingSettings, folder: Path) -> No
             history["curve"][-1].pop("dev_ppl", None)
         _require_same_course(s, history, start.pop("validate_every"), checkpoint_steps(state))
         steps = sorted({*needed_steps(s, history), last})
-        for path in (adam_path, *(checkpoint_path(state, step) for step in steps)):
+        for path in (optimizer_path, *(checkpoint_path(state, step) for step in steps)):
             (folder / path.name).unlink(missing_ok=True)
             link_or_copy(path, folder / path.name)
     except (UserError, FileNotFoundError) as error:

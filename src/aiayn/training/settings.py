@@ -77,7 +77,8 @@ class RunSettings:
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Self:
-        model, train = ModelSettings(**found["model"]), TrainingSettings(**found["train"])
+        model = ModelSettings(**found["model"])
+        train = TrainingSettings(**found["train"])
         rest = (found.get(key) for key in ("data", "code_digest", "files_sha256"))
         return cls(found["pair"], model, train, *rest)
 
