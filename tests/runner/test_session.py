@@ -11,6 +11,7 @@ from contextlib import suppress
 import pandas as pd
 import psutil
 import pytest
+from ruamel.yaml import YAML
 
 from project import LABEL, kill, wait_for
 
@@ -132,6 +133,18 @@ def test_a_users_stages_run_as_under_dvc_whatever_their_names(project):
     assert "average-nothing failed. It ended with status 0, but did not write" in done.stderr
     assert "not an event" not in done.stderr
     assert project.stale() == {"average-nothing"}
+
+
+def test_a_stage_runs_the_code_as_it_is_and_not_as_the_server_imported_it(project):
+    """The edit comes from a stage of the user's, after the server has started for that one."""
+    edit = "echo 'print(\"the edit runs\")' >> src/aiayn/training/job.py; touch edited"
+    pipeline = YAML().load(project.root / "dvc.yaml")
+    pipeline["stages"]["edit"] = {"cmd": edit, "outs": ["edited"]}
+    pipeline["stages"]["train-base"]["do"]["deps"].append("edited")
+    YAML().dump(pipeline, project.root / "dvc.yaml")
+    output = project.aiayn("repro", "train-base", status=2, PYTHONPATH=str(project.root / "src"))
+    assert "training/job.py was edited after `configure`" in output
+    assert "the edit runs" in (project.root / "work/logs/train-base@en-de.log").read_text()
 
 
 def test_a_warning_about_the_settings_is_shown_once(project):

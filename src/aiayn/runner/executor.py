@@ -166,9 +166,10 @@ def _run(command: Command, log: Path, gpu: str | None) -> None:
 
 
 def _run_script(step: Step) -> None:
-    """As `python` would. The project's own copy of aiayn may be another than the installed one."""
-    for name in [name for name in sys.modules if name.partition(".")[0] == "aiayn"]:
-        del sys.modules[name]
+    """As `python` would."""
+    from aiayn.runner.preload import forget_other_code  # Only the server may import that module.
+
+    forget_other_code()
     script = paths.STAGES / f"{step.script}.py"
     sys.argv = [str(script), *step.arguments]
     sys.path.insert(0, str(script.resolve().parent))

@@ -8,6 +8,7 @@ import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from aiayn.base import paths
@@ -45,16 +46,22 @@ def _require_same(before: Digests, now: Digests, when: str) -> None:
 
 def params_changed() -> bool:
     """Whether params.yaml, or a model's file that it names, is not what `configure` read."""
-    from aiayn.experiment.params import (  # A bare GPU host lacks its library.
-        params_sha256,
-        read_params,
-    )
-
     try:
         seen = read_json(paths.SEEN)
-        edited = any(
-            architecture_digest(name) != digest for name, digest in seen["own_code"].items()
-        )
-        return edited or seen["params_sha256"] != params_sha256(read_params(paths.PARAMS))
-    except UserError:
+        if seen["params_sha256"] != current_params_sha256():
+            return True
+        return any(architecture_digest(name) != known for name, known in seen["own_code"].items())
+    except (UserError, FileNotFoundError):
         return True
+
+
+def current_params_sha256() -> str:
+    return _params_sha256(paths.PARAMS.read_bytes())
+
+
+@cache
+def _params_sha256(_content: bytes) -> str:
+    """Parsing takes longer than many a stage's work, so it is done once for each content."""
+    from aiayn.experiment.params import params_sha256, read_params  # A GPU host may lack ruamel.
+
+    return params_sha256(read_params(paths.PARAMS))
