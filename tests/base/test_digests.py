@@ -55,6 +55,12 @@ def test_only_meaning_counts(tmp_path, other, same):
     assert (digest(tmp_path, other) == digest(tmp_path, "def f(x): return x + 10, 'a'")) == same
 
 
+def test_a_settings_default_counts_and_its_comment_does_not(tmp_path):
+    first = digest(tmp_path, "h: int = setting(8, 'heads')")
+    assert digest(tmp_path, "h: int = setting(8, 'attention heads', 'More.')") == first
+    assert digest(tmp_path, "h: int = setting(4, 'heads')") != first
+
+
 def test_a_syntax_error_is_named(tmp_path):
     with pytest.raises(UserError, match=r"script\.py, line 2 is not valid Python"):
         digest(tmp_path, "x = 1\ndef")

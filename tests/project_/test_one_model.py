@@ -51,7 +51,7 @@ def own(tmp_path, small_corpus):
 
 def test_two_commands_give_one_model_and_a_short_report(own):
     said = own.aiayn("repro")
-    assert "7 stage(s) to bring up to date" in said
+    assert "8 stage(s) to bring up to date" in said
     assert not re.search("big|study|Table", said)
     assert [run.info.run_name for run in own.mlflow_runs(RUN)] == [RUN]
     report = own.root / "reports/en-de"
