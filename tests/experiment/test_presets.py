@@ -146,3 +146,12 @@ def test_with_the_studies_off_only_tables_2_and_3_are_trained():
     values = preset_values("demo")
     values["studies"].update(dict.fromkeys(STUDIES, False))
     assert len(resolve(values).runs) == 4 * 2 + 18  # systems on two pairs, and further rows
+
+
+def test_a_list_with_a_line_for_each_item_is_replaced_among_its_comments(params):
+    listed = "pairs:  # mine\n  # first\n  - en-fr\n# below\n"
+    params.write_text(re.sub(r"^pairs: .*\n", listed, params.read_text(), flags=re.MULTILINE))
+    before = comments(params)
+    apply_preset("demo", params)
+    assert read_params(params) == preset_values("demo")
+    assert comments(params) == before

@@ -12,17 +12,19 @@ from typing import Any, cast
 
 from ruamel.yaml import YAML
 from ruamel.yaml.comments import CommentedMap, CommentedSeq
-from ruamel.yaml.error import CommentMark
+from ruamel.yaml.error import CommentMark, YAMLError
 from ruamel.yaml.representer import RoundTripRepresenter
 from ruamel.yaml.scalarstring import DoubleQuotedScalarString
 from ruamel.yaml.tokens import CommentToken
 
+from aiayn.base.errors import UserError
 from aiayn.base.files import write_text
 from aiayn.experiment.params import read_params
 from aiayn.experiment.values import SECTIONS, comment_of
 
 COMMENT_COLUMN = 32
 _AFTER = 2  # Of ruamel's four comment slots for an entry, the one that follows its value.
+_AFTER_ITEM = 0  # The same for an item of a list.
 _NESTED_KEY = re.compile(r"^\w+:.*\n(?: *#.*\n|\n)*( +)\w", re.MULTILINE)
 _LIST_ITEM = re.compile(r"^( *)\w+:.*\n\1( *)- ", re.MULTILINE)
 
@@ -63,6 +65,7 @@ def text_of(document: CommentedMap, like: Path) -> str:
     yaml.indent(mapping=indent, sequence=dash + 2, offset=dash)
     text = io.StringIO(newline="\r\n" if "\r\n" in old else "\n")
     yaml.dump(document, text)
+    _require_same_values(text.getvalue(), document, like)
     return text.getvalue()
 
 
@@ -93,6 +96,8 @@ def insert(mapping: CommentedMap, key: str, value: Any, after: str | None) -> No
 
 def replace(mapping: CommentedMap, key: str, value: Any) -> None:
     lines = _take_lines_below(mapping, key)
+    if _takes_lines(mapping[key]):
+        lines = _take_lines_above_first(mapping, key) + lines
     mapping[key] = _styled(key, value)
     _add_lines_below(mapping, key, lines)
 
@@ -121,6 +126,19 @@ def move(document: CommentedMap, key: str, source: str, target: str) -> None:
     document[target][key] = entry
     document[target].ca.items[key] = comments
     _add_lines_below(document, target, lines)
+
+
+def _require_same_values(text: str, document: CommentedMap, path: Path) -> None:
+    """Ruamel can write broken YAML around comments in unusual places."""
+    try:
+        is_same = YAML(typ="safe", pure=True).load(text) == document
+    except YAMLError:
+        is_same = False
+    if not is_same:
+        raise UserError(
+            f"{path} is unchanged, as its layout cannot be kept. Remove the comments that stand "
+            "within brackets or lists, and run again."
+        )
 
 
 def _update(mapping: CommentedMap, values: dict[str, Any]) -> str:
@@ -185,8 +203,8 @@ def _add_comments(section: CommentedMap) -> None:
     if section.fa.flow_style():
         return
     for key, value in section.items():
-        if isinstance(value, CommentedMap | CommentedSeq) and not value.fa.flow_style():
-            continue  # It takes several lines.
+        if _takes_lines(value):
+            continue
         slots = _comment_slots(section, key)
         lines = _take_further_lines(slots)
         if not slots[_AFTER]:
@@ -195,7 +213,7 @@ def _add_comments(section: CommentedMap) -> None:
 
 
 def _take_lines_below(mapping: CommentedMap, key: str) -> str:
-    return _take_further_lines(_slots_of_last_line(mapping, key))
+    return _take_further_lines(*_slot_of_last_line(mapping, key))
 
 
 def _take_lines_above_first(mapping: CommentedMap, key: str) -> str:
@@ -208,35 +226,45 @@ def _take_lines_above_first(mapping: CommentedMap, key: str) -> str:
     return _take_further_lines(slots) + lines
 
 
-def _take_further_lines(slots: list[Any]) -> str:
-    token = slots[_AFTER]
+def _take_further_lines(slots: list[Any], place: int = _AFTER) -> str:
+    """Leave only the comment that stands on the same line."""
+    token = slots[place]
     if not token:
         return ""
     same_line, _, below = token.value.partition("\n")
-    slots[_AFTER] = CommentToken(f"{same_line}\n", token.start_mark) if same_line else None
+    slots[place] = CommentToken(f"{same_line}\n", token.start_mark) if same_line else None
     return below
 
 
 def _add_lines_below(mapping: CommentedMap, key: str, lines: str) -> None:
-    _add_further_lines(_slots_of_last_line(mapping, key), lines)
+    slots, place = _slot_of_last_line(mapping, key)
+    _add_further_lines(slots, lines, place)
 
 
-def _add_further_lines(slots: list[Any], lines: str) -> None:
+def _add_further_lines(slots: list[Any], lines: str, place: int = _AFTER) -> None:
     if lines:
-        slots[_AFTER] = slots[_AFTER] or CommentToken("\n", CommentMark(0))
-        slots[_AFTER].value += lines
+        slots[place] = slots[place] or CommentToken("\n", CommentMark(0))
+        slots[place].value += lines
 
 
-def _slots_of_last_line(mapping: CommentedMap, key: str) -> list[Any]:
-    """Ruamel's comments for the last line of an entry, however deep that line is."""
-    value = mapping[key]
-    if isinstance(value, CommentedMap) and value and not value.fa.flow_style():
-        return _slots_of_last_line(value, list(value)[-1])
-    return _comment_slots(mapping, key)
+def _slot_of_last_line(parent: CommentedMap | CommentedSeq, key: Any) -> tuple[list[Any], int]:
+    """Where ruamel has the comments after an entry's last line, however deep that line is."""
+    value = parent[key]
+    if _takes_lines(value):
+        last = list(value)[-1] if isinstance(value, CommentedMap) else len(value) - 1
+        return _slot_of_last_line(value, last)
+    place = _AFTER if isinstance(parent, CommentedMap) else _AFTER_ITEM
+    return _comment_slots(parent, key), place
 
 
-def _comment_slots(mapping: CommentedMap, key: str) -> list[Any]:
-    return mapping.ca.items.setdefault(key, [None] * 4)
+def _comment_slots(parent: CommentedMap | CommentedSeq, key: Any) -> list[Any]:
+    return parent.ca.items.setdefault(key, [None] * 4)
+
+
+def _takes_lines(value: Any) -> bool:
+    """Whether it is a collection with a line for each entry."""
+    is_collection = isinstance(value, CommentedMap | CommentedSeq)
+    return is_collection and bool(value) and not value.fa.flow_style()
 
 
 class _Representer(RoundTripRepresenter):
