@@ -92,17 +92,3 @@ def test_a_temporary_experiment_takes_an_own_model(project):
     output = project.dvc("exp", "run", "--temp", "evaluate-ablation@mine")
     steps = ("train", "average", "evaluate")
     assert stages_run(output) == {"configure", *(f"{step}-ablation@mine" for step in steps)}
-
-
-@pytest.mark.slow
-def test_a_new_study_is_one_module_and_its_stage(project):
-    text = (ROOT / "docs/extending.md").read_text()
-    module, stage = re.findall(r"^```(?:python|yaml)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
-    (project.root / "src/aiayn/studies/sizes.py").write_text(module)
-    pipeline = project.root / "dvc.yaml"
-    pipeline.write_text(pipeline.read_text().replace("  table4:\n", f"{stage}\n  table4:\n"))
-    project.edit(lambda params: params["studies"].update(sizes=True, least_params=20_000))
-    project.aiayn("repro", PYTHONPATH=str(project.root / "src"))
-    shown = project.aiayn("tables", "sizes")
-    assert ("\nbig " in shown, "\nbase " in shown) == (True, False)
-    assert len(project.mlflow_runs("study sizes")) == 1

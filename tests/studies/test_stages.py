@@ -1,6 +1,8 @@
 """Every study through real DVC and MLflow, at a tiny size. Then switched off again."""
 
+import re
 import shutil
+import textwrap
 
 import pandas as pd
 import pytest
@@ -9,7 +11,7 @@ from aiayn.base.files import file_sha256
 from aiayn.experiment.studies import STUDIES
 from aiayn.results.store import read_report
 from aiayn.studies.catalogue import measure_all
-from project import LABEL, add_studies
+from project import LABEL, ROOT, add_studies
 
 
 def trainings(project):
@@ -71,7 +73,7 @@ def test_all_studies(project):
 def test_a_study_without_a_model_or_without_enough_text_is_left_out(project):
     def change(params):
         params["studies"].update(extrapolation=True, table4=True, short_length=1)
-        params["parser"].update(lr_scale=1e30, steps=200)
+        params["parser"].update(lr_scale=1e18, steps=200)
 
     project.edit(change)
     project.aiayn("repro", "--jobs", "2")
@@ -87,3 +89,24 @@ def test_of_two_runs_with_identical_settings_the_one_that_goes_first_trains_for_
     assert "a: 12 steps in" in project.dvc("repro", "average-ablation@b")
     assert "a: taking the finished training" in project.dvc("repro", "average-ablation@a")
     assert weights_of(project, "a") == weights_of(project, "b")
+
+
+@pytest.mark.slow
+def test_a_new_study_is_added_as_the_docs_say(project):
+    source = project.root / "src/aiayn"
+    docs = (ROOT / "docs/extending.md").read_text()
+    settings, module = map(textwrap.dedent, re.findall(r"```python\n(.*?) *```", docs, re.DOTALL))
+    (source / "studies/sizes.py").write_text(module)
+    switches = source / "experiment/studies.py"
+    checks = "    def __post_init__"
+    fields = textwrap.indent(settings, "    ")
+    switches.write_text(switches.read_text().replace(checks, fields + checks))
+    with (source / "studies/catalogue.py").open("a") as catalogue:
+        catalogue.write("from aiayn.studies import sizes\nMODULES['sizes'] = sizes\n")
+
+    project.edit(lambda params: params["studies"].update(least_params=20_000))
+    project.aiayn("repro", PYTHONPATH=str(source.parent))
+    shown = project.aiayn("tables", "sizes", PYTHONPATH=str(source.parent))
+    assert ("\nbig " in shown, "\nbase " in shown) == (True, False)
+    assert (project.root / "reports" / LABEL / "sizes.svg").exists()
+    assert len(project.mlflow_runs("study sizes")) == 1

@@ -5,7 +5,7 @@ A report on a user's own model is short, and nothing in it is the paper's.
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 
 from aiayn.base import paths
@@ -21,9 +21,8 @@ from aiayn.results.results import Results
 
 DISAGREEMENT = "So we disagree with the paper in part. Its data and scale differ from ours."
 _METHOD = """\
-- **Decoding.** Beam {search.beam_size}, length penalty α {search.alpha}, and at most the input's \
-length +
-  {search.extra_length} subword tokens.
+- **Decoding.** Beam {beam_size}, length penalty α {alpha}, and at most the input's length +
+  {extra_length} subword tokens.
 - **Scores.** sacreBLEU is `{signature}`. Perplexity (PPL) is per subword token and without label
   smoothing, so it compares only within one vocabulary.
 - **Intervals.** A score's is a 95% bootstrap interval, from 1,000 resamples of the sentences. For a
@@ -127,7 +126,7 @@ class Page:
     def _method(self) -> str:
         results = self.results
         signature = results.base.evaluations[TEST].scores["signature"]
-        text = _METHOD.format(search=results.plan.base.decode, signature=signature)
+        text = _METHOD.format(signature=signature, **asdict(results.plan.base.decode))
         if results.plan.is_own:
             text += _OWN_METHOD
         else:

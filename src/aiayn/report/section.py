@@ -84,11 +84,15 @@ class Section:
 def tabulate(caption: str, lines: Iterable[Line], cells: Mapping[str, str]) -> Table:
     """`cells` maps each column's title to a format for the lines' fields, such as "{ppl:.2f}".
 
-    A format with a colon makes a column of figures. A cell is blank if it lacks one of its fields.
+    A cell is blank if its line lacks one of its fields.
     """
-    columns = [Column(title, numeric=":" in form) for title, form in cells.items()]
     rows = [[_cell(line, form) for form in cells.values()] for line in lines]
-    return Table(caption, columns, [rows])
+    return Table(caption, columns_of(cells), [rows])
+
+
+def columns_of(cells: Mapping[str, str]) -> list[Column]:
+    """A format with a colon makes a column of figures."""
+    return [Column(title, numeric=":" in form) for title, form in cells.items()]
 
 
 def _cell(line: Line, form: str) -> str:

@@ -12,6 +12,7 @@ from aiayn.report.section import (
     Column,
     Section,
     Table,
+    columns_of,
     grouped,
     kind_of_models,
     listed,
@@ -173,8 +174,9 @@ def _our_table(results: Results, systems: list[System], pairs: list[str]) -> Tab
     blocks: dict[str, Block] = {"others": [], "ensembles": [], "transformers": []}
     for by_pair in by_name.values():
         first = next(iter(by_pair.values()))
-        cells = [_figures(results, by_pair.get(pair)) for pair in pairs]
-        row = [first.title, *(cell for measure in zip(*cells, strict=True) for cell in measure)]
+        of_each_pair = [_figures(results, by_pair.get(pair)) for pair in pairs]
+        scores, papers_scores, flops = zip(*of_each_pair, strict=True)
+        row = [first.title, *scores, *papers_scores, *flops]
         if first.ensemble:
             blocks["ensembles"].append(row)
         else:
@@ -274,5 +276,5 @@ def _sets_table(lines: Rows, conditions: str) -> Table:
     caption = (
         f"Each system on each test set ({conditions}). Papers on Multi30k give the lowercased BLEU."
     )
-    parts = [tabulate(caption, block, cells) for block in grouped(lines, "block").values()]
-    return Table(caption, parts[0].columns, [part.rows for part in parts])
+    blocks = [tabulate(caption, block, cells).rows for block in grouped(lines, "block").values()]
+    return Table(caption, columns_of(cells), blocks)

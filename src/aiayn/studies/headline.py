@@ -18,6 +18,7 @@ from aiayn.report.section import (
     Section,
     Table,
     column,
+    columns_of,
     grouped,
     kind_of_models,
     listed,
@@ -284,10 +285,9 @@ def _table(caption: str, by_pair: dict[str, Rows]) -> Table:
     blocks = []
     for pair, lines in by_pair.items():
         for row, measures in grouped(lines, "baseline").items():
-            part = tabulate(caption, map(_shown, measures), _CELLS)
             heading = [f"{row}-{pair}", *[""] * (len(_CELLS) - 1)]
-            blocks.append([heading, *part.rows])
-    return Table(caption, part.columns, blocks, headed=True)
+            blocks.append([heading, *tabulate(caption, map(_shown, measures), _CELLS).rows])
+    return Table(caption, columns_of(_CELLS), blocks, headed=True)
 
 
 def _shown(line: Line) -> Line:
