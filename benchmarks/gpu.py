@@ -57,8 +57,8 @@ def measure(arguments: argparse.Namespace) -> Iterator[Line]:
     options = ("batch_tokens", "micro_batch_tokens", "steps")
     task = {key: getattr(arguments, key) for key in options} | {"warm_up_steps": arguments.steps}
     task |= {"vocab_size": 37_000, "gpu": device.type == "cuda", "threads": cores()}
-    [products] = contest("peak", task, [Entrant("products", "products", precision)], TURNS)
-    peak = products.median("gflops") / 1e3
+    [matmul] = contest("peak", task, [Entrant("matmul", "matmul", precision)], TURNS)
+    peak = matmul.median("gflops") / 1e3
     with tempfile.TemporaryDirectory() as folder:
         prepare(Path(folder))
         for shape in arguments.shapes:

@@ -27,24 +27,24 @@ from aiayn.kernels.matmul import has_bf16
 from aiayn.models.folder import load_description
 
 SOCKEYE_LOSSES = ("mxnet", "fairseq", "torch")  # its three ways to smooth labels
-PAIR, PIECES = "en-de", 4_000
-TRAIN = {"batch_tokens": 2_000, "micro_batch_tokens": 5_000, "vocab_size": PIECES}
+PAIR, VOCAB_SIZE = "en-de", 4_000
+TRAIN = {"batch_tokens": 2_000, "micro_batch_tokens": 5_000, "vocab_size": VOCAB_SIZE}
 DECODE = {"beam_size": 4, "output_tokens": 25, "batch_sentences": 64, "warm_up_steps": 1}
 TRANSLATE = {"beam_size": 4, "batch_sentences": 64, "warm_up_steps": 1}
 TASKS: dict[tuple[str, str], dict[str, int]] = {
     ("train", "small"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 11},
     ("train", "base"): TRAIN | {"warm_up_steps": 3, "steps": 2, "turns": 5},
     ("train", "trained"): TRAIN | {"warm_up_steps": 8, "steps": 10, "turns": 3},
-    ("decode", "small"): DECODE | {"vocab_size": PIECES, "steps": 4, "turns": 3},
+    ("decode", "small"): DECODE | {"vocab_size": VOCAB_SIZE, "steps": 4, "turns": 3},
     ("decode", "base"): DECODE | {"vocab_size": 32_000, "steps": 1, "turns": 5},
     ("translate", "trained"): TRANSLATE | {"steps": 1, "turns": 5},
 }
 
 
 def prepare(folder: Path) -> None:
-    """Our encoded corpus, and for the peers the same pieces as text."""
+    """Our encoded corpus, and for the peers the same tokens as text."""
     prepare_corpus(PAIR, CorpusSettings("multi30k"), folder, paths.downloads())
-    prepare_data(PAIR, SubwordSettings(PIECES), folder, folder)
+    prepare_data(PAIR, SubwordSettings(VOCAB_SIZE), folder, folder)
     write_ids(folder, PAIR, Vocabulary.load(folder))
 
 
@@ -78,7 +78,7 @@ def entrants(task: str, python: str, threads: int) -> list[Entrant]:
             *(Entrant("sockeye", "train_sockeye", "fp32", loss, python) for loss in SOCKEYE_LOSSES),
             Entrant("eole", "train_eole", python=python),
             Entrant("torch", "train_torch", python=python),
-            *(Entrant("peak", "products", setting=library) for library in ("mkl", "onednn")),
+            *(Entrant("peak", "matmul", setting=library) for library in ("mkl", "onednn")),
         ]
     uses = ("threads", "workers") if threads > 1 else ("threads",)
     settings = [f"{library} {use}" for library in ("mkl", "onednn") for use in uses]

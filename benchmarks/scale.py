@@ -47,7 +47,7 @@ def grow(sample: list[Path], pairs: int) -> None:
 
 
 def configure(steps: int) -> None:
-    """The `paper` preset with 37,000 pieces, on the grown files, for a few steps."""
+    """The `paper` preset with 37,000 subword tokens, on the grown files, for a few steps."""
     params = preset_values("paper") | {"pairs": [PAIR], "ablations": {}, "overrides": {}}
     params["data"].update(dataset="files", train_files=FILES, held_out=100)
     few = {"steps": steps, "checkpoint_every": steps, "keep_checkpoints": 1}

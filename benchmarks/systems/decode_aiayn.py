@@ -13,10 +13,12 @@ from aiayn.kernels.int8 import quantize
 model.eval()
 if TASK["precision"] == "int8":
     quantize(model)
-pieces, turns = TASK["output_tokens"] - 1, Turns()  # The last token is EOS.
+length = TASK["output_tokens"] - 1  # The last token is EOS.
+turns = Turns()
 for batch in cycle(source_batches()):
-    sources, limits = [[*source, EOS] for source in batch], [pieces] * len(batch)
-    goal = BeamOptions(TASK["beam_size"], 0.6, min_tokens=pieces)
-    found = search_batch([model], sources, limits, goal)
-    assert all(len(best.tokens) == pieces for [best] in found)
+    sources = [[*source, EOS] for source in batch]
+    limits = [length] * len(batch)
+    options = BeamOptions(TASK["beam_size"], 0.6, min_tokens=length)
+    found = search_batch([model], sources, limits, options)
+    assert all(len(best.tokens) == length for [best] in found)
     turns.count(len(batch))

@@ -11,7 +11,7 @@ from ctranslate import WORKERS, load
 from turns import TASK, Turns, source_batches
 
 d_model, d_ff = TASK["d_model"], TASK["d_ff"]
-pieces = ["<unk>", "<s>", "</s>", *map(str, range(3, TASK["vocab_size"]))]
+vocabulary = ["<unk>", "<s>", "</s>", *map(str, range(3, TASK["vocab_size"]))]
 rng = np.random.default_rng(0)
 
 
@@ -28,7 +28,7 @@ def fill_block(block: Any, linears: list[Any], shapes: list[tuple[int, int]]) ->
 
 def write_model(folder: str) -> None:
     spec = ctranslate2.specs.TransformerSpec.from_config(TASK["N"], TASK["h"], pre_norm=False)
-    embedding, square = matrix(len(pieces), d_model), (d_model, d_model)
+    embedding, square = matrix(len(vocabulary), d_model), (d_model, d_model)
     spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = embedding
     spec.decoder.projection.weight = embedding
     for layer in [*spec.encoder.layer, *spec.decoder.layer]:
@@ -39,8 +39,8 @@ def write_model(folder: str) -> None:
         fill_block(
             layer.attention, layer.attention.linear, [square, (2 * d_model, d_model), square]
         )
-    spec.register_source_vocabulary(pieces)
-    spec.register_target_vocabulary(pieces)
+    spec.register_source_vocabulary(vocabulary)
+    spec.register_target_vocabulary(vocabulary)
     spec.validate()
     spec.optimize()
     spec.save(folder)
@@ -56,7 +56,7 @@ translator = load(folder)
 steps, turns = TASK["output_tokens"], Turns()
 for batch in cycle(source_batches()):
     found = translator.translate_batch(
-        [[*(pieces[piece] for piece in source), "</s>"] for source in batch],
+        [[*(vocabulary[token] for token in source), "</s>"] for source in batch],
         max_batch_size=-(-len(batch) // WORKERS),
         beam_size=TASK["beam_size"],
         min_decoding_length=steps,

@@ -52,9 +52,9 @@ class Turns:
 
 
 def read_ids(name: str) -> list[list[int]]:
-    """A file of the shared data: a sentence a line, as piece ids without EOS."""
+    """A file of the shared data: a sentence a line, as token ids without EOS."""
     lines = Path(TASK["data"], name).read_text().splitlines()
-    return [[int(piece) for piece in line.split()] for line in lines]
+    return [[int(token) for token in line.split()] for line in lines]
 
 
 def source_batches() -> list[list[list[int]]]:

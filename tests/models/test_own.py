@@ -26,8 +26,9 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.record import counts_of
 from aiayn.training.settings import RunSettings
 from aiayn.training.trainer import Trainer
+from on_gpu import SHAPES
 from project import Project
-from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, logits, run_job
+from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, logits, plain_model, run_job
 from uneven import SOURCES, TARGETS, uneven_split
 
 OWN = (Path(__file__).parents[1] / "own_models.py").read_bytes()
@@ -184,6 +185,15 @@ def test_the_cure_for_a_leak_passes_and_the_check_changes_nothing():
     assert model.training
     untouched = own_model("ConvolvesPaddedSources").state_dict()
     torch.testing.assert_close(model.state_dict(), untouched, atol=0, rtol=0)
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_no_variant_or_baseline_leaks(shape):
+    require_no_leaks(plain_model(**SHAPES[shape]), VOCAB_SIZE)
+
+
+def test_amplified_rounding_is_not_taken_for_a_leak():
+    require_no_leaks(plain_model(architecture="convolutional", N=30, d_model=128), VOCAB_SIZE)
 
 
 def test_a_folders_code_runs_only_if_it_is_trusted(saved, tmp_path):

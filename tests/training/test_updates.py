@@ -43,7 +43,7 @@ def test_the_chunked_loss_equals_torchs(smoothing, low, tolerance):
 @pytest.mark.parametrize("smoothing", [0.0, 0.1, 0.2])
 def test_perplexity_leaves_smoothing_out(smoothing):
     gold = torch.tensor([0, 1, 2, 2])
-    y = F.one_hot(gold).float() * math.log(2)  # The three pieces have odds 2 : 1 : 1.
+    y = F.one_hot(gold).float() * math.log(2)  # The three tokens have odds 2 : 1 : 1.
     for _, nll in (smoothed_loss(y, gold, smoothing), fused_loss(y, torch.eye(3), gold, smoothing)):
         assert per_token_perplexity(float(nll), 4) == pytest.approx(2.0)
 

@@ -27,6 +27,7 @@ M = TypeVar("M", bound=nn.Module)
 FEW_SCORES = 64 * 64
 # Torch's CPU softmax is several times slower on rows that do not fill a vector register.
 SHORTEST_FAST_ROW = 16
+LOG2_E = math.log2(math.e)
 FP16_MASKED = -1e4  # The usual value would be infinite.
 
 _OTHER_MATMULS = (nn.Conv1d, nn.Conv2d, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
@@ -86,7 +87,9 @@ class FusedAttention(ScaledDotProductAttention):
             return super().attend(Q, K, V, mask)
         if Q.shape[2] * K.shape[2] > FEW_SCORES:
             return _fused_attention(Q, K, V, mask, rate)
-        return _short_attention(Q, K, V, mask)
+        if Q.shape[:2] == K.shape[:2] == V.shape[:2] and mask.ndim == Q.ndim == 4:
+            return _short_attention(Q, K, V, mask)
+        return super().attend(Q, K, V, mask)  # A user's model may count on broadcasting.
 
 
 def _fused_attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, rate: float) -> Tensor:
@@ -96,12 +99,16 @@ def _fused_attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor, rate: float)
 
 
 def _short_attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
-    scale = Q.shape[-1] ** -0.5
-    if K.shape[2] >= SHORTEST_FAST_ROW:
-        return torch.add(mask, Q @ K.mT, alpha=scale).softmax(dim=-1) @ V
-    scores = torch.add(mask, Q @ K.mT, alpha=scale / math.log(2))  # in bits, as exp2 is cheap
+    B, h, n, d_k = Q.shape
+    mask = mask.to(Q.dtype).expand(B, h, -1, -1)
+    Q, K, V, mask = (x.flatten(0, 1) for x in (Q, K, V, mask))  # (B * h, rows, columns)
+    if K.shape[1] >= SHORTEST_FAST_ROW:
+        scores = torch.baddbmm(mask, Q, K.mT, alpha=d_k**-0.5)
+        return scores.softmax(dim=-1).bmm(V).view(B, h, n, -1)
+    # In bits, since exp2 is much cheaper than exp.
+    scores = torch.baddbmm(mask, Q, K.mT, beta=LOG2_E, alpha=LOG2_E * d_k**-0.5)
     odds = scores.sub_(scores.detach().amax(dim=-1, keepdim=True)).exp2_()
-    return odds @ V / odds.sum(dim=-1, keepdim=True)
+    return (odds.bmm(V) / odds.sum(dim=-1, keepdim=True)).view(B, h, n, -1)
 
 
 class JoinedProjections(MultiHeadAttention):

@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
     from aiayn.models.protocol import Seq2Seq
 
-PROCESS_BYTES = 450_000_000  # Python, torch and MLflow, or CUDA's own
+PROCESS_BYTES = 520_000_000  # Python, torch with its compiler and MLflow, or CUDA's own
 BYTES_A_PAIR = 64  # lengths, offsets and an epoch's order; the tokens stay on disk
 HEAP_GAPS = 1.5  # Tensors of changing sizes come and go, and leave holes that fit no other.
 LONG_SENTENCE = 256  # tokens; the `paper` preset trains on none longer

@@ -1,7 +1,8 @@
 """Trying a model on made-up sentences before step 1: what it must not do, and how to run it."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from copy import deepcopy
 from typing import NamedTuple
 
 import torch
@@ -96,9 +97,15 @@ def _find_leak(model: Seq2Seq, vocab_size: int) -> str | None:
         if _differ(found[:kept], expected[:kept]):
             return _SEES_LATER
     alone = _logits(model, [sources[1]], [targets[1]], vocab_size)
-    if _differ(alone, expected, TOLERANCE_ACROSS_SHAPES):
-        return _DEPENDS_ON_THE_BATCH
-    return None
+    if not _differ(alone, expected, TOLERANCE_ACROSS_SHAPES):
+        return None
+    # A deep model without normalisation can amplify rounding past any tolerance, which shows in
+    # fp64. A user's model may not run in that.
+    with suppress(RuntimeError, TypeError):
+        exact = _logits(deepcopy(model).double(), sources, targets, vocab_size).split(lengths)[1]
+        if _differ(exact, expected):
+            return None
+    return _DEPENDS_ON_THE_BATCH
 
 
 def _differ(found: Tensor, expected: Tensor, tolerance: float = TOLERANCE) -> bool:

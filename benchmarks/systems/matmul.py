@@ -1,4 +1,4 @@
-"""The machine's peak: large square products, on a CPU by the library that the setting names."""
+"""The machine's peak: large square matmuls, on a CPU by the library that the setting names."""
 
 import torch
 from turns import TASK, Turns
