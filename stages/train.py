@@ -14,13 +14,14 @@ from aiayn.base.files import file_sha256, read_json, write_json
 from aiayn.base.progress import say, warn
 from aiayn.base.skipping import DIVERGED, Failure, skip, skip_with
 from aiayn.experiment.own_code import read_own_code
-from aiayn.models.devices import default_device, tune_process
+from aiayn.models.devices import default_device, fastest_precision, tune_process
 from aiayn.models.folder import checkpoint_path
 from aiayn.runner.stage import running_stage
 from aiayn.tracking.training import track_training
 from aiayn.training.checkpoints import chosen_step
 from aiayn.training.job import TrainingJob
 from aiayn.training.loop import Diverged
+from aiayn.training.precision import precision_for_auto
 from aiayn.training.ranks import join_ranks
 from aiayn.training.record import TrainingRecord
 from aiayn.training.settings import RunSettings, TrainingNotes
@@ -30,16 +31,19 @@ def outputs_of(run: str) -> list[Path]:
     return [paths.CHECKPOINTS / run, paths.result("training", run)]
 
 
-def train_run(run: str, data: Path, code: Digests, if_stale: bool) -> None:
+def train_run(run: str, config: RunSettings, data: Path, code: Digests, if_stale: bool) -> None:
     notes: TrainingNotes = read_json(paths.config("job", run))
     tune_process()
     device = default_device()
+    own_code = read_own_code(config)
+    auto = None
+    if config.train.precision == "auto":
+        auto = precision_for_auto(fastest_precision(device), is_gpu=device.type == "cuda")
     with join_ranks(device) as ranks:
 
         def job_of(name: str) -> TrainingJob:
-            config = RunSettings.from_json(read_json(paths.config("train", name)))
-            own = read_own_code(config)
-            return TrainingJob(name, config, data, paths.resume_root(), device, ranks, code, own)
+            root = paths.resume_root()
+            return TrainingJob(name, config, data, root, device, ranks, code, own_code, auto)
 
         job = job_of(run)
         if if_stale and job.has_written(paths.result("training", run)):
@@ -105,4 +109,4 @@ with running_stage() as digests:
     settings = RunSettings.from_json(read_json(task))
     encoded = paths.ENCODED / (settings.data or settings.pair)
     skip_with([encoded], own_outputs)
-    train_run(arguments.run, encoded, digests, arguments.if_stale)
+    train_run(arguments.run, settings, encoded, digests, arguments.if_stale)

@@ -30,7 +30,7 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def two_workers(monkeypatch):
     """Two threads, and worker threads even for the tests' tiny models."""
     monkeypatch.setattr("aiayn.training.trainer.ELEMENTS_FOR_WORKERS", 0)
-    monkeypatch.setattr("aiayn.decoding.batch.ELEMENTS_FOR_LANES", 0)
+    monkeypatch.setattr("aiayn.decoding.batch.ELEMENTS_FOR_WORKERS", 0)
     torch.set_num_threads(2)
     yield
     torch.set_num_threads(1)

@@ -16,10 +16,11 @@ from aiayn.models.build import build_model, build_shell
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import device_of
 from aiayn.models.settings import ModelSettings
+from aiayn.training.averaging import average_checkpoints
 from aiayn.training.job import TrainingJob
 from aiayn.training.memory import size_of
 from aiayn.training.ranks import Ranks
-from aiayn.training.settings import RunSettings, TrainingSettings
+from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSettings
 
 CPU = torch.device("cpu")
 VOCAB_SIZE = 400
@@ -73,9 +74,15 @@ def side(*sentences):
     return Side(tokens, np.array([len(sentence) for sentence in sentences]))
 
 
-def small_job(data, resume, dropout=0.1, device=CPU, ranks=None, **changes):
+def small_job(data, resume, dropout=0.1, device=CPU, ranks=None, auto=None, **changes):
     config = RunSettings("en-de", replace(SHAPE, dropout=dropout), replace(RECIPE, **changes))
-    return TrainingJob("small", config, data, resume, device, ranks or Ranks())
+    return TrainingJob("small", config, data, resume, device, ranks or Ranks(), auto=auto)
+
+
+def save_model(job, record, folder):
+    """Of its last checkpoint, or with patience of the best."""
+    job.export_checkpoints(job.folder / "kept", record)
+    average_checkpoints(job.folder / "kept", AveragingSettings(1), folder)
 
 
 def run_job(job, observe=lambda curve: None):

@@ -14,7 +14,7 @@ from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings
 from project import INPUTS
-from small import CPU, RECIPE, run_job
+from small import CPU, RECIPE, run_job, save_model
 
 
 @pytest.fixture(scope="module")
@@ -70,6 +70,6 @@ def test_a_script_that_fine_tuning_taught_it_in_bytes_is_not_cut(folder, tmp_pat
     recipe = replace(recipe, warmup_steps=100, validate_every=400, checkpoint_every=400)
     config = RunSettings("en-ru", replace(about.settings, dropout=0.0), recipe)
     job = TrainingJob("tuned", config, data, tmp_path / "resume", CPU, Ranks())
-    job.export_model(tmp_path / "model", run_job(job))
+    save_model(job, run_job(job), tmp_path / "model")
     sources, targets = zip(*pairs, strict=True)
     assert Translator.load(tmp_path / "model").translate(sources) == list(targets)

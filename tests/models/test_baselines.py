@@ -24,7 +24,7 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.record import counts_of
 from aiayn.training.settings import RunSettings
 from project import ROOT
-from small import CPU, RECIPE, SHAPE, logits, run_job
+from small import CPU, RECIPE, SHAPE, logits, run_job, save_model
 
 SOURCES, TARGETS = [[5, 9, 7, 4, 2], [2], [8, 2]], [[1, 6], [1, 7, 7, 3, 9, 4], [1]]
 
@@ -122,7 +122,7 @@ def test_it_resumes_exactly_translates_and_shows_its_attention(small_data, tmp_p
         run_job(broken, stop)
     record = run_job(whole)
     assert run_job(broken)["weights_sha256"] == record["weights_sha256"]
-    whole.export_model(tmp_path / "model", record)
+    save_model(whole, record, tmp_path / "model")
     assert all(Translator.load(tmp_path / "model").translate(["A dog."]))
     [use] = attention_maps(Ensemble.load([tmp_path / "model"]), "A dog.", "Ein Hund.").uses
     assert use.weights.sum(axis=3) == pytest.approx(1)

@@ -28,7 +28,7 @@ from aiayn.training.settings import RunSettings
 from aiayn.training.trainer import Trainer
 from on_gpu import SHAPES
 from project import Project
-from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, logits, plain_model, run_job
+from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, logits, plain_model, run_job, save_model
 from uneven import SOURCES, TARGETS, uneven_split
 
 OWN = (Path(__file__).parents[1] / "own_models.py").read_bytes()
@@ -70,7 +70,7 @@ def test_it_trains_and_loads(job, tmp_path, name):
     record = run_job(training := job(name))
     assert record["curve"][-1]["loss"] < record["curve"][0]["loss"] - 0.1
     assert record["params"] == sum(p.numel() for p in own_model(name).parameters())
-    training.export_model(tmp_path / "model", record)
+    save_model(training, record, tmp_path / "model")
     assert all(Translator.load(tmp_path / "model", trust_code=True).translate(["A dog."]))
 
 

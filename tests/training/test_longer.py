@@ -18,7 +18,7 @@ from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import AveragingSettings, RunSettings
 from project import STORED_MODEL
-from small import CPU, RECIPE, run_job, small_job
+from small import CPU, RECIPE, run_job, save_model, small_job
 
 PATIENT = {"steps": 40, "validate_every": 2, "checkpoint_every": 2, "patience": 4}
 
@@ -110,11 +110,11 @@ def test_fine_tuning_starts_from_the_folders_weights_in_its_vocabulary(small_dat
     recipe = replace(RECIPE, steps=2, lr_scale=1e-6, init_from=str(STORED_MODEL))
     config = RunSettings("en-de", about.settings, recipe)
     record = run_job(job := TrainingJob("tuned", config, small_data, tmp_path, CPU, Ranks()))
-    job.export_model(out := tmp_path / "model", record)
+    save_model(job, record, out := tmp_path / "model")
     assert load_description(out).vocabulary == about.vocabulary
     sides = zip(*decoded_pairs(small_data, "train"), strict=True)
     source, target = (sum(map(len, about.vocabulary.encode(side))) for side in sides)
-    assert load_description(out).facts.length_ratio == round(target / source, 3)
+    assert load_description(out).text_stats.length_ratio == round(target / source, 3)
     assert (out / "sentencepiece.model").read_bytes() != (
         small_data / "sentencepiece.model"
     ).read_bytes()

@@ -18,7 +18,7 @@ from aiayn.kernels.threads import in_worker_threads, worker_thread_count
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Decoder, Seq2Seq, device_of
 
-ELEMENTS_FOR_LANES = 256 * 128  # beams × d_model, from which on worker threads pay
+ELEMENTS_FOR_WORKERS = 256 * 128  # beams × d_model, from which on worker threads pay
 
 # How far search and `forward` may differ in a sentence's log-probability. Rounding is usually less.
 ABSOLUTE, RELATIVE = 5e-3, 1e-3
@@ -46,7 +46,7 @@ def search_batch(
         return beam_search(decoder, max_tokens[rows], options, constraints[rows], checks[rows])
 
     threads = 1
-    if len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_LANES:
+    if len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_WORKERS:
         threads = min(worker_thread_count(device_of(models[0])), len(sources))
     found = in_worker_threads(search, [slice(first, None, threads) for first in range(threads)])
     return [found[number % threads][number // threads] for number in range(len(sources))]

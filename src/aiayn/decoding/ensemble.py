@@ -60,7 +60,7 @@ class Ensemble:
             drop_unfit_start(model, len(first.vocabulary))
             if int8:
                 quantize(model)
-        return cls(list(models), first.vocabulary, first.pair, search, first.facts)
+        return cls(list(models), first.vocabulary, first.pair, search, first.text_stats)
 
     @property
     def languages(self) -> tuple[str, str]:

@@ -43,7 +43,7 @@ class Description:
     settings: ModelSettings
     vocabulary: Vocabulary
     code: bytes | None = None  # of a user's own architecture
-    facts: TextStats = field(default_factory=TextStats)
+    text_stats: TextStats = field(default_factory=TextStats)
     # The keys of that section of params.yaml. Training leaves it empty, and so never needs them.
     decode: dict[str, Any] = field(default_factory=dict)
 
@@ -56,7 +56,7 @@ class Description:
             "pair": self.pair,
             "model": asdict(self.settings),
             "decode": self.decode,
-            "training_text": asdict(self.facts),
+            "training_text": asdict(self.text_stats),
         }
         write_json(folder / CONFIG, config)
 
@@ -81,7 +81,7 @@ def load_description(folder: Path) -> Description:
         pair = config["pair"]
         settings = ModelSettings(**config["model"])
         _check_types(pair, settings)
-        facts = TextStats(**config.get("training_text", {}))
+        text_stats = TextStats(**config.get("training_text", {}))
         decode = {**config.get("decode", {})}
     except (KeyError, TypeError, SettingError) as error:
         raise UserError(
@@ -89,7 +89,7 @@ def load_description(folder: Path) -> Description:
         ) from None
     has_code = settings.own_class and (folder / CODE).exists()
     code = (folder / CODE).read_bytes() if has_code else None
-    return Description(pair, settings, Vocabulary.load(folder), code, facts, decode)
+    return Description(pair, settings, Vocabulary.load(folder), code, text_stats, decode)
 
 
 def _migrated(config: dict[str, Any]) -> dict[str, Any]:

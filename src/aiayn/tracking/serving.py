@@ -87,7 +87,7 @@ def _defaults(folder: Path) -> dict[str, Any]:
         "beam_size": search.beam_size,
         "alpha": float(search.alpha),
         "extra_length": search.extra_length,
-        "split_sentences": splits_sentences(description.facts),
+        "split_sentences": splits_sentences(description.text_stats),
     }
 
 

@@ -56,14 +56,15 @@ from aiayn.training.resuming import (
     state_stem,
     take_up_state,
 )
-from aiayn.training.settings import RunSettings, TrainingSettings
+from aiayn.training.settings import Precision, RunSettings, TrainingSettings
 from aiayn.training.trainer import Trainer, compiles
 
 
 class TrainingJob:
     """Work waits in `resume_root`, under a hash of the settings, data and `code` digests.
 
-    `own_code` is the content of the file that defines a user's own architecture.
+    `own_code` is the content of the file that defines a user's own architecture. `auto` is the
+    precision that a project has settled on; without it, that setting follows the device.
     """
 
     def __init__(
@@ -76,6 +77,7 @@ class TrainingJob:
         ranks: Ranks,
         code: Digests | None = None,
         own_code: bytes | None = None,
+        auto: str | None = None,
     ) -> None:
         self.run = run
         self.config = config
@@ -90,7 +92,7 @@ class TrainingJob:
         limit_recurrent_kernels(shell)
         self._size = size_of(shell, len(vocabulary))
         self._fp32_layers = fp32_layers(shell, autocast=device.type != "cpu" or compiles())
-        self.settings = self._for_this_device(config.train)
+        self.settings = self._for_this_device(config.train, auto)
         self._data_sha256 = {path.name: file_sha256(path) for path in visible(data.iterdir())}
         self._fingerprint = fingerprint(config.to_json(), self._data_sha256, code)
         self.folder = resume_root / f"{run}-{self._fingerprint[:16]}"
@@ -152,12 +154,6 @@ class TrainingJob:
             link_or_copy(checkpoint_path(saved or self.folder, step), checkpoint_path(out, step))
         if self.settings.patience:
             write_json(out / BEST, {"step": chosen_step(self.settings, record)})
-
-    def export_model(self, out: Path, record: TrainingRecord, saved: Path | None = None) -> None:
-        """Write a model folder of the last checkpoint, or with patience of the best."""
-        self._start_folder(out)
-        step = chosen_step(self.settings, record)
-        link_or_copy(checkpoint_path(saved or self.folder, step), out / WEIGHTS)
 
     def _require_memory(self, data: EncodedSplit) -> None:
         s = self.settings
@@ -222,8 +218,8 @@ class TrainingJob:
         # A stage that is run by hand finds old files here, which are links into DVC's cache.
         shutil.rmtree(out, ignore_errors=True)
         sample = list(decoded_pairs(self.data, "train", SAMPLE_PAIRS))
-        facts = measure_text(sample, self.description.vocabulary)
-        replace(self.description, facts=facts).save(out)
+        text_stats = measure_text(sample, self.description.vocabulary)
+        replace(self.description, text_stats=text_stats).save(out)
 
     def _identity(self, training_id: str) -> Identity:
         return {
@@ -267,7 +263,9 @@ class TrainingJob:
                     "an unbroken run's."
                 )
 
-    def _for_this_device(self, recipe: TrainingSettings) -> TrainingSettings:
+    def _for_this_device(self, recipe: TrainingSettings, auto: str | None) -> TrainingSettings:
+        if auto and recipe.precision == "auto":
+            recipe = replace(recipe, precision=cast(Precision, auto))
         try:
             recipe = replace(recipe, precision=precision_on(self.device, recipe.precision))
         except SettingError as error:
