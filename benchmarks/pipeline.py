@@ -29,6 +29,8 @@ TINY = {
     "decode": {"extra_length": 3},
     "studies": dict.fromkeys(STUDIES, False),  # `headline` has nothing to do without baselines.
     "big": {"d_model": "x2"},
+    "baselines": {},
+    "seeds": {},
 }
 COMMANDS = {
     "aiayn repro": ["-c", "from aiayn.cli.main import main; main()", "repro"],

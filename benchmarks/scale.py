@@ -21,8 +21,9 @@ from aiayn.base.progress import say
 from aiayn.base.resources import cores
 from aiayn.corpus.lines import read_pairs
 from aiayn.experiment.presets import preset_values
+from aiayn.experiment.resolve import resolve
+from aiayn.experiment.tasks import task_files
 from aiayn.models.build import build_shell
-from aiayn.project.configure import resolve
 from aiayn.training.memory import size_of, training_bytes
 from aiayn.training.settings import RunSettings
 
@@ -48,13 +49,14 @@ def grow(sample: list[Path], pairs: int) -> None:
 
 def configure(steps: int) -> None:
     """The `paper` preset with 37,000 subword tokens, on the grown files, for a few steps."""
-    params = preset_values("paper") | {"pairs": [PAIR], "ablations": {}, "overrides": {}}
+    params = preset_values("paper") | {"pairs": [PAIR]}
+    params.update(ablations={}, seeds={}, overrides={}, grids={})
     params["data"].update(dataset="files", train_files=FILES, held_out=100)
     few = {"steps": steps, "checkpoint_every": steps, "keep_checkpoints": 1}
     params["train"].update(few)
     params["big"].update(few, last_checkpoints=1)
     params["average"].update(last_checkpoints=1)
-    for path, settings in resolve(params).items():
+    for path, settings in task_files(resolve(params)).items():
         write_json(path, settings)
 
 

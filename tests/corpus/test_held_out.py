@@ -10,8 +10,9 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.corpus.held_out import read_hashes
 from aiayn.corpus.prepare import prepare_corpus, read_split
-from aiayn.corpus.settings import EVALUATED, CorpusSettings
-from aiayn.project.configure import resolve_file
+from aiayn.corpus.settings import EVALUATED
+from aiayn.experiment.migration import migrate_params
+from aiayn.experiment.resolve import load_plan
 from aiayn.project.held_out import fix_held_out
 from aiayn.project.init import set_up
 from project import INPUTS, Project
@@ -57,8 +58,10 @@ def write_text(rows, name="text.tsv"):
 
 def prepared():
     """The work of `configure` and `download`."""
-    fix_held_out(files := resolve_file(paths.PARAMS))
-    settings = CorpusSettings(**files[paths.config("download", "en-de")]["settings"])
+    migrate_params(paths.PARAMS)
+    plan = load_plan()
+    fix_held_out(plan)
+    settings = plan.data("en-de").corpus
     fixed = read_hashes("en-de", settings)
     prepare_corpus("en-de", settings, paths.CORPORA / "en-de", Path(), fixed)
     return sets_in(Path())

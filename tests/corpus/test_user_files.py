@@ -9,7 +9,7 @@ from aiayn.corpus.held_out import Overlap
 from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.experiment.presets import preset_values
-from aiayn.project.configure import resolve
+from aiayn.experiment.resolve import resolve
 from project import INPUTS, LABEL, Project, stages_run
 
 PAIRS = [(f"source {number % 400}", f"target {number}") for number in range(500)]

@@ -23,7 +23,8 @@ from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import BeamOptions
 from aiayn.experiment.presets import preset_values
-from aiayn.project.configure import resolve
+from aiayn.experiment.resolve import resolve
+from aiayn.experiment.tasks import task_files
 from small import lively_model
 
 TEXT = "(S (NP (DT The) (NN dog)) (VP (VBZ sees) (NP (PRP it))) (. .))"
@@ -103,7 +104,7 @@ def test_the_samples_splits_hold_all_its_trees_without_traces(test_data, monkeyp
 def licensed(folder):
     params = preset_values("paper")
     params["studies"]["treebank_folder"] = folder and str(folder)
-    return resolve(params)[paths.config("studies", "trees")]
+    return task_files(resolve(params))[paths.config("studies", "trees")]
 
 
 def test_a_licensed_treebank_is_split_by_its_standard_sections(tmp_path):

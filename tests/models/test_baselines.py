@@ -7,16 +7,15 @@ import torch
 from torch.nn import functional as F
 
 from aiayn import Translator
-from aiayn.base import paths
 from aiayn.base.digests import code_digests
 from aiayn.base.errors import SettingError, UserError
 from aiayn.decoding.batch import disagreement, require_agreement
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.experiment.presets import preset_names, preset_values
+from aiayn.experiment.resolve import resolve
 from aiayn.kernels.accelerate import accelerate
 from aiayn.models.build import build_model
 from aiayn.models.settings import BASELINES
-from aiayn.project.configure import resolve, trainings
 from aiayn.report.attention import attention_maps
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.job import TrainingJob
@@ -130,17 +129,17 @@ def test_it_resumes_exactly_translates_and_shows_its_attention(small_data, tmp_p
 
 @pytest.mark.parametrize("preset", preset_names())
 def test_in_every_preset_and_pair_they_cost_what_the_base_does(preset):
-    files = resolve(preset_values(preset))
-    runs, length = trainings(files), {"demo": 9, "multi30k": 16, "paper": 30}[preset]
+    plan = resolve(preset_values(preset))
+    length = {"demo": 9, "multi30k": 16, "paper": 30}[preset]
 
     def cost(system, pair):
-        run = runs[f"{system}-{pair}"]
-        model = model_to_count(run.model, files[paths.config("bpe", pair)]["vocab_size"])
+        run = plan.by_name[f"{system}-{pair}"].training
+        model = model_to_count(run.model, plan.data(pair).subwords.vocab_size)
         pairs = run.train.steps * run.train.batch_tokens // length
         flops = training_flops(model, counts_of(pairs, length, length))
         return sum(p.numel() for p in model.parameters()), flops
 
-    for pair in files[paths.PLAN]["pairs"]:
+    for pair in plan.pairs:
         base = cost("base", pair)
         assert [cost(name, pair) for name in BASELINES] == [pytest.approx(base, rel=0.12)] * 2
 
@@ -148,14 +147,14 @@ def test_in_every_preset_and_pair_they_cost_what_the_base_does(preset):
 def test_a_baselines_code_counts_only_for_its_own_runs():
     shared = code_digests(ROOT / "stages/train.py")
     assert not [file for file in shared if any(name in file for name in BASELINES)]
-    runs = trainings(resolve(preset_values("demo")))
-    assert len({runs[f"{name}-en-de"].code_digest for name in ("base", *BASELINES)}) == 3
+    runs = resolve(preset_values("demo")).by_name
+    assert len({runs[f"{name}-en-de"].training.code_digest for name in ("base", *BASELINES)}) == 3
 
 
 def test_the_transformers_variants_are_not_passed_on_and_cannot_be_asked_for():
     params = preset_values("demo")
     params["model"]["norm"] = "pre"
-    assert trainings(resolve(params))["recurrent-en-fr"].model.norm == "post"
+    assert resolve(params).by_name["recurrent-en-fr"].settings["norm"] == "post"
     params["baselines"]["recurrent"]["window"] = 3
     with pytest.raises(SettingError, match=r"baselines\.recurrent\.window is 3, which the"):
         resolve(params)
