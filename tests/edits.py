@@ -4,10 +4,8 @@ from ruamel.yaml import YAML
 
 SEARCHING = {"evaluate", "evaluate-ablation", "extrapolation", "table4", "ablation-table"}
 SEARCHING |= {"ensembles", "attention"}
-SEARCHING |= {
-    "short-data",
-    "treebank",
-}  # They share their study's module, and write the same again.
+# These share a script or a module with a stage that searches, and write the same again.
+SEARCHING |= {"short-data", "treebank", "average-checkpoints", "average-ablation", "average-study"}
 TRAINING = {"train-base", "train-big", "train-ablation", "train-study"}
 
 
@@ -33,7 +31,7 @@ def check_edits(project, upgrade, source):
     assert stale_groups() == set()
     append(source / "decoding/search.py", "BLOCK = 16\n")
     rows = YAML().load(project.root / "params.yaml")["ablations"]
-    absent = set() if rows else {"train-ablation", "evaluate-ablation"}
+    absent = set() if rows else {"train-ablation", "average-ablation", "evaluate-ablation"}
     assert stale_groups() == SEARCHING - absent
     append(source / "training/optimizer.py", "FIRST_LOSS_SCALE = 2.0**13\n")
     stale = stale_groups()

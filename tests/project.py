@@ -128,6 +128,9 @@ class Project:
         return self.run("dvc", *arguments, **options)
 
     def aiayn(self, *arguments, **options):
+        # As if this copy were the installed one, which spares each stage importing it.
+        if arguments[0] == "repro" and not (self.root / "src/aiayn").is_symlink():
+            options.setdefault("PYTHONPATH", str(self.root / "src"))
         return self.run("aiayn", *arguments, **options)
 
     def repro(self, *targets, **options):

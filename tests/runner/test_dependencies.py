@@ -7,7 +7,7 @@ import pytest
 from ruamel.yaml import YAML
 
 from edits import append
-from project import ROOT, add_studies
+from project import ROOT, Project, add_studies
 
 PACKAGE = ROOT / "src/aiayn"
 STAGES = {k: v.get("do", v) for k, v in YAML().load(ROOT / "dvc.yaml")["stages"].items()}
@@ -51,7 +51,7 @@ STAND_INS = {
 }
 
 
-def test_a_stage_declares_every_file_that_it_reads(project):
+def test_a_stage_declares_every_file_that_it_reads(tmp_path):
     from dvc.repo import Repo
 
     def change(params):
@@ -60,6 +60,8 @@ def test_a_stage_declares_every_file_that_it_reads(project):
         params["ablations"] = {"heads_1": params["ablations"]["heads_1"]}
         params["grids"] = {}
 
+    project = Project(tmp_path)
+    project.create()
     project.edit(change)
     append(project.root / "stages/checkout.py", (ROOT / "tests/runner/audited.py").read_text())
     project.aiayn("repro", "--jobs", "2")

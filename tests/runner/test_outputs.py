@@ -4,8 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from aiayn.base.errors import UserError
 from aiayn.experiment.plan import read_plan
-from aiayn.runner.outputs import cleared_folders
+from aiayn.runner.outputs import cleared_folders, refuse_strangers
 from project import Project
 
 PAIRS = "".join(f"the dog number {n}\tder Hund Nummer {n}\n" for n in range(60))
@@ -35,10 +36,8 @@ def test_a_named_corpus_among_the_outputs_is_refused_even_through_a_link(project
     assert corpus.read_text() == PAIRS
 
 
-@pytest.mark.parametrize(
-    "name", ["work/models/base-en-de/backup/config.json", "work/corpus/en-de/test.hyp"]
-)
-def test_a_file_that_nothing_names_is_refused_by_plain_dvc_too(project, name):
+def test_a_file_that_nothing_names_is_refused_by_plain_dvc_too(project):
+    name = "work/models/base-en-de/backup/config.json"
     path = put(project, name)
     assert f"{name} is not from this pipeline" in project.dvc("repro", status=255)
     assert f"{name} is not from this pipeline" in project.aiayn("repro", status=2)
@@ -46,18 +45,25 @@ def test_a_file_that_nothing_names_is_refused_by_plain_dvc_too(project, name):
     assert "Everything is up to date" in project.aiayn("repro")
 
 
-@pytest.mark.parametrize(
-    "name",
-    [
-        "work/corpus/en-de/train.sv",
+def test_a_file_that_configure_cannot_see_is_refused_before_its_stage(project):
+    path = put(project, "work/corpus/en-de/train.sv")
+    assert "train.sv is not from this pipeline" in project.aiayn("repro", status=2)
+    assert path.read_text() == PAIRS
+
+
+def test_files_with_names_like_ours_are_refused(project, monkeypatch):
+    monkeypatch.chdir(project.root)
+    folders = cleared_folders(read_plan())
+    for name in (
+        "work/corpus/en-de/test.hyp",
         "work/corpus/en-de/test-mine.de",
         "work/results/translations/base-en-de/test-postedited.txt",
-    ],
-)
-def test_a_file_with_a_name_like_ours_is_refused(project, name):
-    path = put(project, name)
-    assert f"{name} is not from this pipeline" in project.aiayn("repro", status=2)
-    assert path.read_text() == PAIRS
+    ):
+        path = put(project, name)
+        with pytest.raises(UserError, match=f"{name} is not from this pipeline"):
+            refuse_strangers(folders)
+        path.unlink()
+    refuse_strangers(folders)
 
 
 def test_before_the_first_run_text_is_the_users_whatever_its_name(tmp_path):

@@ -34,15 +34,17 @@ def test_a_moved_row_gets_its_new_place_without_training(finished, tmp_path):
     assert not list(clone.root.glob("work/checkpoints/*/"))
 
 
-def test_the_records_settle_the_precision_and_only_a_changed_row_is_trained(finished, tmp_path):
-    clone = clone_of(finished, tmp_path / "clone")
-    (clone.root / "precision.json").unlink()
-    clone.edit(lambda params: params["ablations"]["heads_1"].update(h=2))
+def test_another_machines_record_spares_its_run_and_settles_the_precision(project, tmp_path):
+    project.edit(lambda params: params["train"].update(precision="auto"))
+    project.aiayn("repro", "heads_1")  # The report is not made, and its record is exported anyway.
+    (project.root / "precision.json").unlink(missing_ok=True)
+    project.commit()
+    clone = clone_of(project, tmp_path / "clone")
     output = clone.aiayn("repro", "--skip-recorded", "base", "heads_1")
     assert output.index("now settles `precision: auto`") < output.index("stage(s) to bring")
-    assert clone.read("precision.json") == finished.read("precision.json")
-    assert [path.name for path in clone.root.glob("work/checkpoints/*/")] == ["heads_1"]
-    assert clone.read(f"{REPORT}/runs/heads_1.json")["run"]["training"]["model"]["h"] == 2
+    trained = project.read("work/results/training/heads_1.json")["runtime"]
+    assert clone.read("precision.json") == {"auto": trained["precision"]}
+    assert [path.name for path in clone.root.glob("work/checkpoints/*/")] == ["base-en-de"]
 
 
 @pytest.mark.slow

@@ -54,7 +54,7 @@ def test_a_new_beam_size_retrains_nothing(project):
     project.repro("configure")
     stale = {stage.partition("@")[0] for stage in project.stale()}
     averaging = {"average-checkpoints", "average-ablation"}
-    assert stale == {*averaging, "evaluate", "evaluate-ablation", "ablation-table"}
+    assert stale == {*averaging, "evaluate", "evaluate-ablation", "attention", "ablation-table"}
 
 
 @pytest.mark.slow

@@ -17,12 +17,16 @@ from project import LABEL, kill, wait_for
 
 REPORT = f"reports/{LABEL}"
 QUITTER = """
-import sys
+import os, sys
 from aiayn.models.transformer import Transformer
 
 class Quitter(Transformer):
     def train(self, mode=True):
         sys.exit(0)
+
+class Vanisher(Transformer):
+    def train(self, mode=True):
+        os._exit(0)
 """
 COMET = """
 import os, pathlib
@@ -79,18 +83,25 @@ def test_a_target_makes_that_run_alone_also_without_git(project):
 def test_rows_that_diverge_or_fail_stop_neither_the_others_nor_the_table(project):
     def change(params):
         params["ablations"].update(steep={"lr_scale": 1e12}, huge={"d_ff": 10**11}, fine={"h": 2})
+        params["ablations"]["quits"] = {"architecture": "quitter.py:Quitter"}
+        params["ablations"]["gone"] = {"architecture": "quitter.py:Vanisher"}
         params["studies"].update(claims=True, grids=True)
         params["grids"] = {
-            "g": {"cross": ["h", "d_ff"], "rows": [["base", "huge"], ["fine", "steep"]]}
+            "g": {"cross": ["h", "d_ff"], "rows": [["base", "huge"], ["fine", "steep"]]},
+            "holed": {"cross": ["h", "d_ff"], "rows": [["base", "huge"], ["fine", "absent"]]},
         }
 
+    (project.root / "quitter.py").write_text(QUITTER)
     project.edit(change)
     done = project.command("repro", status=2)
     assert "Lower ablations.steep.lr_scale" in done.stderr
+    assert done.stderr.count("warning: grids.holed is left out") == 1
+    assert "train-ablation@gone failed. It ended with status 0" in done.stderr
     assert "train-ablation@huge failed. huge needs about" in done.stderr
     table = pd.read_csv(project.root / REPORT / "table3.csv", index_col="row")
     scored = dict.fromkeys(("base", "heads_1", "fine", "big"), "scored")
-    assert table["outcome"].to_dict() == scored | {"steep": "diverged", "huge": "failed"}
+    failed = dict.fromkeys(("huge", "quits", "gone"), "failed")
+    assert table["outcome"].to_dict() == scored | failed | {"steep": "diverged"}
     assert table["sacrebleu"].notna().to_dict() == (table["outcome"] == "scored").to_dict()
     [row] = (n for n in project.command("tables").stdout.splitlines() if "  steep " in n)
     assert "diverged" in row
@@ -100,7 +111,8 @@ def test_rows_that_diverge_or_fail_stop_neither_the_others_nor_the_table(project
         for path in (project.root / name).rglob("*.json")
     ):
         json.loads(path.read_text(), parse_constant=pytest.fail)
-    assert project.stale() == {f"{step}-ablation@huge" for step in ("train", "average", "evaluate")}
+    steps = ("train", "average", "evaluate")
+    assert project.stale() == {f"{s}-ablation@{row}" for s in steps for row in failed}
 
 
 @pytest.mark.slow
@@ -112,15 +124,6 @@ def test_plain_dvc_goes_past_a_diverged_row_and_aiayn_past_a_diverged_big_model(
     assert "big-en-de (failed)" in (project.root / REPORT / "table2.md").read_text()
     project.edit(lambda params: params["train"].update(lr_scale=1e12))
     assert "The report is" not in project.aiayn("repro", status=2)
-
-
-def test_a_model_that_exits_with_0_fails_its_row_alone(project):
-    (project.root / "quitter.py").write_text(QUITTER)
-    project.edit(lambda p: p["ablations"].update(quits={"architecture": "quitter.py:Quitter"}))
-    done = project.command("repro", status=2)
-    assert "train-ablation@quits failed" in done.stderr
-    table = pd.read_csv(project.root / REPORT / "table3.csv", index_col="row")
-    assert (table["outcome"]["quits"], table["outcome"]["heads_1"]) == ("failed", "scored")
 
 
 def test_a_users_stages_run_as_under_dvc_whatever_their_names(project):
@@ -142,16 +145,9 @@ def test_a_stage_runs_the_code_as_it_is_and_not_as_the_server_imported_it(projec
     pipeline["stages"]["edit"] = {"cmd": edit, "outs": ["edited"]}
     pipeline["stages"]["train-base"]["do"]["deps"].append("edited")
     YAML().dump(pipeline, project.root / "dvc.yaml")
-    output = project.aiayn("repro", "train-base", status=2, PYTHONPATH=str(project.root / "src"))
+    output = project.aiayn("repro", "train-base", status=2)
     assert "training/job.py was edited after `configure`" in output
     assert "the edit runs" in (project.root / "work/logs/train-base@en-de.log").read_text()
-
-
-def test_a_warning_about_the_settings_is_shown_once(project):
-    grid = {"cross": ["h", "N"], "rows": [["base", "heads_1"], ["big", "absent"]]}
-    project.edit(lambda params: params.update(grids={"g": grid}))
-    project.edit(lambda params: params["studies"].update(grids=True))
-    assert project.aiayn("repro").count("warning: grids.g is left out") == 1
 
 
 @pytest.mark.slow

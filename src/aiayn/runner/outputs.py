@@ -20,11 +20,16 @@ from aiayn.base.files import locate, read_json, visible
 from aiayn.base.origin import TEMPLATE
 from aiayn.base.skipping import SKIPPED
 from aiayn.experiment.plan import FIRST_PAIR, Plan, read_plan
-from aiayn.experiment.studies import MEASURED, SHORT, TREES
+from aiayn.experiment.studies import MEASURED, PARSER, SHORT, SHORT_RUNS, TREES
 
 _WATCHED = (
-    *(paths.CORPORA, paths.ENCODED, paths.CHECKPOINTS, paths.MODELS),
-    *(paths.PARSES, paths.TRANSLATIONS, paths.ENSEMBLES),
+    paths.CORPORA,
+    paths.ENCODED,
+    paths.CHECKPOINTS,
+    paths.MODELS,
+    paths.PARSES,
+    paths.TRANSLATIONS,
+    paths.ENSEMBLES,
 )
 _NOTE = re.compile(rf'{{\s*"{SKIPPED}": "'.encode())  # of a failure, which DVC never records
 _CURE = f"Move it out of {paths.WORK}/"
@@ -38,7 +43,7 @@ def cleared_folders(plan: Plan) -> list[Path]:
         paths.ENCODED: [*plan.pairs, TREES, SHORT],
         paths.CHECKPOINTS: runs,
         paths.MODELS: runs,
-        paths.TRANSLATIONS: runs,
+        paths.TRANSLATIONS: [run for run in runs if run not in (*SHORT_RUNS, PARSER)],
         paths.ENSEMBLES: plan.pairs,
     }
     return [paths.PARSES, *(parent / name for parent, own in by_parent.items() for name in own)]
@@ -97,7 +102,7 @@ def _is_cached(file: Path) -> bool:
 
 @cache
 def _dvc_cache(project: Path) -> Any:
-    from dvc.repo import Repo
+    from dvc.repo import Repo  # slow to import
 
     with Repo(str(project)) as repo:
         return repo.cache.local
@@ -152,7 +157,8 @@ def _is_ours(file: Path) -> bool:
 
 def _is_other_text(file: Path) -> bool:
     """No pattern can know a pair's languages and test sets, so `test.hyp` would pass."""
-    kind, owner = file.parents[1], file.parent.name
+    kind = file.parents[1]
+    owner = file.parent.name
     if kind == paths.TRANSLATIONS and file.name.startswith("test-"):
         return file.stem not in {text.stem for text in paths.CORPORA.glob("*/test-*")}
     if kind != paths.CORPORA or owner == TREES:
