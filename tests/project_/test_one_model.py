@@ -119,7 +119,7 @@ def test_plain_dvc_fine_tunes_a_folder_and_notices_when_it_changes(own):
     own.repro()
     assert own.read(f"metrics/{RUN}.json")["dev"]["ppl"] < 10
     assert (
-        own.read("work/results/bpe/en-de.json")["vocab_size"]
+        own.read("work/results/bpe/en-de.json")["encoding"]["vocab_size"]
         == own.read(f"work/results/training/{RUN}.json")["vocab_size"]
     )
     assert [run.info.status for run in own.mlflow_runs(RUN)] == ["FINISHED"]
