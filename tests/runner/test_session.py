@@ -39,8 +39,9 @@ OWN_STAGES = """
     deps: [metrics/base-en-de.json]
     outs: [gpus.txt]
   train-x:
-    cmd: wc -l < metrics/heads_1.json > lines.txt
-    deps: [metrics/heads_1.json]
+    wdir: metrics
+    cmd: wc -l < heads_1.json > lines.txt
+    deps: [heads_1.json]
     outs: [lines.txt]
   average-nothing:
     cmd: "true"
@@ -132,7 +133,7 @@ def test_a_users_stages_run_as_under_dvc_whatever_their_names(project):
     (project.root / "dvc.yaml").write_text(stages.replace("\nplots:", f"{OWN_STAGES}\nplots:"))
     done = project.command("repro", status=2, CUDA_VISIBLE_DEVICES="2,3")
     assert (project.root / "gpus.txt").read_text() == "2,3"
-    assert int((project.root / "lines.txt").read_text()) == 6
+    assert int((project.root / "metrics/lines.txt").read_text()) == 6
     assert "average-nothing failed. It ended with status 0, but did not write" in done.stderr
     assert "not an event" not in done.stderr
     assert project.stale() == {"average-nothing"}

@@ -87,7 +87,9 @@ class Pipeline:
         self._next_write = time.monotonic() + LOCK_FILE_SECONDS
 
     def outputs(self, name: str) -> list[Path]:
-        return [Path(out.def_path) for out in self._stages[name].outs]
+        """From the project's folder, whatever the stage's own is."""
+        own = (out.fs_path for out in self._stages[name].outs if out.is_in_repo)
+        return [Path(path).relative_to(self._repo.root_dir) for path in own]
 
     def is_stale(self, name: str) -> bool:
         """Outputs that are whole, and missing only from DVC's cache, are put back into it."""

@@ -39,9 +39,9 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
     with _alone_in_the_project(), closing(LocalExecutor(jobs)) as executor:
         if params_changed():  # There is work, so torch may as well load while DVC does.
             executor.warm_up()
-        from aiayn.runner.update import update
+        from aiayn.runner.session import bring_up_to_date
 
-        update(targets, executor, skip_recorded)
+        bring_up_to_date(targets, executor, skip_recorded)
 
 
 def _checked_entries() -> Entries:

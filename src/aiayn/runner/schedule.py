@@ -81,7 +81,7 @@ class DemandEstimator:
             return self._of_run(step.script, self._runs[step.subject])
         if step.is_idle():
             return Demand(tolerant=step.script == "ensembles")
-        if step.script == "bpe":
+        if step.script == "bpe" and step.subject in self._corpora:
             _, text_bytes = self._corpora[step.subject]
             return Demand(memory_bytes=PROCESS_BYTES + min(BPE_BYTES, 2 * text_bytes))
         if step.script == "ensembles":
