@@ -176,10 +176,11 @@ def read_bytes_at(path: Path, files: Any) -> bytes | None:
     if files is None:
         return path.read_bytes() if path.is_file() else None
     from dvc.exceptions import DvcException
+    from dvc_data.index import DataIndexDirError
 
     try:
         return files.read_bytes(path.as_posix())
-    except (OSError, DvcException):
+    except (OSError, DvcException, DataIndexDirError):
         return None
 
 
