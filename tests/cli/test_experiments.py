@@ -49,7 +49,7 @@ def compared(project, row):
 
 
 @pytest.mark.slow
-def test_a_new_row_is_set_against_the_base_as_compare_does(project):
+def test_a_new_row_is_set_against_the_base_as_compare_does(project, tmp_path):
     project.aiayn("seeds", "2", "base")
     project.aiayn("repro", "base")
     project.commit()
@@ -64,7 +64,10 @@ def test_a_new_row_is_set_against_the_base_as_compare_does(project):
 
     # Without its records, an experiment keeps its scores.
     shutil.rmtree(project.root / ".dvc/cache")
-    [without] = lines_of(project.aiayn("experiments", "--hide-workspace"), "steep")
+    shown = project.aiayn(
+        "experiments", "--hide-workspace", DVC_SITE_CACHE_DIR=str(tmp_path / "new")
+    )
+    [without] = lines_of(shown, "steep")
     assert without == [*in_experiment[:2], "-", *in_experiment[5:]]
 
 

@@ -97,6 +97,13 @@ def test_it_needs_only_the_two_rows_runs(clone):
         compared("heads_1")
 
 
+def test_what_an_earlier_release_left_in_work_is_passed_over(clone):
+    clone.edit(lambda params: params["studies"].update(table1=True))
+    write_json(paths.ENSEMBLES / "en-de/list.json", [])
+    write_json(paths.result("studies", "table1"), {"tables": {}, "metrics": {}, "facts": {}})
+    assert compared("heads_32").figures["sacrebleu"].gap == pytest.approx(-5)
+
+
 def test_a_seed_that_diverged_is_left_out(clone, capsys):
     report_records("mine").save_failure("three", Failure(DIVERGED, "It diverged."))
     assert compared("heads_1").figures["sacrebleu"].row == pytest.approx(21)

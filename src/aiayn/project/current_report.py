@@ -1,7 +1,6 @@
 """For `aiayn tables`: the records of the project's report, and whether they are still current."""
 
 from contextlib import suppress
-from pathlib import Path
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
@@ -15,24 +14,25 @@ from aiayn.training.precision import settled_precision
 
 
 def read_current_report() -> Results:
-    folder = _report_folder()
+    folder = paths.REPORTS / _label()
     if not (folder / paths.REPORT_RECORDS / PLAN).exists():
         raise UserError(f"{folder} holds no records. `aiayn repro` writes them.")
     return read_report(folder)
 
 
-def _report_folder() -> Path:
-    """That of the label. While params.yaml is broken: the last one configured, or written."""
-    try:
-        label = read_params(paths.PARAMS)["label"]
-    except (UserError, KeyError):
-        with suppress(UserError):
-            return paths.REPORTS / read_plan().label
-        plans = list(paths.REPORTS.glob(f"*/{paths.REPORT_RECORDS}/{PLAN}"))
-        if not plans:
-            load_plan()  # It says what is wrong.
-        label = max(plans, key=lambda path: path.stat().st_mtime).parts[1]
-    return paths.REPORTS / str(label)
+def _label() -> str:
+    """While params.yaml is broken: the one that was last configured, or else last reported on."""
+    with suppress(UserError):
+        label = read_params(paths.PARAMS).get("label")
+        if isinstance(label, str):
+            return label
+    with suppress(UserError):
+        return read_plan().label
+    plans = list(paths.REPORTS.glob(f"*/{paths.REPORT_RECORDS}/{PLAN}"))
+    if not plans:
+        return load_plan().label  # This says what is wrong.
+    newest = max(plans, key=lambda path: path.stat().st_mtime)
+    return newest.relative_to(paths.REPORTS).parts[0]
 
 
 def staleness_warning(report: Results) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.origin import origin
+from aiayn.base.progress import warn
 from aiayn.base.terminal import paragraph_text, table_text
 from aiayn.experiment.params import params_sha256
 from aiayn.experiment.plan import BASE
@@ -48,20 +49,22 @@ class Revision:
         return self.results.seed_noise(pair=pair) if self.results else SeedNoise()
 
 
-def revisions_text(revisions: list[Revision]) -> str:
-    """A line for each one's base model, and one for each other run that it changed."""
-    commit = next(revision for revision in revisions if revision.is_commit)
-    lines = [line for revision in revisions for line in _lines(revision, commit)]
-    seeds = "and for the spread of the experiment's own seeds, or else of that commit's."
-    if not commit.seed_noise().degrees:
-        seeds = "alone, unless the experiment has a row with several seeds: that commit has none."
-    caption = (
-        "BLEU is sacreBLEU, and Δ is on the dev set. A base model is scored with averaged "
-        "checkpoints, and set against that of the last commit. Any other run is scored with its "
-        "last checkpoint, and its row is set against the experiment's base, as in Table 3. "
-        f"The {LEVEL} interval allows for the choice of sentences {seeds}"
-    )
-    return f"{table_text(TITLES, lines, NUMERIC)}\n\n{paragraph_text(caption)}"
+def list_revisions(options: list[str], sort_by: str | None, descending: bool) -> Iterator[Revision]:
+    """The workspace, and each commit followed by its experiments. `options` go to DVC."""
+    listing = _dvc_exp_show(options)
+    if sort_by:
+        _sort_experiments(listing, sort_by, descending)
+    for state in listing:
+        is_commit = state["rev"] != WORKSPACE
+        name = state["rev"][:7] if is_commit else WORKSPACE
+        yield _revision(state, state["name"] or name, is_commit)
+        for experiment in state["experiments"] or []:
+            newest = experiment["revs"][0]
+            name = newest["name"] or newest["rev"][:7]
+            executor = experiment["executor"]
+            if executor and executor["state"] != "success":
+                name += f" ({executor['state']})"
+            yield _revision(newest, name, is_commit=False)
 
 
 def _dvc_exp_show(options: list[str]) -> list[Json]:
@@ -77,24 +80,6 @@ def _dvc_exp_show(options: list[str]) -> list[Json]:
     return json.loads(listing.stdout)
 
 
-def list_revisions(options: list[str], sort_by: str | None, descending: bool) -> Iterator[Revision]:
-    """The workspace, and each commit followed by its experiments. `options` go to DVC."""
-    for state in _dvc_exp_show(options):
-        is_commit = state["rev"] != WORKSPACE
-        name = state["rev"][:7] if is_commit else WORKSPACE
-        yield _revision(state, state["name"] or name, is_commit)
-        experiments = state["experiments"] or []
-        if sort_by and experiments:
-            experiments = _sorted(experiments, sort_by, descending)
-        for experiment in experiments:
-            newest = experiment["revs"][0]
-            name = newest["name"] or newest["rev"][:7]
-            executor = experiment["executor"]
-            if executor and executor["state"] != "success":
-                name += f" ({executor['state']})"
-            yield _revision(newest, name, is_commit=False)
-
-
 def _revision(state: Json, name: str, is_commit: bool) -> Revision:
     params = _files(state, "params").get(str(paths.PARAMS), {})
     scores = {
@@ -103,9 +88,12 @@ def _revision(state: Json, name: str, is_commit: bool) -> Revision:
         if Path(file).parent == paths.METRICS and DEV_LAST in metrics
     }
     results = None
-    if scores:  # An experiment that is queued or has failed has only its commit's files.
+    if scores:  # A queued experiment has none, and would pass its commit's records off as its own.
         revision = None if state["rev"] == WORKSPACE else state["rev"]
-        results = results_at(revision, str(params.get("label")), params_sha256(params))
+        try:
+            results = results_at(revision, str(params.get("label")), params_sha256(params))
+        except UserError as error:
+            warn(f"{name} gets no Δ. {error}")
     if results:
         scores |= {record.name: record.metrics() for record in results.records}
     return Revision(name, is_commit, params, scores, results)
@@ -119,25 +107,32 @@ def _files(state: Json, kind: str) -> dict[str, Json]:
     }
 
 
-def _sorted(experiments: list[Json], column: str, descending: bool) -> list[Json]:
-    """DVC sorts its table, and not its JSON. `column` is `key` or `file:key`, as it is there."""
+def _sort_experiments(listing: list[Json], column: str, descending: bool) -> None:
+    """DVC sorts its table, and not its JSON. Those that lack the column come last."""
 
-    def value_in(experiment: Json) -> Any:
-        state = experiment["revs"][0]
-        files = _files(state, "metrics") | _files(state, "params")
-        file, _, key = column.rpartition(":")
-        values = [_flattened(files[name]).get(key) for name in files if file in ("", name)]
-        values = [value for value in values if value is not None]
-        if len(values) > 1:
-            raise UserError(f"Several files have {key}. Give --sort-by as FILE:{key}.")
-        return values[0] if values else None
+    def order(experiment: Json) -> tuple[bool, Any]:
+        value = _value(experiment, column)
+        return isinstance(value, str), value  # A setting may be 0.1 here and x2 there.
 
-    known = [experiment for experiment in experiments if value_in(experiment) is not None]
-    if not known:
+    groups = [state["experiments"] for state in listing if state["experiments"]]
+    if groups and all(_value(one, column) is None for group in groups for one in group):
         raise UserError(f"--sort-by is {column}, but no experiment has that score or setting.")
-    # Numbers come before text, since a setting may be 0.1 here and x2 there.
-    known.sort(key=lambda one: (isinstance(value_in(one), str), value_in(one)), reverse=descending)
-    return known + [experiment for experiment in experiments if value_in(experiment) is None]
+    for group in groups:
+        having = [one for one in group if _value(one, column) is not None]
+        lacking = [one for one in group if _value(one, column) is None]
+        group[:] = sorted(having, key=order, reverse=descending) + lacking
+
+
+def _value(experiment: Json, column: str) -> Any:
+    """`column` is `key` or `file:key`, as for DVC."""
+    state = experiment["revs"][0]
+    files = _files(state, "metrics") | _files(state, "params")
+    file, _, key = column.rpartition(":")
+    values = [_flattened(files[name]).get(key) for name in files if file in ("", name)]
+    values = [value for value in values if value is not None]
+    if len(values) > 1:
+        raise UserError(f"Several files have {key}. Give --sort-by as FILE:{key}.")
+    return values[0] if values else None
 
 
 def _flattened(values: Json, prefix: str = "") -> Json:
@@ -149,6 +144,22 @@ def _flattened(values: Json, prefix: str = "") -> Json:
         else:
             flat[f"{prefix}{key}"] = value
     return flat
+
+
+def revisions_text(revisions: list[Revision]) -> str:
+    """A line for each one's base model, and one for each other run that it changed."""
+    commit = next(revision for revision in revisions if revision.is_commit)
+    lines = [line for revision in revisions for line in _lines(revision, commit)]
+    seeds = "and for the spread of the experiment's own seeds, or else of that commit's."
+    if not commit.seed_noise().degrees:
+        seeds = "alone, unless the experiment has a row with several seeds: that commit has none."
+    caption = (
+        "BLEU is sacreBLEU, and Δ is on the dev set. A base model is scored with averaged "
+        "checkpoints, and set against that of the last commit. Any other run is scored with its "
+        "last checkpoint, and its row is set against the experiment's base, as in Table 3. "
+        f"The {LEVEL} interval allows for the choice of sentences {seeds}"
+    )
+    return f"{table_text(TITLES, lines, NUMERIC)}\n\n{paragraph_text(caption)}"
 
 
 def _lines(revision: Revision, commit: Revision) -> Iterator[list[str]]:

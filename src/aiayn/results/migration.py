@@ -21,6 +21,11 @@ _STUDY_KEYS = ("margin", "short_length", "bucket_size", "layer_width", "assumed_
 _REPAIRS = ("repaired", "stray_tokens", "unbalanced_brackets", "too_few_words", "too_many_words")
 
 
+def is_leftover(content: object) -> bool:
+    """Whether a file in work/results/ is an earlier release's, whose stages wrote no version."""
+    return not (isinstance(content, dict) and content.keys() & {"format_version", SKIPPED})
+
+
 def plan_from_format_1(content: Json, records: Iterable[Json]) -> Json:
     """`records` are those beside it. One that the plan did not name brought its own place."""
     configs = {

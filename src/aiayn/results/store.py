@@ -142,6 +142,8 @@ class RecordFolder:
         path = self.path / file
         try:
             content = self._json(file)
+            if self.path == paths.RESULTS and migration.is_leftover(content):
+                content = None
             if content is not None and content.get("format_version", 0) > FORMAT_VERSION:
                 raise UserError(f"{path} has a newer format than this aiayn reads. Upgrade aiayn.")
             yield content
