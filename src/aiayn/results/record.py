@@ -208,7 +208,9 @@ def why_stale(
         if old != new:
             return "other settings"
     if auto and isinstance(record, Record) and record.auto_precision not in (None, auto):
-        return f"precision {record.auto_precision}, where the project has settled on {auto}"
+        # No stage depends on precision.json, so DVC alone would not train it anew.
+        cure = f"set train.precision to {auto} first"
+        return f"precision {record.auto_precision}, and not the project's {auto} ({cure})"
     return None if any_code or record.code == code else "other code"
 
 
