@@ -147,4 +147,4 @@ def test_score_gives_the_known_figures_and_sacrebleus_own_p_value(test_data):
 def test_an_output_does_not_differ_from_itself(here):
     (here.root / "a").write_text("Der Hund sieht ein Kind.\nDie Frau findet das Haus.\n")
     lines = here.command("score", "a", "a", "--reference", "a", "--language", "de").stdout
-    assert lines.splitlines()[2].split() == ["a", *["100.00"] * 5, "0.00", "0.00", "1.0000"]
+    assert lines.splitlines()[3].split() == ["a", *["100.00"] * 5, "0.00", "0.00", "1.0000"]
