@@ -85,10 +85,7 @@ def test_every_data_file_of_a_stage_is_in_a_digest(covered):
     files = (path for path in files if path.parent.name != "__pycache__")
     names = {f"src/aiayn/{path.relative_to(PACKAGE)}" for path in files}
     unused = {name.removeprefix("src/aiayn/") for name in names - covered}
-    assert {name for name in unused if not name.startswith("experiment/presets/")} == {
-        "py.typed",
-        "report/attention.html",  # of `aiayn attention`
-    }
+    assert {name for name in unused if not name.startswith("experiment/presets/")} == {"py.typed"}
 
 
 def test_training_knows_nothing_of_decoding_and_no_stage_of_tracking(covered):

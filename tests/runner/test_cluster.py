@@ -67,6 +67,7 @@ def test_a_machine_dies_and_comes_back(project, launch):
 
 def test_dvc_takes_up_what_the_slurm_script_trained(project, tmp_path):
     project.edit(lambda params: params["train"].update(seed=3))
+    project.edit(lambda params: params["ablations"].update(greedy={"beam_size": 1}))
     project.repro("bpe")
     (stand_ins := tmp_path / "slurm").mkdir()
     srun = 'echo "srun $1"; shift; exec "$@"'
@@ -84,7 +85,8 @@ def test_dvc_takes_up_what_the_slurm_script_trained(project, tmp_path):
     assert "srun --cpus-per-task=4" in project.run(*script, "base-en-de", **job)
     output = project.run(*script, SLURM_ARRAY_TASK_ID="2", SLURM_CPUS_PER_TASK="1", **job)
     assert "Submit with --cpus-per-task 4" in output
-    assert "lists runs 0 to 2" in project.run(*script, SLURM_ARRAY_TASK_ID="3", status=1, **job)
-    output = project.dvc("repro", "train-base", "train-ablation")
+    assert "shares the training" in project.run(*script, SLURM_ARRAY_TASK_ID="3", **job)
+    assert "lists runs 0 to 3" in project.run(*script, SLURM_ARRAY_TASK_ID="4", status=1, **job)
+    output = project.dvc("repro", "train-base", "train-ablation@heads_1")
     assert output.count("taking the finished training") == 2
     assert "base-en-de is up to date" in project.run(*script, "base-en-de", **job)

@@ -85,7 +85,7 @@ def test_a_full_disk_is_named_and_loses_nothing(project):
     process = project.start(*STAGE)
     wait_for(lambda: newest_step(project), process)
     [folder] = (path for path in project.root.glob(".resume/base-*") if path.is_dir())
-    (folder / ".step-150.safetensors.partial").symlink_to("/dev/full")
+    (folder / ".record.json.partial").symlink_to("/dev/full")
     assert "error: the disk is full at" in process.communicate()[0]
-    assert "resuming from the checkpoint at step 145" in project.dvc(*STAGE[1:])
+    assert "resuming from the checkpoint at step 200" in project.dvc(*STAGE[1:])
     assert project.read(RECORD)["weights_sha256"] == unbroken_weights(project)

@@ -42,7 +42,7 @@ def test_the_stage_under_torchrun_matches_one_process(project):
 
     project.edit(change)
     project.repro("bpe")
-    stage, before = ["stages/train.py", "heads_1", "--last-only"], project.mlflow_runs("heads_1")
+    stage, before = ["stages/train.py", "heads_1"], project.mlflow_runs("heads_1")
     torchrun(project, *stage)
     together = project.read("work/results/training/heads_1.json")
     assert len(project.mlflow_runs("heads_1")) == len(before) + 1
