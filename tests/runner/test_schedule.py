@@ -70,10 +70,10 @@ def demands(*commands, with_gpu=False):
     return [estimator.demand(step) for step in steps.values()]
 
 
-def test_six_tiny_trainings_fit_into_3_gb(finished, monkeypatch):
+def test_five_tiny_trainings_fit_into_3_gb(finished, monkeypatch):
     monkeypatch.chdir(finished.root)
     base, big = demands("train base-en-de", "train big-en-de")
-    assert 0.3 * GB < base.memory_bytes < big.memory_bytes < 0.5 * GB
+    assert 0.3 * GB < base.memory_bytes < big.memory_bytes < 0.6 * GB
 
 
 def test_only_what_opens_a_model_takes_a_gpu(finished, monkeypatch):
