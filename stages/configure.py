@@ -6,7 +6,7 @@ import checkout  # noqa: F401
 
 from aiayn.base.errors import clean_exit
 from aiayn.project.configure import configure
-from aiayn.project.init import require_current_stages
+from aiayn.runner.workspace import require_current_stages
 
 with clean_exit():
     require_current_stages(Path(__file__).resolve().parents[1] / "dvc.yaml", Path("dvc.yaml"))

@@ -9,7 +9,8 @@ from ruamel.yaml import YAML
 
 from aiayn.base.errors import UserError
 from aiayn.experiment.params import read_params
-from aiayn.project.init import require_current_stages, set_up
+from aiayn.project.init import set_up
+from aiayn.runner.workspace import require_current_stages
 from edits import check_edits
 from project import LABEL, ROOT, Project, tiny_params
 

@@ -14,7 +14,7 @@ from aiayn.experiment.plan import RUNS
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
 from aiayn.results.record import why_stale
-from aiayn.results.store import RecordFolder, current_results, read_report
+from aiayn.results.store import RecordFolder, current_results, read_report, read_report_in_progress
 from aiayn.training.precision import settle_precision
 from made_up import curve_of, made_up_record, made_up_results
 from project import ROOT
@@ -161,7 +161,16 @@ def test_a_record_of_other_settings_is_refused(store, name, change, message):
         read_report(store.path.parent)
 
 
-def test_so_is_one_of_other_text_or_another_vocabulary(results, store):
+def test_a_report_that_is_being_renewed_shows_what_is_current_so_far(store):
+    plan = plan_with(lambda p: p["decode"].update(alpha=1))
+    store.save_plan(plan)
+    store.save(made_up_record(plan.base, 31))
+    results = read_report_in_progress(store.path.parent)
+    assert list(results.by_name) == [plan.base.name]
+    assert {failure.outcome for failure in results.failures.values()} == {STALE}
+
+
+def test_a_record_of_other_text_or_another_vocabulary_is_refused(results, store):
     record = results.by_name["row"]
     others = {
         "its en-de text": replace(record, corpus=record.corpus | {"sha256": {"test.de": "1"}}),

@@ -77,9 +77,8 @@ def test_a_run_of_another_precision_is_refused_with_its_own_cure(monkeypatch):
     plan = read_plan()
     work = RecordFolder(paths.RESULTS)
     work.save(replace(work.record("heads_1", plan), run=plan.by_name["heads_1"]))
-    for module in ("results.store", "studies.report"):
-        monkeypatch.setattr(f"aiayn.{module}.settled_precision", lambda: "bf16")
-    with pytest.raises(UserError, match=r"heads_1 is stale.*fp32.*Set train\.precision"):
+    monkeypatch.setattr("aiayn.results.store.settled_precision", lambda: "bf16")
+    with pytest.raises(UserError, match=r"heads_1 is stale.*fp32.*set train\.precision"):
         report_on_work()
 
 

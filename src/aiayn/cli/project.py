@@ -1,7 +1,6 @@
 """The commands that work on a pipeline's folder."""
 
 import os
-from contextlib import suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -103,7 +102,6 @@ def preset(arguments: Arguments) -> None:
     """Rewrite params.yaml with a preset's values, keeping its comments and your own rows."""
     from aiayn.experiment.presets import apply_preset
 
-    _migrate_params()
     backup = apply_preset(arguments.name, paths.PARAMS)
     kept = f" Your other values are kept in {backup}." if backup else ""
     say(f"{paths.PARAMS} now holds the {arguments.name} preset.{kept}")
@@ -138,7 +136,6 @@ def compare(arguments: Arguments) -> None:
     if len(arguments.more) > 1:
         raise UserError("Name one row, or two.")
     other = arguments.more[0] if arguments.more else None
-    _migrate_params()
     planned = load_plan()  # A mistake is refused before the slow imports.
     from aiayn.project.comparison import compare_rows, comparison_text
 
@@ -151,21 +148,21 @@ def compare(arguments: Arguments) -> None:
 
 def plan(arguments: Arguments) -> None:
     """Show each run's size and cost on this machine, without downloading or training."""
+    from aiayn.experiment.migration import read_migrated
     from aiayn.experiment.presets import preset_values
     from aiayn.experiment.resolve import load_plan, resolve
+    from aiayn.experiment.schema import read_entries
 
-    if arguments.preset:
-        planned = resolve(preset_values(arguments.preset))
-    else:
-        _migrate_params()
-        planned = load_plan()  # A mistake is refused before the slow imports.
+    # A mistake is refused before the slow imports.
+    params = preset_values(arguments.preset) if arguments.preset else read_migrated(paths.PARAMS)
+    planned = resolve(params) if arguments.preset else load_plan()
     import torch
 
     from aiayn.models.devices import tune_process, usable_gpus
     from aiayn.project.estimate import estimate
     from aiayn.runner.schedule import cpu_jobs, default_jobs, threads_a_job
 
-    jobs = default_jobs(planned)
+    jobs = default_jobs(read_entries(params))
     tune_process()
     if "OMP_NUM_THREADS" not in os.environ:  # Each run is timed as `repro` would run it.
         torch.set_num_threads(int(threads_a_job(jobs)))
@@ -217,8 +214,6 @@ def tables(arguments: Arguments) -> None:
     from aiayn.project.current_report import read_current_report, staleness_warning
     from aiayn.studies.report import tables_text
 
-    with suppress(UserError):  # A broken params.yaml gets a warning below.
-        _migrate_params()
     results = read_current_report()
     print(tables_text(results, arguments.more), flush=True)
     if warning := staleness_warning(results):
@@ -227,9 +222,10 @@ def tables(arguments: Arguments) -> None:
 
 def experiments(arguments: Arguments) -> None:
     """Run `dvc exp show` with only the columns that matter. Other options go to DVC."""
+    from aiayn.experiment.migration import migrate_params
     from aiayn.project.experiments import list_revisions, revisions_text
 
-    _migrate_params()
+    migrate_params(paths.PARAMS)  # DVC reads it too.
     descending = arguments.sort_order == "desc"
     revisions = list(list_revisions(arguments.extra, arguments.sort_by, descending))
     print(revisions_text(revisions))
@@ -240,10 +236,3 @@ def ui(arguments: Arguments) -> None:
     from aiayn.tracking.ui import open_ui
 
     open_ui(arguments.port)
-
-
-def _migrate_params() -> None:
-    """Before params.yaml is read. `repro`, `init`, `grid` and `seeds` see to it themselves."""
-    from aiayn.experiment.migration import migrate_params
-
-    migrate_params(paths.PARAMS)

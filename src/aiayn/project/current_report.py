@@ -4,12 +4,13 @@ from contextlib import suppress
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
+from aiayn.base.skipping import STALE
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import Plan, read_plan
 from aiayn.experiment.resolve import load_plan
 from aiayn.results.record import Record, StudyRecord, why_stale
 from aiayn.results.results import Results
-from aiayn.results.store import PLAN, read_report
+from aiayn.results.store import PLAN, read_report_in_progress
 from aiayn.training.precision import settled_precision
 
 
@@ -17,7 +18,7 @@ def read_current_report() -> Results:
     folder = paths.REPORTS / _label()
     if not (folder / paths.REPORT_RECORDS / PLAN).exists():
         raise UserError(f"{folder} holds no records. `aiayn repro` writes them.")
-    return read_report(folder)
+    return read_report_in_progress(folder)
 
 
 def _label() -> str:
@@ -61,6 +62,8 @@ def _record_causes(report: Results, plan: Plan) -> list[str]:
     # A run that diverged has no record to say what it was made with.
     unscored = [name for name in report.failures if name in plan.by_name]
     if any(report.plan.by_name[name].changes_from(plan.by_name[name]) for name in unscored):
+        causes.append("other settings")
+    if any(failure.outcome == STALE for failure in report.failures.values()):
         causes.append("other settings")
     return [cause for cause in causes if cause]
 

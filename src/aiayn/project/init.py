@@ -18,8 +18,6 @@ from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import yaml
-
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import back_up, write_bytes, write_text
@@ -87,31 +85,6 @@ def set_up_one_model(folder: Path, pair: str, corpus: CorpusSettings) -> None:
     write_params(folder / paths.PARAMS, params, commented=True)
     with chdir(folder):
         _describe(resolve(params), surveys["train"])
-
-
-def require_current_stages(installed: Path, own: Path) -> None:
-    """With another release's dvc.yaml, DVC would miss edits, and fail a stage after its work.
-
-    The user's own further stages, inputs and outputs are welcome.
-    """
-    if installed.read_bytes() == own.read_bytes():
-        return
-    if lacking := _declared_files(installed) - _declared_files(own):
-        stage, file = min(lacking)
-        raise UserError(
-            f"{own} is not that of the installed aiayn: its stage {stage} lacks {file}. Run "
-            "`aiayn init .`, which renews it and keeps a copy."
-        )
-
-
-def _declared_files(pipeline: Path) -> set[tuple[str, str]]:
-    """Each stage's name with each of its inputs and outputs."""
-    found = set()
-    for name, stage in yaml.safe_load(pipeline.read_bytes())["stages"].items():
-        for kind in ("deps", "outs", "metrics", "plots"):
-            for file in stage.get("do", stage).get(kind, ()):
-                found.add((name, file if isinstance(file, str) else next(iter(file))))
-    return found
 
 
 def _refuse_foreign_files(folder: Path) -> None:

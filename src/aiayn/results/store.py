@@ -238,6 +238,16 @@ def read_report(folder: Path) -> Results:
     return results
 
 
+def read_report_in_progress(folder: Path) -> Results:
+    """`aiayn repro` renews a report's plan with its first new record. The records that it has not
+    come to yet are then among the failures, as stale.
+    """
+    store = RecordFolder(folder / paths.REPORT_RECORDS)
+    results = _collect(store.plan(), [store], any_code=True)
+    _require_same_data(results, store.path)
+    return results
+
+
 def current_results(plan: Plan, with_report: bool = True) -> Results:
     """The records that were made with the plan's settings, data and code.
 

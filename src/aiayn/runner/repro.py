@@ -16,6 +16,7 @@ from aiayn.experiment.params import read_params
 from aiayn.experiment.schema import Entries, read_entries
 from aiayn.experiment.values import Values
 from aiayn.runner.executor import LocalExecutor
+from aiayn.runner.schedule import default_jobs
 from aiayn.runner.stage import params_changed
 from aiayn.runner.workspace import prepare_workspace
 from aiayn.tracking.store import set_login_apart
@@ -34,8 +35,7 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
     entries = _checked_entries()
     prepare_workspace()
     set_login_apart()  # Or each stage would get the address back with its password.
-    if not jobs and _has_one_run(entries):
-        jobs = 1
+    jobs = jobs or default_jobs(entries)
     with _alone_in_the_project(), closing(LocalExecutor(jobs)) as executor:
         if params_changed():  # There is work, so torch may as well load while DVC does.
             executor.warm_up()
@@ -53,12 +53,6 @@ def _checked_entries() -> Entries:
     except SettingError as error:
         raise SettingError(error.key, error.problem, error.owner, str(paths.PARAMS)) from None
     return entries
-
-
-def _has_one_run(entries: Entries) -> bool:
-    """As `default_jobs` says of a plan. The threads must be settled before there is one."""
-    left_out = [name for name, row in entries.rows.items() if row.changes is None]
-    return sum(run.row not in left_out for run in entries.runs.values()) == 1
 
 
 @contextmanager

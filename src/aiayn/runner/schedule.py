@@ -15,6 +15,7 @@ from aiayn.base.files import locate, read_json
 from aiayn.base.resources import cores
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.experiment.plan import Plan, Run
+from aiayn.experiment.schema import Entries
 from aiayn.runner.steps import Step, Steps
 from aiayn.training.memory import PROCESS_BYTES, Size, training_bytes
 
@@ -26,9 +27,11 @@ OTHER_WORK = 1e10  # what any other stage costs, in the same unit
 EVALUATION_SHARE = 0.1  # of a usual training, at most: long trainings dwarf their evaluations
 
 
-def default_jobs(plan: Plan) -> int | None:
+def default_jobs(entries: Entries) -> int | None:
     """A project's only run gets all the cores. None leaves the number to the machine."""
-    return 1 if len(plan.scored_runs) == 1 else None
+    left_out = [name for name, row in entries.rows.items() if row.changes is None]
+    runs = [run for run in entries.runs.values() if run.row not in left_out]
+    return 1 if len(runs) == 1 else None
 
 
 def cpu_jobs(jobs: int | None) -> int:

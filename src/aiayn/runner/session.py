@@ -135,12 +135,12 @@ def _stale(wanted: set[str], pipeline: Pipeline) -> list[str]:
 
 
 def _print_summary(plan: Plan, rebuild_report: bool) -> None:
-    from aiayn.studies.report import rebuild, summary_text  # slow to import
+    from aiayn.studies.report import report_from_records, summary_text  # slow to import
 
+    results = current_results(plan, with_report=rebuild_report)
     if rebuild_report:
-        folder = paths.REPORTS / plan.label
-        rebuild(folder, folder)
-    print(summary_text(current_results(plan, with_report=rebuild_report)))
+        report_from_records(results)
+    print(summary_text(results))
 
 
 class Job:

@@ -8,6 +8,8 @@ the stage in src/dvc.yaml runs this module to make them again.
 import subprocess
 from pathlib import Path
 
+import yaml
+
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.origin import PACKAGE, TEMPLATE
@@ -44,10 +46,37 @@ def prepare_workspace() -> None:
             )
         if not paths.SOURCE.exists():  # A clone, or a venv that moved.
             make_links(Path())
+    if paths.STAGES.is_symlink():
+        require_current_stages(TEMPLATE / "dvc.yaml", Path("dvc.yaml"))
     # DVC would stumble over a broken link to a user's file before `configure` can explain it.
     for link in paths.WATCHED.glob("*"):
         if not link.exists():
             link.unlink()
+
+
+def require_current_stages(installed: Path, own: Path) -> None:
+    """With another release's dvc.yaml, DVC would miss edits, and fail a stage after its work.
+
+    The user's own further stages, inputs and outputs are welcome.
+    """
+    if installed.read_bytes() == own.read_bytes():
+        return
+    if lacking := _declared_files(installed) - _declared_files(own):
+        stage, file = min(lacking)
+        raise UserError(
+            f"{own} is not that of the installed aiayn: its stage {stage} lacks {file}. Run "
+            "`aiayn init .`, which renews it and keeps a copy."
+        )
+
+
+def _declared_files(pipeline: Path) -> set[tuple[str, str]]:
+    """Each stage's name with each of its inputs and outputs."""
+    found = set()
+    for name, stage in yaml.safe_load(pipeline.read_bytes())["stages"].items():
+        for kind in ("deps", "outs", "metrics", "plots"):
+            for file in stage.get("do", stage).get(kind, ()):
+                found.add((name, file if isinstance(file, str) else next(iter(file))))
+    return found
 
 
 def require_repository(folder: Path) -> None:

@@ -30,7 +30,6 @@ from aiayn.results.results import Results
 from aiayn.results.store import RecordFolder, current_results, read_report
 from aiayn.studies import attention, claims
 from aiayn.studies.catalogue import MODULES, measure, measure_all
-from aiayn.training.precision import settled_precision
 
 # The sections that every report has, by name.
 BEFORE_STUDIES: dict[str, Callable[[Results], Section]] = {
@@ -99,20 +98,11 @@ def page_of(results: Results) -> Page:
 def _require_current(results: Results) -> None:
     """DVC can be made to pass earlier results off as a stage's, as by `dvc commit`."""
     for name, found in {**results.failures, **results.studies}.items():
-        if not (isinstance(found, Failure) and found.outcome in (MISSING, STALE)):
-            continue
-        cure = "Remake it with `dvc repro --force`."
-        if _has_other_precision(name, results.plan):
-            cure = "Set train.precision, so that all runs are trained with one."
-        raise UserError(f"The result of {name} is {found.outcome}. {found.reason} {cure}")
-
-
-def _has_other_precision(name: str, plan: Plan) -> bool:
-    record = RecordFolder(paths.RESULTS).record(name, plan)
-    settled = settled_precision()
-    if not (settled and isinstance(record, Record)):
-        return False
-    return record.run == plan.by_name[name] and record.auto_precision not in (None, settled)
+        if isinstance(found, Failure) and found.outcome in (MISSING, STALE):
+            raise UserError(
+                f"The result of {name} is {found.outcome}. {found.reason} "
+                "Remake it with `dvc repro --force`."
+            )
 
 
 def _require_base(results: Results) -> None:
