@@ -1,1 +1,1 @@
-"""Scores of translations and of trees, and the statistics of a difference."""
+"""Scores of translations and of trees, and their resampling."""
