@@ -22,6 +22,8 @@ for name in list(os.environ):
     if name.startswith(("MLFLOW_", "DVC_", "GIT_")):
         del os.environ[name]
 os.environ.update(OMP_NUM_THREADS="1", DVC_NO_ANALYTICS="1", MLFLOW_DISABLE_TELEMETRY="true")
+# Hundreds of processes start, and each would compile the package anew.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell's background job ignores Ctrl-C, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 

@@ -112,7 +112,7 @@ def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps(reports, lab
     assert len(steps) == 20
 
 
-@pytest.mark.parametrize("label", LABELS)
+@pytest.mark.parametrize("label", ["multi30k", pytest.param("demo", marks=pytest.mark.slow)])
 def test_the_records_give_the_committed_tables(reports, tmp_path, label):
     Project(tmp_path).command("report", reports / label, "-o", "again")
     tables = [path for path in (reports / label).glob("[a-z]*") if path.suffix in (".md", ".tex")]

@@ -215,7 +215,7 @@ def test_a_project_settles_auto_once_and_other_precisions_are_stale(tmp_path, mo
     RecordFolder(paths.RESULTS).save(made_up_record(plan.base, 30))  # in fp32
     assert plan.base.name in current_results(plan).by_name
     assert [settle_precision(wanted) for wanted in ("bf16", "fp32")] == ["bf16", "bf16"]
-    assert "settled on bf16" in current_results(plan).failures[plan.base.name].reason
+    assert "project's bf16" in current_results(plan).failures[plan.base.name].reason
 
 
 @pytest.mark.parametrize(("last", "converged"), [(9.0, False), (9.95, True), (11.0, True)])

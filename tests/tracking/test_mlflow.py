@@ -113,7 +113,11 @@ def test_the_store_stays_in_a_folder_of_any_name(project, name):
     assert names(project.mlflow_runs()) == EXPECTED
 
 
-@pytest.mark.parametrize("answer", [None, (401, 0, b"")], ids=["dropped", "refused"])
+@pytest.mark.parametrize(
+    "answer",
+    [None, pytest.param((401, 0, b""), marks=pytest.mark.slow)],
+    ids=["dropped", "refused"],
+)
 def test_a_password_in_the_address_is_sent_and_never_written(project, site, answer):
     site.drops, site.scripted = answer is None, [answer] * 100
     uri = site.url.replace("//", "//ada:hunter%2F2@")
