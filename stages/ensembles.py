@@ -14,19 +14,20 @@ from aiayn.runner.stage import running_stage
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("pair")
 pair = parser.parse_args().pair
-task = paths.config("ensembles", pair)
+task_file = paths.config("ensembles", pair)
 folder = paths.ENSEMBLES / pair
 
 with running_stage():
     remove_leftovers()
-    skip_with([task], [folder])
+    skip_with([task_file], [folder])
     from aiayn.models.devices import tune_process  # slow to import
     from aiayn.results.evaluation import evaluate_ensemble
-    from aiayn.results.store import save_record
+    from aiayn.results.record import save_record
 
     tune_process()
-    for seeds in read_typed(task, EnsemblesTask).ensembles:
-        if record := evaluate_ensemble(seeds, folder):
+    task = read_typed(task_file, EnsemblesTask)
+    for seeds in task.ensembles:
+        if record := evaluate_ensemble(seeds, task.code, folder):
             save_record(record, folder / f"{record.name}.json")
     if not folder.exists():
         write_json(folder / "skipped.json", note_of("No system has two models here."))

@@ -24,7 +24,7 @@ with running_stage():
     with logging_afterwards(name):
         from aiayn.models.devices import tune_process  # slow to import
         from aiayn.results.evaluation import evaluate_run
-        from aiayn.results.store import save_record
+        from aiayn.results.record import save_record
         from aiayn.training.resuming import remove_recorded
 
         remove_recorded(paths.resume_root())

@@ -25,8 +25,7 @@ output = paths.ENCODED / arguments.data if arguments.data else paths.result("stu
 with running_stage(study=name):
     skip_with([task_file], [output, *arguments.also])
     from aiayn.models.devices import tune_process  # slow to import
-    from aiayn.results.record import NothingToMeasure, StudyRecord
-    from aiayn.results.store import save_record
+    from aiayn.results.record import NothingToMeasure, StudyRecord, save_record
     from aiayn.tracking.results import track_study
 
     tune_process()

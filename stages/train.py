@@ -63,7 +63,7 @@ def train_run(run: str, config: RunSettings, data: Path, code: Digests, if_stale
     if ranks.leads:
         warn(f"{run} {explained}")
         shutil.rmtree(first.folder, ignore_errors=True)
-        skip(Failure(DIVERGED, f"It {explained}"), outputs_of(run))
+        skip(Failure(DIVERGED, f"It {explained}", config.to_json()), outputs_of(run))
 
 
 def train(first: TrainingJob, job: TrainingJob) -> None:

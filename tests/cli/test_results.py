@@ -83,7 +83,7 @@ def test_compare_and_table_3_give_one_interval(clone):
 
 def test_a_comparison_in_words(clone):
     text = comparison_text(compared("heads_1", "big", "test"))
-    assert text.startswith("heads_1 minus big\n(en-de, the test set, averaged checkpoints, synth")
+    assert text.startswith("heads_1 minus big\n(en-de, the test set, single checkpoints, synth")
     assert re.search(r"sacreBLEU +22.00 +33.00 +-11.00 +-21.52 to -0.48 +worse", text)
     assert re.search(r"seeds +3 +1\n", text)
     assert "By sacreBLEU, heads_1 is worse than big." in text

@@ -93,10 +93,13 @@ def test_a_new_width_carries_through_every_row():
         ({"studies.bucket_size": 300}, {"studies/extrapolation"}),
         ({"parser.beam_size": 8}, {"average/parser", "studies/table4"}),
         ({"parser.N": 1}, {"train/parser", "studies/table4"}),
-        ({"overrides.big-en-fr.dropout": 0.25}, {"train/big-en-fr", "evaluate/big-en-fr"}),
+        (
+            {"overrides.big-en-fr.dropout": 0.25},
+            {"train/big-en-fr", "job/big-en-fr", "evaluate/big-en-fr"},
+        ),
         (
             {"overrides.en-fr.vocab_size": 700},
-            {"bpe/en-fr", *(f"evaluate/{row}-en-fr" for row in SYSTEMS)},
+            {"bpe/en-fr", "job/base-en-fr", *(f"evaluate/{row}-en-fr" for row in SYSTEMS)},
         ),
         (
             {"seeds.two": {"row": "heads_1", "pair": "en-fr", "seed": 2}},
@@ -139,6 +142,19 @@ def test_a_run_takes_its_pairs_overrides_then_its_rows_changes_then_its_own():
     runs = resolve(changed(changes)).by_name
     steps = [runs[name].settings["steps"] for name in ("big-en-de", "big-en-fr", "again")]
     assert steps == [400, 1_800, 1_800]
+
+
+def test_advice_names_the_place_that_really_sets_a_key():
+    overrides = {"en-fr": {"steps": 300}, "big-en-fr": {"dropout": 0.2}}
+    plan = resolve(changed({"overrides": overrides}))
+    places = {
+        ("base-en-de", "steps", "train"): "train.steps",
+        ("recurrent-en-fr", "steps", "train"): "overrides.en-fr.steps",
+        ("big-en-de", "dropout", "model"): "big.dropout",
+        ("big-en-fr", "dropout", "model"): "overrides.big-en-fr.dropout",
+        ("dropout_none", "dropout", "model"): "ablations.dropout_none.dropout",
+    }
+    assert {(run, *key): plan.key_for(plan.by_name[run], *key) for run, *key in places} == places
 
 
 def test_further_seeds_follow_the_first_pair_and_tables_follow_the_row():

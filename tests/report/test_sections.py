@@ -189,3 +189,14 @@ def test_the_bibliography_has_the_paper_and_the_data(dataset, cited):
 def test_the_papers_figures_stand_only_beside_the_same_variation(base, row, shown):
     base = asdict(SHAPE) | asdict(RECIPE) | {"dropout": 0.1} | base
     assert bool(counterpart("dropout_double", base | row, base)) == shown
+
+
+def test_without_a_second_seed_table_3_decides_nothing():
+    def findings(change):
+        results = made_up_results(lambda run: 10 if run.row == "heads_1" else 30, change=change)
+        return " ".join(table3_section(results).findings)
+
+    assert "Clearly worse than the base: heads_1." in findings(lambda params: None)
+    alone = findings(lambda params: params.update(seeds={}))
+    assert "Clearly" not in alone
+    assert "no row has a second seed" in alone

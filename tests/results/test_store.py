@@ -3,17 +3,21 @@
 import json
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import pandas as pd
 import pytest
 
 from aiayn.base import paths
+from aiayn.base.digests import code_digests
 from aiayn.base.errors import UserError
 from aiayn.base.skipping import DIVERGED, MISSING, STALE, Failure
+from aiayn.experiment.code import RUN_SCRIPTS
 from aiayn.experiment.plan import RUNS
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
-from aiayn.results.record import why_stale
+from aiayn.results.difference import has_converged
+from aiayn.results.freshness import why_stale
 from aiayn.results.store import RecordFolder, current_results, read_report, read_report_in_progress
 from aiayn.training.precision import settle_precision
 from made_up import curve_of, made_up_record, made_up_results
@@ -132,33 +136,67 @@ def test_a_file_that_is_cut_short_is_named(store, file, content):
         read_report(store.path.parent)
 
 
-def test_a_further_seed_joins_and_a_run_without_a_score_is_named(store):
+def test_only_planned_runs_count_and_one_without_a_score_is_named(store, capsys):
     seed = {"more": {"row": "row", "pair": "first", "seed": 2}}
     store.save(made_up_record(plan_with(lambda p: p.update(seeds=seed)).by_name["more"], 31))
     store.save_failure("big-en-de", Failure(DIVERGED, "It diverged."))
     results = read_report(store.path.parent)
-    assert [record.run.seed for record in results.table3["row"]] == [1, 2]
+    assert [record.run.seed for record in results.table3["row"]] == [1]
+    assert "more.json is left out" in capsys.readouterr().err
     assert results.failures == {"big-en-de": Failure(DIVERGED, "It diverged.")}
     (store.path / "big-en-de.json").unlink()
     assert read_report(store.path.parent).failures["big-en-de"].outcome == MISSING
 
 
 @pytest.mark.parametrize(
-    ("name", "change", "message"),
-    [
-        ("more", lambda p: p["train"].update(steps=90), "differ in their seed alone"),
-        ("row", lambda p: p["decode"].update(beam_size=2), "its settings or data are not those"),
-        ("row", lambda p: p["bpe"].update(vocab_size=500), "its settings or data are not those"),
-    ],
+    ("section", "change"), [("decode", {"alpha": 1}), ("bpe", {"vocab_size": 500})]
 )
-def test_a_record_of_other_settings_is_refused(store, name, change, message):
-    def with_a_seed(params):
-        params["seeds"] = {"more": {"row": "row", "pair": "first", "seed": 2}}
-        change(params)
-
-    store.save(made_up_record(plan_with(with_a_seed).by_name[name], 31))
-    with pytest.raises(UserError, match=rf"{name}\.json does not belong.*{message}"):
+def test_a_record_of_other_settings_is_refused(store, section, change):
+    store.save(made_up_record(plan_with(lambda p: p[section].update(change)).by_name["row"], 31))
+    with pytest.raises(UserError, match=r"row\.json does not belong.*settings or data are not"):
         read_report(store.path.parent)
+
+
+def test_in_format_1_a_record_brought_its_own_place(tmp_path):
+    runs = shutil.copytree(STORED, tmp_path / "old") / "runs"
+
+    def as_seed(record, **train):
+        record["planned"].update(name="more", seed=2)
+        record["training"]["settings"]["train"].update(seed=2, **train)
+
+    shutil.copy(runs / "heads_32.npz", runs / "more.npz")
+    edit(shutil.copy(runs / "heads_32.json", runs / "more.json"), as_seed)
+    assert [one.run.seed for one in read_report(runs.parent).table3["heads_32"]] == [1, 2]
+    edit(runs / "more.json", lambda record: as_seed(record, warmup_steps=9))
+    with pytest.raises(UserError, match="must differ in their seed alone"):
+        read_report(runs.parent)
+    setback = {"format_version": 1, "setback": {"outcome": DIVERGED, "reason": "It diverged."}}
+    (runs / "more.json").unlink()
+    (runs / "heads_32.json").write_text(json.dumps(setback))
+    assert read_report(runs.parent).failures["heads_32"] == Failure(DIVERGED, "It diverged.")
+
+
+def test_an_ensemble_of_the_same_weights_on_other_text_is_left_out(tmp_path):
+    results = read_report(STORED)
+    [ensemble] = results.ensembles
+    data = replace(ensemble.run.data, files_sha256={"test.tsv": "1"})
+    other = replace(ensemble, run=replace(ensemble.run, data=data))
+    RecordFolder(tmp_path / "runs").save_results(replace(results, ensembles=[other]))
+    assert read_report(tmp_path).ensembles == []
+
+
+def test_a_run_that_diverged_is_stale_once_its_settings_change(results, store):
+    settings = results.plan.by_name["row"].training.to_json()
+    store.save_failure("row", Failure(DIVERGED, "It diverged.", settings))
+    assert read_report_in_progress(store.path.parent).failures["row"].outcome == DIVERGED
+    store.save_plan(plan_with(lambda p: p["ablations"]["row"].update(lr_scale=0.1)))
+    assert read_report_in_progress(store.path.parent).failures["row"].outcome == STALE
+
+
+def test_how_records_are_read_and_judged_makes_none_stale():
+    for script in RUN_SCRIPTS:
+        ours = {file for file in code_digests(ROOT / f"stages/{script}.py") if "/results/" in file}
+        assert {Path(file).stem for file in ours} <= {"__init__", "record", "evaluation"}
 
 
 def test_a_report_that_is_being_renewed_shows_what_is_current_so_far(store):
@@ -221,4 +259,4 @@ def test_a_project_settles_auto_once_and_other_precisions_are_stale(tmp_path, mo
 @pytest.mark.parametrize(("last", "converged"), [(9.0, False), (9.95, True), (11.0, True)])
 def test_whether_a_run_has_converged(results, last, converged):
     record = made_up_record(results.plan.base, 30, curve=curve_of({70: 20, 80: 10, 100: last}))
-    assert record.has_converged == converged
+    assert has_converged(record) == converged

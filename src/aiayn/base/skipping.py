@@ -20,18 +20,20 @@ class Failure:
 
     outcome: str
     reason: str
+    settings: dict[str, Any] | None = None  # of the training, if that diverged
 
-    def note(self) -> dict[str, str]:
-        return {SKIPPED: self.reason, "outcome": self.outcome}
+    def note(self) -> dict[str, Any]:
+        note = {SKIPPED: self.reason, "outcome": self.outcome}
+        return note | {"settings": self.settings} if self.settings else note
 
 
-def note_of(reason: str) -> dict[str, str]:
+def note_of(reason: str) -> dict[str, Any]:
     """For what params.yaml leaves out."""
     return Failure(LEFT_OUT, reason).note()
 
 
 def failure_in(note: dict[str, Any]) -> Failure:
-    return Failure(note.get("outcome", LEFT_OUT), note[SKIPPED])
+    return Failure(note.get("outcome", LEFT_OUT), note[SKIPPED], note.get("settings"))
 
 
 def failure_at(path: Path) -> Failure | None:

@@ -93,6 +93,7 @@ class Plan:
     grids: dict[str, Grid]
     treebank_files: dict[str, list[str]]  # by split, if they are the user's
     params_sha256: str
+    overrides: dict[str, list[str]] = field(default_factory=dict)  # the keys of each entry there
     code: dict[str, str] = field(default_factory=dict)  # a digest for RUNS, and for each study
 
     @property
@@ -160,13 +161,20 @@ class Plan:
         `section` is the one that the key belongs to.
         """
         base = self.by_name.get(f"{BASE}-{run.pair}", self.base)
-        if run.row != BIG and run.settings[key] == base.settings[key]:
-            return f"{section}.{key}"
-        return f"{self.section_of(run)}.{key}"
+        if key in self.overrides.get(f"{run.row}-{run.pair}", ()):
+            return f"overrides.{run.row}-{run.pair}.{key}"
+        if run.row == BIG or run.settings[key] != base.settings[key]:
+            return f"{self.section_of(run)}.{key}"
+        if key in self.overrides.get(run.pair, ()):
+            return f"overrides.{run.pair}.{key}"
+        return f"{section}.{key}"
 
     def section_of(self, run: Run) -> str:
         """The place in params.yaml whose keys change this run, and the fewest others."""
         section = self.rows[run.row].section
+        target = run.pair if run.row == BASE else f"{run.row}-{run.pair}"
+        if target in self.overrides:
+            return f"overrides.{target}"
         if section in ("baselines", "ablations"):
             return f"{section}.{run.row}"
         return "train" if section == BASE else section

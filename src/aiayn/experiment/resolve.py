@@ -74,6 +74,7 @@ def resolve(params: dict[str, Any]) -> Plan:
         grids=resolver.complete_grids(),
         treebank_files=resolver.treebank_files,
         params_sha256=params_sha256(params),
+        overrides={target: list(changes) for target, changes in entries.overrides.items()},
     )
 
 

@@ -35,6 +35,7 @@ class EvaluationTask:
 @dataclass(frozen=True)
 class EnsemblesTask:
     ensembles: list[list[Run]]
+    code: str
 
 
 @dataclass(frozen=True)
@@ -65,7 +66,7 @@ def _pair_files(plan: Plan, pair: str) -> dict[Path, Any]:
     bpe = {"settings": asdict(data.subwords), "files_sha256": data.vocabulary_sha256}
     ensembles: dict[str, Any] = note_of("No system has several seeds.")
     if plan.ensembles(pair):
-        ensembles = asdict(EnsemblesTask(plan.ensembles(pair)))
+        ensembles = asdict(EnsemblesTask(plan.ensembles(pair), plan.code.get(RUNS, "")))
     return {
         paths.config("download", pair): download,
         paths.config("bpe", pair): bpe,

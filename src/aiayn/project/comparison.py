@@ -9,6 +9,7 @@ from aiayn.base.skipping import LEFT_OUT, MISSING, STALE
 from aiayn.base.terminal import paragraph_text, table_text
 from aiayn.experiment.plan import BASE, Plan, Run
 from aiayn.report.differences import LEVEL
+from aiayn.report.section import kind_of_models
 from aiayn.results.difference import (
     MARGIN,
     PPL_MARGIN,
@@ -64,14 +65,17 @@ def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> C
 
     results = current_results(plan)
     _require_current([*plan.seeds_of(row, pair), *plan.seeds_of(other, pair)], results)
-    ours = _scored_seeds(results, row, pair)
-    theirs = _scored_seeds(results, other, pair)
+    ours, theirs = with_shared_trainings(
+        [_scored_seeds(results, one, pair) for one in (row, other)]
+    )
     # Only without precision.json, as when the records were copied from other machines.
     precisions = sorted({record.auto_precision or "" for record in (*ours, *theirs)} - {""})
     if len(precisions) > 1:
         warn(f"The runs are in {' and '.join(precisions)}, and the difference includes that.")
 
     evaluation = DEV_LAST if split == "dev" else POOLED
+    if evaluation == DEV_LAST and "last_checkpoints" in ours[0].run.changes_from(theirs[0].run):
+        warn("On the dev set one checkpoint is scored, so averaging has no effect. See --set test.")
     figures = {
         key: _figures(results, ours, theirs, metric, evaluation) for key, metric in _METRICS.items()
     }
@@ -112,7 +116,7 @@ def _figures(
 ) -> Figures:
     weights = {ours[0].row: 1, theirs[0].row: -1}
     found = results.difference(weights, metric, evaluation, ours[0].pair)
-    sides = with_shared_trainings([ours, theirs])
+    sides = ours, theirs
     row, other = (float(draws_of(side, metric, evaluation)[:, 0].mean()) for side in sides)
     gap = found.value
     low, high = found.interval()
@@ -125,7 +129,7 @@ def _figures(
 
 def _conditions(results: Results, records: list[Record], evaluation: str) -> str:
     pair = records[0].pair
-    scored = f"{results.test_sets(pair)}, averaged checkpoints"
+    scored = f"{results.test_sets(pair)}, {kind_of_models(records)}"
     if evaluation == DEV_LAST:
         kinds = {"best" if record.run.training.train.patience else "last" for record in records}
         scored = f"dev set, {' or '.join(sorted(kinds))} checkpoint"

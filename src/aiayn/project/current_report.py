@@ -8,7 +8,8 @@ from aiayn.base.skipping import STALE
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import Plan, read_plan
 from aiayn.experiment.resolve import load_plan
-from aiayn.results.record import Record, StudyRecord, why_stale
+from aiayn.results.freshness import why_stale
+from aiayn.results.record import Record, StudyRecord
 from aiayn.results.results import Results
 from aiayn.results.store import PLAN, read_report_in_progress
 from aiayn.training.precision import settled_precision

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from aiayn.report.section import counted, listed
+from aiayn.results.difference import has_converged, late_fall
 from aiayn.results.record import Record
 from aiayn.results.results import Results
 
@@ -73,13 +74,13 @@ def unequal_precisions(records: Sequence[Record]) -> str | None:
 
 
 def _unconverged(results: Results) -> str | None:
-    records = [record for record in results.records if not record.has_converged]
+    records = [record for record in results.records if not has_converged(record)]
     if not records:
         return None
     first, *others = records
     keys = _keys_for(results, records, "steps", section="train")
     return (
-        f"{first.name} had not converged: its dev perplexity fell by {first.late_fall:.0%} over "
+        f"{first.name} had not converged: its dev perplexity fell by {late_fall(first):.0%} over "
         f"the last fifth of its steps.{_others('Nor had', others)} Raise {keys}."
     )
 

@@ -75,7 +75,11 @@ def table3_section(results: Results) -> Section:
     return Section(
         "table3",
         "Table 3: variations on the architecture",
-        findings=[*_findings(lines[1:]), _seeds(lines), *runs_without_score(results, table=3)],
+        findings=[
+            *_findings(results, lines[1:]),
+            _seeds(lines),
+            *runs_without_score(results, table=3),
+        ],
         tables=[_table(results, lines, unscored)],
         pictures=_pictures(results, lines),
         csv=csv,
@@ -96,8 +100,9 @@ def table3_lines(results: Results) -> Rows:
 def _line(results: Results, seeds: list[Record], difference: Line) -> Line:
     first = seeds[0]
     changes = first.run.changes_from(results.plan.base)
-    # The last checkpoint is scored, however many are averaged.
-    unshown = changes.keys() - {*SHOWN_SETTINGS, "last_checkpoints"}
+    unshown = changes.keys() - set(SHOWN_SETTINGS)
+    if first.row == BIG:  # The paper averages more of its checkpoints, but only for Table 2.
+        unshown.discard("last_checkpoints")
     scores = [seed.score("sacrebleu") for seed in seeds]
     low, high = bootstrap_interval(draws_of(seeds, SACREBLEU, DEV_LAST))
     return {
@@ -147,18 +152,22 @@ def _unscored_lines(results: Results) -> Rows:
     ]
 
 
-def _findings(variations: Rows) -> list[str]:
+def _findings(results: Results, variations: Rows) -> list[str]:
     findings = []
-    clear = [line for line in variations if line["p_holm"] < ALPHA]
+    clear = [
+        line
+        for line in variations
+        if line["p_holm"] < ALPHA and results.difference({line["row"]: 1, BASE: -1}).noise_is_known
+    ]
     if better := [line["row"] for line in clear if line["gap"] > 0]:
         findings.append(f"Clearly better than the base: {listed(better)}.")
     if worse := [line["row"] for line in clear if line["gap"] < 0]:
         findings.append(f"Clearly worse than the base: {listed(worse)}.")
     if unclear := len(variations) - len(clear):
-        findings.append(
-            f"{unclear} of the {len(variations)} differences could be noise, once their number is "
-            "allowed for."
-        )
+        why = "once their number is allowed for"
+        if not results.seed_noise().degrees:
+            why = "since no row has a second seed to measure that by"
+        findings.append(f"{unclear} of the {len(variations)} differences could be noise, {why}.")
     if moved := [line for line in variations if abs(line["paper_gap"]) > 0.01]:
         alike = [line["row"] for line in moved if line["gap"] * line["paper_gap"] > 0]
         opposite = [line["row"] for line in moved if line["gap"] * line["paper_gap"] < 0]

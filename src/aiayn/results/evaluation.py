@@ -81,7 +81,7 @@ def evaluate_run(task: EvaluationTask) -> Record:
     )
 
 
-def evaluate_ensemble(seeds: Sequence[Run], folder: Path) -> EnsembleRecord | None:
+def evaluate_ensemble(seeds: Sequence[Run], code: str, folder: Path) -> EnsembleRecord | None:
     """Of those that did not diverge. If one was trained elsewhere, the others make none."""
     if not all((paths.MODELS / run.name).exists() for run in seeds):
         return None
@@ -99,11 +99,12 @@ def evaluate_ensemble(seeds: Sequence[Run], folder: Path) -> EnsembleRecord | No
         name=name,
         row=first.row,
         pair=first.pair,
+        run=first,
+        code=code,
         evaluations=scorer.evaluations,
         samples=[] if is_private(first) else samples,
         sentences=scorer.sentences(),
         members=members,
-        decode=first.decode,
     )
 
 

@@ -38,8 +38,9 @@ def plan_from_format_1(content: Json, records: Iterable[Json]) -> Json:
     for entry in old["runs"]:
         rows.setdefault(entry["row"], _row(entry, old))
     for record in records:
-        if "training" in record and (entry := record["planned"])["row"] not in rows:
-            rows[entry["row"]] = _row(entry, old)
+        entry = record.get("planned")
+        if "training" in record and entry and f"train/{entry['name']}" not in configs:
+            rows.setdefault(entry["row"], _row(entry, old))
             runs.append(_recorded_run(record, _data(entry["pair"], configs), not old.get("own")))
     for study, names in old["runs_of_studies"].items():
         for name in filter(old["study_runs"].__contains__, names):
@@ -136,7 +137,9 @@ def scored_from_format_1(content: Json, plan: Plan) -> Json:
     }
     fields["samples"] = evaluation.get("samples", [])
     if "members" in content:
-        return fields | {"members": content["members"], "decode": evaluation["search"]}
+        first = plan.by_name.get(f"{names['row']}-{names['pair']}", plan.base)
+        run = asdict(first) | {"decode": evaluation["search"]}
+        return fields | {"run": run, "code": "", "members": content["members"]}
     if names["pair"] not in plan.pairs:
         raise ValueError(f"the report has no pair {names['pair']}")
     run = _recorded_run(content, asdict(plan.data(names["pair"])), not plan.is_own)
@@ -159,6 +162,13 @@ def _training(old: Json) -> Json:
     runtime["precision"], _, layers = runtime["precision"].partition(", but fp32 in ")
     runtime["fp32_layers"] = layers.split(" and ") if layers else []
     return old | {"runtime": runtime}
+
+
+def failure_from_format_1(content: Json) -> Json | None:
+    """The note of a run or a study that has no result."""
+    if "setback" in content:
+        return {SKIPPED: content["setback"]["reason"], "outcome": content["setback"]["outcome"]}
+    return content["measured"] if SKIPPED in content.get("measured", ()) else None
 
 
 def study_from_format_1(name: str, content: Json, plan: Plan) -> Json:

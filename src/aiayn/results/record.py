@@ -2,27 +2,33 @@
 
 A record holds the settings that it was made with, and no path under work/. Its place in a table
 is not among them: that comes from the plan.
+
+Evaluation imports this module, so an edit here makes every record stale. What only reads or judges
+records belongs in the package's other modules.
 """
 
+import hashlib
 import io
+import json
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
+from aiayn.base.files import json_sha256, write_bytes, write_json
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
-from aiayn.decoding.settings import SearchSettings
-from aiayn.experiment.plan import RUNS, Plan, Run, StudyInputs
+from aiayn.experiment.plan import Run, StudyInputs
 from aiayn.scoring.bootstrap import Draws, draws
 from aiayn.scoring.metrics import Scores, chrf_of_each, paper_bleu, sacrebleu_of_each
-from aiayn.training.checkpoints import is_out_of_patience
 from aiayn.training.record import TrainingRecord
 
+FORMAT_VERSION = 2
 # The evaluations of a run. Table 2 takes the first, and Table 3 the last.
 TEST = "test"  # the run's model, on the test set
 DEV = "dev"  # the run's model, on the dev set: the one to tune on; only for Table 2's runs
@@ -37,8 +43,6 @@ FROM_SUMS: dict[str, tuple[str, Callable[[Any], Any]]] = {
     CHRF: (CHRF_COUNTS, chrf_of_each),
     LOG_PPL: (LOSSES, lambda sums: sums[:, 0] / sums[:, 1]),
 }
-# A run has not converged if its dev perplexity fell by over 1% in the last fifth of its steps.
-STILL_FALLING, LAST_SHARE = 0.01, 0.2
 
 
 @dataclass(frozen=True)
@@ -63,6 +67,8 @@ class Scored:
     name: str
     row: str
     pair: str
+    run: Run  # of an ensemble, its first member
+    code: str  # `Plan.code`, when it was made
     evaluations: dict[str, Evaluation]
     samples: list[Sample]  # of the project's own sentences, and never a corpus's
     sentences: bytes = field(repr=False)  # an .npz file, with each sentence's share in the scores
@@ -103,8 +109,6 @@ class Scored:
 class Record(Scored):
     """Of one run."""
 
-    run: Run
-    code: str  # `Plan.code`, when it was made
     corpus: CorpusRecord
     encoding: EncodingRecord
     training: TrainingRecord
@@ -120,20 +124,6 @@ class Record(Scored):
         """What `precision: auto` stood for, if it has that."""
         is_auto = self.run.training.train.precision == "auto"
         return self.training["runtime"]["precision"] if is_auto else None
-
-    @property
-    def late_fall(self) -> float:
-        """The share by which the last fifth of its steps lowered its best dev perplexity."""
-        ppl = self.dev_perplexities
-        late = (1 - LAST_SHARE) * self.training["step"]
-        earlier = [value for step, value in ppl.items() if step <= late]
-        if not earlier or is_out_of_patience(self.run.training.train, self.training["curve"]):
-            return 0
-        return 1 - min(ppl.values()) / min(earlier)
-
-    @property
-    def has_converged(self) -> bool:
-        return self.late_fall <= STILL_FALLING
 
     def metrics(self) -> dict[str, dict[str, float]]:
         """The few figures that DVC shows. Outside Table 2 it gets no test score to tune on."""
@@ -152,11 +142,10 @@ class EnsembleRecord(Scored):
     """Of all seeds of a system, with their probabilities averaged."""
 
     members: list[str]  # the hashes of their weights
-    decode: SearchSettings
 
     def is_of(self, records: Sequence[Record]) -> bool:
         weights = [record.evaluations[TEST].weights_sha256 for record in records]
-        return sorted(weights) == sorted(self.members) and self.decode == records[0].run.decode
+        return sorted(weights) == sorted(self.members)
 
 
 class NothingToMeasure(Exception):
@@ -186,32 +175,20 @@ class StudyRecord:
     trainings: dict[str, TrainingRecord]  # of the models on its own data
 
 
-def why_stale(
-    record: Record | StudyRecord, plan: Plan, any_code: bool = False, auto: str | None = None
-) -> str | None:
-    """What the record was made with that the plan no longer has. None if it is current.
+def save_record(record: Record | EnsembleRecord | StudyRecord, path: Path) -> None:
+    body = asdict(record)
+    sentences = body.pop("sentences", b"")
+    if sentences:
+        write_bytes(path.with_suffix(".npz"), sentences)
+    write_json(
+        path, {"format_version": FORMAT_VERSION, "sha256": checksum(body, sentences), **body}
+    )
 
-    `auto` is the precision that the project has settled on.
-    """
-    if isinstance(record, StudyRecord):
-        wanted = plan.study_inputs(record.name)
-        if record.inputs.settings != wanted.settings or len(record.inputs.runs) != len(wanted.runs):
-            return "other settings"
-        made, planned, code = record.inputs.runs, wanted.runs, plan.code.get(record.name)
-    else:
-        made, planned, code = [record.run], [plan.by_name[record.name]], plan.code.get(RUNS)
-    for old, new in zip(made, planned, strict=True):
-        if old.data != new.data:
-            return "other data"
-        if old.training.code_digest != new.training.code_digest and not old.changes_from(new):
-            return "other code"
-        if old != new:
-            return "other settings"
-    if auto and isinstance(record, Record) and record.auto_precision not in (None, auto):
-        # No stage depends on precision.json, so DVC alone would not train it anew.
-        cure = f"set train.precision to {auto} first"
-        return f"precision {record.auto_precision}, and not the project's {auto} ({cure})"
-    return None if any_code or record.code == code else "other code"
+
+def checksum(body: dict[str, Any], sentences: bytes) -> str:
+    """It is the same however the JSON is laid out and spells its numbers."""
+    plain = json.loads(json.dumps(body), parse_int=float, parse_constant=lambda _: None)
+    return json_sha256([plain, hashlib.sha256(sentences).hexdigest()])
 
 
 def mean_score(records: Sequence[Scored], key: str, evaluation: str = DEV_LAST) -> float:

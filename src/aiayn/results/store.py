@@ -4,7 +4,6 @@ Each file stands alone and holds no corpus text, so folders from several machine
 together. Whatever reads a result gets it here, checked, and in today's format.
 """
 
-import hashlib
 import json
 import math
 from collections.abc import Iterator, Sequence
@@ -16,14 +15,16 @@ from zipfile import BadZipFile
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.base.files import json_sha256, typed_from, visible, write_bytes, write_json
+from aiayn.base.files import typed_from, visible, write_json
 from aiayn.base.progress import warn
 from aiayn.base.skipping import MISSING, SKIPPED, STALE, Failure, failure_in
 from aiayn.experiment.plan import Plan, Run
 from aiayn.experiment.studies import ATTENTION, MEASURED
 from aiayn.results import migration
+from aiayn.results.freshness import diverged_with_other_settings, why_stale
 from aiayn.results.record import (
     CHRF,
+    FORMAT_VERSION,
     FROM_SUMS,
     LOG_PPL,
     SACREBLEU,
@@ -31,12 +32,12 @@ from aiayn.results.record import (
     Record,
     Scored,
     StudyRecord,
-    why_stale,
+    checksum,
+    save_record,
 )
 from aiayn.results.results import Results
 from aiayn.training.precision import settled_precision
 
-FORMAT_VERSION = 2
 PLAN = "shared/settings.json"  # in a report's runs/
 STUDIES, ENSEMBLES = "studies", "ensembles"
 LARGEST_LOSS = 700  # for a token. Past it, a perplexity is only the largest that can be written.
@@ -66,8 +67,6 @@ class RecordFolder:
         with self._opened(f"{name}.json") as content:
             if content is None or SKIPPED in content:
                 return content and failure_in(content)
-            if "setback" in content:
-                return Failure(**content["setback"])
             record = self._scored(f"{name}.json", content, Record, plan)
             if record.name != name:
                 raise _refusal(self.path / f"{name}.json", f"it is the record of {record.name}")
@@ -78,8 +77,8 @@ class RecordFolder:
         if name == ATTENTION and not self._read(file):
             file = migration.ATTENTION_IN_FORMAT_1
         with self._opened(file) as content:
-            if content is None or SKIPPED in content.get("measured", content):
-                return content and failure_in(content.get("measured", content))
+            if content is None or SKIPPED in content:
+                return content and failure_in(content)
             if content["format_version"] == 1:
                 return typed_from(migration.study_from_format_1(name, content, plan), StudyRecord)
             return typed_from(self._unsealed(file, content), StudyRecord)
@@ -133,7 +132,7 @@ class RecordFolder:
         return record
 
     def _unsealed(self, file: str, content: dict[str, Any], sentences: bytes = b"") -> Any:
-        if content["sha256"] != _seal(_body(content), sentences):
+        if content["sha256"] != checksum(_body(content), sentences):
             raise UserError(f"{self.path / file}, or its .npz, was edited. Restore it.")
         return _body(content)
 
@@ -146,6 +145,8 @@ class RecordFolder:
                 content = None
             if content is not None and content.get("format_version", 0) > FORMAT_VERSION:
                 raise UserError(f"{path} has a newer format than this aiayn reads. Upgrade aiayn.")
+            if content is not None and content.get("format_version") == 1:
+                content = migration.failure_from_format_1(content) or content
             yield content
         except (LookupError, TypeError, ValueError, AttributeError, EOFError, BadZipFile) as error:
             raise UserError(f"{path}, or its .npz, is damaged ({error}). Restore it.") from None
@@ -186,22 +187,8 @@ def read_bytes_at(path: Path, files: Any) -> bytes | None:
         return None
 
 
-def save_record(record: Record | EnsembleRecord | StudyRecord, path: Path) -> None:
-    body = asdict(record)
-    sentences = body.pop("sentences", b"")
-    if sentences:
-        write_bytes(path.with_suffix(".npz"), sentences)
-    write_json(path, {"format_version": FORMAT_VERSION, "sha256": _seal(body, sentences), **body})
-
-
 def _body(content: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in content.items() if key not in ("format_version", "sha256")}
-
-
-def _seal(body: dict[str, Any], sentences: bytes) -> str:
-    """A checksum, which is the same however the JSON is laid out and spells its numbers."""
-    plain = json.loads(json.dumps(body), parse_int=float, parse_constant=lambda _: None)
-    return json_sha256([plain, hashlib.sha256(sentences).hexdigest()])
 
 
 def _contradiction(record: Scored) -> str | None:
@@ -226,15 +213,17 @@ def _contradiction(record: Scored) -> str | None:
 def read_report(folder: Path) -> Results:
     """A report's records, by the plan that is stored with them. One that disagrees is refused."""
     store = RecordFolder(folder / paths.REPORT_RECORDS)
-    plan = _with_further_seeds(store.plan(), store)
-    results = _collect(plan, [store], any_code=True)
-    for name, failure in {**results.failures, **results.studies}.items():
-        if isinstance(failure, Failure) and failure.outcome == STALE:
+    results = read_report_in_progress(folder)
+    for name, found in {**results.failures, **results.studies}.items():
+        if isinstance(found, Failure) and found.outcome == STALE:
             file = f"{STUDIES}/{name}.json" if name in results.studies else f"{name}.json"
             raise _refusal(store.path / file, f"its settings or data are not those in {PLAN}")
-    if plan.base.name not in results.by_name:
-        raise UserError(f"{store.path} has no scores of {plan.base.name}, on which all rests.")
-    _require_same_data(results, store.path)
+    base = results.plan.base.name
+    if base not in results.by_name:
+        raise UserError(f"{store.path} has no scores of {base}, on which every table rests.")
+    for name in store.run_names():
+        if name not in results.plan.by_name:
+            warn(f"{store.path / name}.json is left out, as {PLAN} does not name that run.")
     return results
 
 
@@ -244,7 +233,7 @@ def read_report_in_progress(folder: Path) -> Results:
     """
     store = RecordFolder(folder / paths.REPORT_RECORDS)
     results = _collect(store.plan(), [store], any_code=True)
-    _require_same_data(results, store.path)
+    _require_agreement(results, store.path)
     return results
 
 
@@ -258,7 +247,7 @@ def current_results(plan: Plan, with_report: bool = True) -> Results:
     if with_report:
         folders.append(report_records(plan.label))
     results = _collect(plan, folders, auto=settled_precision())
-    _require_same_data(results, folders[-1].path)
+    _require_agreement(results, folders[-1].path)
     return results
 
 
@@ -278,7 +267,9 @@ def results_at(revision: str | None, label: str, params_sha256: str) -> Results 
             plan = report.plan()
         except UserError:
             return None
-    return _collect(plan, [work, report]) if plan.params_sha256 == params_sha256 else None
+    if plan.params_sha256 != params_sha256:
+        return None
+    return _collect(plan, [work, report], any_code=not plan.code)  # Format 1 has no digests.
 
 
 def report_records(label: str, files: Any = None) -> RecordFolder:
@@ -288,20 +279,23 @@ def report_records(label: str, files: Any = None) -> RecordFolder:
 def _collect(
     plan: Plan, folders: Sequence[RecordFolder], any_code: bool = False, auto: str | None = None
 ) -> Results:
-    def first_current(found: Iterator[Any]) -> Any:
+    def first_current(found: Iterator[Any], run: Run | None = None) -> Any:
         """Or else why there is none."""
         failures = []
         for one in filter(None, found):
-            if isinstance(one, Failure):
-                failures.append(one)
-            elif cause := why_stale(one, plan, any_code, auto):
+            if not isinstance(one, Failure):
+                cause = why_stale(one, plan, any_code, auto)
+                if not cause:
+                    return one
                 failures.append(Failure(STALE, f"It was made with {cause}."))
+            elif run and diverged_with_other_settings(one, run):
+                failures.append(Failure(STALE, "It diverged with other settings."))
             else:
-                return one
+                failures.append(one)
         return failures[0] if failures else Failure(MISSING, "It has no record.")
 
     runs = {
-        run.name: first_current(folder.record(run.name, plan) for folder in folders)
+        run.name: first_current((folder.record(run.name, plan) for folder in folders), run)
         for run in plan.scored_runs
     }
     studies = {
@@ -314,38 +308,15 @@ def _collect(
     results = Results(plan, records, failures, [], studies)
     ensembles = {}
     for ensemble in (one for folder in reversed(folders) for one in folder.ensembles(plan)):
-        if ensemble.is_of(results.seeds_of(ensemble.row, ensemble.pair)):
+        seeds = results.seeds_of(ensemble.row, ensemble.pair)
+        if ensemble.is_of(seeds) and not why_stale(ensemble, plan, any_code):
             ensembles[ensemble.name] = ensemble
         elif any_code:
             warn(f"{ensemble.name} is left out: it is not of that system's present seeds.")
     return replace(results, ensembles=[ensembles[name] for name in sorted(ensembles)])
 
 
-def _with_further_seeds(plan: Plan, store: RecordFolder) -> Plan:
-    """A record that the plan does not name joins its row, if it differs in its seed alone."""
-    runs: list[Run] = []
-    for name in store.run_names():
-        if name in plan.by_name or name in plan.left_out:
-            continue
-        record = store.record(name, plan)
-        if not isinstance(record, Record):
-            continue
-        seeds = [
-            run for run in (*plan.runs, *runs) if (run.row, run.pair) == (record.row, record.pair)
-        ]
-        if not seeds:
-            warn(f"{store.path / name}.json is left out: {PLAN} has no row {record.row}.")
-            continue
-        for other in seeds:
-            same_code = other.training.code_digest == record.run.training.code_digest
-            if list(record.run.changes_from(other)) != ["seed"] or not same_code:
-                cause = f"it and {other.name} must differ in their seed alone"
-                raise _refusal(store.path / f"{name}.json", cause)
-        runs.append(record.run)
-    return replace(plan, runs=[*plan.runs, *runs])
-
-
-def _require_same_data(results: Results, folder: Path) -> None:
+def _require_agreement(results: Results, folder: Path) -> None:
     """The same settings can give other text on another machine."""
     for record in results.records:
         first = results.first_of(record.pair)
@@ -354,6 +325,9 @@ def _require_same_data(results: Results, folder: Path) -> None:
             raise _refusal(path, f"its {record.pair} text is not that of {first.name}")
         if record.training["data_sha256"] != first.training["data_sha256"]:
             raise _refusal(path, f"its encoded data is not that of {first.name}")
+        seed = results.seeds_of(record.row, record.pair)[0]
+        if record is not seed and list(record.run.changes_from(seed.run)) != ["seed"]:
+            raise _refusal(path, f"it and {seed.name} must differ in their seed alone")
 
 
 def _refusal(path: Path, cause: str) -> UserError:

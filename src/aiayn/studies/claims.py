@@ -42,6 +42,7 @@ from aiayn.results.difference import (
     UNDECIDED,
     Difference,
     claim_verdict,
+    has_converged,
 )
 from aiayn.results.record import LOG_PPL, POOLED, SACREBLEU, Measured, Rows, mean_score
 from aiayn.results.results import Results
@@ -199,7 +200,7 @@ def _training_columns(results: Results, rows: list[str]) -> Line:
         return dict.fromkeys(["runs", "falling", "epochs"])
     return {
         "runs": len(records),
-        "falling": sum(not record.has_converged for record in records),
+        "falling": sum(not has_converged(record) for record in records),
         "epochs": min(record.training["epochs"] for record in records),
     }
 

@@ -17,6 +17,7 @@ from aiayn.base.files import file_sha256, json_sha256, read_json, read_typed, vi
 from aiayn.base.origin import origin
 from aiayn.experiment.plan import Plan, Run, read_plan
 from aiayn.experiment.studies import OWN_SETTINGS
+from aiayn.results.freshness import why_stale
 from aiayn.results.record import (
     DEV_LAST,
     TEST,
@@ -24,7 +25,6 @@ from aiayn.results.record import (
     Measured,
     Record,
     StudyRecord,
-    why_stale,
 )
 from aiayn.results.store import RecordFolder, read_report
 from aiayn.tracking.serving import log_model
