@@ -89,6 +89,16 @@ def test_a_comparison_in_words(clone):
     assert "By sacreBLEU, heads_1 is worse than big." in text
 
 
+def test_rows_that_differ_only_in_averaging_are_not_called_equal_on_dev(clone):
+    clone.edit(lambda params: params["ablations"].update(single={"last_checkpoints": 1}))
+    plan = load_plan()
+    record = made_up_record(plan.by_name["single"], 35, weights="base-en-de")
+    report_records("mine").save(replace(record, code=plan.code[RUNS]))
+    with pytest.raises(UserError, match=r"differ only in averaging.*--set test"):
+        compared("single")
+    assert compared("single", split="test").figures["sacrebleu"].verdict == "better"
+
+
 def test_it_needs_only_the_two_rows_runs(clone):
     (clone.root / "reports/mine/runs/three.json").unlink()
     (clone.root / "reports/mine/runs/two.json").unlink()

@@ -171,3 +171,11 @@ def test_a_faulty_old_entry_is_named_and_nothing_is_lost(old, message):
     with pytest.raises(UserError, match=re.escape(f"params.yaml: {message}")):
         migrate_params(PARAMS)
     assert {path: path.read_text() for path in Path().iterdir()} == {PARAMS: old}
+
+
+def test_a_mistyped_section_is_not_taken_for_an_absent_one(tmp_path):
+    text = "label: mine\nablation: {}\n"
+    (path := tmp_path / "params.yaml").write_text(text)
+    with pytest.raises(UserError, match="Did you mean ablations"):
+        migrate_params(path)
+    assert path.read_text() == text

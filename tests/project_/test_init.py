@@ -38,6 +38,7 @@ def test_a_dvc_yaml_may_have_more_than_the_installed_one_and_not_less(tmp_path):
     pipeline["stages"]["mine"] = {"cmd": "true", "deps": ["notes.txt"]}
     YAML().dump(pipeline, own)
     require_current_stages(ROOT / "dvc.yaml", own)
+    require_current_stages(own, ROOT / "dvc.yaml")  # A checkout's own stages bind no project.
     del pipeline["stages"]["table4"]["outs"][1]
     YAML().dump(pipeline, own)
     with pytest.raises(UserError, match=r"table4 lacks work/parses.*aiayn init \."):
@@ -50,12 +51,14 @@ def test_a_releases_project_is_refused_with_the_cure_which_renews_it(tmp_path, r
     project = Project(tmp_path)
     set_up(tmp_path)
     (tmp_path / "src/dvc.yaml").unlink()  # Neither release had it.
-    shutil.copyfile(stored / "pipeline.yaml", tmp_path / "dvc.yaml")
+    pipeline = (stored / "pipeline.yaml").read_text()
+    own = "stages:\n  mine:\n    cmd: echo ${label}\n"
+    (tmp_path / "dvc.yaml").write_text(pipeline.replace("stages:\n", own, 1))
     shutil.copyfile(stored / "params/demo.yaml", tmp_path / "params.yaml")
     assert "Run `aiayn init .`" in project.run("python", "stages/configure.py", status=2)
     project.aiayn("init", ".")
     stages = project.dvc("stage", "list", "--name-only").split()
-    assert {"train-seed@base_seed102", "train-ablation@heads_1"} < set(stages)
+    assert {"train-seed@base_seed102", "average-seed@base_seed102", "mine"} < set(stages)
 
 
 def test_configure_ends_plain_dvcs_run_if_the_migration_has_changed_its_stages(tmp_path):

@@ -22,6 +22,7 @@ from aiayn.experiment.params_writer import (
     unquoted_colons,
 )
 from aiayn.experiment.plan import FIRST_PAIR
+from aiayn.experiment.schema import TOP_KEYS
 from aiayn.experiment.values import mapping
 
 _STAGE_LISTS = ("baselines", "seeds", "ablations")  # dvc.yaml has stages for their entries.
@@ -59,9 +60,11 @@ def read_migrated(path: Path) -> dict[str, Any]:
 def _migrate(document: CommentedMap, path: Path) -> list[str]:
     """Return a sentence for each kind of change."""
     changes = []
-    if added := _add_stage_lists(document):
-        changes.append(f"Added, since dvc.yaml needs them: {', '.join(added)}.")
     try:
+        if any(key not in document for key in _STAGE_LISTS):  # It may only be mistyped.
+            mapping(document, "", TOP_KEYS)
+        if added := _add_stage_lists(document):
+            changes.append(f"Added, since dvc.yaml needs them: {', '.join(added)}.")
         if renamed := _rename_systems(document):
             changes.append(f"`system` is now `row` in {', '.join(renamed)}.")
         if moved := _move_repeats(document):

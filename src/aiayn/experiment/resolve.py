@@ -106,7 +106,7 @@ class _Resolver:
             values = values.changed({"seed": entry.seed}, f"seeds.{name}")
         seed = values.get("seed")
         if (entry.row, entry.pair, seed) in self._seeds:
-            problem = f"is {seed}, which {entry.row} has on {entry.pair}. Give a new one."
+            problem = f"is {seed}, which {entry.row} has on {entry.pair}. Change or remove it."
             raise SettingError(f"seeds.{name}.seed", problem)
         self._seeds.add((entry.row, entry.pair, seed))
         values = with_its_shape(values)

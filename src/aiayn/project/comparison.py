@@ -74,8 +74,12 @@ def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> C
         warn(f"The runs are in {' and '.join(precisions)}, and the difference includes that.")
 
     evaluation = DEV_LAST if split == "dev" else POOLED
-    if evaluation == DEV_LAST and "last_checkpoints" in ours[0].run.changes_from(theirs[0].run):
-        warn("On the dev set one checkpoint is scored, so averaging has no effect. See --set test.")
+    changes = ours[0].run.changes_from(theirs[0].run).keys() - {"seed"}
+    if evaluation == DEV_LAST and changes == {"last_checkpoints"}:
+        raise UserError(
+            f"{name} and {other_name} differ only in averaging, and on the dev set one checkpoint "
+            "is scored. Compare them with `--set test`."
+        )
     figures = {
         key: _figures(results, ours, theirs, metric, evaluation) for key, metric in _METRICS.items()
     }

@@ -8,6 +8,7 @@ from aiayn.base.skipping import STALE
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import Plan, read_plan
 from aiayn.experiment.resolve import load_plan
+from aiayn.report.section import listed
 from aiayn.results.freshness import why_stale
 from aiayn.results.record import Record, StudyRecord
 from aiayn.results.results import Results
@@ -47,7 +48,7 @@ def staleness_warning(report: Results) -> str | None:
     causes = dict.fromkeys([*_record_causes(report, plan), *_plan_causes(report.plan, plan)])
     if not causes:
         return None
-    return f"{folder} is stale: it was made with {' and '.join(causes)}. Run `aiayn repro`."
+    return f"{folder} is stale: it was made with {listed(causes)}. Run `aiayn repro`."
 
 
 def _record_causes(report: Results, plan: Plan) -> list[str]:

@@ -189,7 +189,8 @@ def _changed_settings(revision: Revision, commit: Revision) -> list[str]:
     """As in `model.dropout=0.3`."""
     new, old = _flattened(revision.params), _flattened(commit.params)
     changed = [key for key in new | old if new.get(key) != old.get(key)]
-    return [f"{key}={'null' if new.get(key) is None else new[key]}" for key in changed]
+    shown = {key: "null" if value is None else value for key, value in new.items()}
+    return [f"{key}={shown.get(key, 'absent')}" for key in changed]
 
 
 def _runs_to_show(revision: Revision, commit: Revision, settings: list[str]) -> list[str]:

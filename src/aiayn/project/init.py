@@ -9,6 +9,7 @@ the readers of corpora) is imported by the functions that need it.
 
 from __future__ import annotations
 
+import io
 import os
 import re
 from collections import Counter
@@ -17,6 +18,9 @@ from contextlib import chdir
 from itertools import chain, count
 from pathlib import Path
 from typing import TYPE_CHECKING
+
+from ruamel.yaml import YAML
+from ruamel.yaml.error import YAMLError
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
@@ -34,6 +38,7 @@ from aiayn.runner.workspace import (
     STAGE,
     STAGE_FILE,
     has_link_stage,
+    is_our_stage,
     make_links,
     require_repository,
 )
@@ -98,10 +103,31 @@ def _refuse_foreign_files(folder: Path) -> None:
 
 
 def _renew_pipeline(path: Path) -> None:
-    installed = (TEMPLATE / _PIPELINE).read_bytes()
-    if path.exists() and path.read_bytes() != installed:
+    """The user's own stages stay in it."""
+    renewed = (TEMPLATE / _PIPELINE).read_bytes()
+    if path.exists() and path.read_bytes() != renewed:
+        renewed = _with_own_stages(renewed, path)
+    if path.exists() and path.read_bytes() != renewed:
         say(f"{path} is renewed. The old one is kept as {back_up(path)}.")
-    write_bytes(path, installed)
+    write_bytes(path, renewed)
+
+
+def _with_own_stages(installed: bytes, old: Path) -> bytes:
+    yaml = YAML()
+    yaml.indent(mapping=2, sequence=4, offset=2)
+    try:
+        stages = yaml.load(old.read_bytes())["stages"]
+        own = {name: stage for name, stage in stages.items() if not is_our_stage(stage)}
+    except (YAMLError, LookupError, TypeError, AttributeError):  # Renewing is the cure for that.
+        return installed
+    pipeline = yaml.load(installed)
+    own = {name: stage for name, stage in own.items() if name not in pipeline["stages"]}
+    if not own:
+        return installed
+    pipeline["stages"].update(own)
+    text = io.BytesIO()
+    yaml.dump(pipeline, text)
+    return text.getvalue()
 
 
 def _keep_from_git(folder: Path, files: Iterable[Path]) -> None:

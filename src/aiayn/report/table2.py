@@ -90,7 +90,8 @@ class System:
             return bootstrap_interval(draws)
         rows = [results.seeds_of(record.row, self.pair) for record in results.systems]
         noise = seed_noise(rows, SACREBLEU, TEST)
-        return Difference.of([(1, draws)], noise).interval(SCORE_ALPHA)
+        low, high = Difference.of([(1, draws)], noise).interval(SCORE_ALPHA)
+        return max(low, 0), min(high, 100)
 
     def minus_base(self, results: Results) -> Difference | None:
         if self.ensemble or self.row == BASE or not results.seeds_of(BASE, self.pair):

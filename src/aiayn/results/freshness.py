@@ -1,5 +1,6 @@
 """Whether a result is current: made with the settings, data, code and precision of a plan."""
 
+from aiayn.base import paths
 from aiayn.base.skipping import Failure
 from aiayn.experiment.plan import RUNS, Plan, Run
 from aiayn.results.record import Record, Scored, StudyRecord
@@ -27,7 +28,7 @@ def why_stale(
         return cause
     if auto and isinstance(record, Record) and record.auto_precision not in (None, auto):
         # No stage depends on precision.json, so DVC alone would not train it anew.
-        cure = f"set train.precision to {auto} first"
+        cure = f"first restore {paths.PRECISION}, or set train.precision to {auto}"
         return f"precision {record.auto_precision}, and not the project's {auto} ({cure})"
     return None if any_code or record.code == code else "other code"
 

@@ -132,7 +132,7 @@ class RecordFolder:
         return record
 
     def _unsealed(self, file: str, content: dict[str, Any], sentences: bytes = b"") -> Any:
-        if content["sha256"] != checksum(_body(content), sentences):
+        if content.get("sha256") != checksum(_body(content), sentences):
             raise UserError(f"{self.path / file}, or its .npz, was edited. Restore it.")
         return _body(content)
 
@@ -217,7 +217,8 @@ def read_report(folder: Path) -> Results:
     for name, found in {**results.failures, **results.studies}.items():
         if isinstance(found, Failure) and found.outcome == STALE:
             file = f"{STUDIES}/{name}.json" if name in results.studies else f"{name}.json"
-            raise _refusal(store.path / file, f"its settings or data are not those in {PLAN}")
+            cause = f"its settings or data are not those in {PLAN}"
+            raise _refusal(store.path / file, cause, "Renew it with `aiayn repro`, or remove it.")
     base = results.plan.base.name
     if base not in results.by_name:
         raise UserError(f"{store.path} has no scores of {base}, on which every table rests.")
@@ -330,5 +331,5 @@ def _require_agreement(results: Results, folder: Path) -> None:
             raise _refusal(path, f"it and {seed.name} must differ in their seed alone")
 
 
-def _refusal(path: Path, cause: str) -> UserError:
-    return UserError(f"{path} does not belong with the other records: {cause}. Remove it.")
+def _refusal(path: Path, cause: str, cure: str = "Remove it.") -> UserError:
+    return UserError(f"{path} does not belong with the other records: {cause}. {cure}")

@@ -87,6 +87,8 @@ def stages_for(target: str, steps: Steps, plan: Plan) -> list[str]:
     meant = _runs_for(target, plan)
     if named := [stage for stage, run in runs.items() if run in meant]:
         return named
+    if target in plan.rows:
+        plan.row_named(target)  # It has no run, and this says why.
     if target in STUDIES and target not in MEASURED:  # It is worked out with the report.
         return [stage_of(REPORT, steps)]
     choices = steps if "@" in target else [*runs.values(), *plan.rows, *groups.values(), *STUDIES]

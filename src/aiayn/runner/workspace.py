@@ -7,6 +7,7 @@ the stage in src/dvc.yaml runs this module to make them again.
 
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import yaml
 
@@ -69,10 +70,17 @@ def require_current_stages(installed: Path, own: Path) -> None:
         )
 
 
+def is_our_stage(stage: dict[str, Any]) -> bool:
+    """Of this release or an earlier one. `stage` is an entry of dvc.yaml."""
+    return str(stage.get("do", stage).get("cmd")).startswith(f"python {paths.STAGES}/")
+
+
 def _declared_files(pipeline: Path) -> set[tuple[str, str]]:
-    """Each stage's name with each of its inputs and outputs."""
+    """The name of each of our stages, with each of its inputs and outputs."""
     found = set()
     for name, stage in yaml.safe_load(pipeline.read_bytes())["stages"].items():
+        if not is_our_stage(stage):
+            continue
         for kind in ("deps", "outs", "metrics", "plots"):
             for file in stage.get("do", stage).get(kind, ()):
                 found.add((name, file if isinstance(file, str) else next(iter(file))))

@@ -87,10 +87,11 @@ def _find_leak(model: Seq2Seq, vocab_size: int) -> str | None:
     expected = watched(sources, targets)
     if _differ(watched(sources, targets), expected):
         return None  # It draws at random even out of training, so a difference proves nothing.
-    if _differ(watched([others[0], sources[1], others[2]], targets), expected):
-        return _READS_OTHERS.format(part="encoder", text="source")
+    # The decoder first: one that leaks also passes on what its neighbours read of their sources.
     if _differ(watched(sources, [others[0], targets[1], others[2]]), expected):
         return _READS_OTHERS.format(part="decoder", text="target")
+    if _differ(watched([others[0], sources[1], others[2]], targets), expected):
+        return _READS_OTHERS.format(part="encoder", text="source")
     for kept in range(1, lengths[1]):
         other_ending = targets[1][:kept] + others[1][kept:]
         found = watched(sources, [targets[0], other_ending, targets[2]])
