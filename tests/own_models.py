@@ -148,6 +148,14 @@ class ConvolvesPackedTargets(ConvolvesPackedSources):
     in_encoder = False
 
 
+class ConvolvesPackedOutputs(ConvolvesPackedSources):
+    """After attention over the source, so it passes on the neighbours' sources too."""
+
+    def forward(self, source, target):
+        self.side = None
+        return self.mix(Transformer.forward(self, source, target), target)
+
+
 class ConvolvesBehindAShutGate(_Mixing):
     def mix(self, x, text):
         return self.gate * self.convolve(x.T).T

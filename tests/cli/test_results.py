@@ -148,7 +148,8 @@ def test_a_wrong_name_is_refused(tmp_path, monkeypatch, names, message):
         (edit_code, "other code"),
         (
             lambda clone: write_json(paths.PRECISION, {"auto": "bf16"}),
-            "precision fp32, and not the project's bf16 (set train.precision to bf16 first)",
+            "precision fp32, and not the project's bf16 "
+            "(first restore precision.json, or set train.precision to bf16)",
         ),
     ],
     ids=["data", "settings", "code", "precision"],

@@ -168,6 +168,7 @@ def test_an_exit_on_import_or_in_beam_search_is_an_error(saved):
     [
         ("ConvolvesPackedSources", r"encoder lets a sentence read the others.*source\.pad\(x\)"),
         ("ConvolvesPackedTargets", r"decoder lets a sentence read the others.*target\.pad\(x\)"),
+        ("ConvolvesPackedOutputs", "decoder lets a sentence read the others"),
         ("ConvolvesBehindAShutGate", "encoder lets a sentence read the others"),
         ("ConvolvesPaddedTargets", "see later target tokens.* on the left only"),
         ("AveragesOverPadding", "differently alone and in a batch.*is_padding"),
