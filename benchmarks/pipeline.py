@@ -87,9 +87,13 @@ def main() -> None:
     parser.add_argument("--beside", metavar="COMMIT", help="time a pipeline with one row at both")
     parser.add_argument("--rows", type=int, nargs="*", default=[], help="such as 25 250")
     arguments = parser.parse_args()
-    for command in COMMANDS if arguments.beside else ():
-        now, then = (run(command, 1, commit)[0] for commit in (None, arguments.beside))
-        print(f"{command}: {now:.1f} s, against {then:.1f} s: {now / then:.2f}", flush=True)
+    for command in COMMANDS if arguments.beside or not arguments.rows else ():
+        now = run(command, 1, None)[0]
+        line = f"{command}: {now:.1f} s"
+        if arguments.beside:
+            then = run(command, 1, arguments.beside)[0]
+            line += f", against {then:.1f} s: {now / then:.2f}"
+        print(line, flush=True)
     outside = []
     for rows in arguments.rows:
         seconds, in_scripts = run("aiayn repro", rows, None, "--jobs", "1")

@@ -24,6 +24,7 @@ from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
 from aiayn.experiment.tasks import task_files
 from aiayn.models.build import build_shell
+from aiayn.runner.workspace import make_links
 from aiayn.training.memory import size_of, training_bytes
 from aiayn.training.settings import RunSettings
 
@@ -56,6 +57,8 @@ def configure(steps: int) -> None:
     params["train"].update(few)
     params["big"].update(few, last_checkpoints=1)
     params["average"].update(last_checkpoints=1)
+    params["studies"].update(table4=False)
+    make_links(Path())  # A stage notes the digests of its project's code.
     for path, settings in task_files(resolve(params)).items():
         write_json(path, settings)
 
