@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from pathlib import Path
 from types import FrameType
 
 from aiayn.base.events import Message, emit
@@ -34,6 +35,9 @@ class SettingError(UserError):
 
     def under(self, section: str, owner: str = "") -> "SettingError":
         return SettingError(f"{section}.{self.key}", self.problem, owner)
+
+    def in_file(self, path: Path) -> "SettingError":
+        return SettingError(self.key, self.problem, self.owner, str(path))
 
 
 class Terminated(KeyboardInterrupt):

@@ -81,9 +81,13 @@ def paragraph_text(text: str) -> str:
     return _rendered(_text(text))
 
 
+def without_controls(text: str) -> str:
+    """A model that spells in bytes can write control characters, which a terminal would obey."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text)
+
+
 def _text(text: str) -> Text:
-    # A model that spells in bytes can write control characters, which a terminal would obey.
-    return Text(re.sub(r"[\x00-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", text))
+    return Text(without_controls(text))
 
 
 def _rendered(content: RenderableType) -> str:

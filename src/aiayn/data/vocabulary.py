@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import sentencepiece
 
+from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import write_bytes
 
-FILE_NAME = "sentencepiece.model"
 UNK, BOS, EOS = 0, 1, 2  # There is no padding token: batches are packed.
 MAX_SENTENCE_BYTES = 4_192  # Sentencepiece leaves out longer ones, and fails if that is all.
 
@@ -66,7 +66,7 @@ class Vocabulary:
 
     @classmethod
     def load(cls, folder: Path) -> Self:
-        path = folder / FILE_NAME
+        path = folder / paths.VOCABULARY
         try:
             if serialized := path.read_bytes():
                 return cls(serialized)
@@ -74,7 +74,7 @@ class Vocabulary:
             pass
         raise UserError(f"{path} is missing or damaged. Restore it or make it again.")
 
-    def save(self, folder: Path, name: str = FILE_NAME) -> None:
+    def save(self, folder: Path, name: str = paths.VOCABULARY) -> None:
         write_bytes(folder / name, self._serialized)
 
     def __eq__(self, other: object) -> bool:

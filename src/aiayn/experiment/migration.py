@@ -70,7 +70,7 @@ def _migrate(document: CommentedMap, path: Path) -> list[str]:
         if moved := _move_repeats(document):
             changes.append(f"Moved from `ablations` to `seeds`: {', '.join(moved)}.")
     except SettingError as error:
-        raise SettingError(error.key, error.problem, file=str(path)) from None
+        raise error.in_file(path) from None
     if "short_rotary" in _section(document, "studies"):
         remove(document, "studies", "short_rotary")
         changes.append("studies.short_rotary is gone: that study always has a rotary model.")

@@ -51,7 +51,7 @@ def load_plan(path: Path = paths.PARAMS) -> Plan:
     try:
         plan = resolve(read_migrated(path))
     except SettingError as error:
-        raise SettingError(error.key, error.problem, error.owner, str(path)) from None
+        raise error.in_file(path) from None
     return replace(plan, code=code_of_results())
 
 

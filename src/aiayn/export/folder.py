@@ -14,10 +14,11 @@ from numpy.random import default_rng
 from sentencepiece import SentencePieceNormalizer, set_min_log_level
 from sentencepiece.sentencepiece_model_pb2 import ModelProto, NormalizerSpec
 
+from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import write_bytes
 from aiayn.corpus.lines import normalize
-from aiayn.data.vocabulary import EOS, FILE_NAME, Vocabulary
+from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import forced_scores
 from aiayn.decoding.ensemble import stored_search
 from aiayn.export.ctranslate import ctranslate2_scores, write_ctranslate2, write_options
@@ -104,7 +105,7 @@ def _require_same(
         )
 
 
-def _write_vocabulary(vocabulary: Vocabulary, out: Path, name: str = FILE_NAME) -> None:
+def _write_vocabulary(vocabulary: Vocabulary, out: Path, name: str = paths.VOCABULARY) -> None:
     """A vocabulary file that normalises its input, as other libraries hand it raw text."""
     vocabulary.save(out, name)
     model = ModelProto.FromString((out / name).read_bytes())

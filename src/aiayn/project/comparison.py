@@ -120,14 +120,14 @@ def _figures(
 ) -> Figures:
     weights = {ours[0].row: 1, theirs[0].row: -1}
     found = results.difference(weights, metric, evaluation, ours[0].pair)
-    sides = ours, theirs
-    row, other = (float(draws_of(side, metric, evaluation)[:, 0].mean()) for side in sides)
+    row = float(draws_of(ours, metric, evaluation)[:, 0].mean())
+    other = float(draws_of(theirs, metric, evaluation)[:, 0].mean())
     gap = found.value
     low, high = found.interval()
     if metric == LOG_PPL:  # From logarithms to perplexities, so the means are geometric.
         row, other = math.exp(row), math.exp(other)
         gap, low, high = (other * math.expm1(figure) for figure in (gap, low, high))
-    needed = seeds_to_decide(found, metric, fewest=min(map(len, sides)) + 1)
+    needed = seeds_to_decide(found, metric, fewest=min(len(ours), len(theirs)) + 1)
     return Figures(row, other, gap, low, high, verdict_on(found, metric), needed)
 
 

@@ -67,7 +67,7 @@ def model_size(run: Run, plan: Plan) -> Size:
     except UserError as error:
         problem = error.problem if isinstance(error, SettingError) else f"is wrong: {error}"
         key = plan.key_for(run, "architecture", "model")
-        raise SettingError(key, problem, file=str(paths.PARAMS)) from None
+        raise SettingError(key, problem).in_file(paths.PARAMS) from None
 
 
 @cache

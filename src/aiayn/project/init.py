@@ -3,8 +3,8 @@
 `src/aiayn` and `stages` there are links into the package. The same dvc.yaml therefore serves as in
 a checkout, and an upgrade makes those stages stale whose code it has changed.
 
-`configure` imports this before it checks params.yaml, so all that is slow to import (numpy, torch,
-the readers of corpora) is imported by the functions that need it.
+What is slow to import (numpy, torch, the readers of corpora) is imported where it is needed, since
+renewing a folder needs none of it.
 """
 
 from __future__ import annotations

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 
+from aiayn.corpus.held_out import LEAKING
 from aiayn.report.section import counted, listed
 from aiayn.results.difference import has_converged, late_fall
 from aiayn.results.record import Record
@@ -16,7 +17,7 @@ _CURES = {  # by the reason for which pairs were dropped
     "too many cells": "Check data.delimiter and data.quotes",
     "above the header": "Check data.columns",
     "another language pair": "Check `pairs`",
-    "with a dev or test source": "Training on them would give those sets away",
+    LEAKING: "Training on them would give those sets away",
     "with a held-out source": "Name data.dev_files and data.test_files, or lower data.held_out",
 }
 

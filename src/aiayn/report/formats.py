@@ -4,7 +4,7 @@ import csv
 import io
 import re
 
-from aiayn.base.terminal import paragraph_text, table_text
+from aiayn.base.terminal import paragraph_text, table_text, without_controls
 from aiayn.report.section import Section, Table, is_missing
 from aiayn.results.record import Rows
 
@@ -12,8 +12,7 @@ _FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 
 def markdown_text(text: str) -> str:
-    # A model that spells in bytes can write control characters, which a terminal would obey.
-    text = re.sub(r"[\x00-\x1f\x7f-\x9f]", "\N{REPLACEMENT CHARACTER}", _one_line(text))
+    text = without_controls(_one_line(text))
     # An underscore between letters or digits is never markup, and is easier to read bare.
     text = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", text)
     text = re.sub(r"&(?! )", "&amp;", text)

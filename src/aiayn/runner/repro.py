@@ -51,7 +51,7 @@ def _checked_entries() -> Entries:
         entries = read_entries(params)
         Values.from_sections(params)
     except SettingError as error:
-        raise SettingError(error.key, error.problem, error.owner, str(paths.PARAMS)) from None
+        raise error.in_file(paths.PARAMS) from None
     return entries
 
 
