@@ -30,6 +30,7 @@ bpe:
 model:                          # the base model
   architecture: transformer     # transformer, recurrent, convolutional, or "my_model.py:MyModel"
   N: 3                          # layers in the encoder, and in the decoder
+  decoder_N: null               # layers in the decoder; null: N
   d_model: 64                   # width of the embeddings and of each layer's output
   d_ff: 128                     # inner width of the feed-forward layers; null: 4 * d_model
   d_hidden: null                # width of the recurrent baseline's LSTMs; null: d_model
@@ -50,14 +51,20 @@ train:
   steps: 200                    # updates
   batch_tokens: 200             # at most so many on each side, in one update
   micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits a GPU
+  optimizer: adam               # such as adam, muon, or "my_idea.py:my_optimizer"
+  learning_rate: null           # at its peak; null: that of the paper's formula
+  lr_scale: 0.28                # multiplies the learning rate
+  weight_decay: 0.0             # decoupled, as in AdamW
+  schedule: inverse_sqrt        # such as inverse_sqrt, linear, cosine, or your own
   warmup_steps: 100             # the learning rate rises for so many
-  lr_scale: 0.28                # multiplies the paper's learning rate
   cooldown_steps: 0             # the last so many take the rate linearly to zero
   clip_norm: null               # a larger gradient is scaled down to it; null: no clipping
   adam_beta1: 0.9               # decay of the gradient's running mean
   adam_beta2: 0.98              # decay of the running mean of its square
   adam_epsilon: 1e-09           # added to the root of the latter
+  loss: cross_entropy           # such as cross_entropy, r_drop, or your own
   label_smoothing: 0.1          # the share of a target that is spread over the vocabulary
+  r_drop_weight: 5.0            # R-Drop's α, for the divergence between its two passes
   precision: fp32               # of training's matmuls (fp32, bf16, fp16, auto)
   validate_every: 40            # steps between dev perplexities; null: steps / 10
   checkpoint_every: null        # steps between checkpoints; null: steps / 25
@@ -91,8 +98,11 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   treebank: demo                # for table4: which trees (demo, sample, wsj)
   treebank_folder: null         # for table4: your licensed copy of wsj
 
-# Below, each entry is the base with changes. It takes any key of model, train, average and decode,
-# without the section's name, and "x1/3" means a third of the base's value.
+# Settings of your own, which your model, optimizer, schedule or loss reads as settings.options
+options: {}
+
+# Below, each entry is the base with changes. It takes options, and any key of model, train, average
+# and decode without the section's name; "x1/3" means a third of the base's value.
 
 big:                            # how the big model differs from the base; null: none
   d_model: x2

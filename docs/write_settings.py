@@ -5,12 +5,12 @@
 
 import io
 import re
-from dataclasses import fields
 from pathlib import Path
 
 from ruamel.yaml import YAML
 
 from aiayn.base import paths
+from aiayn.base.settings import setting_fields
 from aiayn.experiment.params import read_params
 from aiayn.experiment.params_writer import COMMENT_COLUMN
 from aiayn.experiment.values import SECTIONS, comment_of, defaults_of
@@ -35,7 +35,7 @@ def write_table() -> None:
     lines = []
     for section, settings in SECTIONS.items():
         defaults = defaults_of(section)
-        for place, field in enumerate(fields(settings)):
+        for place, field in enumerate(setting_fields(settings)):
             title = f"`{section}`" if place == 0 else ""
             meaning = comment_of(field.name)
             if field.metadata["details"]:

@@ -62,7 +62,7 @@ def require_at_least(minimum: int, settings: object, *keys: str) -> None:
 def require_at_most(maximum: int, settings: object, *keys: str) -> None:
     for key in keys:
         value = getattr(settings, key)
-        if not value <= maximum:
+        if value is not None and not value <= maximum:
             raise SettingError(key, f"is {value}, but must be at most {maximum}")
 
 

@@ -1,9 +1,23 @@
 """How a dataclass declares a key of params.yaml."""
 
-from dataclasses import field
-from typing import TypeVar
+import re
+from collections.abc import Collection
+from dataclasses import Field, field, fields
+from typing import Any, NamedTuple, TypeVar
+
+from aiayn.base.errors import SettingError
 
 T = TypeVar("T")
+
+OPTIONS = "options"  # the key of the user's own settings, which is in no section
+_OWN_NAME = re.compile(r"(.+\.py):([^\W\d]\w*)")
+
+
+class OwnName(NamedTuple):
+    """A class or a function in a user's file, which a setting gives as "file.py:name"."""
+
+    file: str
+    name: str
 
 
 def setting(default: T, comment: str, details: str = "") -> T:
@@ -13,3 +27,20 @@ def setting(default: T, comment: str, details: str = "") -> T:
     digests of the code, so rewording one reruns no stage.
     """
     return field(default=default, metadata={"comment": comment, "details": details})
+
+
+def setting_fields(settings: Any) -> list[Field[Any]]:
+    """Those of a dataclass that are keys of its section."""
+    return [one for one in fields(settings) if "comment" in one.metadata]
+
+
+def own_name(value: str) -> OwnName | None:
+    found = _OWN_NAME.fullmatch(value)
+    return OwnName(found[1], found[2]) if found else None
+
+
+def require_choice(key: str, value: str, ours: Collection[str], example: str) -> None:
+    """Refuse a value that is none of ours, and names nothing in a user's file either."""
+    if value not in ours and not own_name(value):
+        choices = f'{", ".join(ours)}, or your own as in "{example}"'
+        raise SettingError(key, f"is {value!r}, but must be {choices}")

@@ -14,7 +14,7 @@ from aiayn.experiment.values import Values, usual_widths
 if TYPE_CHECKING:
     from aiayn.models.folder import Description
 
-_FREE = ("dropout", "attention_dropout")  # They leave the weights' meaning alone.
+_FREE = ("dropout", "attention_dropout", "options")  # They may leave the weights' meaning alone.
 
 
 def with_its_shape(values: Values) -> Values:

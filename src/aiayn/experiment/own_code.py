@@ -9,12 +9,13 @@ from aiayn.base.digests import code_digests, make_configure_stale, source_digest
 from aiayn.base.errors import UserError
 from aiayn.base.files import json_sha256, locate
 from aiayn.base.origin import PACKAGE
-from aiayn.models.settings import BASELINES, ModelSettings
+from aiayn.base.settings import own_name
+from aiayn.models.settings import BASELINES
 from aiayn.training.settings import RunSettings
 
 
-def architecture_digest(architecture: str) -> str | None:
-    if own := ModelSettings(architecture=architecture).own_class:
+def digest_of(architecture: str) -> str | None:
+    if own := own_name(architecture):
         return source_digest(locate(own[0]).read_bytes(), Path(own[0]))
     if architecture in BASELINES:
         return json_sha256(code_digests(PACKAGE / "models" / f"{architecture}.py"))
@@ -28,7 +29,7 @@ def read_own_code(run: RunSettings) -> bytes | None:
     if own:
         is_unchanged = is_named_by(run, code)
     else:
-        is_unchanged = architecture_digest(run.model.architecture) == run.code_digest
+        is_unchanged = digest_of(run.model.architecture) == run.code_digest
     if not is_unchanged:
         make_configure_stale()
         raise UserError(

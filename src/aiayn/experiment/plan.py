@@ -11,6 +11,7 @@ from typing import Any, Literal
 from aiayn.base import paths
 from aiayn.base.errors import UserError, hint
 from aiayn.base.files import json_sha256, read_typed
+from aiayn.base.settings import OPTIONS
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
@@ -63,13 +64,28 @@ class Run:
 
     @cached_property
     def settings(self) -> dict[str, Any]:
-        """Those that can change the scores, in one table, to set beside another run's."""
+        """Those that can change the scores, in one table, to set beside another run's.
+
+        A user's own stand there as `options.NAME`, and only for the runs whose code gets them.
+        """
         sections = self.training.model, self.training.train, self.average, self.decode
         values = {key: value for section in sections for key, value in asdict(section).items()}
-        return {key: value for key, value in values.items() if key not in BOOKKEEPING}
+        options = self.training.model.options | self.training.train.options
+        values |= {f"{OPTIONS}.{name}": value for name, value in options.items()}
+        return {key: value for key, value in values.items() if key not in (*BOOKKEEPING, OPTIONS)}
 
     def changes_from(self, other: "Run") -> dict[str, Any]:
-        return {key: value for key, value in self.settings.items() if value != other.settings[key]}
+        """An option that only the other has counts as unset here."""
+        ours = {key: self.settings.get(key) for key in self.settings | other.settings}
+        return {key: value for key, value in ours.items() if value != other.settings.get(key)}
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What `aiayn tune` has tried for a row."""
+
+    keys: list[str]  # that it varied
+    trials: int
 
 
 @dataclass(frozen=True)
@@ -95,6 +111,8 @@ class Plan:
     params_sha256: str
     overrides: dict[str, list[str]] = field(default_factory=dict)  # the keys of each entry there
     code: dict[str, str] = field(default_factory=dict)  # a digest for RUNS, and for each study
+    # By row and pair, as in heads_1-en-de. A row that has changed since it was tuned is not here.
+    tuned: dict[str, Tuning] = field(default_factory=dict)
 
     @property
     def base(self) -> Run:
@@ -137,6 +155,9 @@ class Plan:
     def seeds_of(self, row: str, pair: str) -> list[Run]:
         return self._seeds.get((row, pair), [])
 
+    def tuning(self, row: str, pair: str) -> Tuning | None:
+        return self.tuned.get(f"{row}-{pair}")
+
     def ensembles(self, pair: str) -> list[list[Run]]:
         """The seeds of each of the pair's systems that has several."""
         systems = (run for run in self.runs if run.pair == pair and self.is_system(run))
@@ -163,7 +184,7 @@ class Plan:
         base = self.by_name.get(f"{BASE}-{run.pair}", self.base)
         if key in self.overrides.get(f"{run.row}-{run.pair}", ()):
             return f"overrides.{run.row}-{run.pair}.{key}"
-        if run.row == BIG or run.settings[key] != base.settings[key]:
+        if run.row == BIG or run.settings.get(key) != base.settings.get(key):
             return f"{self.section_of(run)}.{key}"
         if key in self.overrides.get(run.pair, ()):
             return f"overrides.{run.pair}.{key}"

@@ -13,6 +13,7 @@ from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.base.files import file_sha256, json_sha256, locate, without_home
 from aiayn.base.progress import warn
+from aiayn.base.settings import OPTIONS
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.settings import SPLITS, USER_FILES, CorpusSettings
 from aiayn.data.settings import SubwordSettings
@@ -20,7 +21,7 @@ from aiayn.decoding.settings import SearchSettings
 from aiayn.experiment.code import code_of_results
 from aiayn.experiment.fine_tuning import folder_sha256, vocabulary_sha256, with_its_shape
 from aiayn.experiment.migration import read_migrated
-from aiayn.experiment.own_code import architecture_digest
+from aiayn.experiment.own_code import digest_of
 from aiayn.experiment.params import params_sha256
 from aiayn.experiment.plan import BASE, BIG, DataSettings, Plan, Run
 from aiayn.experiment.schema import TREEBANK_KEYS, Entries, RunEntry, read_entries
@@ -38,7 +39,7 @@ from aiayn.experiment.studies import (
 )
 from aiayn.experiment.values import Values
 from aiayn.models.settings import BASELINES, VARIANT_KEYS, ModelSettings
-from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSettings
+from aiayn.training.settings import CHOICES, AveragingSettings, RunSettings, TrainingSettings
 
 NO_TREEBANK = (
     "It needs the Wall Street Journal part of the Penn Treebank, which is licensed by the LDC and "
@@ -194,9 +195,12 @@ class _Resolver:
         if study_data:
             values = with_its_shape(values)  # Only its own `init_from` counts.
         training = _training_settings(pair, values, study_data)
+        base = self._bases.get(pair, self._bases[self._first_pair])
+        if values.get(OPTIONS) != base.get(OPTIONS) and not training.own_names:
+            problem = "would change nothing, as that row names no file of your own to read them"
+            raise SettingError(values.origins[OPTIONS], problem)
         average = values.build(AveragingSettings)
         # A row that only inherits `last_checkpoints` averages those that it has.
-        base = self._bases.get(pair, self._bases[self._first_pair])
         if row == BASE or values.origins["last_checkpoints"] != base.origins["last_checkpoints"]:
             _require_checkpoints(average, training.train, values)
         decode = values.build(SearchSettings)
@@ -227,18 +231,28 @@ class _Resolver:
 def _training_settings(pair: str, values: Values, study_data: str | None) -> RunSettings:
     model = values.build(ModelSettings)
     train = values.build(TrainingSettings)
+    # Only a user's code reads the options, so a new one must not retrain the other runs.
+    if not model.own_class:
+        model = replace(model, options={})
+    if not train.own_functions:
+        train = replace(train, options={})
     longest = values.get("max_length")
     if longest >= model.max_positions:
         raise SettingError(
             values.origins["max_positions"],
             f"is {model.max_positions}, but must exceed {values.origins['max_length']} ({longest})",
         )
-    try:
-        code = architecture_digest(model.architecture)
-    except UserError as error:
-        raise SettingError(values.origins["architecture"], f"is wrong: {error}") from None
+    code = _digest(values, "architecture")
+    functions = {key: digest for key in CHOICES if (digest := _digest(values, key))}
     hashes = folder_sha256(train.init_from) if train.init_from else None
-    return RunSettings(pair, model, train, study_data, code, hashes)
+    return RunSettings(pair, model, train, study_data, code, hashes, functions or None)
+
+
+def _digest(values: Values, key: str) -> str | None:
+    try:
+        return digest_of(values.get(key))
+    except UserError as error:
+        raise SettingError(values.origins[key], f"is wrong: {error}") from None
 
 
 def _require_checkpoints(

@@ -10,6 +10,7 @@ from itertools import chain, count
 from typing import Any
 
 from aiayn.base.errors import SettingError, hint
+from aiayn.base.settings import OPTIONS
 from aiayn.corpus.settings import languages_of
 from aiayn.experiment.plan import BASE, BIG, FIRST_PAIR, Row
 from aiayn.experiment.studies import PARSER, SHORT, SHORT_RUNS, STUDIES, Grid
@@ -17,11 +18,11 @@ from aiayn.experiment.values import SECTIONS, keys_of, mapping
 from aiayn.training.settings import BOOKKEEPING
 
 TOP_KEYS = (
-    *("label", "pairs", "example", *SECTIONS),
+    *("label", "pairs", "example", *SECTIONS, OPTIONS),
     *(BIG, "baselines", "overrides", SHORT, PARSER, "grids", "seeds", "ablations"),
 )
-RUN_KEYS = keys_of("model", "train", "average", "decode")  # Every row may change these.
-GRID_KEYS = [key for key in RUN_KEYS if key not in BOOKKEEPING]
+RUN_KEYS = [*keys_of("model", "train", "average", "decode"), OPTIONS]  # Every row may change these.
+GRID_KEYS = [key for key in RUN_KEYS if key not in (*BOOKKEEPING, OPTIONS)]
 TREEBANK_KEYS = ("train_limit", "eval_limit")
 MAX_LABEL_BYTES = 100
 # A row's name goes into commands, file names and DVC's stage names.

@@ -4,6 +4,7 @@ No key occurs in two sections, so a row can say `h: 4` with no section's name. E
 remembers where it was set, so that an error can name the place to mend.
 """
 
+import json
 import re
 from collections.abc import Collection
 from dataclasses import dataclass, fields
@@ -14,6 +15,7 @@ from pydantic import ValidationError
 
 from aiayn.base.errors import SettingError, hint
 from aiayn.base.files import type_adapter
+from aiayn.base.settings import OPTIONS, setting_fields
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
@@ -32,22 +34,23 @@ SECTIONS: dict[str, Any] = {
     "decode": SearchSettings,
     "studies": StudySettings,
 }
-_FIELDS = {field.name: field for section in SECTIONS.values() for field in fields(section)}
+_FIELDS = {field.name: field for section in SECTIONS.values() for field in setting_fields(section)}
 # These follow other settings when unset; see `Values.get`.
 _FOLLOWERS = ("d_ff", "d_k", "d_v", "validate_every", "checkpoint_every")
 _VALIDATIONS = 10
 _CHECKPOINTS = 25
+_OPTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
 _FACTOR = re.compile(r"x(\d+\.\d+|\d+(/[1-9]\d*)?)")
 
 
 def keys_of(*sections: str) -> list[str]:
-    return [field.name for section in sections for field in fields(SECTIONS[section])]
+    return [field.name for section in sections for field in setting_fields(SECTIONS[section])]
 
 
 def defaults_of(section: str) -> dict[str, Any]:
     """What each key is if params.yaml leaves it out, as that file would write it."""
     defaults = {}
-    for field in fields(SECTIONS[section]):
+    for field in setting_fields(SECTIONS[section]):
         default = None if field.name in _FOLLOWERS else field.default
         defaults[field.name] = list(default) if isinstance(default, tuple) else default
     return defaults
@@ -80,8 +83,8 @@ class Values:
     @classmethod
     def from_sections(cls, params: dict[str, Any]) -> Self:
         """The base model's settings. A key that is left out takes the paper's value."""
-        values = {}
-        origins = {}
+        values = {OPTIONS: _options(params.get(OPTIONS, {}), OPTIONS)}
+        origins = {OPTIONS: OPTIONS}
         for section in SECTIONS:
             given = params.get(section, {})
             for key, default in defaults_of(section).items():
@@ -90,11 +93,17 @@ class Values:
         return cls(values, origins)
 
     def changed(self, changes: dict[str, Any], where: str) -> Self:
-        """These values with some replaced: by a plain value, or by a factor such as `x1/3`."""
+        """These values with some replaced: by a plain value, or by a factor such as `x1/3`.
+
+        `options` are replaced one by one.
+        """
         values = dict(self.values)
         origins = dict(self.origins)
         for key, value in changes.items():
             origins[key] = f"{where}.{key}"
+            if key == OPTIONS:
+                values[key] = values[key] | _options(value, origins[key])
+                continue
             if isinstance(value, str) and _FACTOR.fullmatch(value):
                 value = self._scaled(key, value, origins[key])
             values[key] = _typed(key, value, origins[key])
@@ -147,6 +156,25 @@ def usual_widths(d_model: int, h: int) -> dict[str, int]:
     """As in the paper. The heads have none unless they divide d_model."""
     heads = dict.fromkeys(("d_k", "d_v"), d_model // h) if h > 0 and not d_model % h else {}
     return {"d_ff": 4 * d_model, **heads}
+
+
+def _options(given: object, where: str) -> dict[str, Any]:
+    """They are stored as JSON, and their names become MLflow's parameters and tables' columns."""
+    for name, value in mapping(given, where).items():
+        if not (isinstance(name, str) and _OPTION_NAME.fullmatch(name)):
+            problem = "needs a name of up to 64 letters, digits and _, starting with a letter"
+            raise SettingError(f"{where}.{name}", problem)
+        try:
+            is_kept = json.loads(json.dumps(value, allow_nan=False)) == value
+        except (TypeError, ValueError):
+            is_kept = False
+        if not is_kept:
+            raise SettingError(
+                f"{where}.{name}",
+                f"is {value!r}, but must be a finite number, text, true, false or null, or a list "
+                "of those, or a mapping from text to them",
+            )
+    return dict(mapping(given, where))
 
 
 def _typed(key: str, value: object, where: str) -> Any:

@@ -21,7 +21,8 @@ def write_ctranslate2(
         from ctranslate2.specs import TransformerSpec
     except ImportError:
         raise UserError("This export needs CTranslate2. Run `pip install ctranslate2`.") from None
-    spec = TransformerSpec.from_config(model.settings.N, model.settings.h, pre_norm=False)
+    depths = len(model.encoder), len(model.decoder)
+    spec = TransformerSpec.from_config(depths, model.settings.h, pre_norm=False)
     embedding = _array(model.embedding)
     spec.encoder.embeddings[0].weight = spec.decoder.embeddings.weight = embedding
     spec.decoder.projection.weight = embedding

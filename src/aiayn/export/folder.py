@@ -30,7 +30,7 @@ from aiayn.models.transformer import Transformer
 # An output may be longer than the model's longest input, and these formats hold a finite table.
 EXTRA_POSITIONS = 1_024
 CHECKED_TOKENS = 40
-_SIZES = ("N", "d_model", "d_ff", "h", "d_k", "d_v", "max_positions")
+_SIZES = ("N", "decoder_N", "d_model", "d_ff", "h", "d_k", "d_v", "max_positions")
 _ANY_VALUE = (*_SIZES, "dropout", "attention_dropout")
 _KNOWN_WEIGHT = re.compile(
     r"embedding|positions\.table|(en|de)coder\.\d+\.((self|cross)_attention\.W_[QKVO]\.weight"
@@ -76,9 +76,10 @@ def _require_known(folder: Path, s: ModelSettings, target: str) -> None:
             f"{folder} has learned positions, which transformers replaces with sinusoids when it "
             "saves a model. Export it with `--format ctranslate2`, or use `aiayn translate`."
         )
+    papers = asdict(ModelSettings())
     for key, value in asdict(s).items():
         known = key in _ANY_VALUE or (key, value) == ("positions", "learned")
-        if not known and value != getattr(ModelSettings, key):
+        if not known and value != papers[key]:
             raise UserError(
                 f"{folder} has {key}: {value}, which the export to {target} cannot hold. {_CURE}"
             )

@@ -92,13 +92,15 @@ def _weights(model: Transformer) -> dict[str, Tensor]:
 
 def _config(model: Transformer, positions: int) -> dict[str, Any]:
     s = model.settings
-    sizes = {"layers": s.N, "attention_heads": s.h, "ffn_dim": s.d_ff}
+    sizes = {"attention_heads": s.h, "ffn_dim": s.d_ff}
     return {
         "architectures": ["MarianMTModel"],
         "model_type": "marian",
         "is_encoder_decoder": True,
         "vocab_size": len(model.embedding),
         "d_model": s.d_model,
+        "encoder_layers": s.N,
+        "decoder_layers": s.decoder_layers,
         **{f"{stack}_{k}": size for stack in ("encoder", "decoder") for k, size in sizes.items()},
         "max_position_embeddings": positions,
         "activation_function": "relu",

@@ -88,7 +88,7 @@ class Convolutional(Seq2Seq):
         self.positions = LearnedPositions(s)
         self.dropout = nn.Dropout(s.dropout)
         self.encoder = nn.ModuleList(GatedConvolution(s, causal=False) for _ in range(s.N + 1))
-        self.decoder = nn.ModuleList(DecoderLayer(s) for _ in range(s.N))
+        self.decoder = nn.ModuleList(DecoderLayer(s) for _ in range(s.decoder_layers))
         self.to_keys = _linear(s.d_model, s.d_model)
         self.output = _linear(s.d_model, s.d_model)
 

@@ -12,13 +12,14 @@ from __future__ import annotations
 import os
 import re
 import shutil
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import locate, read_json, write_bytes, write_json
+from aiayn.base.settings import setting_fields
 from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.models.settings import ModelSettings
@@ -116,7 +117,9 @@ def _migrated(config: dict[str, Any]) -> dict[str, Any]:
 def _check_types(pair: object, settings: ModelSettings) -> None:
     if not (isinstance(pair, str) and pair.count("-") == 1):
         raise TypeError(f"pair is {pair!r}")
-    for setting in fields(settings):
+    if not isinstance(settings.options, dict):
+        raise TypeError(f"options is {settings.options!r}")
+    for setting in setting_fields(settings):
         value = getattr(settings, setting.name)
         # Types, or literal values.
         kinds = (setting.type,) if setting.type in (int, str) else get_args(setting.type)

@@ -60,7 +60,7 @@ class Recurrent(Seq2Seq):
         self.W_Q = nn.Linear(width, width)
         self.W_K = nn.Linear(width, width, bias=False)
         self.attention = AdditiveAttention(replace(s, h=1, d_k=width, d_v=width))
-        self.decoder = nn.ModuleList(Lstm(2 * width, width) for _ in range(s.N - 1))
+        self.decoder = nn.ModuleList(Lstm(2 * width, width) for _ in range(s.decoder_layers - 1))
         self.output = nn.Linear(2 * width, d)
         self.norm = nn.LayerNorm(d)
 

@@ -1,16 +1,14 @@
 """The model's shape, under the paper's names."""
 
-import re
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
 from aiayn.base.errors import SettingError, require_at_least, require_at_most, require_fraction
-from aiayn.base.settings import setting
+from aiayn.base.settings import OwnName, own_name, require_choice, setting
 
 BASELINES = ("recurrent", "convolutional")  # Each is a module here, with a class of its name.
 ARCHITECTURES = ("transformer", *BASELINES)
 VARIANT_KEYS = ("positions", "window", "norm", "activation", "attention")
-_OWN_ARCHITECTURE = re.compile(r"(.+\.py):([^\W\d]\w*)")
 
 
 @dataclass(frozen=True)
@@ -23,6 +21,7 @@ class ModelSettings:
         "See [the baselines](#baselines), and [your own model](ideas.md)",
     )
     N: int = setting(6, "layers in the encoder, and in the decoder", "At most 1,000")
+    decoder_N: int | None = setting(None, "layers in the decoder; null: N", "At most 1,000")
     d_model: int = setting(
         512, "width of the embeddings and of each layer's output", "Must be even"
     )
@@ -55,25 +54,27 @@ class ModelSettings:
         "self-attention reaches so far to either side; null: no limit",
         "See [Restricted attention](studies.md#restricted-attention)",
     )
+    options: dict[str, Any] = field(default_factory=dict, hash=False)  # for a user's own model
 
     def __post_init__(self) -> None:
-        require_at_least(1, self, "N", "d_model", "d_ff", "h", "d_k", "d_v", "window")
-        require_at_most(1000, self, "N")
+        require_at_least(1, self, "N", "decoder_N", "d_model", "d_ff", "h", "d_k", "d_v", "window")
+        require_at_most(1000, self, "N", "decoder_N")
         require_at_least(2, self, "max_positions", "d_hidden")
         require_fraction(self, "dropout", "attention_dropout")
         if self.d_model % 2:
             problem = f"is {self.d_model}, but must be even: sines and cosines come in pairs"
             raise SettingError("d_model", problem)
-        if self.architecture not in ARCHITECTURES and not self.own_class:
-            choices = f'{", ".join(ARCHITECTURES)}, or your own as in "my_model.py:MyModel"'
-            raise SettingError("architecture", f"is {self.architecture!r}, but must be {choices}")
+        require_choice("architecture", self.architecture, ARCHITECTURES, "my_model.py:MyModel")
         self._check_combination()
 
     @property
-    def own_class(self) -> tuple[str, str] | None:
+    def own_class(self) -> OwnName | None:
         """The file and the class, if the architecture is a user's."""
-        found = _OWN_ARCHITECTURE.fullmatch(self.architecture)
-        return (found[1], found[2]) if found else None
+        return own_name(self.architecture)
+
+    @property
+    def decoder_layers(self) -> int:
+        return self.decoder_N or self.N
 
     def _check_combination(self) -> None:
         for key in VARIANT_KEYS:

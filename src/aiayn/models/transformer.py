@@ -138,7 +138,7 @@ class Transformer(Seq2Seq):
         self.positions = variant(s, "positions", SinusoidalPositions)
         self.dropout = nn.Dropout(s.dropout)
         self.encoder = nn.ModuleList(EncoderLayer(s) for _ in range(s.N))
-        self.decoder = nn.ModuleList(DecoderLayer(s) for _ in range(s.N))
+        self.decoder = nn.ModuleList(DecoderLayer(s) for _ in range(s.decoder_layers))
         last_norm = nn.LayerNorm if s.norm == "pre" else nn.Identity
         self.after_encoder = last_norm(s.d_model)
         self.after_decoder = last_norm(s.d_model)

@@ -94,4 +94,4 @@ def counterpart(row: str, ours: dict[str, Any], our_base: dict[str, Any]) -> Pap
 
 def _varied(settings: dict[str, Any], base: dict[str, Any]) -> set[str]:
     """Table 3 scores one checkpoint, so how many are averaged is no part of a variation."""
-    return {key for key in settings if settings[key] != base[key]} - {"last_checkpoints"}
+    return {key for key in settings if settings[key] != base.get(key)} - {"last_checkpoints"}

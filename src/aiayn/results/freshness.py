@@ -44,7 +44,8 @@ def _first_difference(made: list[Run], planned: list[Run]) -> str | None:
     for old, new in zip(made, planned, strict=True):
         if old.data != new.data:
             return "other data"
-        if old.training.code_digest != new.training.code_digest and not old.changes_from(new):
+        own_code = [(run.training.code_digest, run.training.function_digests) for run in (old, new)]
+        if own_code[0] != own_code[1] and not old.changes_from(new):
             return "other code"
         if old != new:
             return "other settings"

@@ -17,7 +17,7 @@ from aiayn.base.errors import UserError, clean_exit
 from aiayn.base.files import read_json
 from aiayn.base.progress import warn
 from aiayn.experiment.code import script_digests
-from aiayn.experiment.own_code import architecture_digest
+from aiayn.experiment.own_code import digest_of
 
 
 @contextmanager
@@ -50,7 +50,7 @@ def params_changed() -> bool:
         seen = read_json(paths.SEEN)
         if seen["params_sha256"] != current_params_sha256():
             return True
-        return any(architecture_digest(name) != known for name, known in seen["own_code"].items())
+        return any(digest_of(name) != known for name, known in seen["own_code"].items())
     except (UserError, FileNotFoundError):
         return True
 

@@ -1,13 +1,19 @@
 """The training recipe, and all the settings that one training depends on."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal, Self, TypedDict
 
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
-from aiayn.base.settings import setting
+from aiayn.base.settings import OwnName, own_name, require_choice, setting
 from aiayn.models.settings import ModelSettings
 
 Precision = Literal["fp32", "bf16", "fp16", "auto"]
+# Each of these keys takes one of our names, or a function in a user's file.
+CHOICES = {
+    "optimizer": ("adam", "muon"),
+    "schedule": ("inverse_sqrt", "linear", "cosine"),
+    "loss": ("cross_entropy", "r_drop"),
+}
 BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no update.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
 
@@ -26,8 +32,24 @@ class TrainingSettings:
         "a batch is accumulated from parts this size; null: what fits a GPU",
         "Lower it to save memory. A CPU takes at most 2,500 at once",
     )
+    optimizer: str = setting(
+        "adam",
+        'such as adam, muon, or "my_idea.py:my_optimizer"',
+        "See [Optimizers](ideas.md#optimizers)",
+    )
+    learning_rate: float | None = setting(None, "at its peak; null: that of the paper's formula")
+    lr_scale: float = setting(
+        1.0, "multiplies the learning rate", "[`aiayn tune`](commands.md#tune) finds it"
+    )
+    weight_decay: float = setting(
+        0.0, "decoupled, as in AdamW", "Of matrices and embeddings, and not of norms and biases"
+    )
+    schedule: str = setting(
+        "inverse_sqrt",
+        "such as inverse_sqrt, linear, cosine, or your own",
+        "See [Schedules](ideas.md#schedules)",
+    )
     warmup_steps: int = setting(4_000, "the learning rate rises for so many")
-    lr_scale: float = setting(1.0, "multiplies the paper's learning rate")
     cooldown_steps: int = setting(0, "the last so many take the rate linearly to zero")
     clip_norm: float | None = setting(
         None, "a larger gradient is scaled down to it; null: no clipping"
@@ -35,9 +57,15 @@ class TrainingSettings:
     adam_beta1: float = setting(0.9, "decay of the gradient's running mean")
     adam_beta2: float = setting(0.98, "decay of the running mean of its square")
     adam_epsilon: float = setting(1e-9, "added to the root of the latter")
+    loss: str = setting(
+        "cross_entropy",
+        "such as cross_entropy, r_drop, or your own",
+        "See [Losses](ideas.md#losses)",
+    )
     label_smoothing: float = setting(
         0.1, "the share of a target that is spread over the vocabulary"
     )
+    r_drop_weight: float = setting(5.0, "R-Drop's α, for the divergence between its two passes")
     precision: Precision = setting(
         "fp32",
         "of training's matmuls",
@@ -57,16 +85,24 @@ class TrainingSettings:
         "See [Early stopping](#stopping-training-longer-and-fine-tuning)",
     )
     init_from: str | None = setting(None, "a model folder to fine-tune")
+    options: dict[str, Any] = field(default_factory=dict, hash=False)  # for a user's own functions
 
     def __post_init__(self) -> None:
-        require_at_least(0, self, "seed", "cooldown_steps")
+        for key, ours in CHOICES.items():
+            require_choice(key, getattr(self, key), ours, f"my_idea.py:my_{key}")
+        require_at_least(0, self, "seed", "cooldown_steps", "weight_decay", "r_drop_weight")
         require_at_least(1, self, "steps", "batch_tokens", "micro_batch_tokens", "warmup_steps")
         require_at_least(1, self, "validate_every", "checkpoint_every", "keep_checkpoints")
         require_at_least(1, self, "patience")
         require_fraction(self, "adam_beta1", "adam_beta2", "label_smoothing")
-        for key in ("lr_scale", "adam_epsilon", "clip_norm"):
+        for key in ("learning_rate", "lr_scale", "adam_epsilon", "clip_norm"):
             if getattr(self, key) is not None and getattr(self, key) <= 0:
                 raise SettingError(key, f"is {getattr(self, key)}, but must be above 0")
+
+    @property
+    def own_functions(self) -> dict[str, OwnName]:
+        """By key, for those that name a user's file."""
+        return {key: own for key in CHOICES if (own := own_name(getattr(self, key)))}
 
     def tokens_at_once(self, gpu: bool) -> int:
         """The most on each side whose activations one process holds at a time."""
@@ -100,15 +136,22 @@ class RunSettings:
     model: ModelSettings
     train: TrainingSettings
     data: str | None = None  # the name of a study's data, in place of the pair's
-    code_digest: str | None = None  # of the architecture's own file, unless it is the Transformer
+    code_digest: str | None = None  # of the architecture's own code, unless it is the Transformer
     files_sha256: dict[str, str] | None = None  # of the folder that `train.init_from` names
+    function_digests: dict[str, str] | None = None  # of the code of `train.own_functions`, by key
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Self:
         model = ModelSettings(**found["model"])
         train = TrainingSettings(**found["train"])
-        rest = (found.get(key) for key in ("data", "code_digest", "files_sha256"))
-        return cls(found["pair"], model, train, *rest)
+        rest = ("data", "code_digest", "files_sha256", "function_digests")
+        return cls(found["pair"], model, train, *map(found.get, rest))
+
+    @property
+    def own_names(self) -> dict[str, OwnName]:
+        """All that the run takes from users' files, by key."""
+        own_class = self.model.own_class
+        return ({"architecture": own_class} if own_class else {}) | self.train.own_functions
 
     def to_json(self) -> dict[str, Any]:
         return {key: value for key, value in asdict(self).items() if value is not None}
