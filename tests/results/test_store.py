@@ -16,11 +16,10 @@ from aiayn.experiment.code import RUN_SCRIPTS
 from aiayn.experiment.plan import RUNS
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
-from aiayn.results.difference import has_converged
 from aiayn.results.freshness import why_stale
 from aiayn.results.store import RecordFolder, current_results, read_report, read_report_in_progress
 from aiayn.training.precision import settle_precision
-from made_up import curve_of, made_up_record, made_up_results
+from made_up import made_up_record, made_up_results
 from project import ROOT
 
 STORED = ROOT / "tests/stored/48420a1/report"
@@ -254,9 +253,3 @@ def test_a_project_settles_auto_once_and_other_precisions_are_stale(tmp_path, mo
     assert plan.base.name in current_results(plan).by_name
     assert [settle_precision(wanted) for wanted in ("bf16", "fp32")] == ["bf16", "bf16"]
     assert "project's bf16" in current_results(plan).failures[plan.base.name].reason
-
-
-@pytest.mark.parametrize(("last", "converged"), [(9.0, False), (9.95, True), (11.0, True)])
-def test_whether_a_run_has_converged(results, last, converged):
-    record = made_up_record(results.plan.base, 30, curve=curve_of({70: 20, 80: 10, 100: last}))
-    assert has_converged(record) == converged

@@ -12,7 +12,7 @@ def scored(behind=0):
     results = made_up_results(lambda run: 30 - behind * (run.row == "recurrent"))
     for record in results.records:
         slowness = 2 if record.row == "convolutional" else 1
-        curve = curve_of({step: 4 + 8 * slowness / step for step in (2, 4, 8)})
+        curve = curve_of({step: 40 + 8 * slowness / step for step in (2, 4, 6, 8)})
         record.training.update(curve=curve, step=8, flops=8, seconds=8)
     return results
 

@@ -1,7 +1,7 @@
 """`aiayn compare`: two rows' current runs, and their difference as a table and in words."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from aiayn.base.errors import UserError
 from aiayn.base.progress import warn
@@ -9,6 +9,7 @@ from aiayn.base.skipping import LEFT_OUT, MISSING, STALE
 from aiayn.base.terminal import paragraph_text, table_text
 from aiayn.experiment.plan import BASE, Plan, Run
 from aiayn.report.differences import LEVEL
+from aiayn.report.fairness import why_withheld
 from aiayn.report.section import kind_of_models
 from aiayn.results.difference import (
     MARGIN,
@@ -48,6 +49,7 @@ class Comparison:
     conditions: str
     figures: dict[str, Figures]
     noise_is_known: bool
+    withheld: list[str]  # why, and the cure
 
 
 def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> Comparison:
@@ -68,10 +70,7 @@ def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> C
     ours, theirs = with_shared_trainings(
         [_scored_seeds(results, one, pair) for one in (row, other)]
     )
-    # Only without precision.json, as when the records were copied from other machines.
-    precisions = sorted({record.auto_precision or "" for record in (*ours, *theirs)} - {""})
-    if len(precisions) > 1:
-        warn(f"The runs are in {' and '.join(precisions)}, and the difference includes that.")
+    found = results.obstacles([row, other], pair)
 
     evaluation = DEV_LAST if split == "dev" else POOLED
     changes = ours[0].run.changes_from(theirs[0].run).keys() - {"seed"}
@@ -83,6 +82,11 @@ def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> C
     figures = {
         key: _figures(results, ours, theirs, metric, evaluation) for key, metric in _METRICS.items()
     }
+    if found:
+        figures = {
+            key: replace(one, verdict="undecided", seeds_to_decide=None)
+            for key, one in figures.items()
+        }
     bleu = results.difference({row: 1, other: -1}, SACREBLEU, evaluation, pair)
     return Comparison(
         names=(name, other_name),
@@ -90,6 +94,7 @@ def compare_rows(plan: Plan, name: str, other_name: str | None, split: str) -> C
         conditions=_conditions(results, [*ours, *theirs], evaluation),
         figures=figures,
         noise_is_known=bleu.noise_is_known,
+        withheld=why_withheld(plan, found),
     )
 
 
@@ -162,6 +167,8 @@ def _cells(key: str, figures: Figures) -> list[str]:
 
 def _sentences(found: Comparison) -> list[str]:
     row, other = found.names
+    if found.withheld:
+        return found.withheld
     if not found.noise_is_known:
         return [
             "With one seed each, the noise between runs is unknown, so nothing is decided: the "

@@ -1,17 +1,16 @@
 """What a reader must know before trusting a score, with the setting to change."""
 
 from collections import Counter
-from collections.abc import Sequence
 
 from aiayn.corpus.held_out import LEAKING
-from aiayn.report.section import counted, listed
-from aiayn.results.difference import has_converged, late_fall
+from aiayn.report.fairness import keys_for, other_runs, why_withheld
+from aiayn.report.section import listed
+from aiayn.results.gate import LEARNT_NOTHING, obstacles
 from aiayn.results.record import Record
 from aiayn.results.results import Results
 
 MOST_RISE = 0.05  # of the dev perplexity over its lowest, before a run counts as overfitted
 MOST_DROPPED = 0.02  # of the training pairs
-MOST_NAMED = 3  # More runs than this are counted, and not named.
 _CURES = {  # by the reason for which pairs were dropped
     "too long": "Raise bpe.max_length and model.max_positions",
     "too many cells": "Check data.delimiter and data.quotes",
@@ -24,10 +23,11 @@ _CURES = {  # by the reason for which pairs were dropped
 
 def warnings_about(results: Results) -> list[str]:
     """In each, the first run that it holds for gets its figures, and the others are named."""
+    found = obstacles([results.records])
+    found.pop(LEARNT_NOTHING, None)  # The scores say so themselves.
     warnings = [
-        _unconverged(results),
+        *why_withheld(results.plan, found),
         _overfitted(results),
-        unequal_precisions(results.records),
         _cut_outputs(results),
         *(_too_many_dropped(results, pair) for pair in results.pairs),
     ]
@@ -56,47 +56,17 @@ def runs_without_score(results: Results, table: int) -> list[str]:
     return [f"No score, and no part in any mean: {', '.join(names)}."] if names else []
 
 
-def unequal_precisions(records: Sequence[Record]) -> str | None:
-    """Records of several projects can be copied together, and each has settled its own `auto`."""
-    by_precision: dict[str, list[str]] = {}
-    for record in records:
-        if record.auto_precision:
-            by_precision.setdefault(record.auto_precision, []).append(record.name)
-    if len(by_precision) < 2:
-        return None
-    groups = []
-    for precision, names in by_precision.items():
-        runs = counted(len(names), "run") if len(names) > MOST_NAMED else listed(names)
-        groups.append(f"{precision} for {runs}")
-    return (
-        f"The runs differ in precision: auto took {', and '.join(groups)}. Their differences "
-        "include its effect. Set train.precision, or train them on one kind of device."
-    )
-
-
-def _unconverged(results: Results) -> str | None:
-    records = [record for record in results.records if not has_converged(record)]
-    if not records:
-        return None
-    first, *others = records
-    keys = _keys_for(results, records, "steps", section="train")
-    return (
-        f"{first.name} had not converged: its dev perplexity fell by {late_fall(first):.0%} over "
-        f"the last fifth of its steps.{_others('Nor had', others)} Raise {keys}."
-    )
-
-
 def _overfitted(results: Results) -> str | None:
     records = [record for record in results.records if _final_rise(record) > MOST_RISE]
     if not records:
         return None
     first, *others = records
-    keys = _keys_for(results, records, "dropout", section="model")
+    keys = keys_for(results.plan, records, "dropout", section="model")
     if all(record.run.training.train.patience for record in records):
         cure = f"The best checkpoint was kept. Raise {keys}."
     else:
         cure = f"Set train.patience, or raise {keys}."
-    also = _others("So have" if len(others) > 1 else "So has", others)
+    also = other_runs("So have" if len(others) > 1 else "So has", others)
     return (
         f"{first.name} has overfitted: its dev perplexity ended {_final_rise(first):.0%} above its "
         f"lowest.{also} {cure}"
@@ -121,7 +91,7 @@ def _cut_outputs(results: Results) -> str | None:
     return (
         f"{first.name} had {worst.cut:,} of its {first.corpus['pairs'][worst.split]:,} "
         f"{worst.split} outputs cut at the length limit."
-        f"{_others('Some were also cut for', others)} If they only repeat themselves, train "
+        f"{other_runs('Some were also cut for', others)} If they only repeat themselves, train "
         "longer. Otherwise raise decode.extra_length."
     )
 
@@ -145,17 +115,3 @@ def _too_many_dropped(results: Results, pair: str) -> str | None:
         f"{share:.1%} of the {pair} training pairs were dropped: {dropped.total():,}, of which "
         f'{count:,} as "{reason}". {cure}.'
     )
-
-
-def _others(start: str, records: Sequence[Record]) -> str:
-    if not records:
-        return ""
-    if len(records) > MOST_NAMED:
-        return f" {start} {len(records)} other runs."
-    return f" {start} {', '.join(record.name for record in records)}."
-
-
-def _keys_for(results: Results, records: Sequence[Record], key: str, section: str) -> str:
-    """The places in params.yaml that set `key` for these runs."""
-    places = dict.fromkeys(results.plan.key_for(record.run, key, section) for record in records)
-    return " and ".join(list(places)[:MOST_NAMED])

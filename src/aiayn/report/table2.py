@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from aiayn.experiment.plan import BASE, BIG
 from aiayn.report.diagnostics import runs_without_score
 from aiayn.report.differences import difference_columns, in_points
+from aiayn.report.fairness import fairness_columns, fairness_findings
 from aiayn.report.paper_tables import PAPER_PAIRS, paper_systems
 from aiayn.report.section import (
     Block,
@@ -129,6 +130,9 @@ def _lines(results: Results, systems: list[System]) -> Rows:
     for system, difference in zip(systems, differences, strict=True):
         first = system.seeds[0]
         low, high = system.interval(results)
+        fairness = fairness_columns(results, [system.row], [BASE], system.pair)
+        if difference["gap"] is None:
+            fairness.update(withheld=None, against_tuning_trials=None)
         lines.append(
             {
                 "system": system.name,
@@ -138,6 +142,7 @@ def _lines(results: Results, systems: list[System]) -> Rows:
                 "sacrebleu_low": low,
                 "sacrebleu_high": high,
                 **difference,
+                **fairness,
                 **{key: system.score(key) for key in OTHER_SCORES},
                 "params": system.model_count * first.training["params"],
                 "flops": system.flops,
@@ -151,13 +156,14 @@ def _lines(results: Results, systems: list[System]) -> Rows:
 
 
 def _findings(results: Results, systems: list[System]) -> list[str]:
-    gains = []
+    gains = {}
     for big in (system for system in systems if system.name == BIG):
         if gain := big.minus_base(results):
-            gains.append(f"{in_points(gain.value, *gain.interval(), places=1)} on {big.pair}")
+            gains[big.pair] = f"{in_points(gain.value, *gain.interval(), places=1)} on {big.pair}"
     findings = []
     if gains:
-        findings.append(f"The big model's sacreBLEU minus the base's is {listed(gains)}.")
+        findings.append(f"The big model's sacreBLEU minus the base's is {listed(gains.values())}.")
+        findings += fairness_findings(results, dict.fromkeys(gains, (BASE, BIG)))
     means = [f"{one.name}-{one.pair} ({len(one.seeds)} seeds)" for one in systems if one.is_mean]
     if means:
         findings.append(f"Scores are of one run, except the means of {listed(means)}.")

@@ -18,6 +18,7 @@ from aiayn.report.differences import (
     differences_figure,
     in_points,
 )
+from aiayn.report.fairness import fairness_columns, fairness_findings
 from aiayn.report.figures import FAINT, OURS, PAPER, new_figure
 from aiayn.report.paper_tables import counterpart, paper_rows, paper_systems
 from aiayn.report.section import (
@@ -105,6 +106,9 @@ def _line(results: Results, seeds: list[Record], difference: Line) -> Line:
         unshown.discard("last_checkpoints")
     scores = [seed.score("sacrebleu") for seed in seeds]
     low, high = bootstrap_interval(draws_of(seeds, SACREBLEU, DEV_LAST))
+    fairness = fairness_columns(results, [first.row], [BASE])
+    if first.row == BASE:
+        fairness.update(withheld=None, against_tuning_trials=None)
     return {
         "row": first.row,
         "group": results.plan.rows[first.row].group,
@@ -118,6 +122,7 @@ def _line(results: Results, seeds: list[Record], difference: Line) -> Line:
         "sacrebleu_low": low,
         "sacrebleu_high": high,
         **difference,
+        **fairness,
         **{key: mean_score(seeds, key) for key in OTHER_SCORES},
         "params": first.training["params"],
         "flops": round(sum(seed.training["flops"] for seed in seeds) / len(seeds)),
@@ -154,21 +159,24 @@ def _unscored_lines(results: Results) -> Rows:
 
 def _findings(results: Results, variations: Rows) -> list[str]:
     findings = []
+    judged = [line for line in variations if not line["withheld"]]
     clear = [
         line
-        for line in variations
+        for line in judged
         if line["p_holm"] < ALPHA and results.difference({line["row"]: 1, BASE: -1}).noise_is_known
     ]
     if better := [line["row"] for line in clear if line["gap"] > 0]:
         findings.append(f"Clearly better than the base: {listed(better)}.")
     if worse := [line["row"] for line in clear if line["gap"] < 0]:
         findings.append(f"Clearly worse than the base: {listed(worse)}.")
-    if unclear := len(variations) - len(clear):
+    if unclear := len(judged) - len(clear):
         why = "once their number is allowed for"
         if not results.seed_noise().degrees:
             why = "since no row has a second seed to measure that by"
         findings.append(f"{unclear} of the {len(variations)} differences could be noise, {why}.")
-    if moved := [line for line in variations if abs(line["paper_gap"]) > 0.01]:
+    if withheld := len(variations) - len(judged):
+        findings.append(f"There is no verdict on {withheld} of the {len(variations)} differences.")
+    if moved := [line for line in judged if abs(line["paper_gap"]) > 0.01]:
         alike = [line["row"] for line in moved if line["gap"] * line["paper_gap"] > 0]
         opposite = [line["row"] for line in moved if line["gap"] * line["paper_gap"] < 0]
         others = f", and {listed(opposite)} the other way" if opposite else ""
@@ -176,6 +184,8 @@ def _findings(results: Results, variations: Rows) -> list[str]:
             f"Of the {len(moved)} rows whose BLEU differs from the base's in the paper, "
             f"{len(alike)} move the same way here{others}."
         )
+    if variations:
+        findings += fairness_findings(results, {results.base.pair: results.table3})
     return findings
 
 

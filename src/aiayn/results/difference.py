@@ -18,7 +18,6 @@ from scipy.special import ndtri, stdtrit
 
 from aiayn.results.record import CHRF, LOG_PPL, SACREBLEU, Record, draws_of
 from aiayn.scoring.bootstrap import Draws
-from aiayn.training.checkpoints import is_out_of_patience
 
 # Where seeds are the only noise, false findings come at exactly ALPHA, so it stays clear of 5%.
 ALPHA, POWER = 0.045, 0.8
@@ -26,9 +25,6 @@ SMALLEST_P = 1e-12
 MARGIN, PPL_MARGIN = 0.5, 0.01  # of BLEU and chrF, and as a share of perplexity
 MARGINS = {SACREBLEU: MARGIN, CHRF: MARGIN, LOG_PPL: math.log1p(PPL_MARGIN)}
 USUAL_SEEDS, MOST_SEEDS = 3, 100
-LEAST_BLEU = 5  # Models that have learnt next to nothing are all alike, which shows nothing.
-# A run has not converged if its dev perplexity fell by over 1% in the last fifth of its steps.
-STILL_FALLING, LAST_SHARE = 0.01, 0.2
 
 Verdict = Literal["equal", "better", "worse", "undecided"]  # on a row
 # On a claim:
@@ -156,22 +152,8 @@ def _trainings(records: Sequence[Record]) -> frozenset[str]:
     return frozenset(record.training["weights_sha256"] for record in records)
 
 
-def late_fall(record: Record) -> float:
-    """The share by which the last fifth of its steps lowered its best dev perplexity."""
-    ppl = record.dev_perplexities
-    late = (1 - LAST_SHARE) * record.training["step"]
-    earlier = [value for step, value in ppl.items() if step <= late]
-    if not earlier or is_out_of_patience(record.run.training.train, record.training["curve"]):
-        return 0
-    return 1 - min(ppl.values()) / min(earlier)
-
-
-def has_converged(record: Record) -> bool:
-    return late_fall(record) <= STILL_FALLING
-
-
 def verdict_on(found: Difference, metric: str) -> Verdict:
-    """On a row minus another."""
+    """On a row minus another, by the interval alone. gate.py says whether it may be given."""
     if not found.noise_is_known:
         return "undecided"
     low, high = (-found if metric == LOG_PPL else found).interval()

@@ -1,15 +1,16 @@
 """A plan with the records of its runs: all that a table, a study or a comparison starts from."""
 
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 
 from aiayn.base.skipping import Failure
 from aiayn.corpus.prepare import CorpusRecord
-from aiayn.experiment.plan import BIG, Plan
+from aiayn.experiment.plan import BIG, Plan, Tuning
 from aiayn.models.settings import ModelSettings
 from aiayn.results.difference import Difference, SeedNoise, difference, seed_noise
+from aiayn.results.gate import Obstacles, obstacles
 from aiayn.results.record import DEV_LAST, SACREBLEU, TEST, EnsembleRecord, Record, StudyRecord
 from aiayn.training.settings import TrainingSettings
 
@@ -89,6 +90,13 @@ class Results:
             rows = [self.seeds_of(row, pair) for row in dict.fromkeys([*systems, *among])]
         scored = [seeds for seeds in rows if all(one.has(evaluation) for one in seeds)]
         return seed_noise(scored, metric, evaluation)
+
+    def obstacles(self, rows: Iterable[str], pair: str | None = None) -> Obstacles:
+        """To a verdict among these rows. Whatever gives or implies one asks here first."""
+        return obstacles(self.seeds_of(row, pair) for row in dict.fromkeys(rows))
+
+    def tunings(self, rows: Iterable[str], pair: str | None = None) -> dict[str, Tuning | None]:
+        return {row: self.plan.tuning(row, pair or self.plan.pairs[0]) for row in rows}
 
     def corpus(self, pair: str | None = None) -> CorpusRecord:
         return self.first_of(pair).corpus

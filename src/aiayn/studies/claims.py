@@ -17,6 +17,7 @@ from aiayn.report.differences import (
     in_points,
     percent,
 )
+from aiayn.report.fairness import fairness_columns, fairness_findings, withheld_summary
 from aiayn.report.figures import new_figure
 from aiayn.report.paper_tables import counterpart, paper_rows
 from aiayn.report.section import (
@@ -34,7 +35,6 @@ from aiayn.report.section import (
 from aiayn.results.difference import (
     CLAIM_VERDICTS,
     CONTRADICTED,
-    LEAST_BLEU,
     MARGINS,
     NEGLIGIBLE,
     PPL_MARGIN,
@@ -42,8 +42,8 @@ from aiayn.results.difference import (
     UNDECIDED,
     Difference,
     claim_verdict,
-    has_converged,
 )
+from aiayn.results.gate import has_converged
 from aiayn.results.record import LOG_PPL, POOLED, SACREBLEU, Measured, Rows, mean_score
 from aiayn.results.results import Results
 
@@ -103,6 +103,7 @@ CLAIMS = [  # numbered from 1
         equal=True,
     ),
 ]
+_ROWS = [row for claim in CLAIMS for one in claim.comparisons for row in one.weights]
 
 
 def measure(results: Results) -> Measured:
@@ -112,6 +113,7 @@ def measure(results: Results) -> Measured:
         verdicts = {line["claim"]: line["verdict"] for line in lines if line["metric"] == metric}
         for verdict in CLAIM_VERDICTS:
             metrics[prefix + verdict] = list(verdicts.values()).count(verdict)
+    metrics["withheld"] = len({line["claim"] for line in lines if line["withheld"]})
     noise = results.seed_noise(SACREBLEU, POOLED)
     if noise.degrees:
         metrics["seed_sd"] = math.sqrt(noise.variance)
@@ -147,10 +149,12 @@ def _judge_claim(results: Results, claim: Claim, metric: str) -> Rows:
                 "paper_difference": _on_page(_papers_difference(comparison, metric), metric),
                 "margin": _on_page(margin, metric) if claim.equal else None,
                 **_training_columns(results, [] if missing else list(comparison.weights)),
+                **fairness_columns(results, comparison.variation, comparison.reference),
             }
         )
     verdict = UNDECIDED
-    if _has_learnt(results) and len(as_claimed) == len(claim.comparisons):
+    is_withheld = any(line["withheld"] for line in lines)
+    if not is_withheld and len(as_claimed) == len(claim.comparisons):
         verdict = claim_verdict(as_claimed, margin, claim.equal)
     shared = {"statement": claim.statement, "metric": metric, "verdict": verdict}
     return [{**shared, **line} for line in lines]
@@ -161,10 +165,6 @@ def _papers_variations(results: Results) -> list[str]:
     base = results.plan.base.settings
     rows = results.table3.items()
     return [row for row, seeds in rows if counterpart(row, seeds[0].run.settings, base)]
-
-
-def _has_learnt(results: Results) -> bool:
-    return mean_score(results.seeds_of(BASE), "sacrebleu") >= LEAST_BLEU
 
 
 def _on_page(difference: float, metric: str) -> float:
@@ -247,10 +247,12 @@ def section(measured: Measured, results: Results) -> Section:
             f"This run ({conditions}) therefore disagrees with the paper (WMT14, full size). "
             "Where the data or the scale differs, that does not refute the paper."
         )
-    findings += [*doubts, *_noise_and_ranks(measured, results)]
+    findings += [*doubts, *fairness_findings(results, {results.base.pair: _ROWS})]
+    findings += _noise_and_ranks(measured, results)
 
     ppl_halves = [line for line in ppl if CLAIMS[line["claim"] - 1].halves]
     summary = [*_by_statement([*bleu, *ppl_halves]), f"By perplexity: {_by_number(ppl)}."]
+    doubts += withheld_summary(results.obstacles(_ROWS))
     if doubts:
         summary.append(" ".join(doubts))
 
@@ -313,14 +315,11 @@ def _by_number(lines: Rows) -> str:
 def _why_undecided(measured: Measured, results: Results) -> list[str]:
     reasons = []
     usable = _papers_variations(results)
-    needed = [row for claim in CLAIMS for one in claim.comparisons for row in one.weights]
-    if missing := dict.fromkeys(row for row in needed if row not in usable):
+    if missing := dict.fromkeys(row for row in _ROWS if row not in usable):
         rows = listed(missing)
         reasons.append(f"These rows are absent, or no longer the paper's variation: {rows}.")
     if not measured.facts["degrees"]:
         reasons.append("No row has several seeds, so the noise is unknown and nothing is decided.")
-    if not _has_learnt(results):
-        reasons.append(f"The base scores below {LEAST_BLEU}, too little to decide anything.")
     return reasons
 
 

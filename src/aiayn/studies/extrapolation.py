@@ -18,12 +18,12 @@ from aiayn.corpus.lines import Pair
 from aiayn.corpus.prepare import read_split, splits_to_test
 from aiayn.data.encoded import encode_split
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.experiment.plan import Run, StudyInputs
+from aiayn.experiment.plan import BASE, Run, StudyInputs
 from aiayn.experiment.studies import LONGEST_TESTED, SHORT, SHORT_RUNS
 from aiayn.report.differences import LEVEL, in_points
 from aiayn.report.figures import colour_of, log_perplexity, titled_figure
 from aiayn.report.section import Line, Picture, Section, Table, column, grouped, tabulate
-from aiayn.results.difference import LEAST_BLEU, Difference, SeedNoise
+from aiayn.results.difference import Difference, SeedNoise
 from aiayn.results.record import Measured, NothingToMeasure, Rows
 from aiayn.results.results import Results
 from aiayn.scoring.bootstrap import Draws, bootstrap_interval, draws
@@ -226,7 +226,7 @@ def section(measured: Measured, results: Results) -> Section:
     return Section(
         "extrapolation",
         TITLE,
-        findings=_findings(control, short),
+        findings=_findings(control, short, may_judge=not results.obstacles([BASE])),
         tables=[_table(control, short, conditions)],
         pictures=[Picture("extrapolation", TITLE, lambda: _figure(by_kind, trained, conditions))],
         csv=measured.tables,
@@ -235,7 +235,7 @@ def section(measured: Measured, results: Results) -> Section:
     )
 
 
-def _findings(control: Rows, short: dict[str, Rows]) -> list[str]:
+def _findings(control: Rows, short: dict[str, Rows], may_judge: bool) -> list[str]:
     """They set the last bucket of the trained range beside one beyond it."""
     near = max(place for place, line in enumerate(control) if line["trained"])
     beyond = range(near + 1, len(control))
@@ -257,7 +257,7 @@ def _findings(control: Rows, short: dict[str, Rows]) -> list[str]:
         )
     sinusoids = short["sinusoidal"]
     fall_behind = sinusoids[far]["gap_high"] < min(sinusoids[near]["gap_low"], 0)
-    if fall_behind and inside["sacrebleu"] >= LEAST_BLEU:
+    if fall_behind and may_judge:
         findings.append(
             "The paper hopes that sinusoids carry over to longer sentences. Here they fall behind "
             "the control, by more than the noise. At another scale they may not."

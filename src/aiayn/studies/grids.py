@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from aiayn.experiment.studies import Grid
 from aiayn.report.differences import in_points
+from aiayn.report.fairness import fairness_columns, fairness_findings
 from aiayn.report.figures import COLOURS, titled_figure
 from aiayn.report.section import (
     Column,
@@ -67,9 +68,9 @@ def _cells(results: Results, name: str, grid: Grid) -> Rows:
                     "row": row,
                     "seeds": len(seeds),
                     "first": down,
-                    "first_value": str(run.settings[down]),
+                    "first_value": str(run.settings.get(down)),
                     "second": across,
-                    "second_value": str(run.settings[across]),
+                    "second_value": str(run.settings.get(across)),
                     "also": settings_text(others),
                     "sacrebleu": mean_score(seeds, "sacrebleu"),
                     "ppl": mean_score(seeds, "ppl"),
@@ -90,7 +91,9 @@ def _interaction(results: Results, grid: Grid, i: int, j: int) -> Line:
     weights[grid.rows[0][0]] += 1
     difference = results.difference(weights)
     low, high = difference.interval()
-    return {"interaction": difference.value, "low": low, "high": high}
+    cell, *others = weights
+    fairness = fairness_columns(results, [cell], others or [cell])
+    return {"interaction": difference.value, "low": low, "high": high, **fairness}
 
 
 def section(measured: Measured, results: Results) -> Section:
@@ -101,6 +104,7 @@ def section(measured: Measured, results: Results) -> Section:
         "An interaction is the sacreBLEU that two changes gain together, beyond the sum of what "
         "each gains alone.",
         *(_finding(cell) for cell in cells if cell["interaction"] is not None),
+        *fairness_findings(results, {results.base.pair: column(cells, "row")}),
     ]
     return Section(
         "grids",
@@ -124,8 +128,11 @@ def _across(cell: Line) -> str:
 
 def _finding(cell: Line) -> str:
     interaction = in_points(cell["interaction"], cell["low"], cell["high"])
+    figures = f"For {_down(cell)} with {_across(cell)} it is {interaction}"
+    if cell["withheld"]:
+        return f"{figures}, with no verdict."
     place = "within" if cell["low"] <= 0 <= cell["high"] else "clear of"
-    return f"For {_down(cell)} with {_across(cell)} it is {interaction}, {place} the noise."
+    return f"{figures}, {place} the noise."
 
 
 def _table(name: str, cells: Rows, conditions: str) -> Table:

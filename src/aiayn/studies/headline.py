@@ -9,6 +9,7 @@ import numpy as np
 
 from aiayn.experiment.plan import BASE
 from aiayn.report.differences import LARGEST_LOG, LEVEL, in_percent, in_points, percent
+from aiayn.report.fairness import fairness_columns, fairness_findings, withheld_summary
 from aiayn.report.figures import colour_of, log_perplexity, titled_figure
 from aiayn.report.paper_tables import PAPER_BASE, PAPER_PAIRS, paper_systems
 from aiayn.report.section import (
@@ -26,7 +27,6 @@ from aiayn.report.section import (
 )
 from aiayn.results.difference import (
     CONTRADICTED,
-    LEAST_BLEU,
     MARGINS,
     NEGLIGIBLE,
     SUPPORTED,
@@ -44,7 +44,6 @@ from aiayn.results.record import (
     Record,
     Rows,
     draws_of,
-    mean_score,
 )
 from aiayn.results.results import Results
 from aiayn.scoring.bootstrap import Draws
@@ -103,9 +102,10 @@ def _judge(results: Results, pair: str, row: str) -> Rows:
     if not _is_equal_in_size(shared):
         lines = [{**line, "verdict": UNDECIDED} for line in lines]
     lines += [_cost(systems, row, name, target) for name in COSTS]
-    if mean_score(base, "sacrebleu") < LEAST_BLEU:
+    fairness = fairness_columns(results, [row], [BASE], pair)
+    if fairness["withheld"]:
         lines = [{**line, "verdict": UNDECIDED} for line in lines]
-    return [{**shared, **line} for line in lines]
+    return [{**shared, **line, **fairness} for line in lines]
 
 
 def _is_equal_in_size(line: Line) -> bool:
@@ -209,6 +209,7 @@ def section(measured: Measured, results: Results) -> Section:
         for pair in by_pair
         if not _are_timed_alike(_systems(results, pair))
     ]
+    findings += fairness_findings(results, {pair: _systems(results, pair) for pair in by_pair})
     caption = (
         f"Quality on {results.test_sets()}, and cost to a dev perplexity ({conditions}). Δ is the "
         f"baseline minus the base, with a {LEVEL} interval. The verdict is on the paper's claim "
@@ -221,8 +222,9 @@ def section(measured: Measured, results: Results) -> Section:
         "system of that pair, and takes all to be equally noisy. On the first screen, the paper's "
         "rivals are GNMT + RL and ConvS2S, which cost more than its base."
     )
-    first_pair = next(iter(by_pair.values()))
-    summary = [f"Baselines: against {_outcomes(first_pair)}.", *doubts[first_pair[0]["pair"]]]
+    pair, first_pair = next(iter(by_pair.items()))
+    summary = [f"Baselines: against {_outcomes(first_pair)}.", *doubts[pair]]
+    summary += withheld_summary(results.obstacles(_systems(results, pair), pair))
     curves = measured.tables["headline-curves"]
     return Section(
         "headline",
@@ -264,8 +266,6 @@ def _doubts(results: Results, lines: Rows) -> list[str]:
     ]
     if not results.seed_noise(SACREBLEU, POOLED, pair, among=column(lines, "baseline")).degrees:
         doubts.append("nothing is decided without a second seed")
-    if _by_bleu(lines)[0]["base"] < LEAST_BLEU:
-        doubts.append(f"the base scores below {LEAST_BLEU}, too little to decide anything")
     return [f"On {pair}, {doubt}." for doubt in doubts]
 
 

@@ -2,8 +2,9 @@
 
 from aiayn.experiment.plan import BASE
 from aiayn.report.differences import LEVEL, differences_figure, in_points
-from aiayn.report.section import DrawnDifference, Line, Picture, Section, tabulate
-from aiayn.results.difference import verdict_on
+from aiayn.report.fairness import fairness_columns, fairness_findings
+from aiayn.report.section import DrawnDifference, Line, Picture, Section, column, tabulate
+from aiayn.results.difference import UNDECIDED, verdict_on
 from aiayn.results.record import (
     DEV_LAST,
     LOSSES,
@@ -43,14 +44,15 @@ def measure(results: Results) -> Measured:
         raise NothingToMeasure("No entry of ablations with `study: restricted` has a result.")
     lines = [_scores(results, BASE)]
     metrics = {}
-    verdicts = {}
     for row in rows:
         difference = results.difference({row: 1, BASE: -1})
         low, high = difference.interval()
-        lines.append({**_scores(results, row), "gap": difference.value, "low": low, "high": high})
+        fairness = fairness_columns(results, [row], [BASE])
+        verdict = UNDECIDED if fairness["withheld"] else verdict_on(difference, SACREBLEU)
+        figures = {"gap": difference.value, "low": low, "high": high, "verdict": verdict}
+        lines.append({**_scores(results, row), **figures, **fairness})
         metrics[f"{row}/gap"] = difference.value
-        verdicts[row] = verdict_on(difference, SACREBLEU)
-    return Measured({"restricted": lines}, metrics, {"verdicts": verdicts})
+    return Measured({"restricted": lines}, metrics)
 
 
 def _scores(results: Results, row: str) -> Line:
@@ -72,8 +74,10 @@ def section(measured: Measured, results: Results) -> Section:
     conditions = results.conditions()
     base, *lines = measured.tables["restricted"]
     findings = ["The paper suggests attention within a window, and does not measure it."]
-    for row, verdict in measured.facts["verdicts"].items():
-        findings.append(f"Here {row} {_OUTCOMES[verdict]}.")
+    for line in lines:
+        outcome = "gets no verdict" if line["withheld"] else _OUTCOMES[line["verdict"]]
+        findings.append(f"Here {line['row']} {outcome}.")
+    findings += fairness_findings(results, {results.base.pair: column([base, *lines], "row")})
     shown = [base]
     drawn = []
     for line in lines:

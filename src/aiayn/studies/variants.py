@@ -1,6 +1,7 @@
 """Designs that the paper passed over or that came after it, each judged against its nearest row."""
 
 from aiayn.report.differences import LEVEL, differences_figure, in_percent, in_points, percent
+from aiayn.report.fairness import fairness_columns, fairness_findings
 from aiayn.report.section import (
     DrawnDifference,
     Line,
@@ -11,7 +12,7 @@ from aiayn.report.section import (
     settings_text,
     tabulate,
 )
-from aiayn.results.difference import LEAST_BLEU, MARGIN, PPL_MARGIN, UNDECIDED, verdict_on
+from aiayn.results.difference import MARGIN, PPL_MARGIN, UNDECIDED, verdict_on
 from aiayn.results.record import (
     LOG_PPL,
     POOLED,
@@ -19,7 +20,6 @@ from aiayn.results.record import (
     Measured,
     NothingToMeasure,
     Rows,
-    mean_score,
 )
 from aiayn.results.results import Results
 
@@ -52,7 +52,7 @@ def _judge(results: Results, row: str) -> Line:
     ppl = results.difference({row: 1, nearest: -1}, LOG_PPL, POOLED)
     low, high = bleu.interval()
     ppl_low, ppl_high = ppl.interval()
-    has_learnt = mean_score(results.seeds_of(nearest), "sacrebleu") >= LEAST_BLEU
+    fairness = fairness_columns(results, [row], [nearest])
     return {
         "row": row,
         "against": nearest,
@@ -62,11 +62,12 @@ def _judge(results: Results, row: str) -> Line:
         "gap": bleu.value,
         "low": low,
         "high": high,
-        "verdict": verdict_on(bleu, SACREBLEU) if has_learnt else UNDECIDED,
+        "verdict": UNDECIDED if fairness["withheld"] else verdict_on(bleu, SACREBLEU),
         "ppl_percent": percent(ppl.value),
         "ppl_percent_low": percent(ppl_low),
         "ppl_percent_high": percent(ppl_high),
-        "ppl_verdict": verdict_on(ppl, LOG_PPL) if has_learnt else UNDECIDED,
+        "ppl_verdict": UNDECIDED if fairness["withheld"] else verdict_on(ppl, LOG_PPL),
+        **fairness,
     }
 
 
@@ -74,9 +75,11 @@ def section(measured: Measured, results: Results) -> Section:
     conditions = results.conditions()
     plan = results.plan
     lines = measured.tables["variants"]
+    rows = [line[key] for line in lines for key in ("row", "against")]
     findings = [
         f"By sacreBLEU, {_by_verdict(lines, 'verdict')}.",
         f"By perplexity, {_by_verdict(lines, 'ppl_verdict')}.",
+        *fairness_findings(results, {results.base.pair: rows}),
     ]
     for name, failure in results.failures.items():
         if plan.rows[plan.by_name[name].row].study == "variants":
@@ -93,13 +96,11 @@ def section(measured: Measured, results: Results) -> Section:
         f"Variants that are not in the paper's Table 3 ({conditions}). Δ is the variant minus the "
         f"row that it was made from, with a {LEVEL} interval."
     )
-    rows = [line[key] for line in lines for key in ("row", "against")]
     models = kind_of_models(results.seeds_of(row)[0] for row in rows)
     method = (
-        f"{models.capitalize()} on {results.test_sets()}. Each variant has the base's learning "
-        "rate unless its change says otherwise, and might gain from another. Equal means within "
-        f"±{MARGIN:g} sacreBLEU or ±{PPL_MARGIN:.0%} of perplexity. The verdicts are not corrected "
-        f"for one another, and need a row with several seeds and a score of at least {LEAST_BLEU}."
+        f"{models.capitalize()} on {results.test_sets()}. Equal means within ±{MARGIN:g} sacreBLEU "
+        f"or ±{PPL_MARGIN:.0%} of perplexity. The verdicts are not corrected for one another, and "
+        "need a row with several seeds."
     )
     picture = Picture(
         "variants", TITLE, lambda: differences_figure(drawn, conditions, "Δ test sacreBLEU")

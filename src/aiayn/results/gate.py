@@ -1,0 +1,76 @@
+"""The gate before every verdict: what makes it unfair to judge rows, whatever their scores say.
+
+Figures and intervals are shown all the same. report/fairness.py has the reasons in words.
+"""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from aiayn.results.record import Record, mean_score
+from aiayn.training.checkpoints import is_out_of_patience
+
+# A run has not converged if the end of its training still lowered its dev perplexity by over 10%.
+MOST_FALL = 0.1
+# That end is the last fifth of its steps, in which the paper's schedule spends just over a tenth of
+# its summed learning rate. A rate that falls to zero flattens any curve, however early the run
+# stops, so there the end reaches back until it holds that tenth.
+LAST_STEPS, LAST_RATES = 0.2, 0.1
+LEAST_BLEU = 5  # Below it a model has yet to leave the start, and tells nothing of its design.
+
+# The reasons for which a verdict is withheld, as CSV files and --json give them.
+NOT_CONVERGED = "not converged"
+TOO_FEW_VALIDATIONS = "too few validations"
+LEARNT_NOTHING = "learnt next to nothing"
+MIXED_PRECISIONS = "mixed precisions"
+
+Obstacles = dict[str, list[Record]]  # the runs that each reason holds for
+
+
+def obstacles(rows: Iterable[Sequence[Record]]) -> Obstacles:
+    """To a verdict among these rows, each with all its seeds. Without any, it may be given."""
+    rows = [seeds for seeds in rows if seeds]
+    records = [record for seeds in rows for record in seeds]
+    unconverged = [record for record in records if not has_converged(record)]
+    untrained = [seeds for seeds in rows if mean_score(seeds, "sacrebleu") < LEAST_BLEU]
+    # Records of several projects can be copied together, and each has settled its own `auto`.
+    in_auto = [record for record in records if record.auto_precision]
+    is_mixed = len({record.auto_precision for record in in_auto}) > 1
+    found = {
+        NOT_CONVERGED: [record for record in unconverged if late_fall(record) is not None],
+        TOO_FEW_VALIDATIONS: [record for record in unconverged if late_fall(record) is None],
+        LEARNT_NOTHING: [record for seeds in untrained for record in seeds],
+        MIXED_PRECISIONS: in_auto if is_mixed else [],
+    }
+    return {reason: runs for reason, runs in found.items() if runs}
+
+
+def has_converged(record: Record) -> bool:
+    fall = late_fall(record)
+    return fall is not None and fall <= MOST_FALL
+
+
+def late_fall(record: Record) -> float | None:
+    """The share by which the end of its training lowered its best dev perplexity.
+
+    None if no validation came before that end.
+    """
+    if is_out_of_patience(record.run.training.train, record.training["curve"]):
+        return 0
+    steps = list(record.dev_perplexities)
+    start = start_of_end(record)
+    if steps[0] > start:
+        return None
+    best_so_far = np.log(np.fmin.accumulate(list(record.dev_perplexities.values())))
+    return float(-np.expm1(best_so_far[-1] - np.interp(start, steps, best_so_far)))
+
+
+def start_of_end(record: Record) -> int:
+    """The step from which `late_fall` is measured."""
+    curve = record.training["curve"]
+    steps = np.array([0, *(point["step"] for point in curve)])
+    rates = np.array([point["learning_rate"] for point in curve])
+    summed = np.cumsum([0, *(np.diff(steps) * rates)])
+    by_steps = (1 - LAST_STEPS) * steps[-1]
+    by_rates = np.interp((1 - LAST_RATES) * summed[-1], summed, steps)
+    return round(min(by_steps, by_rates))
