@@ -10,7 +10,7 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.digests import Digests
 from aiayn.base.errors import UserError
-from aiayn.base.files import file_sha256, read_json, write_json
+from aiayn.base.files import file_sha256, json_sha256, read_json, write_json
 from aiayn.base.progress import say, warn
 from aiayn.base.skipping import DIVERGED, Failure, skip, skip_with
 from aiayn.experiment.own_code import read_own_code
@@ -49,9 +49,11 @@ def train_run(run: str, config: RunSettings, data: Path, code: Digests, if_stale
         if if_stale and job.has_written(paths.result("training", run)):
             say(f"{run} is up to date.")
             return
-        first = job if notes["trained_as"] == run else job_of(notes["trained_as"])
-        if first is not job and share_training(first, job):
+        if any(share_training(other, job, notes) for other in notes["same_training"]):
             return
+        first = job if notes["trained_as"] == run else job_of(notes["trained_as"])
+        if first is not job and ranks.leads:
+            say(f"{run} has the settings of {first.run}, and shares its training.")
         try:
             train(first, job)
             return
@@ -75,18 +77,19 @@ def train(first: TrainingJob, job: TrainingJob) -> None:
             tracker.finish(record)
 
 
-def share_training(first: TrainingJob, job: TrainingJob) -> bool:
-    """Take the outputs of an earlier run with the same settings, if its stage has made them."""
-    if job.ranks.leads:
-        say(f"{job.run} has the settings of {first.run}, and shares its training.")
-    checkpoints, result = outputs_of(first.run)
-    if not first.has_written(result):
+def share_training(other: str, job: TrainingJob, notes: TrainingNotes) -> bool:
+    """Take the outputs of a run with the same settings, if its stage has made them."""
+    checkpoints, result = outputs_of(other)
+    if not job.has_written(result):
         return False
     record: TrainingRecord = read_json(result)
-    last = checkpoint_path(checkpoints, chosen_step(first.settings, record))
+    last = checkpoint_path(checkpoints, chosen_step(job.settings, record))
     if not (last.exists() and file_sha256(last) == record["weights_sha256"]):
         return False
+    if other != notes["trained_as"]:  # A row and its trial each get a run of their own in MLflow.
+        record["id"] = json_sha256([record["id"], job.run])[: len(record["id"])]
     if job.ranks.leads:
+        say(f"{job.run} has the settings of {other}, and shares its training.")
         write_outputs(job, record, checkpoints)
     return True
 

@@ -71,7 +71,7 @@ def test_the_shipped_grids_are_what_the_command_would_make(params, preset):
         ("h=4,8 dropout=0,1.5", "dropout is 1.5, but must be"),
         ("h=4,8 N=1,x1/2", "not a whole number"),
         ("h=4,8 N=1,]", "must give a setting once"),
-        ("h=4,8 checkpoint_every=1,2", "not a setting that a grid can cross"),
+        ("h=4,8 checkpoint_every=1,2", "not a setting that can be varied"),
         ("h=4,8 N", "must give a setting once"),
     ],
 )

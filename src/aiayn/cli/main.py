@@ -7,7 +7,7 @@ import signal
 import sys
 
 from aiayn.base.errors import clean_exit
-from aiayn.cli import models, project, texts
+from aiayn.cli import models, project, texts, tuning
 
 
 def main() -> None:
@@ -15,7 +15,7 @@ def main() -> None:
         prog="aiayn", description="Reproduce Attention Is All You Need, and use its models."
     )
     commands = parser.add_subparsers(required=True, metavar="COMMAND")
-    for group in (project, texts, models):
+    for group in (project, tuning, texts, models):
         group.add_commands(commands)
     arguments, extra = parser.parse_known_args()
     if "more" in arguments:  # Argparse leaves over the positionals that follow an option.

@@ -20,6 +20,7 @@ from ruamel.yaml.tokens import CommentToken
 from aiayn.base.errors import UserError
 from aiayn.base.files import write_text
 from aiayn.experiment.params import read_params
+from aiayn.experiment.tuned import TUNED, TUNED_COMMENT
 from aiayn.experiment.values import SECTIONS, comment_of
 
 COMMENT_COLUMN = 32
@@ -35,6 +36,9 @@ def write_params(path: Path, values: dict[str, Any], commented: bool = False) ->
     If `commented`, each key of a section that has no comment beside it gets its own.
     """
     document = read_document(path)
+    if TUNED in values and TUNED not in document:  # Not last, where users append their rows.
+        insert(document, TUNED, values[TUNED], after="seeds")
+        _add_lines_below(document, "seeds", f"\n# {TUNED_COMMENT}\n")
     orphans = _update(document, values)
     _add_lines_below(document, next(iter(document)), orphans)
     if commented:

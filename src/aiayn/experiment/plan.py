@@ -113,6 +113,9 @@ class Plan:
     code: dict[str, str] = field(default_factory=dict)  # a digest for RUNS, and for each study
     # By row and pair, as in heads_1-en-de. A row that has changed since it was tuned is not here.
     tuned: dict[str, Tuning] = field(default_factory=dict)
+    # While `aiayn tune` works, the runs that are its trials, each with the values that it tries.
+    # They come last among the runs, are scored on dev alone, and are no seeds of their rows.
+    trials: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     @property
     def base(self) -> Run:
@@ -130,13 +133,15 @@ class Plan:
     @property
     def scored_runs(self) -> list[Run]:
         """Those that translate a pair's own dev and test sets, and so leave a record."""
-        return [run for run in self.runs if not run.training.data]
+        return [run for run in self.runs if not (run.training.data or run.name in self.trials)]
 
     def data(self, pair: str) -> DataSettings:
         return self.by_name[f"{BASE}-{pair}"].data
 
     def tables_of(self, run: Run) -> list[int]:
         """Table 2 has the systems on every pair, and Table 3 the Transformers on the first."""
+        if run.name in self.trials:
+            return []
         row = self.rows[run.row]
         tables = []
         if row.section in (BASE, BIG, "baselines"):
@@ -165,8 +170,16 @@ class Plan:
         return [runs for runs in seeds if len(runs) > 1]
 
     def trained_as(self, run: Run) -> Run:
-        """The first run that trains the same weights. They are trained once, and shared."""
-        return self._first_by_training[json_sha256(run.training.to_json())]
+        """The first run that trains the same weights. They are trained once, and shared.
+
+        A trial never trains in a row's name, which would put it among the tables' runs in MLflow.
+        """
+        is_trial = run.name in self.trials
+        return next(one for one in self.same_training(run) if (one.name in self.trials) == is_trial)
+
+    def same_training(self, run: Run) -> list[Run]:
+        """Every run that trains the weights of this one."""
+        return self._by_training[json_sha256(run.training.to_json())]
 
     def study_inputs(self, study: str) -> StudyInputs:
         if study == ATTENTION:
@@ -221,12 +234,16 @@ class Plan:
     def _seeds(self) -> dict[tuple[str, str], list[Run]]:
         seeds = defaultdict(list)
         for run in self.runs:
-            seeds[run.row, run.pair].append(run)
+            if run.name not in self.trials:
+                seeds[run.row, run.pair].append(run)
         return dict(seeds)
 
     @cached_property
-    def _first_by_training(self) -> dict[str, Run]:
-        return {json_sha256(run.training.to_json()): run for run in reversed(self.runs)}
+    def _by_training(self) -> dict[str, list[Run]]:
+        runs = defaultdict(list)
+        for run in self.runs:
+            runs[json_sha256(run.training.to_json())].append(run)
+        return dict(runs)
 
 
 def read_plan() -> Plan:

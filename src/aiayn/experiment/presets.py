@@ -9,6 +9,7 @@ from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params import read_params
 from aiayn.experiment.params_writer import write_params
 from aiayn.experiment.schema import TOP_KEYS
+from aiayn.experiment.tuned import TUNED, without_trials
 from aiayn.experiment.values import SECTIONS, defaults_of
 
 FOLDER = Path(__file__).parent / "presets"
@@ -28,7 +29,7 @@ def preset_values(name: str) -> dict[str, Any]:
     for path in (SHARED, FOLDER / f"{name}.yaml"):
         for key, value in read_params(path).items():
             values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
-    return {key: values[key] for key in TOP_KEYS}
+    return {key: values[key] for key in TOP_KEYS if key != TUNED}
 
 
 def apply_preset(name: str, path: Path) -> Path | None:
@@ -38,7 +39,9 @@ def apply_preset(name: str, path: Path) -> Path | None:
     """
     values = preset_values(name)
     migrate_params(path)
-    old = read_params(path)
+    old = without_trials(read_params(path))
+    if TUNED in old:  # It counts again if a row gets back the settings that were tuned.
+        values[TUNED] = old.pop(TUNED)
     presets = [preset_values(other) for other in preset_names()]
     origins = [preset for preset in presets if _is_from(old, preset)]
     for section in _USERS_ADD_TO:

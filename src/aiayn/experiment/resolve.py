@@ -1,7 +1,7 @@
 """From params.yaml to the plan. Every run gets its settings here, by one rule.
 
 A run starts from the sections. Its pair's `overrides` change that, then its row's entry, then the
-`overrides` of that row on that pair, and last its seed.
+`overrides` of that row on that pair, and last its seed and, in a trial, the values that it tries.
 """
 
 from dataclasses import replace
@@ -37,6 +37,7 @@ from aiayn.experiment.studies import (
     StudySettings,
     switched_off,
 )
+from aiayn.experiment.tuned import TRIAL, current_tunings
 from aiayn.experiment.values import Values
 from aiayn.models.settings import BASELINES, VARIANT_KEYS, ModelSettings
 from aiayn.training.settings import CHOICES, AveragingSettings, RunSettings, TrainingSettings
@@ -59,11 +60,15 @@ def load_plan(path: Path = paths.PARAMS) -> Plan:
 def resolve(params: dict[str, Any]) -> Plan:
     entries = read_entries(params)
     resolver = _Resolver(entries, Values.from_sections(_without_home(params)))
+    trials = {name: entry.trial for name, entry in entries.runs.items() if entry.trial is not None}
     for name, entry in entries.runs.items():
-        resolver.add_run(name, entry)
+        if name not in trials:
+            resolver.add_run(name, entry)
     resolver.add_short_runs()
     resolver.add_parser()
-    return Plan(
+    for name in trials:
+        resolver.add_run(name, entries.runs[name])
+    plan = Plan(
         label=entries.label,
         pairs=entries.pairs,
         example=entries.example,
@@ -76,7 +81,9 @@ def resolve(params: dict[str, Any]) -> Plan:
         treebank_files=resolver.treebank_files,
         params_sha256=params_sha256(params),
         overrides={target: list(changes) for target, changes in entries.overrides.items()},
+        trials=_without_home(trials),
     )
+    return replace(plan, tuned=current_tunings(entries.tuned, plan))
 
 
 class _Resolver:
@@ -105,11 +112,10 @@ class _Resolver:
         values = self._overridden(values, f"{entry.row}-{entry.pair}")
         if entry.seed is not None:
             values = values.changed({"seed": entry.seed}, f"seeds.{name}")
-        seed = values.get("seed")
-        if (entry.row, entry.pair, seed) in self._seeds:
-            problem = f"is {seed}, which {entry.row} has on {entry.pair}. Change or remove it."
-            raise SettingError(f"seeds.{name}.seed", problem)
-        self._seeds.add((entry.row, entry.pair, seed))
+        if entry.trial is None:
+            self._claim_seed(name, entry, values.get("seed"))
+        else:
+            values = values.changed(_without_home(entry.trial), f"seeds.{name}.{TRIAL}")
         values = with_its_shape(values)
         self.runs.append(self._run(name, entry.row, entry.pair, values, self._data[entry.pair]))
 
@@ -149,16 +155,21 @@ class _Resolver:
         self._add_study_run(self._run(PARSER, PARSER, PARSER_PAIR, values, data, TREES))
 
     def complete_grids(self) -> dict[str, Grid]:
-        trained = dict.fromkeys(run.row for run in self.runs if run.pair == self._first_pair)
+        trained = {run.row: run for run in reversed(self.runs) if run.pair == self._first_pair}
         grids = {}
         for name, grid in self.entries.grids.items():
-            absent = [row for line in grid.rows for row in line if row not in trained]
-            if not absent:
+            cause = _why_incomplete(grid, trained)
+            if not cause:
                 grids[name] = grid
             elif self.studies.grids:
-                cure = hint(absent[0], trained)
-                warn(f"grids.{name} is left out, as no row {absent[0]} is trained. {cure}")
+                warn(f"grids.{name} is left out, as {cause}")
         return grids
+
+    def _claim_seed(self, name: str, entry: RunEntry, seed: int) -> None:
+        if (entry.row, entry.pair, seed) in self._seeds:
+            problem = f"is {seed}, which {entry.row} has on {entry.pair}. Change or remove it."
+            raise SettingError(f"seeds.{name}.seed", problem)
+        self._seeds.add((entry.row, entry.pair, seed))
 
     def _why_left_out(self, name: str, entry: RunEntry) -> str | None:
         row = self.entries.rows.get(entry.row)
@@ -226,6 +237,15 @@ class _Resolver:
             self.treebank_files = find_wsj(self.studies.treebank_folder)
         except SettingError as error:
             raise error.under("studies") from None
+
+
+def _why_incomplete(grid: Grid, trained: dict[str, Run]) -> str | None:
+    for row in (row for line in grid.rows for row in line):
+        if row not in trained:
+            return f"no row {row} is trained. {hint(row, reversed(trained))}"
+        if unset := [key for key in grid.cross if key not in trained[row].settings]:
+            return f"{row} has no {unset[0]}, or no file of your own that reads it."
+    return None
 
 
 def _training_settings(pair: str, values: Values, study_data: str | None) -> RunSettings:

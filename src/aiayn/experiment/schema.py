@@ -14,12 +14,13 @@ from aiayn.base.settings import OPTIONS
 from aiayn.corpus.settings import languages_of
 from aiayn.experiment.plan import BASE, BIG, FIRST_PAIR, Row
 from aiayn.experiment.studies import PARSER, SHORT, SHORT_RUNS, STUDIES, Grid
+from aiayn.experiment.tuned import TRIAL, TUNED, TunedEntry, read_tuned
 from aiayn.experiment.values import SECTIONS, keys_of, mapping
 from aiayn.training.settings import BOOKKEEPING
 
 TOP_KEYS = (
     *("label", "pairs", "example", *SECTIONS, OPTIONS),
-    *(BIG, "baselines", "overrides", SHORT, PARSER, "grids", "seeds", "ablations"),
+    *(BIG, "baselines", "overrides", SHORT, PARSER, "grids", "seeds", TUNED, "ablations"),
 )
 RUN_KEYS = [*keys_of("model", "train", "average", "decode"), OPTIONS]  # Every row may change these.
 GRID_KEYS = [key for key in RUN_KEYS if key not in (*BOOKKEEPING, OPTIONS)]
@@ -44,6 +45,7 @@ class RunEntry:
     pair: str
     seed: object = None  # None: the row's own
     study: str | None = None  # It is trained only while that is on.
+    trial: dict[str, Any] | None = None  # what `aiayn tune` changes in the row, to try it
 
 
 @dataclass(frozen=True)
@@ -55,6 +57,7 @@ class Entries:
     runs: dict[str, RunEntry]
     overrides: dict[str, dict[str, Any]]  # by a pair, or by a row and a pair as in big-en-fr
     grids: dict[str, Grid]
+    tuned: dict[str, TunedEntry]  # by a row and a pair
 
 
 def read_entries(params: dict[str, Any]) -> Entries:
@@ -73,7 +76,8 @@ def read_entries(params: dict[str, Any]) -> Entries:
     overrides = _overrides(params.get("overrides", {}), rows, pairs)
     grids = _grids(params.get("grids", {}))
     example = _example(params.get("example"))
-    return Entries(label, pairs, example, rows | study_rows, runs, overrides, grids)
+    tuned = read_tuned(params)
+    return Entries(label, pairs, example, rows | study_rows, runs, overrides, grids, tuned)
 
 
 def _systems(params: dict[str, Any]) -> dict[str, RowEntry]:
@@ -125,7 +129,7 @@ def _seeds(
     runs = {}
     for name, entry in entries.items():
         where = f"seeds.{name}"
-        mapping(entry, where, ["row", "pair", "seed", "study"])
+        mapping(entry, where, ["row", "pair", "seed", "study", TRIAL])
         for key in ("row", "pair", "seed"):
             if entry.get(key) is None:
                 form = f"{{row: base, pair: {FIRST_PAIR}, seed: 2}}"
@@ -133,12 +137,14 @@ def _seeds(
         row = str(entry["row"])
         pair = entry["pair"]
         study = _study(entry.get("study"), where)
+        trial = mapping(entry[TRIAL], f"{where}.{TRIAL}", RUN_KEYS) if TRIAL in entry else None
         if pair not in (choices := [FIRST_PAIR, *pairs]):
             raise SettingError(f"{where}.pair", f"is {pair!r}. {hint(pair, choices)}")
         # Removing a row must not take a search for a study's seeds of it: those are left out.
-        if row not in rows and not study:
+        if row not in rows and not (study or trial):
             raise SettingError(f"{where}.row", f"names no row: {row!r}. {hint(row, rows)}")
-        runs[name] = RunEntry(row, pairs[0] if pair == FIRST_PAIR else pair, entry["seed"], study)
+        pair = pairs[0] if pair == FIRST_PAIR else pair
+        runs[name] = RunEntry(row, pair, entry["seed"], study, trial)
     return runs
 
 
@@ -163,7 +169,8 @@ def _grids(section: object) -> dict[str, Grid]:
             form = "{cross: [h, d_k], rows: [[base, key_half], [heads_16, my_row]]}"
             raise SettingError(where, f"must have the form {form}. `aiayn grid` writes it.")
         down, across = map(str, cross)
-        mapping(dict.fromkeys((down, across)), f"{where}.cross", GRID_KEYS)
+        ours = [key for key in (down, across) if not option_name(key)]
+        mapping(dict.fromkeys(ours), f"{where}.cross", GRID_KEYS)
         grids[name] = Grid((down, across), [[str(row) for row in line] for line in entry["rows"]])
     return grids
 
@@ -221,6 +228,12 @@ def check_names(names: Iterable[object], section: str, taken: Iterable[str] = ()
         if name.lower() in used:
             raise SettingError(f"{section}.{name}", "has a name that is in use. Rename it.")
         used.add(name.lower())
+
+
+def option_name(key: str) -> str | None:
+    """The NAME of `options.NAME`."""
+    section, _, name = key.partition(".")
+    return name if section == OPTIONS and name else None
 
 
 def free_name(wanted: str, taken: Collection[str]) -> str:

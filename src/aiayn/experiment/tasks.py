@@ -30,6 +30,7 @@ class EvaluationTask:
     run: Run
     code: str
     in_table2: bool
+    dev_only: bool
 
 
 @dataclass(frozen=True)
@@ -77,11 +78,13 @@ def _pair_files(plan: Plan, pair: str) -> dict[Path, Any]:
 def _run_files(plan: Plan, run: Run) -> dict[Path, Any]:
     notes = TrainingNotes(
         trained_as=plan.trained_as(run).name,
+        same_training=[other.name for other in plan.same_training(run) if other is not run],
         section=plan.section_of(run),
         is_system=plan.is_system(run),
     )
     count = min(run.average.last_checkpoints, len(run.training.train.kept_steps()))
-    choose_for = None if run.paper_method else run
+    is_trial = run.name in plan.trials
+    choose_for = None if run.paper_method or is_trial else run
     averaging = AveragingTask(AveragingSettings(count), run.decode, choose_for)
     files: dict[Path, Any] = {
         paths.config("train", run.name): run.training.to_json(),
@@ -89,7 +92,9 @@ def _run_files(plan: Plan, run: Run) -> dict[Path, Any]:
         paths.config("average", run.name): asdict(averaging),
     }
     if not run.training.data:  # A study scores its own models.
-        evaluation = EvaluationTask(run, plan.code.get(RUNS, ""), 2 in plan.tables_of(run))
+        evaluation = EvaluationTask(
+            run, plan.code.get(RUNS, ""), 2 in plan.tables_of(run), is_trial
+        )
         files[paths.config("evaluate", run.name)] = asdict(evaluation)
     return files
 

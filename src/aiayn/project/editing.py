@@ -12,12 +12,13 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from aiayn.base.errors import SettingError, UserError, hint
+from aiayn.base.settings import OPTIONS
 from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params import read_params
 from aiayn.experiment.params_writer import write_params
 from aiayn.experiment.plan import FIRST_PAIR, Plan
 from aiayn.experiment.resolve import load_plan, resolve
-from aiayn.experiment.schema import GRID_KEYS, free_name
+from aiayn.experiment.schema import GRID_KEYS, free_name, option_name
 from aiayn.experiment.values import keys_of
 
 MAX_CELLS = 100
@@ -32,10 +33,11 @@ def add_grid(path: Path, words: Sequence[str], name: str | None) -> tuple[str, l
     migrate_params(path)
     plan = load_plan(path)
     params = read_params(path)
-    settings = _parse_settings(words)
+    settings = parse_settings(words)
     down, across = _crossed_keys(settings)
     grids = params.setdefault("grids", {})
-    name = name or free_name(f"{down}_{across}", grids)
+    titles = [option_name(key) or key for key in (down, across)]
+    name = name or free_name("_".join(titles), grids)
     if name in grids:
         raise UserError(f"{path} already has a grid {name}. Give another --name.")
 
@@ -45,8 +47,8 @@ def add_grid(path: Path, words: Sequence[str], name: str | None) -> tuple[str, l
     for a in settings[down]:
         lines.append([])
         for b in settings[across]:
-            row = free_name(f"{down}_{a}_{across}_{b}", [*_run_names(plan), *cells])
-            cells[row] = {"study": "grids", down: a, across: b, **fixed}
+            row = free_name(f"{titles[0]}_{a}_{titles[1]}_{b}", [*_run_names(plan), *cells])
+            cells[row] = changed_entry({"study": "grids"}, {down: a, across: b, **fixed})
             lines[-1].append(row)
     if "grids" in params.get("studies", {}):
         params["studies"]["grids"] = True
@@ -92,16 +94,29 @@ def add_seeds(path: Path, wanted: int, names: Sequence[str]) -> list[str]:
     return added
 
 
-def _parse_settings(words: Sequence[str]) -> dict[str, list[Any]]:
+def changed_entry(entry: dict[str, Any], values: dict[str, Any]) -> dict[str, Any]:
+    """A row's entry with these values, of which each `options.NAME` goes under `options`."""
+    changed = dict(entry)
+    for key, value in values.items():
+        if name := option_name(key):
+            changed[OPTIONS] = changed.get(OPTIONS, {}) | {name: value}
+        else:
+            changed[key] = value
+    return changed
+
+
+def parse_settings(words: Sequence[str]) -> dict[str, list[Any]]:
+    """`words` are like "h=4,8" and "options.beta=0.9,0.99"."""
     settings = {}
     for word in words:
         name, _, text = word.partition("=")
-        key = name.rpartition(".")[2]  # As `dvc exp run -S` would have it, or bare.
-        if key not in GRID_KEYS:
-            cure = hint(key, GRID_KEYS)
+        # As `dvc exp run -S` would have it, or bare.
+        key = name if option_name(name) else name.rpartition(".")[2]
+        if key not in GRID_KEYS and not option_name(key):
+            cure = hint(key, [*GRID_KEYS, f"{OPTIONS}.NAME"])
             if key in keys_of("data", "bpe"):
                 cure = "Rows share their data, so use `dvc exp run --queue`."
-            raise UserError(f"{name} is not a setting that a grid can cross. {cure}")
+            raise UserError(f"{name} is not a setting that can be varied. {cure}")
         try:
             values = YAML(typ="safe", pure=True).load(f"[{text}]")
         except (YAMLError, RecursionError):

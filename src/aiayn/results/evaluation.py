@@ -46,7 +46,10 @@ EXAMPLES = 20  # dev sentences, for MLflow
 
 
 def evaluate_run(task: EvaluationTask) -> Record:
-    """Its last or best checkpoint on the dev set, and its model on the test sets."""
+    """Its last or best checkpoint on the dev set, and its model on the test sets.
+
+    A trial of `aiayn tune` never opens a test set.
+    """
     run = task.run
     training: TrainingRecord = read_json(paths.result("training", run.name))
     last = last_checkpoint(run.name)
@@ -63,7 +66,7 @@ def evaluate_run(task: EvaluationTask) -> Record:
     if task.in_table2:
         scorer.add(DEV, "dev", model, file_sha256(weights))
     examples = scorer.add(DEV_LAST, "dev", load_model(run, last), training["weights_sha256"])
-    samples = scorer.add_tests(model, file_sha256(weights))
+    samples = [] if task.dev_only else scorer.add_tests(model, file_sha256(weights))
     write_json(paths.examples(run.name), [*examples[:EXAMPLES], *samples])
     return Record(
         name=run.name,

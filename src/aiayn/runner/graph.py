@@ -9,7 +9,7 @@ import logging
 import sys
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -25,6 +25,7 @@ from dvc.stage.run import prepare_kwargs
 from dvc.stage.serialize import to_lockfile
 from dvc.utils.serialize import YAMLFileCorruptedError, dumps_yaml, parse_yaml_for_update
 
+from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import write_text
 from aiayn.runner.executor import Command
@@ -55,6 +56,20 @@ def open_pipeline(explain: Callable[[], object]) -> Iterator["Pipeline"]:
         raise UserError(f"DVC cannot go on: {error}. {cure}") from None
     except DvcException as error:
         raise UserError(f"DVC cannot go on: {error}") from None
+
+
+def forget_runs(runs: Collection[str]) -> None:
+    """DVC keeps a stage in dvc.lock for ever, long after params.yaml has lost its run."""
+    path = paths.DVC_LOCK
+    with Repo(_wait_for_lock=True) as repo, repo.lock:
+        mend_lock_file()
+        content = parse_yaml_for_update(path.read_text("utf-8") if path.exists() else "", path)
+        stages = content.get("stages", {})
+        steps = {name: step_of(stage["cmd"]) for name, stage in stages.items()}
+        if gone := [name for name, step in steps.items() if step and step.run in runs]:
+            for name in gone:
+                del stages[name]
+            write_text(path, dumps_yaml(content))
 
 
 def _read_pipeline(repo: Any) -> "Pipeline":

@@ -133,6 +133,18 @@ def remove_leftovers() -> None:
             shutil.rmtree(folder, ignore_errors=True)
 
 
+def remove_outputs(run: str) -> None:
+    """Of a run that is no longer configured. A user's file stays, with its folder."""
+    record = paths.record(run)
+    results = [paths.result(step, run) for step in ("training", "averaging")]
+    metrics = [paths.METRICS / f"{run}.json", paths.curves(run)]
+    for file in (record, record.with_suffix(".npz"), *results, *metrics):
+        file.unlink(missing_ok=True)
+    for folder in (paths.CHECKPOINTS / run, paths.MODELS / run, paths.translations(run)):
+        if all(map(_is_ours, _files_in(folder))):
+            shutil.rmtree(folder, ignore_errors=True)
+
+
 def _is_disposable(file: Path) -> bool:
     """Another stage may be removing the same files."""
     with suppress(FileNotFoundError):

@@ -31,6 +31,8 @@ class Exporter:
         """Whatever record this step has just made, or DVC has restored for it."""
         if step.script not in ("evaluate", "study", "ensembles") or step.is_idle():
             return
+        if step.run in self._plan.trials:
+            return
         if not self._has_plan:
             self._report.save_plan(self._plan)
             self._has_plan = True

@@ -10,14 +10,16 @@ from pathlib import Path
 
 from aiayn.base import paths
 from aiayn.base.errors import SettingError
+from aiayn.base.progress import say
 from aiayn.base.resources import file_lock
 from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params import read_params
 from aiayn.experiment.schema import Entries, read_entries
 from aiayn.experiment.values import Values
-from aiayn.runner.executor import LocalExecutor
+from aiayn.runner.executor import Executor, LocalExecutor
 from aiayn.runner.schedule import default_jobs
 from aiayn.runner.stage import params_changed
+from aiayn.runner.trials import remove_trials
 from aiayn.runner.workspace import prepare_workspace
 from aiayn.tracking.store import set_login_apart
 
@@ -30,22 +32,29 @@ def reproduce(targets: Sequence[str], jobs: int | None, skip_recorded: bool = Fa
 
     With `skip_recorded`, the records in the report's folder stand in for the runs that they match.
     """
-    # These two come before anything is written into what may be the wrong folder.
-    migrate_params(paths.PARAMS)
-    entries = _checked_entries()
-    prepare_workspace()
-    set_login_apart()  # Or each stage would get the address back with its password.
-    jobs = jobs or default_jobs(entries)
-    with _alone_in_the_project(), closing(LocalExecutor(jobs)) as executor:
-        if params_changed():  # There is work, so torch may as well load while DVC does.
-            executor.warm_up()
+    entries = checked_entries()
+    with open_executor(jobs or default_jobs(entries)) as executor:
         from aiayn.runner.session import bring_up_to_date
 
         bring_up_to_date(targets, executor, skip_recorded)
 
 
-def _checked_entries() -> Entries:
+@contextmanager
+def open_executor(jobs: int | None) -> Iterator[Executor]:
+    """Hold the project for one command. Check params.yaml first: this may be the wrong folder."""
+    prepare_workspace()
+    set_login_apart()  # Or each stage would get the address back with its password.
+    with _alone_in_the_project(), closing(LocalExecutor(jobs)) as executor:
+        if remove_trials():
+            say("The trials of a killed `aiayn tune` are put away. That command takes them up.")
+        if params_changed():  # There is work, so torch may as well load while DVC does.
+            executor.warm_up()
+        yield executor
+
+
+def checked_entries() -> Entries:
     """Only the keys and the sections' types: the whole plan takes hashing a user's corpus."""
+    migrate_params(paths.PARAMS)
     params = read_params(paths.PARAMS)
     try:
         entries = read_entries(params)
@@ -60,6 +69,7 @@ def _alone_in_the_project() -> Iterator[None]:
     holder = "another process"
     with suppress(OSError):
         holder = f"process {_HOLDER.read_text()}"
-    with file_lock(_LOCK, f"`aiayn repro` is running in this folder, as {holder}. Waiting for it."):
+    waiting = f"`aiayn repro` or `tune` is running in this folder, as {holder}. Waiting for it."
+    with file_lock(_LOCK, waiting):
         _HOLDER.write_text(str(os.getpid()))
         yield

@@ -30,7 +30,7 @@ EVALUATION_SHARE = 0.1  # of a usual training, at most: long trainings dwarf the
 def default_jobs(entries: Entries) -> int | None:
     """A project's only run gets all the cores. None leaves the number to the machine."""
     left_out = [name for name, row in entries.rows.items() if row.changes is None]
-    runs = [run for run in entries.runs.values() if run.row not in left_out]
+    runs = [run for run in entries.runs.values() if run.row not in left_out and not run.trial]
     return 1 if len(runs) == 1 else None
 
 

@@ -64,6 +64,24 @@ def bring_up_to_date(targets: Sequence[str], executor: Executor, skip_recorded: 
         for step in steps:
             if step and step.script == "evaluate":
                 print(score_line(step.subject, plan))
+    _require_none_failed(failed)
+
+
+def run_steps(steps: Sequence[Step], executor: Executor) -> None:
+    """Bring these up to date with all that they need, and sum nothing up."""
+    failed: list[str] = []
+    with _configured(executor) as pipeline:
+        plan = read_plan()
+        wanted = _wanted([stage_of(step, pipeline.steps) for step in steps], pipeline, plan)
+        if stale := _stale(wanted, pipeline):
+            session = Session(stale, pipeline, plan, executor)
+            session.run()
+            failed = session.failed
+    remove_recorded(paths.resume_root())
+    _require_none_failed(failed)
+
+
+def _require_none_failed(failed: list[str]) -> None:
     if failed:
         raise UserError(
             f"{', '.join(failed)} failed; the cause is above, and in {paths.LOGS}/. "

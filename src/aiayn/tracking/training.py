@@ -176,6 +176,8 @@ def _place_tags(identity: Identity, plan: Plan | None) -> dict[str, str]:
         tags["row"] = run.row
         tags["group"] = plan.rows[run.row].group
         tags["study"] = plan.rows[run.row].study or ""
+        if run.name in plan.trials:
+            tags["trial"] = json.dumps(plan.trials[run.name], ensure_ascii=False)
     return tags
 
 

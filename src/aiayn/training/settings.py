@@ -161,5 +161,6 @@ class TrainingNotes(TypedDict):
     """What a training stage must know that cannot change its weights. No stage depends on it."""
 
     trained_as: str  # the first run with the same settings, which may be this one
+    same_training: list[str]  # all others with those settings, of which one may be trained already
     section: str  # of params.yaml, for a message that names the key to change
     is_system: bool
