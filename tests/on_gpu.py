@@ -4,12 +4,13 @@ from pathlib import Path
 
 import torch
 
+from aiayn.base.user_code import UserCode
 from aiayn.models.devices import default_device, fastest_precision
 
 GPU = default_device()
 PRECISIONS = ["fp32", "fp16", *(["bf16"] if fastest_precision(GPU) == "bf16" else [])]
 ERRORS = {"fp32": 1e-3, "bf16": 5e-2, "fp16": 2e-2}  # of a gradient, relative to its norm
-OWN_CODE = Path(__file__).with_name("own_models.py").read_bytes()
+OWN_CODE = UserCode({"own_models.py": Path(__file__).with_name("own_models.py").read_bytes()})
 # Torch chooses its attention kernel by the heads' sizes and the mask's shape.
 SHAPES = {
     "plain": {},

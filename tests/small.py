@@ -1,11 +1,13 @@
 """Small corpora, models and training jobs, for tests that need no pipeline."""
 
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
 
+from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.encoded import Side
@@ -23,6 +25,7 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.settings import AveragingSettings, RunSettings, TrainingSettings
 
 CPU = torch.device("cpu")
+IDEAS = str(Path(__file__).with_name("own_functions.py"))
 VOCAB_SIZE = 400
 SHAPE = ModelSettings(N=2, d_model=16, d_ff=32, h=2, d_k=8, d_v=8, dropout=0.0, max_positions=128)
 BASE = size_of(build_shell(ModelSettings(), 37_000), 37_000)
@@ -46,7 +49,7 @@ def small_data(small_corpus, tmp_path_factory):
     return folder
 
 
-def plain_model(vocab_size=VOCAB_SIZE, seed=0, code=None, **changes):
+def plain_model(vocab_size=VOCAB_SIZE, seed=0, code=NO_CODE, **changes):
     torch.manual_seed(seed)
     return build_model(replace(SHAPE, **changes), vocab_size, code).eval()
 
@@ -76,7 +79,8 @@ def side(*sentences):
 
 def small_job(data, resume, dropout=0.1, device=CPU, ranks=None, auto=None, **changes):
     config = RunSettings("en-de", replace(SHAPE, dropout=dropout), replace(RECIPE, **changes))
-    return TrainingJob("small", config, data, resume, device, ranks or Ranks(), auto=auto)
+    code = UserCode.read(*(own.file for own in config.own_names.values()))
+    return TrainingJob("small", config, data, resume, device, ranks or Ranks(), None, code, auto)
 
 
 def save_model(job, record, folder):

@@ -10,6 +10,7 @@ import torch
 from torch.nn import functional as F
 
 from aiayn import Translator, UserError
+from aiayn.base.user_code import UserCode
 from aiayn.data.encoded import EncodedSplit
 from aiayn.data.vocabulary import BOS, EOS, Vocabulary
 from aiayn.decoding.batch import disagreement, require_agreement
@@ -31,7 +32,8 @@ from project import Project
 from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, logits, plain_model, run_job, save_model
 from uneven import SOURCES, TARGETS, uneven_split
 
-OWN = (Path(__file__).parents[1] / "own_models.py").read_bytes()
+SOURCE = (Path(__file__).parents[1] / "own_models.py").read_bytes()
+OWN = UserCode({"own.py": SOURCE})
 SENTENCES = [[5, 9, 30, 7], [8], [*range(40, 52)]]
 
 
@@ -157,7 +159,9 @@ def test_a_mistake_gets_one_message(job, name, message):
 
 def test_an_exit_on_import_or_in_beam_search_is_an_error(saved):
     with pytest.raises(UserError, match=r"fails at line 2: it calls exit\(0\)"):
-        build_model(shape_of("Cooler"), VOCAB_SIZE, b"import sys\nsys.exit(0)\n")
+        build_model(
+            shape_of("Cooler"), VOCAB_SIZE, UserCode({"own.py": b"import sys\nsys.exit(0)\n"})
+        )
     translator = Translator.load(saved("Exits"), trust_code=True)
     with pytest.raises(UserError, match=r"calls exit\(0\)"):
         translator.translate(["A dog."])
@@ -199,9 +203,13 @@ def test_amplified_rounding_is_not_taken_for_a_leak():
 
 def test_a_folders_code_runs_only_if_it_is_trusted(saved, tmp_path):
     sign, here = tmp_path / "ran", Project(tmp_path)
-    folder = saved("Cooler", OWN + f"\nopen({str(sign)!r}, 'w').close()\n".encode())
+    neighbour = f"open({str(sign)!r}, 'w').close()".encode()
+    files = {"own.py": SOURCE + b"import parts.sign", "parts/sign.py": neighbour, "other.py": b""}
+    folder = saved("Cooler", UserCode(files))
+    copied = {path.relative_to(folder).as_posix() for path in folder.rglob("*.py")}
+    assert copied == {"architecture.py", "neighbours/parts/sign.py"}
     assert json.loads((folder / "config.json").read_text())["format_version"] == 3
-    with pytest.raises(UserError, match="trust_code=True"):
+    with pytest.raises(UserError, match=r"and the files in .*neighbours.*trust_code=True"):
         Translator.load(folder)
     with pytest.raises(UserError, match=r"architecture: own\.py:Cooler, which the export"):
         export_model(folder, "transformers", tmp_path / "out")

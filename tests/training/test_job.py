@@ -24,7 +24,7 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.resuming import RECORD, remove_recorded
 from aiayn.training.settings import RunSettings
 from project import STORED_MODEL
-from small import CPU, RECIPE, SHAPE, VOCAB_SIZE, run_job, small_job
+from small import CPU, IDEAS, RECIPE, SHAPE, VOCAB_SIZE, run_job, small_job
 
 EVERY_STEP = {"steps": 24, "checkpoint_every": 1, "keep_checkpoints": 3}
 
@@ -118,27 +118,15 @@ def test_a_full_disk_during_a_save_loses_nothing(job, unbroken, monkeypatch, who
     assert outcome(run_job(job)) == outcome(unbroken)
 
 
-@pytest.mark.parametrize(
-    "build",
-    [
-        lambda parameters: torch.optim.SGD(parameters, 0.1, momentum=0.9),
-        lambda parameters: torch.optim.NAdam(
-            [{"params": parameters[:1], "lr": 0.02}, {"params": parameters[1:]}], 0.01
-        ),
-    ],
-    ids=["SGD", "NAdam in two groups"],
-)
+@pytest.mark.parametrize("optimizer", ["muon", f"{IDEAS}:sgd", f"{IDEAS}:two_groups"])
 def test_any_optimizer_skips_a_bad_gradient_and_resumes_bit_for_bit(
-    small_data, tmp_path, monkeypatch, spoil_gradients, unbroken, build
+    small_data, tmp_path, spoil_gradients, unbroken, optimizer
 ):
-    monkeypatch.setattr(
-        "aiayn.training.trainer.build_optimizer", lambda model, _: build([*model.parameters()])
-    )
     spoil_gradients(lambda step: step == 3)
-    broken = small_job(small_data, tmp_path / "broken", **EVERY_STEP)
+    broken = small_job(small_data, tmp_path / "broken", optimizer=optimizer, **EVERY_STEP)
     with pytest.raises(KeyboardInterrupt):
         run_job(broken, stop_at(7))
-    whole = run_job(small_job(small_data, tmp_path / "whole", **EVERY_STEP))
+    whole = run_job(small_job(small_data, tmp_path / "whole", optimizer=optimizer, **EVERY_STEP))
     assert outcome(run_job(broken)) == outcome(whole) != outcome(unbroken)
     assert whole["curve"][-1]["loss"] < whole["curve"][0]["loss"] - 0.1
 

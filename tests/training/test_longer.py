@@ -18,7 +18,7 @@ from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import AveragingSettings, RunSettings
 from project import STORED_MODEL
-from small import CPU, RECIPE, run_job, save_model, small_job
+from small import CPU, IDEAS, RECIPE, run_job, save_model, small_job
 
 PATIENT = {"steps": 40, "validate_every": 2, "checkpoint_every": 2, "patience": 4}
 
@@ -66,6 +66,8 @@ def test_an_interruption_does_not_move_where_patience_ends(small_data, tmp_path,
     [
         (12, {"steps": 14}),
         (7, {"steps": 24}),
+        (12, {"steps": 24, "optimizer": "muon", "loss": "r_drop", "schedule": f"{IDEAS}:halving"}),
+        (12, {"steps": 24, "schedule": "linear"}),  # It was still warming up.
         (12, PATIENT),
         (20, PATIENT),  # Its patience had ended already.
     ],
@@ -87,7 +89,12 @@ def test_more_steps_go_on_to_the_checkpoints_of_an_unbroken_run(
     [
         ({"steps": 13}, "averaging may need a checkpoint at step 5"),
         ({"steps": 24, "patience": 9, "validate_every": 3}, "patience counts validations"),
-        ({"steps": 24, "cooldown_steps": 4}, "its learning rate had cooled down"),
+        ({"steps": 24, "cooldown_steps": 4}, "its learning rates were not those"),
+        ({"steps": 24, "schedule": "linear", "warmup_steps": 4}, "its learning rates were not"),
+        ({"steps": 24, "schedule": "cosine", "warmup_steps": 4}, "its learning rates were not"),
+        ({"steps": 24, "schedule": f"{IDEAS}:halfway"}, "its learning rates were not"),
+        ({"steps": 24, "optimizer": f"{IDEAS}:sgd"}, f"{IDEAS}:sgd may have done otherwise"),
+        ({"steps": 24, "loss": f"{IDEAS}:plain"}, f"{IDEAS}:plain may have done otherwise"),
     ],
 )
 def test_a_run_that_cannot_go_on_starts_afresh_and_says_so(

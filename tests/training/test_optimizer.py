@@ -9,14 +9,15 @@ import pytest
 import torch
 
 from aiayn.base.errors import UserError
+from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.training.checkpoints import read_state, write_state
-from aiayn.training.optimizer import FIRST_LOSS_SCALE, Updater, build_optimizer, rate_factor
+from aiayn.training.optimizer import FIRST_LOSS_SCALE, Updater
 from aiayn.training.settings import TrainingSettings
-from small import RECIPE, plain_model
+from small import IDEAS, RECIPE, SHAPE, plain_model
 
 
 def updater(settings, **shape):
-    return Updater(build_optimizer(plain_model(**shape), settings), settings)
+    return Updater(plain_model(**shape), settings, NO_CODE)
 
 
 def test_the_papers_learning_rates():
@@ -26,8 +27,8 @@ def test_the_papers_learning_rates():
 
 
 def test_a_cooldown_takes_the_rate_linearly_towards_zero():
-    cooled = replace(RECIPE, cooldown_steps=3)
-    shares = [rate_factor(step, cooled) / rate_factor(step, RECIPE) for step in range(8, 13)]
+    cooled, plain = updater(replace(RECIPE, cooldown_steps=3)), updater(RECIPE)
+    shares = [cooled.rates(step)[0] / plain.rates(step)[0] for step in range(8, 13)]
     assert shares == pytest.approx([1, 1, 0.75, 0.5, 0.25])
 
 
@@ -36,10 +37,13 @@ def test_a_cooldown_takes_the_rate_linearly_towards_zero():
 @pytest.mark.parametrize("clip_norm", [None, 2.5])
 def test_a_step_is_that_of_a_plain_loop_which_leaves_bad_gradients_out(fused, precision, clip_norm):
     ours = torch.nn.Linear(3, 2)
+    ours.settings = SHAPE
     theirs = copy.deepcopy(ours)
     settings = replace(RECIPE, precision=precision, clip_norm=clip_norm, warmup_steps=1)
-    updater = Updater(torch.optim.Adam(ours.parameters(), 0.1, fused=fused), settings)
-    reference = torch.optim.Adam(theirs.parameters())
+    optimizer = "adam" if fused else f"{IDEAS}:adam"
+    settings = replace(settings, optimizer=optimizer, learning_rate=0.1, lr_scale=1.0)
+    updater = Updater(ours, settings, UserCode.read(IDEAS))
+    reference = torch.optim.Adam(theirs.parameters(), betas=(0.9, 0.98), eps=1e-9)
     for step, bad in enumerate((0.0, math.inf, 0.0, math.nan, 0.0), start=1):
         for a, b in zip(ours.parameters(), theirs.parameters(), strict=True):
             b.grad = 2 * torch.randn_like(b)
@@ -80,4 +84,4 @@ def test_a_state_comes_back_with_its_types(tmp_path):
 
 def test_a_state_that_would_need_pickle_is_refused(tmp_path):
     with pytest.raises(UserError, match="holds a function, which a checkpoint cannot save"):
-        write_state(tmp_path / "state", {"schedule": rate_factor})
+        write_state(tmp_path / "state", {"schedule": updater})

@@ -1,5 +1,6 @@
 """How a dataclass declares a key of params.yaml."""
 
+import posixpath
 import re
 from collections.abc import Collection
 from dataclasses import Field, field, fields
@@ -19,6 +20,9 @@ class OwnName(NamedTuple):
     file: str
     name: str
 
+    def __str__(self) -> str:
+        return f"{self.file}:{self.name}"
+
 
 def setting(default: T, comment: str, details: str = "") -> T:
     """`make settings` puts `comment` beside the key in params.yaml, and both in docs/settings.md.
@@ -36,7 +40,7 @@ def setting_fields(settings: Any) -> list[Field[Any]]:
 
 def own_name(value: str) -> OwnName | None:
     found = _OWN_NAME.fullmatch(value)
-    return OwnName(found[1], found[2]) if found else None
+    return OwnName(posixpath.normpath(found[1]), found[2]) if found else None
 
 
 def require_choice(key: str, value: str, ours: Collection[str], example: str) -> None:

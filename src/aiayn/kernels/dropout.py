@@ -1,5 +1,6 @@
 """`nn.Dropout`, with a cheaper source of random bits on the CPU, and one for each thread."""
 
+import random
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,13 +16,22 @@ _bits: ContextVar[np.random.SFC64 | None] = ContextVar("bits", default=None)
 
 
 @contextmanager
-def seeded_dropout(entropy: Sequence[int], device: torch.device) -> Iterator[None]:
-    """Fix this thread's draws, whatever other threads draw meanwhile on a CPU."""
+def seeded_draws(entropy: Sequence[int], device: torch.device) -> Iterator[None]:
+    """Fix this thread's draws, whatever other threads draw meanwhile on a CPU.
+
+    That holds for our dropout. The generators that all threads share, from which a user's code may
+    draw, are seeded too.
+    """
     bits = np.random.SFC64(entropy)
     # Not `torch.manual_seed`, which visits every kind of device and takes a millisecond.
     cuda = device.type == "cuda"
     generator = torch.cuda.default_generators[device.index] if cuda else torch.default_generator
-    generator.manual_seed(bits.random_raw())
+    seed = bits.random_raw()
+    generator.manual_seed(seed)
+    if cuda:
+        torch.default_generator.manual_seed(seed)
+    random.seed(seed)
+    np.random.seed(seed % 2**32)
     token = _bits.set(bits)
     try:
         yield

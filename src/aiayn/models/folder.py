@@ -1,7 +1,8 @@
 """A model that stands alone: config.json, model.safetensors and sentencepiece.model.
 
 A folder of checkpoints has the same form, with `step-<number>.safetensors` files as its weights.
-A user's own architecture adds its code, as architecture.py, which runs only if it is trusted.
+A user's own architecture adds its code, as architecture.py, and in neighbours/ the files that this
+imports. They run only if they are trusted.
 
 The runner looks into these folders and must start quickly, so only the functions that handle
 weights import torch.
@@ -20,6 +21,7 @@ from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import locate, read_json, write_bytes, write_json
 from aiayn.base.settings import setting_fields
+from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.models.settings import ModelSettings
@@ -32,7 +34,7 @@ if TYPE_CHECKING:
 FORMAT_VERSION = 3
 CONFIG = paths.MODEL_CONFIG
 WEIGHTS = paths.WEIGHTS
-CODE = "architecture.py"
+CODE, NEIGHBOURS = "architecture.py", "neighbours"
 BEST = "best.json"  # among the checkpoints of a run with patience
 
 
@@ -43,15 +45,17 @@ class Description:
     pair: str
     settings: ModelSettings
     vocabulary: Vocabulary
-    code: bytes | None = None  # of a user's own architecture
+    code: UserCode = NO_CODE  # of a user's own architecture
     text_stats: TextStats = field(default_factory=TextStats)
     # The keys of that section of params.yaml. Training leaves it empty, and so never needs them.
     decode: dict[str, Any] = field(default_factory=dict)
 
     def save(self, folder: Path) -> None:
         self.vocabulary.save(folder)
-        if self.code is not None:
-            write_bytes(folder / CODE, self.code)
+        if own := self.settings.own_class:
+            for file, content in self.code.part(own.file).files.items():
+                beside = Path(file).relative_to(Path(own.file).parent)
+                write_bytes(folder / (CODE if file == own.file else NEIGHBOURS / beside), content)
         config = {
             "format_version": FORMAT_VERSION,
             "pair": self.pair,
@@ -88,9 +92,20 @@ def load_description(folder: Path) -> Description:
         raise UserError(
             f"{path} does not describe an aiayn model ({error!r}). Restore it."
         ) from None
-    has_code = settings.own_class and (folder / CODE).exists()
-    code = (folder / CODE).read_bytes() if has_code else None
+    code = _stored_code(folder, settings)
     return Description(pair, settings, Vocabulary.load(folder), code, text_stats, decode)
+
+
+def _stored_code(folder: Path, settings: ModelSettings) -> UserCode:
+    """Under the paths that its files had in the project."""
+    own = settings.own_class
+    if not (own and (folder / CODE).exists()):
+        return NO_CODE
+    files = {}
+    for path in (folder / NEIGHBOURS).rglob("*.py"):
+        original = Path(own.file).parent / path.relative_to(folder / NEIGHBOURS)
+        files[original.as_posix()] = path.read_bytes()
+    return UserCode(files | {own.file: (folder / CODE).read_bytes()}).part(own.file)
 
 
 def _migrated(config: dict[str, Any]) -> dict[str, Any]:
@@ -161,12 +176,13 @@ def load_model(
 
 
 def _require_trusted(folder: Path, description: Description, trust_code: bool) -> None:
-    if description.code is None:
+    if not description.code.files:
         raise UserError(f"{folder / CODE} is missing. Restore it: it defines this model.")
     if not trust_code:
+        more = f" and the files in {folder / NEIGHBOURS}" if len(description.code.files) > 1 else ""
         raise UserError(
             f"{folder} is a model with code of its own, which loading it would run. Read "
-            f"{folder / CODE}, and if you trust it, pass --trust-code or trust_code=True."
+            f"{folder / CODE}{more}, and if you trust it, pass --trust-code or trust_code=True."
         )
 
 

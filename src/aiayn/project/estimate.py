@@ -19,6 +19,7 @@ from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
+from aiayn.base.user_code import UserCode, explained_errors
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.prepare import drop_blank
 from aiayn.corpus.settings import USER_FILES, CorpusSettings
@@ -27,12 +28,20 @@ from aiayn.data.encoded import EncodedSplit
 from aiayn.data.prepare import Survey, survey
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.plan import DataSettings, Plan, Run
-from aiayn.models.build import build_model
+from aiayn.models.build import build_model, build_shell
 from aiayn.models.devices import default_device, device_name, precision_on
 from aiayn.models.settings import ModelSettings
-from aiayn.project.configure import model_size
-from aiayn.training.flops import FlopRates, flop_rates, model_to_count, training_flops
+from aiayn.project.configure import model_size, placed_errors
+from aiayn.training.flops import (
+    FlopRates,
+    MatmulCounter,
+    model_to_count,
+    one_pass,
+    rates_of_run,
+    training_flops,
+)
 from aiayn.training.memory import Size, fit_micro_batch, free_bytes, training_bytes
+from aiayn.training.optimizer import build_optimizer
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import TokenCounts, counts_of
 from aiayn.training.settings import TrainingSettings
@@ -42,6 +51,8 @@ from aiayn.training.trainer import Trainer
 _TIMED_TOKENS = {"cpu": 1_000, "cuda": 25_000}
 _TIMED_SHAPE = ModelSettings(N=3)
 _TIMED_VOCABULARY = 37_000
+_PAPERS = TrainingSettings()
+_STEPPED_LENGTHS = 2, 2
 _SURVEYED_PAIRS = 10_000  # from which a vocabulary is learnt, for the sentences' lengths
 
 
@@ -136,8 +147,8 @@ def _estimate_run(
     recipe = _recipe_on(device, run.training.train, size)
     shape = run.training.model
     tokens = recipe.steps * min(recipe.batch_tokens, corpus.tokens)
-    rates = _rates(replace(shape, dropout=0.0), size.vocab_size, read_own_code(run.training))
-    flops = rates.of(_token_counts(round(tokens), corpus.length, shape))
+    with placed_errors(run, plan):
+        flops = _flops(run, size.vocab_size, _token_counts(round(tokens), corpus.length, shape))
     gpu = device.type == "cuda"
     copies = len(recipe.kept_steps()) + 3  # with Adam's two moments, and the average
     if plan.is_system(run):
@@ -154,10 +165,29 @@ def _estimate_run(
     )
 
 
+def _flops(run: Run, vocab_size: int, seen: TokenCounts) -> int:
+    s = run.training.train
+    shape = run.training.model
+    code = read_own_code(run.training)
+    if (s.loss, s.optimizer) == (_PAPERS.loss, _PAPERS.optimizer):
+        return _papers_rates(replace(shape, dropout=0.0), vocab_size, code).of(seen)
+    # One step of the optimizer stands for all. A user's may need tensors that have values.
+    build = build_model if "optimizer" in s.own_functions else build_shell
+    model = build(shape, vocab_size, code)
+    optimizer = build_optimizer(model, replace(s, precision="fp32"), code)
+    one_pass(model, *_STEPPED_LENGTHS).sum().backward()
+    with (
+        explained_errors("optimizer", s.own_functions.get("optimizer")),
+        MatmulCounter() as counter,
+    ):
+        optimizer.step()
+    return rates_of_run(shape, s, vocab_size, code).of(seen) + s.steps * counter.flops
+
+
 @cache
-def _rates(shape: ModelSettings, vocab_size: int, code: bytes | None) -> FlopRates:
+def _papers_rates(shape: ModelSettings, vocab_size: int, code: UserCode) -> FlopRates:
     """Many runs share a shape."""
-    return flop_rates(model_to_count(shape, vocab_size, code))
+    return rates_of_run(shape, _PAPERS, vocab_size, code)
 
 
 def _recipe_on(device: torch.device, recipe: TrainingSettings, size: Size) -> TrainingSettings:
@@ -216,7 +246,8 @@ def _measure_speed(run: Run, plan: Plan, length: int, device: torch.device) -> f
     with tempfile.TemporaryDirectory() as folder:
         data = _made_up_pairs(Path(folder), count, length, vocab_size)
         model = build_model(shape, vocab_size).to(device)
-        trainer = Trainer(model, data, replace(recipe, batch_tokens=tokens), Ranks())
+        timed = TrainingSettings(batch_tokens=tokens, micro_batch_tokens=None)
+        trainer = Trainer(model, data, replace(timed, precision=recipe.precision), Ranks())
         while sum(seconds[1:]) < 1:  # The first is a warm-up.
             started = time.perf_counter()
             losses, _ = trainer.update(trainer.prepare(np.arange(count)), len(seconds) + 1)

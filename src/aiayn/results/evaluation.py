@@ -128,12 +128,12 @@ def load_model(run: Run, weights: Path | None = None) -> Ensemble:
     """A folder may have come from elsewhere, so its code must be that which params.yaml names."""
     weights = weights or paths.MODELS / run.name / WEIGHTS
     code = load_description(weights.parent).code
-    if code is not None and not is_named_by(run.training, code):
+    if code.files and not is_named_by(run.training, code):
         raise UserError(
             f"The code in {weights.parent} is not that which {paths.PARAMS} names for {run.name}, "
             f"and so it is not run. `aiayn repro {run.name}` trains it anew."
         )
-    return Ensemble.load([weights.parent], weights, trust_code=code is not None)
+    return Ensemble.load([weights.parent], weights, trust_code=bool(code.files))
 
 
 def model_to_measure(run: Run) -> Ensemble:

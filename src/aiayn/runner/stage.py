@@ -30,7 +30,7 @@ def running_stage(study: str | None = None) -> Iterator[Digests]:
             _require_same(read_json(saved), digests, "after `configure`")
             if params_changed():
                 make_configure_stale()
-                warn(f"{paths.PARAMS} or a model in it was edited after `configure`. Run again.")
+                warn(f"{paths.PARAMS} or its code was edited after `configure`. Run again.")
         yield digests
         _require_same(digests, script_digests(script, study)[1], "while this stage ran")
 
@@ -45,7 +45,7 @@ def _require_same(before: Digests, now: Digests, when: str) -> None:
 
 
 def params_changed() -> bool:
-    """Whether params.yaml, or a model's file that it names, is not what `configure` read."""
+    """Whether params.yaml, or code that it names, is not what `configure` read."""
     try:
         seen = read_json(paths.SEEN)
         if seen["params_sha256"] != current_params_sha256():

@@ -1,6 +1,6 @@
 """Training cost: what is counted in the built model, scaled to the sentences that it saw."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, NamedTuple
@@ -12,54 +12,89 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
+from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.models.settings import ModelSettings
+from aiayn.training.loss import Pairs, build_loss
 from aiayn.training.record import TokenCounts
+from aiayn.training.settings import TrainingSettings
 
 # Of a source and a target. They need no padding, which would be counted.
 _LENGTHS = [(4, 4), (8, 4), (12, 4), (4, 8), (4, 12), (8, 8)]
 _SUMS = ("pairs", "source", "target", "source_source", "target_target", "source_target")
 _BY_A_WEIGHT = (torch.ops.aten.mm.default, torch.ops.aten.addmm.default)
+_NOT_IN_PLACE = {
+    torch.ops.aten.addmm_: torch.ops.aten.addmm,
+    torch.ops.aten.baddbmm_: torch.ops.aten.baddbmm,
+}
 PASSES = 3  # The backward pass costs two forward ones.
 LARGEST_ON_A_CPU = 10**10  # parameters; passes on the meta device are slower
 
 
 class FlopRates(NamedTuple):
-    """A forward pass's FLOPs for each unit of the sums in `TokenCounts`."""
+    """The FLOPs of the forward and backward passes, for each unit of the sums in `TokenCounts`."""
 
     factors: list[float]
 
     def of(self, seen: TokenCounts) -> int:
         sums = dict[str, Any](seen)
         terms = (factor * sums[name] for factor, name in zip(self.factors, _SUMS, strict=True))
-        return round(PASSES * sum(terms))
+        return round(sum(terms))
 
 
 def training_flops(model: Seq2Seq, seen: TokenCounts) -> int:
+    """With the paper's loss."""
     return flop_rates(model).of(seen)
+
+
+def rates_of_run(
+    shape: ModelSettings, s: TrainingSettings, vocab_size: int, code: UserCode
+) -> FlopRates:
+    """With the run's own loss. The optimizer's FLOPs are counted while it trains."""
+    loss = build_loss(s, shape.d_model, code)
+    if not loss:
+        return flop_rates(model_to_count(shape, vocab_size, code))
+    with torch.random.fork_rng(devices=[]):
+        model = build_model(replace(shape, window=None), vocab_size, code)
+
+        def count(source: int, target: int) -> int:
+            """A loss may make several passes, and some without a gradient."""
+            batch = Pairs(*_sides(model, source, target), torch.zeros(target, dtype=torch.int64))
+            with countable(), MatmulCounter() as counter:
+                loss(model, batch).backward()
+            return counter.flops
+
+        return _solved(count)
 
 
 def flop_rates(model: Seq2Seq) -> FlopRates:
     """The matmuls of every forward and backward pass, without padding.
 
-    A multiply-add is two operations. The count for one pair is quadratic in its two lengths, so
-    six pairs give its terms. Masked self-attention counts in full, since it is computed in full.
+    A multiply-add is two operations. Masked self-attention counts in full, since it is computed in
+    full.
     """
-    counts = []
-    for lengths in _LENGTHS:
-        with torch.no_grad(), countable(), _Counter() as counter:
-            one_pass(model, *lengths)
-        counts.append(counter.flops)
+
+    def count(source: int, target: int) -> int:
+        with torch.no_grad(), countable(), _ShellCounter() as counter:
+            one_pass(model, source, target)
+        return PASSES * counter.flops
+
+    return _solved(count)
+
+
+def _solved(count: Callable[[int, int], int]) -> FlopRates:
+    """The count for one pair is quadratic in its two lengths, so six pairs give its terms."""
+    counts = [count(source, target) for source, target in _LENGTHS]
     terms = [(1, s, t, s * s, t * t, s * t) for s, t in _LENGTHS]
     return FlopRates(np.linalg.solve(terms, counts).round(3).tolist())
 
 
-def model_to_count(settings: ModelSettings, vocab_size: int, code: bytes | None = None) -> Seq2Seq:
+def model_to_count(settings: ModelSettings, vocab_size: int, code: UserCode = NO_CODE) -> Seq2Seq:
     """Plain, and without a window: `TokenCounts` allows for that."""
     recipe = replace(settings, window=None), vocab_size, code
-    if code is not None:  # What a user's model computes may depend on its weights.
+    if settings.own_class:  # What a user's model computes may depend on its weights.
         with torch.random.fork_rng(devices=[]):
             return build_model(*recipe).eval()
     shell = build_shell(*recipe).eval()
@@ -72,8 +107,11 @@ def model_to_count(settings: ModelSettings, vocab_size: int, code: bytes | None 
 
 def one_pass(model: Seq2Seq, source: int, target: int) -> Tensor:
     """The logits of one pair with these lengths."""
-    sides = (Packed.of([[0] * length], device_of(model)) for length in (source, target))
-    return model.logits(model(*sides))
+    return model.logits(model(*_sides(model, source, target)))
+
+
+def _sides(model: Seq2Seq, source: int, target: int) -> tuple[Packed, Packed]:
+    return Packed.of([[0] * source], device_of(model)), Packed.of([[0] * target], device_of(model))
 
 
 @contextmanager
@@ -83,7 +121,7 @@ def countable() -> Iterator[None]:
         yield
 
 
-class _Counter(TorchDispatchMode):
+class MatmulCounter(TorchDispatchMode):
     """Torch's `FlopCounterMode`, less the import of its compiler, which takes two seconds."""
 
     flops = 0
@@ -93,10 +131,21 @@ class _Counter(TorchDispatchMode):
         return False
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        if func in _BY_A_WEIGHT and 0 in args[-1].stride():  # from `model_to_count`, and all zeros
-            result = torch.zeros(len(args[-2]), args[-1].shape[1])
-        else:
-            result = func(*args, **kwargs or {})
-        if formula := flop_registry.get(func.overloadpacket):
+        result = self._result(func, args, kwargs or {})
+        # Torch has formulas only for the forms that leave their first argument alone.
+        operation = _NOT_IN_PLACE.get(func.overloadpacket, func.overloadpacket)
+        if formula := flop_registry.get(operation):
             self.flops += formula(*args, **kwargs or {}, out_val=result)
         return result
+
+    def _result(self, func: Any, args: Any, kwargs: Any) -> Any:
+        return func(*args, **kwargs)
+
+
+class _ShellCounter(MatmulCounter):
+    """It spares multiplying by the zeros that `model_to_count` has as weights."""
+
+    def _result(self, func: Any, args: Any, kwargs: Any) -> Any:
+        if func in _BY_A_WEIGHT and 0 in args[-1].stride():
+            return torch.zeros(len(args[-2]), args[-1].shape[1])
+        return func(*args, **kwargs)

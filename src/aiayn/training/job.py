@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from typing import cast
 
@@ -17,10 +16,12 @@ from aiayn.base.files import file_sha256, link_or_copy, read_json, visible, writ
 from aiayn.base.origin import origin, versions
 from aiayn.base.progress import duration, notice, say, warn
 from aiayn.base.resources import cores
+from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.data.encoded import EncodedSplit, decoded_pairs, reencode
 from aiayn.data.text_stats import SAMPLE_PAIRS, measure_text
 from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.accelerate import fp32_layers
+from aiayn.kernels.dropout import seeded_draws
 from aiayn.kernels.matmul import matmul_backend
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.devices import (
@@ -41,9 +42,10 @@ from aiayn.models.folder import (
 )
 from aiayn.models.protocol import Seq2Seq
 from aiayn.training.checkpoints import check_weights, chosen_step, drop_resume_state, kept_steps
-from aiayn.training.flops import model_to_count, training_flops
+from aiayn.training.flops import rates_of_run
 from aiayn.training.loop import Observer, train
 from aiayn.training.memory import fit_micro_batch, require_memory, size_of
+from aiayn.training.own_functions import try_own_functions
 from aiayn.training.probe import require_no_leaks
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, Runtime, TrainingRecord
@@ -56,15 +58,16 @@ from aiayn.training.resuming import (
     state_stem,
     take_up_state,
 )
-from aiayn.training.settings import Precision, RunSettings, TrainingSettings
+from aiayn.training.schedule import Schedule, build_schedule
+from aiayn.training.settings import Precision, RunSettings, TrainingSettings, section_of
 from aiayn.training.trainer import Trainer, compiles
 
 
 class TrainingJob:
     """Work waits in `resume_root`, under a hash of the settings, data and `code` digests.
 
-    `own_code` is the content of the file that defines a user's own architecture. `auto` is the
-    precision that a project has settled on; without it, that setting follows the device.
+    `own_code` has the user's files that the settings name. `auto` is the precision that a project
+    has settled on; without it, that setting follows the device.
     """
 
     def __init__(
@@ -76,7 +79,7 @@ class TrainingJob:
         device: torch.device,
         ranks: Ranks,
         code: Digests | None = None,
-        own_code: bytes | None = None,
+        own_code: UserCode = NO_CODE,
         auto: str | None = None,
     ) -> None:
         self.run = run
@@ -84,6 +87,7 @@ class TrainingJob:
         self.data = data
         self.device = device
         self.ranks = ranks
+        self._own_code = own_code
         self._initial = locate_model(config.train.init_from) if config.train.init_from else None
         vocabulary = Vocabulary.load(self._initial or data)
         self.description = Description(config.pair, config.model, vocabulary, own_code)
@@ -102,8 +106,9 @@ class TrainingJob:
     def claim(self) -> Iterator[Identity]:
         threads = torch.get_num_threads()
         precision = self.settings.precision
-        begin = partial(take_up_state, self.run, self._state, self.settings, self.folder)
-        with claim_folder(self.run, self.folder, threads, self.ranks, precision, begin) as start:
+        with claim_folder(
+            self.run, self.folder, threads, self.ranks, precision, self._take_up_state
+        ) as start:
             if not (self.folder / RECORD).exists():
                 self._keep_threads(start)
             yield self._identity(start["id"])
@@ -119,16 +124,18 @@ class TrainingJob:
         data = EncodedSplit(encoded, "train", vocab_size)
         dev = EncodedSplit(encoded, "dev", vocab_size)
         self._require_memory(data)
-        with explained_out_of_memory(self.run, "Lower train.micro_batch_tokens and start afresh"):
-            torch.manual_seed(self.settings.seed)
-            history = train(self.run, self._trainer(data), dev, self.folder, observe)
-        self.ranks.wait()
+        cure = "Lower train.micro_batch_tokens and start afresh"
+        with explained_out_of_memory(self.run, cure), self._placed_errors():
+            trainer = self._trainer(data)
+            history = train(self.run, trainer, dev, self.folder, observe)
+            self.ranks.wait()
+            rates = rates_of_run(self.config.model, self.settings, vocab_size, self._own_code)
         weights = checkpoint_path(self.folder, chosen_step(self.settings, history))
         record = {
             **identity,
             **history,
             "params": self._size.params,
-            "flops": training_flops(model_to_count(*self._blueprint), history["tally"]),
+            "flops": rates.of(history["tally"]) + trainer.updater.flops(history["step"]),
             "epochs": history["tally"]["pairs"] / len(data.lengths),
             "weights_sha256": file_sha256(weights) if self.ranks.leads else "",
         }
@@ -164,7 +171,7 @@ class TrainingJob:
 
     def _finish(self, record: TrainingRecord) -> None:
         s = self.settings
-        keep_state(self.folder, s, record["step"], self._state)
+        keep_state(self.folder, s, self._schedule(), record["step"], self._state)
         write_json(self.folder / RECORD, record)
         drop_resume_state(self.folder, kept_steps(s, record), checkpoint_steps(self.folder))
         chosen = chosen_step(s, record)
@@ -183,7 +190,9 @@ class TrainingJob:
         return own
 
     def _first_model(self) -> Seq2Seq:
-        model = build_model(*self._blueprint)
+        with seeded_draws([self.settings.seed], self.device):
+            torch.manual_seed(self.settings.seed)
+            model = build_model(*self._blueprint)
         if self._initial:
             try:
                 model.load_state_dict(read_tensors(self._initial / WEIGHTS))
@@ -196,12 +205,24 @@ class TrainingJob:
         return model
 
     def _trainer(self, data: EncodedSplit) -> Trainer:
+        model = self._first_model().to(self.device)
+        require_no_leaks(model, data.vocab_size)
+        if self.settings.own_functions:
+            try_own_functions(model, data, self.settings, self._own_code)
+        return Trainer(model, data, self.settings, self.ranks, self._own_code)
+
+    def _schedule(self) -> Schedule:
+        return build_schedule(self.settings, self.config.model.d_model, self._own_code)
+
+    def _take_up_state(self) -> None:
+        take_up_state(self.run, self._state, self.settings, self._schedule(), self.folder)
+
+    @contextmanager
+    def _placed_errors(self) -> Iterator[None]:
         try:
-            model = self._first_model().to(self.device)
-            require_no_leaks(model, data.vocab_size)
-            return Trainer(model, data, self.settings, self.ranks)
+            yield
         except SettingError as error:
-            raise error.under("model", self.run) from None
+            raise error.under(section_of(error.key), self.run) from None
 
     def _finished_record(self) -> TrainingRecord | None:
         if not (self.folder / RECORD).exists():
@@ -266,8 +287,6 @@ class TrainingJob:
     def _for_this_device(self, recipe: TrainingSettings, auto: str | None) -> TrainingSettings:
         if auto and recipe.precision == "auto":
             recipe = replace(recipe, precision=cast(Precision, auto))
-        try:
+        with self._placed_errors():
             recipe = replace(recipe, precision=precision_on(self.device, recipe.precision))
-        except SettingError as error:
-            raise error.under("train", self.run) from None
         return fit_micro_batch(self._size, recipe, self.device)

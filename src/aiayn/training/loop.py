@@ -1,5 +1,6 @@
 """The training loop: updates, learning curves and checkpoints."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -136,6 +137,7 @@ class _Meter:
         )
         if tokens := int(self._learnt_tokens):
             point["loss"] = loss / tokens
+        if tokens and not math.isnan(nll):
             point["train_ppl"] = per_token_perplexity(nll, tokens)
         in_a_row = int(self.skips_in_a_row)
         if in_a_row >= min(MAX_SKIPS_IN_A_ROW, trainer.settings.steps):

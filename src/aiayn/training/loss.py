@@ -1,4 +1,8 @@
-"""The loss with label smoothing (section 5.4), and perplexity. kernels/loss.py has faster ways."""
+"""The loss with label smoothing (section 5.4), others, and perplexity.
+
+kernels/loss.py has faster ways to the paper's loss. A further one is a function here, listed in
+`LOSSES` and in settings.py, which is called as a user's own is.
+"""
 
 import math
 from collections.abc import Callable
@@ -10,6 +14,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from aiayn.base.errors import SettingError
+from aiayn.base.user_code import UserCode
 from aiayn.data.batches import sorted_batches
 from aiayn.data.encoded import EncodedSplit, Side
 from aiayn.data.vocabulary import BOS
@@ -19,7 +25,7 @@ from aiayn.kernels.matmul import matmuls_in
 from aiayn.models.devices import DTYPES
 from aiayn.models.packing import Packed, to_device
 from aiayn.models.protocol import Seq2Seq, device_of
-from aiayn.training.settings import Precision
+from aiayn.training.settings import Precision, TrainingSettings
 
 PERPLEXITY_BATCH_TOKENS = 2_000
 HIGHEST_PERPLEXITY = math.exp(700)  # A diverged model's would overflow a float.
@@ -41,8 +47,51 @@ class Pairs(NamedTuple):
     """Sentence pairs on the model's device, with all that a forward pass needs from the host."""
 
     source: Packed
-    shifted_target: Packed
-    gold: Tensor
+    target: Packed  # shifted right: each sentence starts with BOS
+    gold: Tensor  # the token that follows each of the target's
+    step: int = 1
+
+
+Loss = Callable[[Seq2Seq, Pairs], Tensor]  # summed over the target's tokens
+
+
+def r_drop(model: Seq2Seq, batch: Pairs, s: TrainingSettings) -> Tensor:
+    """Liang et al. (2021): two passes with their own dropout, which should also agree.
+
+    It is half of the authors' sum, and so on the scale of one pass's loss.
+    """
+
+    def log_probabilities() -> Tensor:
+        return model.logits(model(batch.source, batch.target)).float().log_softmax(dim=1)  # (T, V)
+
+    first = log_probabilities()
+    second = log_probabilities()
+    mean = (first + second) / 2  # The smoothed loss is linear in it.
+    nll = F.nll_loss(mean, batch.gold, reduction="sum")
+    smoothed = (1 - s.label_smoothing) * nll - s.label_smoothing * mean.mean(dim=1).sum()
+    divergences = ((first.exp() - second.exp()) * (first - second)).sum()  # KL, both ways
+    return smoothed + s.r_drop_weight / 4 * divergences
+
+
+LOSSES = {"r_drop": r_drop}  # besides the paper's
+
+
+def build_loss(s: TrainingSettings, d_model: int, code: UserCode) -> Loss | None:
+    """None for the paper's, which `Objective` has."""
+    if s.loss == TrainingSettings.loss:
+        return None
+    own = s.own_functions.get("loss")
+    function = code.function("loss", own) if own else LOSSES[s.loss]
+    given = s.for_functions(d_model)
+
+    def loss(model: Seq2Seq, batch: Pairs) -> Tensor:
+        found = function(model, batch, given)
+        if not (isinstance(found, Tensor) and found.ndim == 0 and found.requires_grad):
+            problem = "which must return a tensor of one number that has a gradient"
+            raise SettingError("loss", f"is {s.loss}, {problem}: the sum over the target's tokens.")
+        return found.float()
+
+    return loss
 
 
 def pack_pairs(source: Side, target: Side, model: Seq2Seq) -> Pairs:
@@ -59,18 +108,29 @@ def pack_pairs(source: Side, target: Side, model: Seq2Seq) -> Pairs:
 class Objective(nn.Module):
     """The model with its loss, as one module, so that DistributedDataParallel can wrap both."""
 
-    def __init__(self, model: Seq2Seq, smoothing: float, precision: Precision) -> None:
+    def __init__(
+        self, model: Seq2Seq, smoothing: float, precision: Precision, loss: Loss | None = None
+    ) -> None:
         super().__init__()
         self.model = model
         self.smoothing = smoothing
         self.precision = precision
+        self.loss = loss
         self.fused: FusedLoss | None = fused_loss if same_code(smoothed_loss, stands_for) else None
         self.compiled = False
 
-    def forward(self, source: Packed, shifted: Packed, gold: Tensor) -> tuple[Tensor, Tensor]:
-        """The smoothed loss and the negative log-likelihood, summed over the target's tokens."""
+    def forward(
+        self, source: Packed, target: Packed, gold: Tensor, step: int = 1
+    ) -> tuple[Tensor, Tensor]:
+        """The loss and the negative log-likelihood, summed over the target's tokens.
+
+        Only the paper's loss tells the latter. With another, it is NaN.
+        """
         with matmuls_in(DTYPES[self.precision], gold.device, self.compiled):
-            y = self.model(source, shifted)
+            if self.loss:
+                loss = self.loss(self.model, Pairs(source, target, gold, step))
+                return loss, loss.new_full((), math.nan)
+            y = self.model(source, target)
             if self.fused and isinstance(self.model.logits, OutputProjection):
                 # Under autocast, a model that ends in a `Linear` returns half precision.
                 return self.fused(y.float(), self.model.logits.weight, gold, self.smoothing)

@@ -26,6 +26,7 @@ BYTES_A_PAIR = 64  # lengths, offsets and an epoch's order; the tokens stay on d
 HEAP_GAPS = 1.5  # Tensors of changing sizes come and go, and leave holes that fit no other.
 LONG_SENTENCE = 256  # tokens; the `paper` preset trains on none longer
 KEPT_A_RECURRENT_UNIT = 8  # further numbers: gates and cell, in fp32 whatever the precision
+LOGITS_OF_R_DROP = 10  # tensors of (tokens, vocabulary) that it holds at once
 FEWEST_TOKENS = 100  # in a micro-batch that is worth suggesting
 CARD_SHARE = 0.8  # of a GPU's memory that a pass is fitted into; the allocator leaves gaps
 
@@ -66,6 +67,9 @@ def training_bytes(size: Size, recipe: TrainingSettings, pairs: int, gpu: bool, 
     bytes_a_number = 2.5 if gpu and recipe.precision != "fp32" else 4
     activations = tokens * size.kept_a_token * bytes_a_number
     logits = 8 * size.vocab_size * min(tokens, GPU_CHUNK_TOKENS if gpu else CPU_CHUNK_TOKENS)
+    if recipe.loss != TrainingSettings.loss:  # As for R-Drop: two passes, with all their logits.
+        activations *= 2
+        logits = 4 * LOGITS_OF_R_DROP * size.vocab_size * tokens
     step = weights + activations + logits + 8 * size.vocab_size * size.d_model
     if gpu:
         return int(lasting + step)

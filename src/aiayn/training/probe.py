@@ -1,16 +1,19 @@
 """Trying a model on made-up sentences before step 1: what it must not do, and how to run it."""
 
+import pickle
+import random
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from copy import deepcopy
 from typing import NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from aiayn.base.errors import SettingError
-from aiayn.kernels.dropout import seeded_dropout
-from aiayn.models.build import explained_errors
+from aiayn.base.user_code import explained_errors
+from aiayn.kernels.dropout import seeded_draws
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Seq2Seq, device_of
 
@@ -46,15 +49,23 @@ class ModelTraits(NamedTuple):
 
 def model_traits(model: Seq2Seq, vocab_size: int) -> ModelTraits:
     parameters = [parameter for parameter in model.parameters() if parameter.requires_grad]
-    with explained_errors(model.settings), seeded_dropout([0], device_of(model)):
-        before = torch.get_rng_state()
+    with (
+        explained_errors("architecture", model.settings.own_class),
+        seeded_draws([0], device_of(model)),
+    ):
+        before = _generator_states()
         logits = _logits(model, [[0, 0], [0]], [[0], [0, 0]], vocab_size)
-        # Dropout other than `nn.Dropout` draws from torch's generator, which all threads share.
-        draws = not torch.equal(before, torch.get_rng_state())
+        # Dropout other than `nn.Dropout` draws from a generator that all threads share.
+        draws = _generator_states() != before
         gradients = torch.autograd.grad(logits.sum(), parameters, allow_unused=True)
     keeps_statistics = any(name in model.state_dict() for name, _ in model.named_buffers())
     idle_parameters = any(gradient is None for gradient in gradients)
     return ModelTraits(draws or keeps_statistics, idle_parameters)
+
+
+def _generator_states() -> bytes:
+    """The states of torch's generator, Python's and numpy's."""
+    return pickle.dumps([torch.get_rng_state().numpy(), random.getstate(), np.random.get_state()])
 
 
 @torch.no_grad()
@@ -64,7 +75,10 @@ def require_no_leaks(model: Seq2Seq, vocab_size: int) -> None:
     Such a model would train without a sign of trouble, to a score that means nothing.
     """
     was_training = model.training
-    with explained_errors(model.settings), _constants_varied(model.eval()):
+    with (
+        explained_errors("architecture", model.settings.own_class),
+        _constants_varied(model.eval()),
+    ):
         problem = _find_leak(model, vocab_size)
     model.train(was_training)
     if problem:

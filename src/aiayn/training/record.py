@@ -20,7 +20,7 @@ class Point(TypedDict):
     tokens_per_second: float  # target tokens, without padding
     skipped_updates: int
     loss: NotRequired[float]  # with label smoothing; absent if every update was skipped
-    train_ppl: NotRequired[float]
+    train_ppl: NotRequired[float]  # only with the paper's loss
     dev_ppl: NotRequired[float]  # every `validate_every` steps, and at the last
 
 

@@ -31,6 +31,7 @@ from aiayn.base.resources import file_lock
 from aiayn.models.folder import checkpoint_path, checkpoint_steps
 from aiayn.training.checkpoints import needed_steps, state_paths
 from aiayn.training.record import History
+from aiayn.training.schedule import Schedule
 from aiayn.training.settings import BOOKKEEPING, RunSettings, TrainingSettings
 
 if TYPE_CHECKING:  # The runner calls `remove_recorded`, without torch.
@@ -39,6 +40,7 @@ if TYPE_CHECKING:  # The runner calls `remove_recorded`, without torch.
 START = "start.json"
 RECORD = "record.json"  # of a finished training; the stage's own is a copy of it
 FINISHED = "finished"
+COURSE = "course"  # a further key in the START of a finished training
 STATES_A_RUN = 3  # so that an experiment or two do not displace the run's own
 
 
@@ -117,12 +119,14 @@ def state_stem(
     return root / FINISHED / run / key[:16]
 
 
-def keep_state(folder: Path, s: TrainingSettings, step: int, stem: Path) -> None:
+def keep_state(
+    folder: Path, s: TrainingSettings, schedule: Schedule, step: int, stem: Path
+) -> None:
     """`folder` holds a training that has just ended at `step`."""
     draft = stem.with_name(f".{folder.name}")
     state = Path(f"{stem}-{step}")
     shutil.rmtree(draft, ignore_errors=True)
-    write_json(draft / START, read_json(folder / START) | {"validate_every": s.validate_every})
+    write_json(draft / START, read_json(folder / START) | {COURSE: _course(s, schedule, step)})
     weights = (checkpoint_path(folder, saved) for saved in checkpoint_steps(folder))
     for path in (*weights, *state_paths(folder, step)):
         link_or_copy(path, draft / path.name)
@@ -134,7 +138,9 @@ def keep_state(folder: Path, s: TrainingSettings, step: int, stem: Path) -> None
             shutil.rmtree(old)
 
 
-def take_up_state(run: str, stem: Path, s: TrainingSettings, folder: Path) -> None:
+def take_up_state(
+    run: str, stem: Path, s: TrainingSettings, schedule: Schedule, folder: Path
+) -> None:
     """Put the end of the longest shorter run into `folder`, as a checkpoint of this one."""
     ends = (int(path.name.partition("-")[2]) for path in stem.parent.glob(f"{stem.name}-*"))
     last = max((step for step in ends if step < s.steps), default=0)
@@ -147,7 +153,11 @@ def take_up_state(run: str, stem: Path, s: TrainingSettings, folder: Path) -> No
         start = read_json(state / START)
         if last % s.validate_every:  # It was validated only for being the last.
             history["curve"][-1].pop("dev_ppl", None)
-        _require_same_course(s, history, start.pop("validate_every"), checkpoint_steps(state))
+        _require_same_course(s, start.pop(COURSE), _course(s, schedule, last))
+        if missing := sorted(needed_steps(s, history) - set(checkpoint_steps(state))):
+            raise UserError(
+                f"averaging may need a checkpoint at step {missing[0]:,}, which was not kept."
+            )
         steps = sorted({*needed_steps(s, history), last})
         for path in (optimizer_path, *(checkpoint_path(state, step) for step in steps)):
             (folder / path.name).unlink(missing_ok=True)
@@ -160,16 +170,21 @@ def take_up_state(run: str, stem: Path, s: TrainingSettings, folder: Path) -> No
     notice(f"{run}: taking the finished training of {last:,} steps, to go on to {s.steps:,}")
 
 
+def _course(s: TrainingSettings, schedule: Schedule, last: int) -> dict[str, Any]:
+    """What a run's length may change in its first `last` steps."""
+    rates = json_sha256([schedule(step) for step in range(1, last + 1)])
+    return {"rates_sha256": rates, "validate_every": s.validate_every}
+
+
 def _require_same_course(
-    s: TrainingSettings, history: History, validate_every: int, saved: list[int]
+    s: TrainingSettings, shorter: dict[str, Any], longer: dict[str, Any]
 ) -> None:
-    if s.cooldown_steps:
-        raise UserError("its learning rate had cooled down, as a longer run's would not have.")
-    if s.patience and validate_every != s.validate_every:
+    if shorter["rates_sha256"] != longer["rates_sha256"]:
+        raise UserError("its learning rates were not those that the longer run begins with.")
+    for key, own in s.own_functions.items():
+        if key != "schedule":
+            raise UserError(f"{own} may have done otherwise, had it known of more steps.")
+    if s.patience and shorter["validate_every"] != s.validate_every:
         raise UserError(
-            f"patience counts validations, and its validate_every was {validate_every}."
-        )
-    if missing := sorted(needed_steps(s, history) - set(saved)):
-        raise UserError(
-            f"averaging may need a checkpoint at step {missing[0]:,}, which was not kept."
+            f"patience counts validations, and its validate_every was {shorter['validate_every']}."
         )

@@ -1,6 +1,7 @@
 """The training recipe, and all the settings that one training depends on."""
 
-from dataclasses import asdict, dataclass, field
+from copy import deepcopy
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal, Self, TypedDict
 
 from aiayn.base.errors import SettingError, require_at_least, require_fraction
@@ -16,6 +17,11 @@ CHOICES = {
 }
 BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no update.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
+
+
+def learning_rate(step: int, d_model: int, warmup_steps: int) -> float:
+    """Equation 3. Steps count from 1."""
+    return float(d_model**-0.5 * min(step**-0.5, step * warmup_steps**-1.5))
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,20 @@ class TrainingSettings:
         """By key, for those that name a user's file."""
         return {key: own for key in CHOICES if (own := own_name(getattr(self, key)))}
 
+    def for_functions(self, d_model: int) -> Self:
+        """As an optimizer, a schedule and a loss get them: a copy, with a number as the rate.
+
+        `lr_scale` is applied afterwards, so that it also reaches rates of a user's own choosing.
+        """
+        peak = self.learning_rate or learning_rate(self.warmup_steps, d_model, self.warmup_steps)
+        return replace(self, learning_rate=peak, lr_scale=1.0, options=deepcopy(self.options))
+
+    @property
+    def peak_rate(self) -> float:
+        """Of the settings that `for_functions` gives."""
+        assert self.learning_rate is not None
+        return self.learning_rate
+
     def tokens_at_once(self, gpu: bool) -> int:
         """The most on each side whose activations one process holds at a time."""
         most = min(self.batch_tokens, self.micro_batch_tokens or self.batch_tokens)
@@ -164,3 +184,8 @@ class TrainingNotes(TypedDict):
     same_training: list[str]  # all others with those settings, of which one may be trained already
     section: str  # of params.yaml, for a message that names the key to change
     is_system: bool
+
+
+def section_of(key: str) -> str:
+    """Of params.yaml, for a key of a run's model or of its training."""
+    return "model" if hasattr(ModelSettings, key) else "train"

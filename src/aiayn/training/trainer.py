@@ -12,13 +12,14 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
+from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.data.encoded import EncodedSplit, Integers
 from aiayn.kernels.accelerate import accelerate
-from aiayn.kernels.dropout import seeded_dropout
+from aiayn.kernels.dropout import seeded_draws
 from aiayn.kernels.threads import in_worker_threads, worker_thread_count
 from aiayn.models.protocol import Seq2Seq, device_of
-from aiayn.training.loss import Objective, Pairs, pack_pairs
-from aiayn.training.optimizer import Updater, build_optimizer
+from aiayn.training.loss import Objective, Pairs, build_loss, pack_pairs
+from aiayn.training.optimizer import Updater
 from aiayn.training.probe import model_traits
 from aiayn.training.ranks import Ranks
 from aiayn.training.settings import TrainingSettings
@@ -58,28 +59,37 @@ class Trainer:
     """It accelerates `model`. `settings` has the device's precision, and never `auto`."""
 
     def __init__(
-        self, model: Seq2Seq, data: EncodedSplit, settings: TrainingSettings, ranks: Ranks
+        self,
+        model: Seq2Seq,
+        data: EncodedSplit,
+        settings: TrainingSettings,
+        ranks: Ranks,
+        code: UserCode = NO_CODE,
     ) -> None:
+        self.updater = Updater(model, settings, code)  # A user's optimizer sees torch's own layers.
         self.model = accelerate(model.train())
         self.data = data
         self.settings = settings
         self.ranks = ranks
         self.device = device_of(model)
         traits = model_traits(model, data.vocab_size)
-        self.updater = Updater(build_optimizer(model, settings), settings)
 
-        objective = Objective(model, settings.label_smoothing, settings.precision)
+        loss = build_loss(settings, model.settings.d_model, code)
+        objective = Objective(model, settings.label_smoothing, settings.precision, loss)
+        # A user's loss may leave parameters out, or draw at random, in only some of its steps.
+        has_own_loss = "loss" in settings.own_functions
         self._objective: Objective | DistributedDataParallel = objective
         if ranks.count > 1:
             self._objective = DistributedDataParallel(
-                objective, find_unused_parameters=traits.idle_parameters
+                objective, find_unused_parameters=traits.idle_parameters or has_own_loss
             )
         if compiles():
             objective.compile_layers()
 
         self._tokens_at_once = settings.tokens_at_once(gpu=self.device.type != "cpu")
         is_large = self._tokens_at_once * model.settings.d_model >= ELEMENTS_FOR_WORKERS
-        is_thread_safe = ranks.count == 1 and not compiles() and not traits.shares_state
+        shares_state = traits.shares_state or has_own_loss
+        is_thread_safe = ranks.count == 1 and not compiles() and not shares_state
         self.workers = worker_thread_count(self.device) if is_large and is_thread_safe else 1
 
     def prepare(self, numbers: Integers) -> Batch:
@@ -123,8 +133,8 @@ class Trainer:
         gradients: Sequence[Tensor | None] = ()
         with self._exchange(last=part is batch.parts[-1]):
             # Seeding each part anew spares a checkpoint the generators' states.
-            with seeded_dropout([self.settings.seed, step, part.number], self.device):
-                loss, nll = self._objective(*part.pairs)
+            with seeded_draws([self.settings.seed, step, part.number], self.device):
+                loss, nll = self._objective(*part.pairs._replace(step=step))
             scaled = loss * (scale * part.weight)
             if part.number % self.workers == 0:
                 scaled.backward()

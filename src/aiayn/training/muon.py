@@ -1,0 +1,117 @@
+"""Muon (Jordan et al. 2024): momentum, with each matrix's update made nearly orthogonal.
+
+Updates are scaled to the size of Adam's (Liu et al. 2025), so one learning rate serves both. This
+is `torch.optim.Muon` with `adjust_lr_fn="match_rms_adamw"`, but it takes all matrices of one shape
+at once, need not iterate in bf16, and has AdamW for the other parameters.
+"""
+
+from collections import defaultdict
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.optim import Optimizer
+from torch.optim.adam import adam
+
+from aiayn.kernels.accelerate import output_weight
+from aiayn.models.protocol import Seq2Seq
+
+MOMENTUM = 0.95
+ITERATIONS = 5
+COEFFICIENTS = 3.4445, -4.7750, 2.0315
+ADAM_UPDATE_RMS = 0.2
+SMALLEST_NORM = 1e-7
+_LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
+
+Group = dict[str, Any]
+
+
+def hidden_matrices(model: Seq2Seq) -> list[nn.Parameter]:
+    """The layers' weights, but for embeddings and the projection onto the vocabulary."""
+    others = (module for module in model.modules() if not isinstance(module, _LAYERS))
+    tables = {parameter for module in others for parameter in module.parameters(recurse=False)}
+    if (weight := output_weight(model)) is not None:
+        tables.add(weight)
+    return [p for p in model.parameters() if p.requires_grad and p.ndim > 1 and p not in tables]
+
+
+def orthogonalised(G: Tensor) -> Tensor:
+    """About U Vᵀ for each U S Vᵀ in (matrices, rows, columns), by Newton-Schulz iteration."""
+    if G.shape[1] > G.shape[2]:  # The Gram matrix is then the smaller one.
+        return orthogonalised(G.mT).mT
+    a, b, c = COEFFICIENTS
+    X = G / G.norm(dim=(1, 2), keepdim=True).clamp(min=SMALLEST_NORM)
+    for _ in range(ITERATIONS):
+        A = X @ X.mT  # (matrices, rows, rows)
+        X = torch.baddbmm(X, torch.baddbmm(A, A, A, beta=b, alpha=c), X, beta=a)
+    return X
+
+
+class Muon(Optimizer):
+    """A group with `orthogonal` takes Muon's update, and any other AdamW's."""
+
+    def __init__(
+        self,
+        groups: list[Group],
+        lr: float,
+        betas: tuple[float, float],
+        eps: float,
+        dtype: torch.dtype,
+    ) -> None:
+        defaults = {"lr": lr, "betas": betas, "eps": eps, "orthogonal": False, "fused": True}
+        super().__init__(groups, defaults)
+        self._dtype = dtype  # of the iteration
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            parameters = [p for p in group["params"] if p.grad is not None]
+            if group["orthogonal"]:
+                by_shape = defaultdict(list)
+                for parameter in parameters:
+                    by_shape[parameter.shape].append(parameter)
+                for matrices in by_shape.values():
+                    self._muon_step(matrices, group)
+            else:
+                self._adam_step(parameters, group)
+
+    def _muon_step(self, matrices: list[Any], group: Group) -> None:
+        """They have one shape. A convolution's counts as (outputs, all the rest)."""
+        G = matrices[0].new_empty((len(matrices), *matrices[0].shape), dtype=self._dtype)
+        for matrix, direction in zip(matrices, G, strict=True):
+            if not self.state[matrix]:
+                self.state[matrix]["momentum"] = torch.zeros_like(matrix)
+            momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
+            direction.copy_(matrix.grad.lerp(momentum, MOMENTUM))  # Nesterov's
+        updates = orthogonalised(G.flatten(2))
+        rate = group["lr"] * ADAM_UPDATE_RMS * max(updates.shape[1:]) ** 0.5
+        for matrix, update in zip(matrices, updates, strict=True):
+            matrix.mul_(1 - group["lr"] * group["weight_decay"])
+            matrix.sub_(update.reshape(matrix.shape), alpha=rate)
+
+    def _adam_step(self, parameters: list[Any], group: Group) -> None:
+        for parameter in parameters:
+            if not self.state[parameter]:
+                self.state[parameter] = {
+                    "step": torch.zeros((), device=parameter.device),
+                    "mean": torch.zeros_like(parameter),
+                    "mean_square": torch.zeros_like(parameter),
+                }
+        states = [self.state[parameter] for parameter in parameters]
+        adam(
+            params=parameters,
+            grads=[parameter.grad for parameter in parameters],
+            exp_avgs=[state["mean"] for state in states],
+            exp_avg_sqs=[state["mean_square"] for state in states],
+            max_exp_avg_sqs=[],
+            state_steps=[state["step"] for state in states],
+            fused=True,
+            decoupled_weight_decay=True,
+            amsgrad=False,
+            beta1=group["betas"][0],
+            beta2=group["betas"][1],
+            lr=group["lr"],
+            weight_decay=group["weight_decay"],
+            eps=group["eps"],
+            maximize=False,
+        )
