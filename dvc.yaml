@@ -324,6 +324,11 @@ plots:
       y:
         metrics/curves/base-${pairs[0]}.csv: loss
         metrics/curves/big-${pairs[0]}.csv: loss
+  - Dev BLEU:
+      x: step
+      y:
+        metrics/curves/base-${pairs[0]}.csv: dev_bleu
+        metrics/curves/big-${pairs[0]}.csv: dev_bleu
   - Learning rate:
       x: step
       y:

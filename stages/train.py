@@ -16,6 +16,7 @@ from aiayn.base.skipping import DIVERGED, Failure, skip, skip_with
 from aiayn.experiment.own_code import read_own_code
 from aiayn.models.devices import default_device, fastest_precision, tune_process
 from aiayn.models.folder import checkpoint_path
+from aiayn.results.dev_sample import DevSample
 from aiayn.runner.stage import running_stage
 from aiayn.tracking.training import track_training
 from aiayn.training.checkpoints import chosen_step
@@ -71,7 +72,9 @@ def train_run(run: str, config: RunSettings, data: Path, code: Digests, if_stale
 def train(first: TrainingJob, job: TrainingJob) -> None:
     """If `first` is another run, its training then waits in .resume/ for that run's own stage."""
     with first.claim() as identity, track_training(identity, job.ranks.leads) as tracker:
-        record = first.train(identity, tracker.observe)
+        sample = DevSample(first.run, first.description, first.settings, tracker.note_samples)
+        translates = not first.config.data  # A study scores its own models.
+        record = first.train(identity, tracker.observe, sample.bleu if translates else None)
         if job.ranks.leads:
             write_outputs(job, record, first.folder)
             tracker.finish(record)

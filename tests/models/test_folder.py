@@ -155,6 +155,6 @@ def test_wrong_decoding_settings_or_facts_are_refused_by_name(averaged, change):
         Translator.load(path.parent)
 
 
-def test_a_folder_of_checkpoints_is_said_to_be_one(averaged):
-    with pytest.raises(UserError, match="holds a run's checkpoints"):
-        Translator.load(averaged({1: 1}, last=1).with_name("steps"))
+def test_a_folder_of_checkpoints_gives_its_latest(averaged):
+    model, _ = load_model(averaged({9: 1, 10: 3}, last=2).with_name("steps"))
+    assert model.embedding.unique().tolist() == [3]

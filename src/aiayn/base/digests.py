@@ -31,6 +31,7 @@ INERT = (
     "base/progress.py",
     "base/resources.py",
     "experiment/code.py",
+    "results/dev_sample.py",  # It counts only for the runs whose patience follows it.
     "runner/",
 )
 _DATA_SUFFIXES = (".yaml", ".csv", ".html", ".bib")

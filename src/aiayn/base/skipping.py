@@ -11,7 +11,7 @@ from aiayn.base.files import read_json, write_bytes, write_json, write_text
 SKIPPED = "skipped"  # the key of a note's reason
 LEFT_OUT, DIVERGED, FAILED = "left out", "diverged", "failed"  # the outcomes of a stage
 MISSING, STALE = "missing", "stale"  # and those of looking for its record
-CURVE_COLUMNS = ("step", "loss", "dev_ppl", "learning_rate")  # dvc.yaml's plots need them
+CURVE_COLUMNS = ("step", "loss", "dev_ppl", "learning_rate", "dev_bleu")  # for dvc.yaml's plots
 
 
 @dataclass(frozen=True)

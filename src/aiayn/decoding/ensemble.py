@@ -21,7 +21,7 @@ from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.int8 import quantize
 from aiayn.models.devices import default_device
-from aiayn.models.folder import CONFIG, Description, load_model
+from aiayn.models.folder import CONFIG, Description, folder_named, load_model
 from aiayn.models.protocol import Seq2Seq
 
 BATCH_TOKENS = 1_000
@@ -45,6 +45,7 @@ class Ensemble:
         int8: bool = False,
     ) -> Self:
         """On the GPU if there is one, unless `int8`. `weights` replaces a single folder's own."""
+        folders = [folder_named(folder) for folder in folders]
         loaded = [load_model(folder, weights, trust_code) for folder in folders]
         models, descriptions = zip(*loaded, strict=True)
         first = descriptions[0]

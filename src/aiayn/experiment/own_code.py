@@ -1,5 +1,6 @@
-"""The code that counts only for the runs that use it: a baseline's, or a user's own.
+"""The code that counts only for the runs that use it.
 
+That is a user's own, a baseline's, and the search for a patience that follows BLEU.
 A user's file runs only because params.yaml names it, or because such a file imports it.
 """
 
@@ -12,7 +13,7 @@ from aiayn.base.origin import PACKAGE
 from aiayn.base.settings import own_name
 from aiayn.base.user_code import UserCode
 from aiayn.models.settings import BASELINES
-from aiayn.training.settings import RunSettings
+from aiayn.training.settings import BY_BLEU, RunSettings
 
 
 def digest_of(value: str, code: UserCode | None = None) -> str | None:
@@ -23,6 +24,8 @@ def digest_of(value: str, code: UserCode | None = None) -> str | None:
         return digests[0] if len(digests) == 1 else json_sha256(digests)
     if value in BASELINES:
         return json_sha256(code_digests(PACKAGE / "models" / f"{value}.py"))
+    if value == BY_BLEU:
+        return json_sha256(code_digests(PACKAGE / "results" / "dev_sample.py"))
     return None
 
 

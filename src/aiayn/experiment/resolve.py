@@ -40,7 +40,7 @@ from aiayn.experiment.studies import (
 from aiayn.experiment.tuned import TRIAL, current_tunings
 from aiayn.experiment.values import Values
 from aiayn.models.settings import BASELINES, VARIANT_KEYS, ModelSettings
-from aiayn.training.settings import CHOICES, AveragingSettings, RunSettings, TrainingSettings
+from aiayn.training.settings import WITH_CODE, AveragingSettings, RunSettings, TrainingSettings
 
 NO_TREEBANK = (
     "It needs the Wall Street Journal part of the Penn Treebank, which is licensed by the LDC and "
@@ -263,7 +263,7 @@ def _training_settings(pair: str, values: Values, study_data: str | None) -> Run
             f"is {model.max_positions}, but must exceed {values.origins['max_length']} ({longest})",
         )
     code = _digest(values, "architecture")
-    functions = {key: digest for key in CHOICES if (digest := _digest(values, key))}
+    functions = {key: digest for key in WITH_CODE if (digest := _digest(values, key))}
     hashes = folder_sha256(train.init_from) if train.init_from else None
     return RunSettings(pair, model, train, study_data, code, hashes, functions or None)
 

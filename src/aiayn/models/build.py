@@ -14,7 +14,7 @@ from torch.overrides import TorchFunctionMode
 from aiayn.base.errors import SettingError, hint
 from aiayn.base.settings import OwnName
 from aiayn.base.user_code import NO_CODE, UserCode, explained_errors, failure
-from aiayn.models.protocol import Seq2Seq
+from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.models.settings import BASELINES, ModelSettings
 from aiayn.models.transformer import Transformer
 
@@ -61,6 +61,14 @@ def build_shell(settings: ModelSettings, vocab_size: int, code: UserCode = NO_CO
     # A user's constructor may read a tensor's values, which only a real one has.
     with torch.random.fork_rng(devices=[]):
         return build_model(settings, vocab_size, code)
+
+
+def rebuilt(model: Seq2Seq, vocab_size: int, code: UserCode) -> Seq2Seq:
+    """A plain model with a copy of these weights. `deepcopy` fails on some that users write."""
+    with torch.random.fork_rng(devices=[]):
+        copy = build_model(model.settings, vocab_size, code)
+    copy.load_state_dict(model.state_dict())
+    return copy.to(device_of(model))
 
 
 class _Unfilled(TorchFunctionMode):

@@ -10,6 +10,7 @@ weights import torch.
 
 from __future__ import annotations
 
+import glob
 import os
 import re
 import shutil
@@ -20,6 +21,7 @@ from typing import TYPE_CHECKING, Any, get_args
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import locate, read_json, write_bytes, write_json
+from aiayn.base.progress import say
 from aiayn.base.settings import setting_fields
 from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.data.text_stats import TextStats
@@ -35,6 +37,7 @@ FORMAT_VERSION = 3
 CONFIG = paths.MODEL_CONFIG
 WEIGHTS = paths.WEIGHTS
 CODE, NEIGHBOURS = "architecture.py", "neighbours"
+RESUME_HASH_LENGTH = 16  # in the name of a training's folder in .resume/
 BEST = "best.json"  # among the checkpoints of a run with patience
 
 
@@ -71,10 +74,38 @@ def locate_model(name: str) -> Path:
     return locate(f"{name}/{WEIGHTS}").parent
 
 
+def folder_named(name: Path) -> Path:
+    """A run's name, or its folder in work/checkpoints/, stands for its newest checkpoints.
+
+    While it trains, those are in .resume/, as DVC has cleared its outputs.
+    """
+    is_bare = len(name.parts) == 1 and not (name / CONFIG).exists()
+    if not (is_bare or name.parent == paths.CHECKPOINTS):
+        return name
+    finished = paths.CHECKPOINTS / name.name
+    if checkpoint_steps(finished):
+        return finished
+    pattern = f"{glob.escape(name.name)}-{'[0-9a-f]' * RESUME_HASH_LENGTH}"
+    trainings = [
+        folder for folder in paths.resume_root().glob(pattern) if (folder / CONFIG).exists()
+    ]
+    if not trainings:
+        return name
+    newest = max(trainings, key=lambda folder: folder.stat().st_mtime_ns)
+    if not checkpoint_steps(newest):
+        raise UserError(
+            f"{name.name} has no checkpoint yet. Wait for train.checkpoint_every steps."
+        )
+    return newest
+
+
 def load_description(folder: Path) -> Description:
     path = folder / CONFIG
     if not path.is_file():
-        raise UserError(f"{folder} has no {CONFIG}. Name a model such as work/models/base-en-de.")
+        raise UserError(
+            f"{folder} has no {CONFIG}. Name a model such as work/models/base-en-de, or a run "
+            "such as base-en-de for its latest checkpoint."
+        )
     config = read_json(path)
     try:
         if config["format_version"] > FORMAT_VERSION:
@@ -145,17 +176,18 @@ def _check_types(pair: object, settings: ModelSettings) -> None:
 def load_model(
     folder: Path, weights: Path | None = None, trust_code: bool = False
 ) -> tuple[Seq2Seq, Description]:
-    """The folder's model, ready for inference, with `weights` in place of its own if given."""
+    """The folder's model, ready for inference, with `weights` in place of its own if given.
+
+    A folder of checkpoints gives its latest, or the best if it notes one.
+    """
     import torch
 
     from aiayn.models.build import build_model, build_shell
 
     description = load_description(folder)
     if not weights and not (folder / WEIGHTS).exists() and checkpoint_steps(folder):
-        raise UserError(
-            f"{folder} holds a run's checkpoints, and is not a model. Their average is "
-            f"work/models/{folder.name}, or for a row work/averaged/{folder.name}."
-        )
+        weights = checkpoint_path(folder, chosen_checkpoint(folder))
+        say(f"Opening the checkpoint {weights}.")
     if description.settings.own_class:
         _require_trusted(folder, description, trust_code)
     recipe = description.settings, len(description.vocabulary), description.code

@@ -17,6 +17,7 @@ MODULES = (
     # With most of the libraries that the stages use.
     "aiayn.training.job",
     "aiayn.training.averaging",
+    "aiayn.results.dev_sample",
     "aiayn.results.evaluation",
     "aiayn.results.store",
     "aiayn.tracking.training",

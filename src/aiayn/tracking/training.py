@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 TRAINING = "aiayn.training"  # the tag with a training's id
 WEIGHTS = "aiayn.weights_sha256"
 _GIVEN_NAME = "aiayn.name"  # the tag with the name that `tell_apart` last gave
+SAMPLES = "samples"  # the folder of artifacts with each validation's translations
 FLUSH_SECONDS = 5.0
 NAMED_CHANGES = 3
 
@@ -72,6 +73,9 @@ class TrainingRun:
         self._store.log(self.id, metrics, tags={WEIGHTS: record["weights_sha256"]})
         self.end("FINISHED")
 
+    def add_samples(self, step: int, text: str) -> None:
+        self._store.client.log_text(self.id, text, f"{SAMPLES}/step-{step:07}.txt")
+
     def end(self, status: str) -> None:
         self._store.client.set_terminated(self.id, status)
 
@@ -96,27 +100,37 @@ class LiveTracker:
         self._run = run
         self._is_working = True
         self._curve: list[Point] = []
+        self._samples: dict[int, str] = {}  # by step, until they are logged
         self._flushed = time.monotonic()
+
+    def note_samples(self, step: int, text: str) -> None:
+        self._samples[step] = text
 
     def observe(self, curve: list[Point]) -> None:
         self._curve = curve
         if self._run and self._is_working and time.monotonic() - self._flushed >= FLUSH_SECONDS:
             self._is_working = False
             with forgiving():
-                self._run.extend(curve)
+                self._flush(self._run)
                 self._is_working = True
                 self._flushed = time.monotonic()
 
     def finish(self, record: TrainingRecord) -> None:
         if self._run:
             with forgiving():
+                self._flush(self._run)
                 self._run.finish(record)
 
     def abandon(self, status: str) -> None:
         if self._run:
             with forgiving():
-                self._run.extend(self._curve)
+                self._flush(self._run)
                 self._run.end(status)
+
+    def _flush(self, run: TrainingRun) -> None:
+        run.extend(self._curve)
+        while self._samples:
+            run.add_samples(*self._samples.popitem())
 
 
 @contextmanager

@@ -16,8 +16,8 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, write_json
 from aiayn.base.progress import notice, warn
 from aiayn.models.folder import checkpoint_path, checkpoint_steps, read_tensors, write_tensors
-from aiayn.training.record import History, Point, new_history
-from aiayn.training.settings import TrainingSettings
+from aiayn.training.record import LEAST_BLEU, History, Point, new_history
+from aiayn.training.settings import BY_BLEU, TrainingSettings
 
 if TYPE_CHECKING:  # The runner and the report ask which steps are kept, without torch.
     from torch import Tensor
@@ -28,22 +28,27 @@ SLOW_SAVE_SECONDS = 1
 SECONDS_BETWEEN_SLOW_SAVES = 600
 
 
-def best_step(curve: Sequence[Point]) -> int | None:
-    """The first with the lowest dev perplexity."""
+def best_step(s: TrainingSettings, curve: Sequence[Point]) -> int | None:
+    """The first with the best dev score. Where BLEU is equal or too low, perplexity decides."""
+
+    def badness(point: Point) -> tuple[float, float]:
+        bleu = point.get("dev_bleu", 0) if s.patience_metric == BY_BLEU else 0
+        return -bleu if bleu >= LEAST_BLEU else 0, point["dev_ppl"]
+
     validated = (point for point in curve if "dev_ppl" in point)
-    best = min(validated, key=lambda point: point["dev_ppl"], default=None)
+    best = min(validated, key=badness, default=None)
     return best["step"] if best else None
 
 
 def is_out_of_patience(s: TrainingSettings, curve: Sequence[Point]) -> bool:
-    best = best_step(curve) or 0
+    best = best_step(s, curve) or 0
     since = sum("dev_ppl" in point and point["step"] > best for point in curve)
     return s.patience is not None and since >= s.patience
 
 
 def chosen_step(s: TrainingSettings, history: History) -> int:
     """The checkpoint that stands for a run: with patience its best, and otherwise its last."""
-    best = best_step(history["curve"]) if s.patience else None
+    best = best_step(s, history["curve"]) if s.patience else None
     return best or history["step"]
 
 
@@ -73,7 +78,7 @@ def needed_steps(s: TrainingSettings, history: History) -> set[int]:
         return {step for step in s.kept_steps() if step <= history["step"]}
     reached = [step for step in saved_steps(s) if step <= history["step"]]
     needed = set(reached[-s.keep_checkpoints :])
-    if best := best_step(history["curve"]):
+    if best := best_step(s, history["curve"]):
         needed.update(around(reached, best, s.keep_checkpoints))
     return needed
 

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import cast
 
@@ -33,6 +34,7 @@ from aiayn.models.devices import (
 )
 from aiayn.models.folder import (
     BEST,
+    RESUME_HASH_LENGTH,
     WEIGHTS,
     Description,
     checkpoint_path,
@@ -43,7 +45,7 @@ from aiayn.models.folder import (
 from aiayn.models.protocol import Seq2Seq
 from aiayn.training.checkpoints import check_weights, chosen_step, drop_resume_state, kept_steps
 from aiayn.training.flops import rates_of_run
-from aiayn.training.loop import Observer, train
+from aiayn.training.loop import DevBleu, Observer, dev_scores, train
 from aiayn.training.memory import fit_micro_batch, require_memory, size_of
 from aiayn.training.own_functions import try_own_functions
 from aiayn.training.probe import require_no_leaks
@@ -99,7 +101,7 @@ class TrainingJob:
         self.settings = self._for_this_device(config.train, auto)
         self._data_sha256 = {path.name: file_sha256(path) for path in visible(data.iterdir())}
         self._fingerprint = fingerprint(config.to_json(), self._data_sha256, code)
-        self.folder = resume_root / f"{run}-{self._fingerprint[:16]}"
+        self.folder = resume_root / f"{run}-{self._fingerprint[:RESUME_HASH_LENGTH]}"
         self._state = state_stem(resume_root, run, config, self._data_sha256, code)
 
     @contextmanager
@@ -113,7 +115,9 @@ class TrainingJob:
                 self._keep_threads(start)
             yield self._identity(start["id"])
 
-    def train(self, identity: Identity, observe: Observer) -> TrainingRecord:
+    def train(
+        self, identity: Identity, observe: Observer, bleu: DevBleu | None = None
+    ) -> TrainingRecord:
         """Go on from where an earlier process came to, which may be the end."""
         if record := self._finished_record():
             if self.ranks.leads:
@@ -124,10 +128,12 @@ class TrainingJob:
         data = EncodedSplit(encoded, "train", vocab_size)
         dev = EncodedSplit(encoded, "dev", vocab_size)
         self._require_memory(data)
+        if self.ranks.leads:  # So that `aiayn translate` can open its checkpoints meanwhile.
+            self._with_text_stats.save(self.folder)
         cure = "Lower train.micro_batch_tokens and start afresh"
         with explained_out_of_memory(self.run, cure), self._placed_errors():
             trainer = self._trainer(data)
-            history = train(self.run, trainer, dev, self.folder, observe)
+            history = train(self.run, trainer, dev, self.folder, observe, bleu)
             self.ranks.wait()
             rates = rates_of_run(self.config.model, self.settings, vocab_size, self._own_code)
         weights = checkpoint_path(self.folder, chosen_step(self.settings, history))
@@ -177,7 +183,7 @@ class TrainingJob:
         chosen = chosen_step(s, record)
         [point] = (point for point in record["curve"] if point["step"] == chosen)
         summary = f"{record['step']:,} steps in {duration(record['seconds'])}"
-        say(f"{self.run}: {summary}, dev ppl {point['dev_ppl']:.2f} at step {chosen:,}")
+        say(f"{self.run}: {summary}, {dev_scores(point)} at step {chosen:,}")
 
     def _encoded(self) -> Path:
         """The folder with the data in this run's vocabulary."""
@@ -238,9 +244,13 @@ class TrainingJob:
     def _start_folder(self, out: Path) -> None:
         # A stage that is run by hand finds old files here, which are links into DVC's cache.
         shutil.rmtree(out, ignore_errors=True)
+        self._with_text_stats.save(out)
+
+    @cached_property
+    def _with_text_stats(self) -> Description:
         sample = list(decoded_pairs(self.data, "train", SAMPLE_PAIRS))
         text_stats = measure_text(sample, self.description.vocabulary)
-        replace(self.description, text_stats=text_stats).save(out)
+        return replace(self.description, text_stats=text_stats)
 
     def _identity(self, training_id: str) -> Identity:
         return {

@@ -12,12 +12,14 @@ from aiayn.base.errors import UserError
 from aiayn.base.progress import Progress, say, warn
 from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
+from aiayn.models.protocol import Seq2Seq
 from aiayn.training.checkpoints import Saver, is_out_of_patience, restore_checkpoint, saved_steps
 from aiayn.training.loss import HIGHEST_PERPLEXITY, per_token_perplexity, perplexity
 from aiayn.training.record import History, Point, add_counts
 from aiayn.training.trainer import Batch, Trainer, uncompiled
 
 Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
+DevBleu = Callable[[Seq2Seq, EncodedSplit, int], float | None]  # of the model at a step
 
 CURVE_POINTS = 25
 MAX_STEPS_BETWEEN_POINTS = 100
@@ -37,7 +39,12 @@ class Diverged(UserError):
 
 
 def train(
-    run: str, trainer: Trainer, dev: EncodedSplit, folder: Path, observe: Observer
+    run: str,
+    trainer: Trainer,
+    dev: EncodedSplit,
+    folder: Path,
+    observe: Observer,
+    bleu: DevBleu | None,
 ) -> History:
     """Train until the steps or the patience end, saving into `folder` and resuming from it."""
     s = trainer.settings
@@ -70,7 +77,7 @@ def train(
                 history["seconds"] = time.perf_counter() - started
                 history["skips_in_a_row"] = int(meter.skips_in_a_row)
                 if validates:
-                    _validate(run, trainer, dev, curve[-1])
+                    _validate(run, trainer, dev, bleu, curve[-1])
                 if ranks.leads:
                     if step in checkpoints:
                         saver.offer(history)
@@ -92,13 +99,18 @@ def _batches(trainer: Trainer, pairs_seen: int) -> Iterator[Batch]:
     return batches if trainer.device.type == "cpu" else one_ahead(batches)
 
 
-def _validate(run: str, trainer: Trainer, dev: EncodedSplit, point: Point) -> None:
+def _validate(
+    run: str, trainer: Trainer, dev: EncodedSplit, bleu: DevBleu | None, point: Point
+) -> None:
     """Only the leader measures, and every rank learns of a divergence."""
     is_finite = True
     if trainer.ranks.leads:
         with uncompiled():
             point["dev_ppl"] = perplexity(trainer.model, dev)
-        is_finite = point["dev_ppl"] < HIGHEST_PERPLEXITY
+            is_finite = point["dev_ppl"] < HIGHEST_PERPLEXITY
+            score = bleu(trainer.model, dev, point["step"]) if bleu and is_finite else None
+        if score is not None:
+            point["dev_bleu"] = score
     if not trainer.ranks.broadcast(is_finite):
         raise Diverged(run, f"its dev perplexity at step {point['step']} is not finite")
 
@@ -150,9 +162,16 @@ class _Meter:
 
 
 def _describe(curve: list[Point]) -> str:
-    parts = [f"{curve[-1]['tokens_per_second']:,.0f} tokens/s"]
+    """The end may be cut off by a narrow terminal."""
+    parts = []
+    if validated := [point for point in curve if "dev_ppl" in point]:
+        parts.append(dev_scores(validated[-1]))
     if "loss" in curve[-1]:
         parts.append(f"loss {curve[-1]['loss']:.2f}")
-    if measured := [point["dev_ppl"] for point in curve if "dev_ppl" in point]:
-        parts.append(f"dev ppl {measured[-1]:.2f}")
+    parts.append(f"{curve[-1]['tokens_per_second']:,.0f} tokens/s")
     return ", ".join(parts)
+
+
+def dev_scores(point: Point) -> str:
+    ppl = f"dev ppl {point['dev_ppl']:.2f}"
+    return f"{ppl}, BLEU {point['dev_bleu']:.1f}" if "dev_bleu" in point else ppl

@@ -1,8 +1,9 @@
 """Trying a user's functions before step 1, for mistakes that training would hide or find late."""
 
 import tempfile
-from copy import deepcopy
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ from aiayn.base.errors import SettingError, UserError
 from aiayn.base.user_code import UserCode, explained_errors
 from aiayn.data.encoded import EncodedSplit
 from aiayn.kernels.dropout import seeded_draws
+from aiayn.models.build import rebuilt
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.training.checkpoints import read_state, write_state
 from aiayn.training.loss import Objective, Pairs, build_loss, pack_pairs
@@ -32,16 +34,17 @@ def try_own_functions(
         schedule = build_schedule(s, model.settings.d_model, code)
         for step in range(1, s.steps + 1):
             schedule(step)
+    copy = partial(rebuilt, model, data.vocab_size, code)
     numbers = np.arange(min(TRIED_PAIRS, len(data.lengths)))
     batch = pack_pairs(*data.take(numbers), model)
     if "loss" in s.own_functions:
         doubled = pack_pairs(*data.take(np.tile(numbers, 2)), model)
-        _require_sum(deepcopy(model).eval(), batch, doubled, s, code)
+        _require_sum(copy().eval(), batch, doubled, s, code)
     if "optimizer" in s.own_functions:
         # Only the optimizer is tried, so it gets plain gradients and a rate that is never zero.
         plain = replace(s, precision="fp32", schedule=TrainingSettings.schedule, warmup_steps=1)
         peak = s.for_functions(model.settings.d_model).peak_rate
-        _require_resumable(model, batch, replace(plain, learning_rate=peak), code)
+        _require_resumable(copy, batch, replace(plain, learning_rate=peak), code)
 
 
 def _require_sum(
@@ -61,14 +64,16 @@ def _require_sum(
         )
 
 
-def _require_resumable(model: Seq2Seq, batch: Pairs, s: TrainingSettings, code: UserCode) -> None:
-    unbroken = deepcopy(model)
+def _require_resumable(
+    copy: Callable[[], Seq2Seq], batch: Pairs, s: TrainingSettings, code: UserCode
+) -> None:
+    unbroken = copy()
     first = Updater(unbroken, s, code)
     for step in range(1, STEPS_BEFORE_SAVING + 1):
         _backward(unbroken, batch, step)
         first.step(step)
 
-    resumed = deepcopy(model)
+    resumed = copy()
     second = Updater(resumed, s, code)
     resumed.load_state_dict(unbroken.state_dict())
     with tempfile.TemporaryDirectory() as folder:

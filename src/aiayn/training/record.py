@@ -11,6 +11,8 @@ from aiayn.base.origin import Origin
 from aiayn.base.skipping import CURVE_COLUMNS
 from aiayn.data.encoded import Integers
 
+LEAST_BLEU = 5  # Models that have learnt next to nothing are all alike, which shows nothing.
+
 
 class Point(TypedDict):
     """One point of the learning curves. Its figures cover the steps since the point before."""
@@ -22,6 +24,7 @@ class Point(TypedDict):
     loss: NotRequired[float]  # with label smoothing; absent if every update was skipped
     train_ppl: NotRequired[float]  # only with the paper's loss
     dev_ppl: NotRequired[float]  # every `validate_every` steps, and at the last
+    dev_bleu: NotRequired[float]  # at the same steps; see results/dev_sample.py
 
 
 class TokenCounts(TypedDict):
@@ -110,6 +113,9 @@ def add_counts(tally: TokenCounts, lengths: Integers, window: int | None = None)
 
 def write_curves(path: Path, curve: list[Point]) -> None:
     """The validated points as a small CSV file, for `dvc plots`."""
-    points = [dict(point) for point in curve if all(column in point for column in CURVE_COLUMNS)]
-    rows = [[f"{point[column]:.7g}" for column in CURVE_COLUMNS] for point in points]
+    points = [dict(point) for point in curve if "dev_ppl" in point and "loss" in point]
+    rows = [
+        [f"{point[column]:.7g}" if column in point else "" for column in CURVE_COLUMNS]
+        for point in points
+    ]
     write_text(path, "".join(",".join(row) + "\n" for row in [CURVE_COLUMNS, *rows]))

@@ -151,9 +151,14 @@ def take_up_state(
     try:
         history: History = read_json(history_path)
         start = read_json(state / START)
+        course = start.pop(COURSE)
+        _require_same_course(s, course, _course(s, schedule, last))
         if last % s.validate_every:  # It was validated only for being the last.
             history["curve"][-1].pop("dev_ppl", None)
-        _require_same_course(s, start.pop(COURSE), _course(s, schedule, last))
+            history["curve"][-1].pop("dev_bleu", None)
+        if course["validate_every"] != s.validate_every:  # That decides the sample for BLEU.
+            for point in history["curve"]:
+                point.pop("dev_bleu", None)
         if missing := sorted(needed_steps(s, history) - set(checkpoint_steps(state))):
             raise UserError(
                 f"averaging may need a checkpoint at step {missing[0]:,}, which was not kept."

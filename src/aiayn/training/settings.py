@@ -15,6 +15,8 @@ CHOICES = {
     "schedule": ("inverse_sqrt", "linear", "cosine"),
     "loss": ("cross_entropy", "r_drop"),
 }
+BY_BLEU = "bleu"  # as `patience_metric`
+WITH_CODE = (*CHOICES, "patience_metric")  # A value of these may bring code that other runs lack.
 BOOKKEEPING = ("validate_every", "checkpoint_every", "keep_checkpoints")  # They change no update.
 CPU_TOKENS_AT_ONCE = 2_500  # More would take memory and save no time.
 
@@ -77,7 +79,7 @@ class TrainingSettings:
         "of training's matmuls",
         "`fp16` needs a GPU, and `auto` is [the device's fastest](#precision)",
     )
-    validate_every: int = setting(1_500, "steps between dev perplexities; null: steps / 10")
+    validate_every: int = setting(1_500, "steps between dev scores; null: steps / 10")
     checkpoint_every: int = setting(
         1_500,
         "steps between checkpoints; null: steps / 25",
@@ -90,6 +92,7 @@ class TrainingSettings:
         "stop after so many validations with no gain; null: never",
         "See [Early stopping](#stopping-training-longer-and-fine-tuning)",
     )
+    patience_metric: Literal["ppl", "bleu"] = setting("ppl", "the dev score that patience follows")
     init_from: str | None = setting(None, "a model folder to fine-tune")
     options: dict[str, Any] = field(default_factory=dict, hash=False)  # for a user's own functions
 
@@ -158,7 +161,7 @@ class RunSettings:
     data: str | None = None  # the name of a study's data, in place of the pair's
     code_digest: str | None = None  # of the architecture's own code, unless it is the Transformer
     files_sha256: dict[str, str] | None = None  # of the folder that `train.init_from` names
-    function_digests: dict[str, str] | None = None  # of the code of `train.own_functions`, by key
+    function_digests: dict[str, str] | None = None  # of the code that the keys `WITH_CODE` bring
 
     @classmethod
     def from_json(cls, found: dict[str, Any]) -> Self:
