@@ -15,7 +15,8 @@ from aiayn.base.files import write_json
 from aiayn.base.skipping import DIVERGED, Failure
 from aiayn.experiment.plan import RUNS
 from aiayn.experiment.resolve import load_plan
-from aiayn.project.comparison import compare_rows, comparison_text
+from aiayn.project.comparison import compare_rows
+from aiayn.project.comparison_text import comparison_text
 from aiayn.project.current_report import read_current_report, staleness_warning
 from aiayn.results.results import Results
 from aiayn.results.store import report_records
@@ -51,7 +52,12 @@ def clone(tmp_path, monkeypatch):
 
 
 def compared(row, other=None, split="dev"):
-    return compare_rows(load_plan(), row, other, split)
+    return compare_rows(load_plan(), [row], other, split).each[0]
+
+
+def in_words(row, other=None, split="dev"):
+    plan = load_plan()
+    return comparison_text(compare_rows(plan, [row], other, split), plan)
 
 
 def warning():
@@ -75,6 +81,10 @@ def test_compare_and_table_3_give_one_interval(clone):
         "high": pytest.approx(-5 + half_width, abs=1e-3),
         "verdict": "undecided",
         "seeds_to_decide": 3,  # 2.88 √(2 · 4 / 3) is under 5
+        "withheld": [],
+        "tuning_trials": 0,
+        "against_tuning_trials": 0,
+        "records_differ_in": [],
     }
     assert found["ppl"]["gap"] == pytest.approx(100 / 25 - 100 / 30)
     table = clone.command("tables", "table3")
@@ -82,7 +92,7 @@ def test_compare_and_table_3_give_one_interval(clone):
 
 
 def test_a_comparison_in_words(clone):
-    text = comparison_text(compared("heads_1", "big", "test"))
+    text = in_words("heads_1", "big", "test")
     assert text.startswith("heads_1 minus big\n(en-de, the test set, single checkpoints, synth")
     assert re.search(r"sacreBLEU +22.00 +33.00 +-11.00 +-21.52 to -0.48 +worse", text)
     assert re.search(r"seeds +3 +1\n", text)
@@ -102,7 +112,7 @@ def test_rows_that_differ_only_in_averaging_are_not_called_equal_on_dev(clone):
 def test_it_needs_only_the_two_rows_runs(clone):
     (clone.root / "reports/mine/runs/three.json").unlink()
     (clone.root / "reports/mine/runs/two.json").unlink()
-    assert "Start with `aiayn seeds 3 heads_32 base`" in comparison_text(compared("heads_32"))
+    assert "Start with `aiayn seeds 3 heads_32 base`" in in_words("heads_32")
     with pytest.raises(UserError, match=r"two has not been trained.*`aiayn repro two three`"):
         compared("heads_1")
 

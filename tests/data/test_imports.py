@@ -11,7 +11,7 @@ import pytest
     [
         (
             "corpus.settings data.settings decoding.settings",
-            "torch numpy chardet babel sentencepiece",
+            "torch numpy pandas chardet babel sentencepiece",
         ),
         ("corpus.prepare data.prepare scoring.metrics", "torch"),
         ("corpus.prepare decoding.translator scoring.metrics", "chardet babel rapidfuzz urllib3"),

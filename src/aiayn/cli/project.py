@@ -49,10 +49,16 @@ def add_commands(commands: Commands) -> None:
     )
 
     parser = add(commands, compare)
-    parser.add_argument("row")
-    parser.add_argument("more", nargs="*", metavar="OTHER", help="default: the base")
+    parser.add_argument("row", metavar="ROW")
+    text = "with --against, further rows; without it, the one to compare with (default: the base)"
+    parser.add_argument("more", nargs="*", metavar="MORE", help=text)
+    parser.add_argument("--against", metavar="OTHER", help="the row to compare each with")
     parser.add_argument("--set", choices=["dev", "test"], default="dev", help="default: dev")
     parser.add_argument("--json", action="store_true", help="print an object for each metric")
+    text = "also write a table and a figure there, as CSV, LaTeX and PDF"
+    parser.add_argument("-o", "--output", type=Path, metavar="FOLDER", help=text)
+    text = "take the other row's runs from this report, such as reports/multi30k"
+    parser.add_argument("--records", type=Path, metavar="FOLDER", help=text)
 
     parser = add(commands, plan)
     parser.add_argument("--preset", metavar="NAME", help="in place of params.yaml")
@@ -130,20 +136,31 @@ def seeds(arguments: Arguments) -> None:
 
 
 def compare(arguments: Arguments) -> None:
-    """Show a row minus another, by default the base, with intervals and verdicts."""
+    """Show rows minus another, by default the base, with intervals and verdicts."""
     from aiayn.experiment.resolve import load_plan
 
-    if len(arguments.more) > 1:
-        raise UserError("Name one row, or two.")
-    other = arguments.more[0] if arguments.more else None
+    names = [arguments.row, *arguments.more]
+    other = arguments.against
+    if other is None and len(names) > 2:
+        raise UserError("To compare several rows with one, name that one after --against.")
+    if other is None and len(names) == 2:
+        other = names.pop()
     planned = load_plan()  # A mistake is refused before the slow imports.
-    from aiayn.project.comparison import compare_rows, comparison_text
+    from aiayn.project.comparison import compare_rows
+    from aiayn.project.comparison_text import caveats, comparison_json, comparison_text
+    from aiayn.report.comparison import write_comparison
 
-    found = compare_rows(planned, arguments.row, other, arguments.set)
+    found = compare_rows(planned, names, other, arguments.set, arguments.records)
+    written = write_comparison(found, arguments.output) if arguments.output else []
     if arguments.json:
-        print_json({key: asdict(figures) for key, figures in found.figures.items()}, indent=2)
+        by_row = comparison_json(found)
+        print_json(by_row if arguments.against else by_row[arguments.row], indent=2)
+        for caveat in caveats(found, planned):
+            say(caveat)
     else:
-        print(comparison_text(found))
+        print(comparison_text(found, planned), flush=True)
+    if written:
+        say(f"Wrote {', '.join(map(str, written))}.")
 
 
 def plan(arguments: Arguments) -> None:

@@ -35,11 +35,11 @@ def in_points(value: float, low: float, high: float, places: int = 2) -> str:
 
 def in_percent(value: float, low: float, high: float) -> str:
     if low < high:
-        return f"{_signed(value)}% ({_signed(low)} to {_signed(high)})"
-    return f"{_signed(value)}%"
+        return f"{signed(value)}% ({signed(low)} to {signed(high)})"
+    return f"{signed(value)}%"
 
 
-def _signed(value: float) -> str:
+def signed(value: float) -> str:
     return f"{value:+z.1f}" if abs(value) < 1e5 else f"{value:+.0e}"
 
 
@@ -83,14 +83,7 @@ def draw_differences(
     """Ours with their intervals, and the paper's on axes of their own, at the same scale."""
     has_papers = any(math.isfinite(line.paper) for line in lines)
     panels = figure.subplots(1, 2 if has_papers else 1, sharex=True, sharey=True, squeeze=False)[0]
-    for axes in panels:
-        axes.axvline(0, color="black", linewidth=0.8)
-        axes.grid(axis="y", color=FAINT, linewidth=0.4)
-        axes.tick_params(axis="y", length=0)
-        axes.spines["left"].set_visible(False)
-        axes.set_axisbelow(True)
-        axes.margins(x=0.08)
-    _draw_ours(panels[0], lines)
+    draw_intervals(panels[0], lines)
     panels[0].set(title=f"Ours: {conditions}", xlabel=f"{label}, with its {LEVEL} interval")
     if has_papers:
         _draw_the_papers(panels[1], lines)
@@ -98,7 +91,18 @@ def draw_differences(
         panels[1].set(title="The paper: WMT14, full size", xlabel=their_label)
 
 
-def _draw_ours(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
+def _draw_frame(axes: Axes) -> None:
+    axes.axvline(0, color="black", linewidth=0.8)
+    axes.grid(axis="y", color=FAINT, linewidth=0.4)
+    axes.tick_params(axis="y", length=0)
+    axes.spines["left"].set_visible(False)
+    axes.set_axisbelow(True)
+    axes.margins(x=0.08)
+
+
+def draw_intervals(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
+    """One a line, with its name at the left and its verdict at the right."""
+    _draw_frame(axes)
     edge = axes.get_yaxis_transform()
     for place, line in enumerate(lines):
         colour = _VERDICT_COLOURS.get(line.verdict, OURS)
@@ -110,6 +114,7 @@ def _draw_ours(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
 
 
 def _draw_the_papers(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
+    _draw_frame(axes)
     for place, line in enumerate(lines):
         if not math.isfinite(line.paper):
             continue

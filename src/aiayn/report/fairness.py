@@ -34,10 +34,15 @@ def fairness_columns(
     def trials(side: Sequence[str]) -> int:
         return min(map(trials_of, results.tunings(side, pair).values()))
 
+    found = results.obstacles([*rows, *against], pair)
+    return verdict_columns(found, trials(rows), trials(against))
+
+
+def verdict_columns(found: Obstacles, trials: int, against_trials: int) -> Line:
     return {
-        "withheld": "; ".join(results.obstacles([*rows, *against], pair)),
-        "tuning_trials": trials(rows),
-        "against_tuning_trials": trials(against),
+        "withheld": "; ".join(found),
+        "tuning_trials": trials,
+        "against_tuning_trials": against_trials,
     }
 
 
@@ -61,7 +66,7 @@ def fairness_findings(results: Results, rows_by_pair: Mapping[str, Iterable[str]
 
 
 def withheld_summary(found: Obstacles) -> list[str]:
-    """For the first screen, which names no run and no setting."""
+    """For the first screen or a caption, which name no run and no setting."""
     causes = [_CAUSES[reason] for reason in found]
     return [f"Verdicts are withheld where {', or '.join(causes)}."] if causes else []
 

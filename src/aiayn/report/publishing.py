@@ -1,14 +1,16 @@
 """Putting a whole new report in the place of the old one, and leaving all other files alone."""
 
+import hashlib
+import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError
-from aiayn.base.files import read_json, visible, write_json
+from aiayn.base.files import file_sha256, read_json, read_typed, visible, write_bytes, write_json
 from aiayn.results.store import PLAN, RecordFolder
 
 TRANSLATIONS = "translations"
@@ -41,6 +43,29 @@ def replacing_report(folder: Path) -> Iterator[Path]:
         shutil.rmtree(draft, ignore_errors=True)
         with suppress(OSError):
             folder.rmdir()
+
+
+def write_among_others(folder: Path, files: Mapping[str, bytes], list_name: str) -> None:
+    """Into a user's folder. Only what this wrote before, and no one has edited, is replaced.
+
+    The file `list_name` there has the hashes by which that is known.
+    """
+    if folder.exists() and not folder.is_dir():
+        raise UserError(f"{folder} is a file. Name a folder.")
+    ours = {hashlib.sha256(content).hexdigest() for content in files.values()}
+    earlier = read_typed(folder / list_name, list[str]) if (folder / list_name).exists() else []
+    for path in (folder / name for name in files):
+        if not os.path.lexists(path):
+            continue
+        if not path.is_file() or file_sha256(path) not in (*ours, *earlier):
+            raise UserError(
+                f"{path} is not as aiayn wrote it, and would be lost. Rename it, or name another "
+                "folder."
+            )
+        ours.add(file_sha256(path))  # If this is cut short, the next try still knows it.
+    write_json(folder / list_name, sorted(ours))
+    for name, content in files.items():
+        write_bytes(folder / name, content)
 
 
 def own_files(folder: Path) -> set[str]:

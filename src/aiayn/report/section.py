@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -144,7 +145,12 @@ def counted(count: int, noun: str) -> str:
 
 def settings_text(settings: Mapping[str, Any]) -> str:
     """As in "h 1, d_k 128"."""
-    return ", ".join(f"{key} {value}" for key, value in settings.items())
+    return ", ".join(f"{key} {value_text(value)}" for key, value in settings.items())
+
+
+def value_text(value: object) -> str:
+    """As params.yaml would have it. An option may be a list or a mapping."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
 
 
 def kind_of_models(records: Iterable[Record]) -> str:

@@ -38,14 +38,19 @@ def diverged_with_other_settings(failure: Failure, run: Run) -> bool:
     return failure.settings is not None and RunSettings.from_json(failure.settings) != run.training
 
 
+def same_own_code(one: Run, other: Run) -> bool:
+    """That which `Plan.code` leaves out: of a baseline, and of a user's model and functions."""
+    digests = [(run.training.code_digest, run.training.function_digests) for run in (one, other)]
+    return digests[0] == digests[1]
+
+
 def _first_difference(made: list[Run], planned: list[Run]) -> str | None:
     if len(made) != len(planned):
         return "other settings"
     for old, new in zip(made, planned, strict=True):
         if old.data != new.data:
             return "other data"
-        own_code = [(run.training.code_digest, run.training.function_digests) for run in (old, new)]
-        if own_code[0] != own_code[1] and not old.changes_from(new):
+        if not same_own_code(old, new) and not old.changes_from(new):
             return "other code"
         if old != new:
             return "other settings"

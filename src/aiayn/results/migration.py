@@ -127,9 +127,14 @@ def _recorded_run(record: Json, data: Json, paper_method: bool) -> Json:
     }
 
 
+def names_in(record: Json) -> Json:
+    """The part of a record of any format that has its name, row and pair."""
+    return record.get("planned", record)
+
+
 def scored_from_format_1(content: Json, plan: Plan) -> Json:
     """A run's record, or an ensemble's."""
-    names = content.get("planned", content)
+    names = names_in(content)
     evaluation = content["evaluation"]
     fields = {key: names[key] for key in ("name", "row", "pair")}
     fields["evaluations"] = {

@@ -79,17 +79,22 @@ class Results:
         pair: str | None = None,
         among: Collection[str] = (),
     ) -> SeedNoise:
-        """For a difference among these rows. It is pooled over the pair's Transformers.
+        """For a difference among these rows."""
+        return seed_noise(self.noise_rows(evaluation, pair, among), metric, evaluation)
 
-        A baseline is another kind of model, so with one it is pooled over the pair's systems, and
-        over the rows that are compared.
+    def noise_rows(
+        self, evaluation: str, pair: str | None, among: Collection[str]
+    ) -> list[list[Record]]:
+        """Those over which the noise of a difference is pooled: the pair's Transformers.
+
+        A baseline is another kind of model, so with one they are the pair's systems, and the rows
+        that are compared.
         """
         rows = list(self.rows(pair).values())
         if any(map(self.plan.is_baseline, among)):
             systems = [record.row for record in self.systems]
             rows = [self.seeds_of(row, pair) for row in dict.fromkeys([*systems, *among])]
-        scored = [seeds for seeds in rows if all(one.has(evaluation) for one in seeds)]
-        return seed_noise(scored, metric, evaluation)
+        return [seeds for seeds in rows if all(one.has(evaluation) for one in seeds)]
 
     def obstacles(self, rows: Iterable[str], pair: str | None = None) -> Obstacles:
         """To a verdict among these rows. Whatever gives or implies one asks here first."""

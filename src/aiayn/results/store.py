@@ -89,6 +89,14 @@ class RecordFolder:
                 if content and SKIPPED not in content:
                     yield self._scored(file, content, EnsembleRecord, plan)
 
+    def records_on(self, pair: str, plan: Plan) -> Iterator[Record]:
+        """Of all runs with scores on this pair, whether or not the plan names them."""
+        for name in self.run_names():
+            with self._opened(f"{name}.json") as content:
+                is_on_pair = content and migration.names_in(content).get("pair") == pair
+            if is_on_pair and isinstance(record := self.record(name, plan), Record):
+                yield record
+
     def run_names(self) -> list[str]:
         return [file.removesuffix(".json") for file in self._names("*.json")]
 

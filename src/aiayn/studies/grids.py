@@ -20,6 +20,7 @@ from aiayn.report.section import (
     grouped,
     number,
     settings_text,
+    value_text,
 )
 from aiayn.results.difference import with_shared_trainings
 from aiayn.results.record import Measured, NothingToMeasure, Rows, mean_score
@@ -68,9 +69,9 @@ def _cells(results: Results, name: str, grid: Grid) -> Rows:
                     "row": row,
                     "seeds": len(seeds),
                     "first": down,
-                    "first_value": str(run.settings.get(down)),
+                    "first_value": value_text(run.settings.get(down)),
                     "second": across,
-                    "second_value": str(run.settings.get(across)),
+                    "second_value": value_text(run.settings.get(across)),
                     "also": settings_text(others),
                     "sacrebleu": mean_score(seeds, "sacrebleu"),
                     "ppl": mean_score(seeds, "ppl"),
