@@ -170,6 +170,7 @@ def test_one_row_is_judged_by_the_published_seeds_and_their_noise(student, multi
     assert "precision fp32 (here bf16)" in flat(comparison_text(found, plan))
 
 
+@pytest.mark.slow
 def test_other_settings_and_data_are_refused_by_name(student):
     def refusal(other="base", folder=MULTI30K):
         with pytest.raises(UserError) as caught:

@@ -20,6 +20,7 @@ from aiayn.report.table3 import table3_section
 from aiayn.report.writer import write_report
 from aiayn.results.record import SACREBLEU, TEST
 from aiayn.results.store import read_report
+from aiayn.studies import grids
 from aiayn.studies.report import page_of
 from made_up import made_up_results
 from project import LABEL
@@ -200,3 +201,36 @@ def test_without_a_second_seed_table_3_decides_nothing():
     alone = findings(lambda params: params.update(seeds={}))
     assert "Clearly" not in alone
     assert "no row has a second seed" in alone
+
+
+def test_a_recipe_and_a_users_options_show_in_table_3_the_appendix_and_a_grid(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "idea.py").write_text("def flat(step, settings):\n    return 1.0\n")
+    own = {"schedule": "idea.py:flat", "options": {"betas": [0.9, 1], "by": {"a": True}}}
+
+    def change(params):
+        params["train"].update(optimizer="muon")
+        params["ablations"].update(mine=own, both=own | {"dropout": 0}, shallow={"decoder_N": 1})
+        plain = own | {"options": own["options"] | {"betas": []}}
+        params["ablations"].update(plain=plain, plain_none=plain | {"dropout": 0})
+        rows = [["plain", "plain_none"], ["mine", "both"]]
+        params["grids"] = {"own": {"cross": ["options.betas", "dropout"], "rows": rows}}
+
+    results = made_up_results(lambda run: 30, change=change)
+    table3 = table3_section(results)
+    changes = {row[1]: row[2] for row in table3.tables[0].rows}
+    assert changes["base"].endswith(", optimizer muon")
+    assert changes["shallow"] == "decoder_N 1"
+    assert (
+        changes["mine"] == 'schedule idea.py:flat, options.betas [0.9, 1], options.by {"a": true}'
+    )
+    lines = {
+        line["row"]: line for line in csv.DictReader(to_csv(table3.csv["table3"]).splitlines())
+    }
+    assert [lines[row]["options.betas"] for row in ("base", "mine")] == ["", "[0.9, 1]"]
+    assert (lines["mine"]["optimizer"], lines["heads_1"]["paper_bleu"]) == ("muon", "24.9")
+    assert "trained with optimizer muon." in training_section(results).findings[1]
+    crossed = grids.section(grids.measure(results), results)
+    assert "For options.betas [0.9, 1] with dropout 0" in crossed.findings[1]

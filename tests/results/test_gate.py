@@ -137,3 +137,14 @@ def test_every_section_says_what_was_tuned():
     assert designs.findings[-1].startswith("Both sides were tuned on the dev set: pre (12 trials")
     [line] = designs.csv["variants"]
     assert (line["tuning_trials"], line["against_tuning_trials"]) == (12, 5)
+
+
+def test_a_tuned_row_still_speaks_to_its_claim():
+    results = made_up_results(
+        lambda run: (20 if run.row == "dropout_none" else 30) + run.seed / 1000,
+        change=lambda params: params["ablations"]["dropout_none"].update(lr_scale="x2"),
+    )
+    plan = replace(results.plan, tuned={"dropout_none-en-de": Tuning(["lr_scale"], 4)})
+    judged = [claims.judge(one) for one in (results, replace(results, plan=plan))]
+    verdicts = [next(line["verdict"] for line in lines if line["claim"] == 4) for lines in judged]
+    assert verdicts == ["undecided", "supported"]

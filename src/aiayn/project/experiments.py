@@ -112,7 +112,8 @@ def _sort_experiments(listing: list[Json], column: str, descending: bool) -> Non
 
     def order(experiment: Json) -> tuple[bool, Any]:
         value = _value(experiment, column)
-        return isinstance(value, str), value  # A setting may be 0.1 here and x2 there.
+        is_number = isinstance(value, int | float)  # A setting may be 0.1, x2 or a list.
+        return not is_number, value if is_number else str(value)
 
     groups = [state["experiments"] for state in listing if state["experiments"]]
     if groups and all(_value(one, column) is None for group in groups for one in group):

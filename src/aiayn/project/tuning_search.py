@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import combinations, product
 from typing import Any
 
-from aiayn.results.gate import LEAST_BLEU
+from aiayn.training.record import LEAST_BLEU
 
 RATE = "lr_scale"  # It multiplies the paper's rate, a `learning_rate` and an own optimizer's.
 ROUND = 4  # Optuna's trials at once. They must not depend on the machine's cores.

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from aiayn.base.progress import duration
 from aiayn.report.diagnostics import dropped_pairs
 from aiayn.report.figures import FAINT, colour_of, log_perplexity, titled_figure
+from aiayn.report.paper_tables import departures_of
 from aiayn.report.section import (
     Block,
     Column,
@@ -16,6 +17,7 @@ from aiayn.report.section import (
     Table,
     counted,
     listed,
+    settings_text,
     tabulate,
 )
 from aiayn.report.table2 import systems_of
@@ -86,7 +88,7 @@ def training_section(results: Results) -> Section:
     return Section(
         "training",
         "Training",
-        findings=[_training_time(results), *_checkpoints_of_base(results.base)],
+        findings=[_training_time(results), *_recipes(results), *_checkpoints_of_base(results.base)],
         tables=[tabulate(caption, map(_run_line, results.systems), _RUN_CELLS)],
         pictures=[curves],
     )
@@ -100,6 +102,15 @@ def _run_line(record: Record) -> Line:
         "averaged": len(record.averaged_steps),
         "time": duration(record.training["seconds"]),
     }
+
+
+def _recipes(results: Results) -> list[str]:
+    """Of the systems that have any but the usual one. Those that share it share a sentence."""
+    runs_by_recipe: dict[str, list[str]] = {}
+    for record in results.systems:
+        if recipe := settings_text(departures_of(record.run)):
+            runs_by_recipe.setdefault(recipe, []).append(record.name)
+    return [f"{listed(runs)} trained with {recipe}." for recipe, runs in runs_by_recipe.items()]
 
 
 def _training_time(results: Results) -> str:

@@ -6,7 +6,6 @@ from aiayn.experiment.plan import Plan, Tuning
 from aiayn.report.section import Line, counted, listed
 from aiayn.results.gate import (
     LEARNT_NOTHING,
-    LEAST_BLEU,
     MIXED_PRECISIONS,
     NOT_CONVERGED,
     TOO_FEW_VALIDATIONS,
@@ -16,6 +15,7 @@ from aiayn.results.gate import (
 )
 from aiayn.results.record import Record
 from aiayn.results.results import Results
+from aiayn.training.record import LEAST_BLEU
 
 MOST_NAMED = 3  # More runs than this are counted, and not named.
 _CAUSES = {

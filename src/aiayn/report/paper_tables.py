@@ -2,17 +2,24 @@
 
 import csv
 import math
+from collections.abc import Set
+from dataclasses import asdict
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from aiayn.experiment.plan import BASE, BIG
+from aiayn.base.settings import OPTIONS
+from aiayn.experiment.plan import BASE, BIG, Run
+from aiayn.models.settings import ModelSettings
 from aiayn.results.record import Rows
+from aiayn.results.results import Results
+from aiayn.training.settings import TrainingSettings
 
 FOLDER = Path(__file__).parent / "paper"
 PAPER_PAIRS = ("en-de", "en-fr")
 PAPER_BASE, PAPER_BIG = "Transformer (base model)", "Transformer (big)"  # in its Table 2
 _SCALED_SETTINGS = ("N", "d_model", "d_ff", "h", "d_k", "d_v", "dropout", "label_smoothing")
+_RECIPE = ("decoder_N", "optimizer", "learning_rate", "weight_decay", "schedule", "loss")
 
 
 class PaperSystem(NamedTuple):
@@ -76,8 +83,27 @@ def paper_rows() -> dict[str, PaperRow]:
     return rows
 
 
-def counterpart(row: str, ours: dict[str, Any], our_base: dict[str, Any]) -> PaperRow | None:
-    """None if the paper has no such row, or if ours varies something else."""
+def recipe_of(run: Run) -> dict[str, Any]:
+    """The choices that no table of the paper has a column for, with the user's options."""
+    keys = [key for key in run.settings if key in _RECIPE or key.startswith(f"{OPTIONS}.")]
+    return {key: run.settings[key] for key in keys}
+
+
+def departures_of(run: Run) -> dict[str, Any]:
+    """Those of them that are not the paper's, which our defaults are."""
+    papers = asdict(ModelSettings()) | asdict(TrainingSettings())
+    return {key: value for key, value in recipe_of(run).items() if value != papers.get(key)}
+
+
+def counterpart_in(results: Results, row: str) -> PaperRow | None:
+    settings = results.seeds_of(row)[0].run.settings
+    return counterpart(row, settings, results.plan.base.settings, results.tuned_keys([row, BASE]))
+
+
+def counterpart(
+    row: str, ours: dict[str, Any], our_base: dict[str, Any], tuned: Set[str] = frozenset()
+) -> PaperRow | None:
+    """None if the paper has no such row, or if ours varies something else than the `tuned` keys."""
     found = paper_rows().get(row)
     if found is None or row in (BASE, BIG):  # Big's dropout and steps are its own at every scale.
         return found
@@ -87,7 +113,7 @@ def counterpart(row: str, ours: dict[str, Any], our_base: dict[str, Any]) -> Pap
         math.isclose(ours[key] * their_base[key], theirs[key] * our_base[key])
         for key in _SCALED_SETTINGS
     )
-    same_keys = _varied(ours, our_base) == _varied(theirs, their_base)
+    same_keys = _varied(ours, our_base) - tuned == _varied(theirs, their_base) - tuned
     same_positions = ours["positions"] == theirs["positions"]
     return found if same_ratios and same_keys and same_positions else None
 

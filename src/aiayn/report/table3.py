@@ -20,7 +20,13 @@ from aiayn.report.differences import (
 )
 from aiayn.report.fairness import fairness_columns, fairness_findings
 from aiayn.report.figures import FAINT, OURS, PAPER, new_figure
-from aiayn.report.paper_tables import counterpart, paper_rows, paper_systems
+from aiayn.report.paper_tables import (
+    counterpart_in,
+    departures_of,
+    paper_rows,
+    paper_systems,
+    recipe_of,
+)
 from aiayn.report.section import (
     Block,
     Column,
@@ -35,6 +41,7 @@ from aiayn.report.section import (
     number,
     settings_text,
     tabulate,
+    value_text,
 )
 from aiayn.report.table2 import OTHER_SCORES
 from aiayn.results.difference import ALPHA
@@ -104,6 +111,9 @@ def _line(results: Results, seeds: list[Record], difference: Line) -> Line:
     unshown = changes.keys() - set(SHOWN_SETTINGS)
     if first.row == BIG:  # The paper averages more of its checkpoints, but only for Table 2.
         unshown.discard("last_checkpoints")
+    others = {key: changes[key] for key in changes if key in unshown}
+    if first.row == BASE:  # It differs from no row of ours, but may from the paper's.
+        others = departures_of(first.run)
     scores = [seed.score("sacrebleu") for seed in seeds]
     low, high = bootstrap_interval(draws_of(seeds, SACREBLEU, DEV_LAST))
     fairness = fairness_columns(results, [first.row], [BASE])
@@ -114,7 +124,8 @@ def _line(results: Results, seeds: list[Record], difference: Line) -> Line:
         "group": results.plan.rows[first.row].group,
         "outcome": SCORED,
         **{key: first.run.settings[key] for key in SHOWN_SETTINGS},
-        "other_changes": settings_text({key: changes[key] for key in changes if key in unshown}),
+        **{key: _csv_value(value) for key, value in recipe_of(first.run).items()},
+        "other_changes": settings_text(others),
         "seeds": len(seeds),
         "ppl": mean_score(seeds, "ppl"),
         "sacrebleu": mean_score(seeds, "sacrebleu"),
@@ -131,8 +142,12 @@ def _line(results: Results, seeds: list[Record], difference: Line) -> Line:
     }
 
 
+def _csv_value(setting: object) -> object:
+    return value_text(setting) if isinstance(setting, list | dict) else setting
+
+
 def _paper_columns(results: Results, record: Record) -> Line:
-    paper = counterpart(record.row, record.run.settings, results.plan.base.settings)
+    paper = counterpart_in(results, record.row)
     if paper is None or results.plan.is_own:
         return dict.fromkeys(_PAPER_COLUMNS, math.nan)
     return {

@@ -9,6 +9,7 @@ import numpy as np
 
 from aiayn.results.record import Record, mean_score
 from aiayn.training.checkpoints import is_out_of_patience
+from aiayn.training.record import LEAST_BLEU
 
 # A run has not converged if the end of its training still lowered its dev perplexity by over 10%.
 MOST_FALL = 0.1
@@ -16,7 +17,6 @@ MOST_FALL = 0.1
 # its summed learning rate. A rate that falls to zero flattens any curve, however early the run
 # stops, so there the end reaches back until it holds that tenth.
 LAST_STEPS, LAST_RATES = 0.2, 0.1
-LEAST_BLEU = 5  # Below it a model has yet to leave the start, and tells nothing of its design.
 
 # The reasons for which a verdict is withheld, as CSV files and --json give them.
 NOT_CONVERGED = "not converged"

@@ -103,6 +103,10 @@ class Results:
     def tunings(self, rows: Iterable[str], pair: str | None = None) -> dict[str, Tuning | None]:
         return {row: self.plan.tuning(row, pair or self.plan.pairs[0]) for row in rows}
 
+    def tuned_keys(self, rows: Iterable[str]) -> set[str]:
+        """On the first pair. Rows that differ in these are each at their best, and not varied."""
+        return {key for tuning in self.tunings(rows).values() if tuning for key in tuning.keys}
+
     def corpus(self, pair: str | None = None) -> CorpusRecord:
         return self.first_of(pair).corpus
 

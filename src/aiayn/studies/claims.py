@@ -19,7 +19,7 @@ from aiayn.report.differences import (
 )
 from aiayn.report.fairness import fairness_columns, fairness_findings, withheld_summary
 from aiayn.report.figures import new_figure
-from aiayn.report.paper_tables import counterpart, paper_rows
+from aiayn.report.paper_tables import counterpart_in, paper_rows
 from aiayn.report.section import (
     DrawnDifference,
     Line,
@@ -162,9 +162,7 @@ def _judge_claim(results: Results, claim: Claim, metric: str) -> Rows:
 
 def _papers_variations(results: Results) -> list[str]:
     """Of our rows. One that the user has changed no longer speaks to the paper's claim."""
-    base = results.plan.base.settings
-    rows = results.table3.items()
-    return [row for row, seeds in rows if counterpart(row, seeds[0].run.settings, base)]
+    return [row for row in results.table3 if counterpart_in(results, row)]
 
 
 def _on_page(difference: float, metric: str) -> float:

@@ -47,7 +47,10 @@ def _judge(results: Results, row: str) -> Line:
     seeds = results.seeds_of(row)
     run = seeds[0].run
     changes = {other: run.changes_from(theirs[0].run) for other, theirs in results.table3.items()}
-    nearest = min(changes, key=lambda other: len(changes[other]))  # The base wins ties.
+    tuned = results.tuned_keys([row])
+    nearest = min(
+        changes, key=lambda other: len(changes[other].keys() - tuned)
+    )  # The base wins ties.
     bleu = results.difference({row: 1, nearest: -1}, SACREBLEU, POOLED)
     ppl = results.difference({row: 1, nearest: -1}, LOG_PPL, POOLED)
     low, high = bleu.interval()
