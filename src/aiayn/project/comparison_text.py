@@ -32,8 +32,8 @@ def comparison_text(found: Comparisons, plan: Plan) -> str:
         conditions = paragraph_text(f"({found.conditions})")
         parts.append(f"{one.row.name} minus {one.other.name}\n{conditions}")
         parts.append(_table(one))
-        if not one.obstacles:
-            parts.append("\n".join(map(paragraph_text, _sentences(one))))
+        if sentences := _sentences(one):
+            parts.append("\n".join(map(paragraph_text, sentences)))
     parts.append("\n".join(map(paragraph_text, caveats(found, plan))))
     return "\n\n".join(parts)
 
@@ -84,6 +84,8 @@ def _sentences(found: Comparison) -> list[str]:
             "intervals allow only for the choice of sentences.",
             f"Start with `aiayn seeds {USUAL_SEEDS} {row} {other}`.",
         ]
+    if found.obstacles:  # `caveats` gives the reasons once for all rows.
+        return []
     return [
         f"By {TITLES[key]}, {_verdict_text(key, figures, row, other)}."
         for key, figures in found.figures.items()
