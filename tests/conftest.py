@@ -8,6 +8,7 @@ import torch
 from filelock import FileLock
 from hypothesis import settings
 
+from aiayn.base.progress import warn_once
 from project import Project
 from readers import written  # noqa: F401
 from servers import serve
@@ -26,6 +27,11 @@ os.environ.update(OMP_NUM_THREADS="1", DVC_NO_ANALYTICS="1", MLFLOW_DISABLE_TELE
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 # A shell's background job ignores Ctrl-C, and its children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_warnings():
+    warn_once.cache_clear()
 
 
 @pytest.fixture

@@ -92,11 +92,12 @@ def _print_next_steps(tunings: Sequence["RowTuning"]) -> None:
     bases = [BASE + tuning.name.removeprefix(tuning.run.row) for tuning in tunings]
     names = dict.fromkeys([*(tuning.name for tuning in tunings), *bases])
     print("\nEach row's first seed is trained. Next:")
-    print(f"  aiayn seeds 3 {' '.join(names)}")
+    compared = [name for name in names if name not in bases]
+    if compared:
+        print(f"  aiayn seeds 3 {' '.join(names)}")
     print(f"  aiayn repro {' '.join(names)}")
-    for name in names:
-        if name not in bases:
-            print(f"  aiayn compare {name}")
+    for name in compared:
+        print(f"  aiayn compare {name}")
     sys.stdout.flush()  # Warnings come after it.
 
 

@@ -12,7 +12,7 @@ from typing import Any
 from aiayn.base import paths
 from aiayn.base.errors import SettingError, UserError, hint
 from aiayn.base.files import file_sha256, json_sha256, locate, without_home
-from aiayn.base.progress import warn
+from aiayn.base.progress import warn_once
 from aiayn.base.settings import OPTIONS
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.settings import SPLITS, USER_FILES, CorpusSettings
@@ -162,7 +162,7 @@ class _Resolver:
             if not cause:
                 grids[name] = grid
             elif self.studies.grids:
-                warn(f"grids.{name} is left out, as {cause}")
+                warn_once(f"grids.{name} is left out, as {cause}")
         return grids
 
     def _claim_seed(self, name: str, entry: RunEntry, seed: int) -> None:
@@ -178,7 +178,7 @@ class _Resolver:
                 return switched_off(study)
         if not row or row.row.section in (SHORT, PARSER):
             problem = f"names no row: {entry.row!r}. {hint(entry.row, self.entries.rows)}"
-            warn(f"seeds.{name} is left out, as it {problem}")
+            warn_once(f"seeds.{name} is left out, as it {problem}")
             return f"It {problem}"
         return "It is left out, by `big: null`." if row.changes is None else None
 
@@ -228,7 +228,7 @@ class _Resolver:
 
     def _find_treebank(self) -> None:
         if not self.studies.treebank_folder:
-            warn(f"The study table4 is left out. {NO_TREEBANK}")
+            warn_once(f"The study table4 is left out. {NO_TREEBANK}")
             self.studies_left_out["table4"] = NO_TREEBANK
             return
         from aiayn.data.treebank import find_wsj  # slow to import

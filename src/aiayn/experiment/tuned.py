@@ -19,6 +19,8 @@ TUNED_COMMENT = (
 )
 _NOT_TUNED_FOR = ("name", "row", "seed", *BOOKKEEPING)
 
+TrialEntries = dict[str, dict[str, Any]]  # of `seeds`, by name
+
 
 @dataclass(frozen=True)
 class TunedEntry:
@@ -61,6 +63,10 @@ def trial_names(params: dict[str, Any]) -> list[str]:
     seeds = params.get("seeds")
     entries = seeds.items() if isinstance(seeds, dict) else ()
     return [name for name, entry in entries if isinstance(entry, dict) and TRIAL in entry]
+
+
+def with_trials(params: dict[str, Any], entries: TrialEntries) -> dict[str, Any]:
+    return params | {"seeds": params["seeds"] | entries}
 
 
 def without_trials(params: dict[str, Any]) -> dict[str, Any]:

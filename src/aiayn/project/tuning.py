@@ -11,22 +11,29 @@ from aiayn.base.settings import OPTIONS
 from aiayn.experiment.params import read_params
 from aiayn.experiment.params_writer import write_params
 from aiayn.experiment.plan import BASE, BIG, Plan, Run
-from aiayn.experiment.resolve import load_plan, resolve
+from aiayn.experiment.resolve import resolve
 from aiayn.experiment.schema import option_name
-from aiayn.experiment.tuned import TUNED, TunedEntry, read_tuned, settings_digest, without_trials
+from aiayn.experiment.tuned import (
+    TUNED,
+    TunedEntry,
+    read_tuned,
+    settings_digest,
+    with_trials,
+    without_trials,
+)
 from aiayn.experiment.values import SECTIONS, keys_of
 from aiayn.project.editing import changed_entry
 from aiayn.project.tuning_search import Choice
 from aiayn.project.tuning_trials import (
     RowTuning,
     cost_text,
-    require_unedited,
+    entries_so_far,
     search_all,
     trial_name,
 )
 from aiayn.runner.repro import open_executor
-from aiayn.runner.steps import Step
-from aiayn.runner.trials import remove_trials
+from aiayn.runner.steps import CONFIGURE
+from aiayn.runner.trials import remove_trials, take_trainings
 
 Place = tuple[str, ...]  # the keys that lead to a mapping in params.yaml
 
@@ -39,10 +46,7 @@ class Outcome:
 
 
 def tune_rows(tunings: Sequence[RowTuning], jobs: int | None) -> Outcome:
-    """Search, write the best values, and give each row the training of its best trial.
-
-    A row is not scored here, as that would translate the test set.
-    """
+    """Search, write the best values, and give each row the training of its best trial."""
     with open_executor(jobs) as executor:
         say(cost_text(tunings, jobs))
         from aiayn.runner.session import run_steps  # slow to import
@@ -51,16 +55,17 @@ def tune_rows(tunings: Sequence[RowTuning], jobs: int | None) -> Outcome:
             search_all(tunings, executor)
             outcome = write_best(tunings)
             say("Each row now takes the training of its best trial.")
-            run_steps([Step("train", (tuning.run.name,)) for tuning in tunings], executor)
+            take_trainings({tuning.run.name: tuning.best_name for tuning in tunings}, executor)
         finally:
             remove_trials()
+        run_steps([CONFIGURE], executor)  # Its part of dvc.lock has a copy of params.yaml.
     return outcome
 
 
 def write_best(tunings: Sequence[RowTuning]) -> Outcome:
-    """params.yaml has the trials, and keeps them."""
-    before = load_plan()
-    params = read_params(paths.PARAMS)
+    """The trials stay in params.yaml, so that the rows can take their trainings."""
+    params = with_trials(read_params(paths.PARAMS), entries_so_far(tunings))
+    before = resolve(params)
     written: dict[str, Any] = {}
 
     def write(run: Run, choice: Choice) -> None:
@@ -71,12 +76,12 @@ def write_best(tunings: Sequence[RowTuning]) -> Outcome:
             written[".".join([*place, key])] = value
 
     for tuning in tunings:
-        require_unedited(tuning, before)
         write(tuning.run, tuning.best.choice)
     # A row was tried on the old base. What it would now take from a new one is written out.
     changed = _resolved(params, written)
     for tuning in tunings:
-        write(tuning.run, _best_run(tuning, before).changes_from(changed.by_name[tuning.run.name]))
+        best = before.by_name[tuning.best_name]
+        write(tuning.run, best.changes_from(changed.by_name[tuning.run.name]))
 
     earlier = read_tuned(params)
     for tuning in tunings:
@@ -94,10 +99,6 @@ def write_best(tunings: Sequence[RowTuning]) -> Outcome:
         followers=[run.name for run in others if run != before.by_name.get(run.name)],
         no_longer_tuned=[row for row in before.tuned if row not in (*after.tuned, *tuned_rows)],
     )
-
-
-def _best_run(tuning: RowTuning, plan: Plan) -> Run:
-    return plan.by_name[trial_name(tuning.run, tuning.best.choice)]
 
 
 def _place_of(key: str, run: Run, params: dict[str, Any], plan: Plan) -> Place:
@@ -141,4 +142,5 @@ def _tuned_entry(tuning: RowTuning, earlier: TunedEntry | None, plan: Plan) -> T
         trials = [*earlier.trials, *trials]
     if earlier and earlier.best == start:
         keys = [*(key for key in earlier.keys if key not in tuning.search.keys), *keys]
-    return TunedEntry(keys, settings_digest(_best_run(tuning, plan)), list(dict.fromkeys(trials)))
+    best = settings_digest(plan.by_name[tuning.best_name])
+    return TunedEntry(keys, best, list(dict.fromkeys(trials)))

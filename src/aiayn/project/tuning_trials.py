@@ -15,7 +15,7 @@ from aiayn.corpus.catalogue import find_dataset
 from aiayn.experiment.params import read_params
 from aiayn.experiment.plan import BASE, Plan, Run, read_plan
 from aiayn.experiment.resolve import load_plan, resolve
-from aiayn.experiment.tuned import TRIAL, settings_digest
+from aiayn.experiment.tuned import TRIAL, TrialEntries, with_trials
 from aiayn.experiment.values import keys_of
 from aiayn.project.editing import changed_entry, parse_settings
 from aiayn.project.tuning_search import (
@@ -34,7 +34,7 @@ from aiayn.results.record import Record
 from aiayn.results.store import RecordFolder
 from aiayn.runner.executor import Executor
 from aiayn.runner.schedule import cpu_jobs, threads_a_job
-from aiayn.runner.trials import TrialEntries, run_trials
+from aiayn.runner.trials import run_trials
 
 MAX_COMBINATIONS = 1_000
 _NOT_TUNED = {
@@ -51,11 +51,16 @@ class RowTuning:
     name: str  # as commands take it
     run: Run  # its first seed, as it was before tuning
     search: Search
-    trials: list[Trial] = field(default_factory=list)
+    choices: list[Choice] = field(default_factory=list)  # that have been started
+    trials: list[Trial] = field(default_factory=list)  # that have ended
 
     @property
     def best(self) -> Trial:
         return ranked(self.trials)[0]
+
+    @property
+    def best_name(self) -> str:
+        return trial_name(self.run, self.best.choice)
 
     @property
     def is_synthetic(self) -> bool:
@@ -95,7 +100,7 @@ def cost_text(tunings: Sequence[RowTuning], jobs: int | None) -> str:
 
     entries: TrialEntries = {}
     for tuning in tunings:
-        entries |= trial_entries(tuning.run, tuning.search.next_choices([]))
+        entries |= _trial_entries(tuning.run, tuning.search.next_choices([]))
     plan = plan_with(entries)
     runs = [plan.by_name[name] for name in (*(f"{BASE}-{pair}" for pair in plan.pairs), *entries)]
     tune_process()
@@ -120,20 +125,17 @@ def cost_text(tunings: Sequence[RowTuning], jobs: int | None) -> str:
 
 def search_all(tunings: Sequence[RowTuning], executor: Executor) -> None:
     """In each round, the next trials of all rows run side by side."""
-    while True:
-        wanted = [(one, one.search.next_choices(one.trials)) for one in tunings]
-        entries: TrialEntries = {}
-        for tuning, choices in wanted:
-            entries |= trial_entries(tuning.run, choices)
+    while any(new := [tuning.search.next_choices(tuning.trials) for tuning in tunings]):
+        for tuning, choices in zip(tunings, new, strict=True):
             if choices:
-                say(f"{tuning.name}: trying {'; '.join(map(choice_text, choices))}")
-        if not entries:
-            break
-        run_trials(entries, executor)
-        plan = read_plan()
-        for tuning, choices in wanted:
-            require_unedited(tuning, plan)
-            tuning.trials += [_read_trial(tuning.run, choice, plan) for choice in choices]
+                say(f"{tuning.name}: trying {'; '.join(map(_choice_text, choices))}")
+            tuning.choices += choices
+        # Earlier rounds' too, as an editor may have saved params.yaml without them.
+        run_trials(entries_so_far(tunings), executor)
+        plans = read_plan(), load_plan()  # as the round began, and as it is now
+        for tuning in tunings:
+            _require_unedited(tuning, plans)
+            tuning.trials = [_read_trial(tuning.run, one, plans[0]) for one in tuning.choices]
     for tuning in tunings:
         _require_a_winner(tuning)
 
@@ -143,21 +145,27 @@ def trial_name(run: Run, choice: Choice) -> str:
     return f"{run.row[:40]}_trial_{json_sha256([run.row, run.pair, choice])[:8]}"
 
 
-def trial_entries(run: Run, choices: Sequence[Choice]) -> TrialEntries:
+def _trial_entries(run: Run, choices: Sequence[Choice]) -> TrialEntries:
     entry = {"row": run.row, "pair": run.pair, "seed": run.seed}
     return {trial_name(run, one): entry | {TRIAL: changed_entry({}, one)} for one in choices}
 
 
+def entries_so_far(tunings: Sequence[RowTuning]) -> TrialEntries:
+    entries: TrialEntries = {}
+    for tuning in tunings:
+        entries |= _trial_entries(tuning.run, tuning.choices)
+    return entries
+
+
 def plan_with(entries: TrialEntries) -> Plan:
     """As it would be with these trials. No file is changed."""
-    params = read_params(paths.PARAMS)
     try:
-        return resolve(params | {"seeds": params["seeds"] | entries})
+        return resolve(with_trials(read_params(paths.PARAMS), entries))
     except SettingError as error:
         raise UserError(_KEY_IN_TRIAL.sub("--vary ", str(error))) from None
 
 
-def choice_text(choice: Choice) -> str:
+def _choice_text(choice: Choice) -> str:
     return ", ".join(f"{key} {value_text(value)}" for key, value in choice.items())
 
 
@@ -168,10 +176,9 @@ def value_text(value: Any) -> str:
     return "null" if value is None else str(value)
 
 
-def require_unedited(tuning: RowTuning, plan: Plan) -> None:
+def _require_unedited(tuning: RowTuning, plans: Sequence[Plan]) -> None:
     """Or trials from before and after an edit would be compared."""
-    now = plan.by_name.get(tuning.run.name)
-    if not now or settings_digest(now) != settings_digest(tuning.run):
+    if any(plan.by_name.get(tuning.run.name) != tuning.run for plan in plans):
         raise UserError(
             f"The settings, code or data of {tuning.name} were edited while it was tuned, so "
             "nothing is written. Run again."
@@ -194,7 +201,7 @@ def _values_to_vary(words: Sequence[str]) -> dict[str, list[Any]]:
 def _plain_values(run: Run, values: dict[str, list[Any]]) -> dict[str, list[Any]]:
     """Every combination is checked, and a factor such as x2 becomes that of the row's value."""
     choices = combinations_of(values)
-    plan = plan_with(trial_entries(run, choices))
+    plan = plan_with(_trial_entries(run, choices))
     plain: dict[str, list[Any]] = {key: [] for key in values}
     for choice in choices:
         settings = plan.by_name[trial_name(run, choice)].settings

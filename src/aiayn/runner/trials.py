@@ -4,27 +4,54 @@ DVC's run cache keeps a finished trial, and .resume/ an unfinished one. So a tri
 again under its name goes on from where it was.
 """
 
-from typing import Any
+import shutil
+from pathlib import Path
 
 from aiayn.base import paths
+from aiayn.base.files import link_or_copy, visible
 from aiayn.experiment.params import read_params
 from aiayn.experiment.params_writer import write_params
-from aiayn.experiment.tuned import trial_names, without_trials
+from aiayn.experiment.plan import read_plan
+from aiayn.experiment.tuned import TrialEntries, trial_names, with_trials, without_trials
 from aiayn.runner.executor import Executor
 from aiayn.runner.outputs import remove_outputs
 from aiayn.runner.steps import Step
-from aiayn.training.resuming import remove_recorded
-
-TrialEntries = dict[str, dict[str, Any]]  # of `seeds` in params.yaml
+from aiayn.training.resuming import FINISHED, remove_recorded
 
 
 def run_trials(entries: TrialEntries, executor: Executor) -> None:
     """Add these to params.yaml, and train and score them side by side."""
     from aiayn.runner.session import run_steps  # slow to import
 
-    params = read_params(paths.PARAMS)
-    write_params(paths.PARAMS, params | {"seeds": params["seeds"] | entries})
+    write_params(paths.PARAMS, with_trials(read_params(paths.PARAMS), entries))
     run_steps([Step("evaluate", (name,)) for name in entries], executor)
+
+
+def take_trainings(trials: dict[str, str], executor: Executor) -> None:
+    """Give each run the training of its trial, whose settings it now has in params.yaml.
+
+    It is not scored, as that would translate the test set.
+    """
+    from aiayn.runner.session import run_steps  # slow to import
+
+    run_steps([Step("train", (run,)) for run in trials], executor)
+    # With its last state, from which the run goes on if `steps` is raised.
+    plan = read_plan()
+    finished = paths.resume_root() / FINISHED
+    for run, trial in trials.items():
+        source, target = (plan.trained_as(plan.by_name[name]).name for name in (trial, run))
+        for state in visible((finished / source).glob("*")):
+            _link_folder(state, finished / target / state.name)
+
+
+def _link_folder(source: Path, target: Path) -> None:
+    if not target.exists():
+        draft = target.with_name(f".{target.name}")
+        shutil.rmtree(draft, ignore_errors=True)
+        draft.mkdir(parents=True)
+        for file in source.iterdir():
+            link_or_copy(file, draft / file.name)
+        draft.rename(target)
 
 
 def remove_trials() -> bool:
