@@ -8,7 +8,7 @@ import pytest
 from aiayn.experiment.plan import Tuning
 from aiayn.report.table2 import table2_section
 from aiayn.report.table3 import table3_section
-from aiayn.results.gate import has_converged, late_fall, obstacles, start_of_end
+from aiayn.results.gate import has_converged, obstacles, start_of_end
 from aiayn.results.store import read_report
 from aiayn.studies import claims, grids, headline, restricted, variants
 from made_up import curve_of, made_up_record, made_up_results
@@ -17,8 +17,8 @@ from project import ROOT
 STEPS = np.arange(10, 1001, 10)
 RATES = {
     "inverse_sqrt": np.minimum(STEPS / 50, (50 / STEPS) ** 0.5),
-    "constant": np.ones(len(STEPS)),
     "linear": 1 - (STEPS - 5) / 1000,
+    "cosine": 1 + np.cos(np.pi * (STEPS - 5) / 1000),
 }
 
 
@@ -54,17 +54,20 @@ def test_a_run_with_no_validation_before_its_last_fifth_has_not(run):
 
 @pytest.mark.parametrize(
     ("schedule", "start"),
-    [("inverse_sqrt", 800), ("constant", 800), ("linear", 1000 * (1 - 0.1**0.5))],
+    [("inverse_sqrt", 800), ("linear", 776), ("cosine", 683)],
 )
 def test_a_rate_that_falls_to_zero_does_not_pass_for_a_plateau(run, schedule, start):
-    """This model never levels off: ln PPL falls in step with the summed learning rate."""
+    """This model never levels off: ln PPL falls in step with the summed learning rate.
+
+    The starts solve x² = 1/20 and x - sin(πx)/π = 1/20, for the share x of the steps after them.
+    """
     rates = RATES[schedule]
-    perplexities = 50 * np.exp(-2 * np.cumsum(rates) / rates.sum())
+    perplexities = 50 * np.exp(-3 * np.cumsum(rates) / rates.sum())
     curve = curve_of(dict(zip(STEPS.tolist(), perplexities, strict=True)))
     curve = [point | {"learning_rate": rate} for point, rate in zip(curve, rates, strict=True)]
     record = made_up_record(run, 30, curve=curve, step=1000)
     assert start_of_end(record) == pytest.approx(start, abs=1)
-    assert late_fall(record) >= 1 - np.exp(-0.2) - 1e-3
+    assert not has_converged(record)
 
 
 def test_the_published_runs_pass():

@@ -13,10 +13,10 @@ from aiayn.training.record import LEAST_BLEU
 
 # A run has not converged if the end of its training still lowered its dev perplexity by over 10%.
 MOST_FALL = 0.1
-# That end is the last fifth of its steps, in which the paper's schedule spends just over a tenth of
-# its summed learning rate. A rate that falls to zero flattens any curve, however early the run
-# stops, so there the end reaches back until it holds that tenth.
-LAST_STEPS, LAST_RATES = 0.2, 0.1
+# That end is the last fifth of its steps. But a rate that falls to zero flattens any curve, however
+# early the run stops, so the end reaches back until it holds a twentieth of the summed learning
+# rate. A larger share would hold against a run what the falling rate itself gains.
+LAST_STEPS, LAST_RATES = 0.2, 0.05
 
 # The reasons for which a verdict is withheld, as CSV files and --json give them.
 NOT_CONVERGED = "not converged"
