@@ -12,6 +12,7 @@ from ruamel.yaml import YAML
 
 from aiayn import UserError
 from aiayn.base import paths
+from aiayn.base.skipping import DIVERGED, Failure
 from aiayn.experiment.plan import RUNS, Tuning
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import load_plan
@@ -126,15 +127,17 @@ def test_the_tables_compile_within_the_page(trained):
     assert (done.returncode, "Overfull" in done.stdout) == (0, False), done.stdout
 
 
-def test_a_report_of_the_same_code_and_hardware_brings_its_tuning(trained):
+def test_a_report_of_the_same_code_and_hardware_brings_its_tuning(trained, capsys):
     plan = load_plan()
     report = report_records("theirs")
     shutil.copytree(paths.RESULTS, report.path)
     report.save_plan(replace(plan, tuned={"base-en-de": Tuning(["lr_scale"], 6)}))
+    report.save_failure("three", Failure(DIVERGED, "It diverged."))
     paths.record("base-en-de").unlink()
     text = flat(comparison_text(compare_rows(plan, ["mine"], records=report.path.parent), plan))
     assert f"from the report {LABEL}, with the same code and hardware" in text
     assert "covered base (6 trials of lr_scale) but not mine" in text
+    assert "three has no score in reports/theirs" in capsys.readouterr().err
 
 
 @pytest.fixture(scope="module")

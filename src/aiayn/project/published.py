@@ -11,6 +11,8 @@ from pathlib import Path
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import json_sha256
+from aiayn.base.progress import warn
+from aiayn.base.skipping import Failure
 from aiayn.experiment.plan import Run, Tuning
 from aiayn.models.settings import ModelSettings
 from aiayn.report.section import listed, value_text
@@ -57,6 +59,9 @@ def read_published(folder: Path, run: Run, evaluation: str) -> Published:
                 f"{run.row} is not the {record.name} of {folder}: {'; '.join(changes)}. Give it "
                 f"the report's values in {paths.PARAMS}, or leave out --records."
             )
+    for name in (one.name for one in plan.seeds_of(run.row, run.pair)):
+        if isinstance(failure := store.record(name, plan), Failure):
+            warn(f"{name} has no score in {folder}, and is left out. {failure.reason}")
     tuning = plan.tuning(run.row, run.pair)
     return Published(folder, plan.label, seeds, tuning, _noise_rows(records, seeds[0]))
 
