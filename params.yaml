@@ -66,10 +66,11 @@ train:
   label_smoothing: 0.1          # the share of a target that is spread over the vocabulary
   r_drop_weight: 5.0            # R-Drop's α, for the divergence between its two passes
   precision: fp32               # of training's matmuls (fp32, bf16, fp16, auto)
-  validate_every: 40            # steps between dev perplexities; null: steps / 10
+  validate_every: 40            # steps between dev scores; null: steps / 10
   checkpoint_every: null        # steps between checkpoints; null: steps / 25
   keep_checkpoints: 5           # the last so many are kept for averaging
   patience: null                # stop after so many validations with no gain; null: never
+  patience_metric: ppl          # the dev score that patience follows (ppl, bleu)
   init_from: null               # a model folder to fine-tune
 
 average:

@@ -1,26 +1,27 @@
-"""docs/ideas.md through real DVC: a user's own model, seeds and a comparison."""
+"""The tutorial and docs/ideas.md through real DVC: a user's own code, tuning, seeds and a verdict."""
 
 import json
+import os
 import re
 import shutil
 
+import pandas as pd
 import pytest
+from ruamel.yaml import YAML
 
 from edits import append
-from project import LABEL, ROOT, stages_run
-
-PAGE = (ROOT / "docs/ideas.md").read_text()
+from project import LABEL, ROOT, Project, stages_run, tiny_params
 
 
-def block(language):
-    return re.search(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)[1]
+def blocks(page):
+    text = (ROOT / "docs" / page).read_text()
+    return re.findall(r"^```(\w+)\n(.*?)^```", text, re.MULTILINE | re.DOTALL)
 
 
 def add_the_row(project):
-    from ruamel.yaml import YAML
-
-    (project.root / "my_model.py").write_text(block("python"))
-    project.edit(lambda params: params["ablations"].update(YAML().load(block("yaml"))))
+    shutil.copyfile(ROOT / "examples/my_model.py", project.root / "my_model.py")
+    row = {"mine": {"architecture": "my_model.py:MyModel"}}
+    project.edit(lambda params: params["ablations"].update(row))
 
 
 def trained(project):
@@ -30,29 +31,90 @@ def trained(project):
     return found
 
 
-def test_the_example_is_the_shipped_one_and_is_short():
-    assert block("python") == (ROOT / "examples/my_model.py").read_text()
-    assert len(block("python").splitlines()) < 50
+@pytest.mark.parametrize(
+    ("page", "file"), [("ideas.md", "my_model.py"), ("tutorial.md", "lion.py")]
+)
+def test_the_example_is_the_shipped_one(page, file):
+    assert ("python", (ROOT / "examples" / file).read_text()) in blocks(page)
+
+
+def typed_in(changes):
+    def change(params):
+        for key, value in YAML().load(changes).items():
+            if isinstance(value, dict):
+                params[key].update(value)
+            else:
+                params[key] = value
+
+    return change
+
+
+def shrink(params):
+    """Without the public test data, the synthetic text stands in for Multi30k."""
+    dataset = "multi30k" if "AIAYN_TEST_DATA" in os.environ else "demo"
+    params["data"].update(dataset=dataset, train_limit=300, eval_limit=8)
+    params["bpe"].update(vocab_size=500)
+    params["model"].update(d_model=32, N=3)
+    params["train"].update(tiny_params()["train"], steps=20, warmup_steps=5, lr_scale=0.2)
+    params["decode"].update(extra_length=3)
 
 
 @pytest.mark.slow
-def test_the_page_leads_to_a_verdict_and_an_edit_retrains_that_row_alone(project):
-    trained(project)
-    add_the_row(project)
-    output = project.run("bash", "-ec", block("sh"))
-    assert trained(project) == {"mine", *(f"{r}_seed{n}" for r in ("mine", "base") for n in (2, 3))}
-    assert "mine minus base\n(en-de, dev set, last checkpoint, synthetic data" in output
-    assert re.search(r"By perplexity, (it is undecided|mine is|mine equals)", output)
+def test_the_tutorial_leads_to_a_table(tmp_path):
+    project = Project(tmp_path)
+    project.create()
+    mirror = {"AIAYN_MIRROR": f"{os.environ.get('AIAYN_TEST_DATA')}/mirror"}
+    output = ""
+    for language, text in blocks("tutorial.md"):
+        if language == "sh":
+            output += project.run("bash", "-ec", text, **mirror)
+        elif language == "python":
+            (project.root / "lion.py").write_text(text)
+        elif language == "yaml":
+            project.edit(typed_in(text))
+            project.edit(shrink)
+    assert "lion minus base\n(en-de, dev set, last checkpoint" in output
     assert max(map(len, output.splitlines())) <= 100
+    lion = pd.read_csv(project.root / "paper/comparison.csv").set_index("row").loc["lion"]
+    assert (lion["seeds"], lion["tuning_trials"] >= 3) == (3, True)
+    assert "options.beta 0.99" in lion["changes"]
+    Project(project.root / "paper").run("pdflatex", "-halt-on-error", "comparison.tex")
 
-    append(project.root / "my_model.py", "# A comment.\n")
-    assert "Everything is up to date" in project.aiayn("repro", "mine", "base")
-    append(project.root / "my_model.py", "CHANGED = True\n")
-    refusal = project.command("compare", "mine", status=2).stderr
-    assert "other code. Run `aiayn repro mine mine_seed2 mine_seed3`" in refusal
-    project.aiayn("repro", "configure")
-    stale = {stage for stage in project.stale() if stage.startswith("train")}
-    assert stale == {"train-ablation@mine", "train-seed@mine_seed2", "train-seed@mine_seed3"}
+
+@pytest.mark.slow
+def test_a_new_option_or_an_edit_retrains_its_own_rows_alone(project):
+    functions = [text for language, text in blocks("ideas.md") if language == "python"]
+    (project.root / "ideas").mkdir()
+    (project.root / "ideas/parts.py").write_text("\n".join(functions))
+    (project.root / "ideas/mine.py").write_text("from parts import *\n")
+    (project.root / "ideas/model.py").write_text("from parts import MyModel\n")
+    add_the_row(project)
+
+    def add(name, **changes):
+        project.edit(lambda params: params["ablations"].update({name: changes}))
+
+    loss = {"loss": "ideas/mine.py:with_z_loss", "schedule": "ideas/mine.py:constant_then_tenth"}
+    add("z_small", **loss, options={"z": 0.001})
+    add("imported", architecture="ideas/model.py:MyModel", optimizer="muon")
+    trained(project)
+    project.aiayn("repro")
+    assert trained(project) == {"mine", "z_small", "imported"}
+    assert project.mlflow_runs("z_small")[0].data.params["train.options.z"] == "0.001"
+    assert "options.z 0.001" in (project.root / "reports" / LABEL / "table3.csv").read_text()
+    translated = project.command("translate", "imported", "--trust-code", stdin="A dog.\n")
+    assert "step-12.safetensors" in translated.stderr
+
+    add("z_large", **loss, options={"z": 0.1})
+    append(project.root / "ideas/parts.py", "# A comment.\n")
+    project.aiayn("repro")
+    assert trained(project) == {"z_large"}
+
+    append(project.root / "ideas/parts.py", "CHANGED = True\n")
+    refusal = project.command("compare", "z_small", status=2).stderr
+    assert "other code. Run `aiayn repro z_small`" in refusal
+    project.repro("configure")
+    stale = {stage.partition("@")[2] for stage in project.stale() if stage.startswith("train")}
+    assert stale == {"z_small", "z_large", "imported"}
 
 
 def test_a_comparison_is_of_sacrebleus_own_scores(finished):
