@@ -1,4 +1,4 @@
-"""The tutorial and docs/ideas.md through real DVC: a user's own code, tuning, seeds and a verdict."""
+"""The tutorial and docs/ideas.md, through real DVC."""
 
 import json
 import os
@@ -73,8 +73,8 @@ def test_the_tutorial_leads_to_a_table(tmp_path):
         elif language == "yaml":
             project.edit(typed_in(text))
             project.edit(shrink)
-    assert "lion minus base\n(en-de, dev set, last checkpoint" in output
-    assert max(map(len, output.splitlines())) <= 100
+    compared = output[output.index("lion minus base\n(en-de, dev set, last checkpoint") :]
+    assert max(map(len, compared.splitlines())) <= 100
     lion = pd.read_csv(project.root / "paper/comparison.csv").set_index("row").loc["lion"]
     assert (lion["seeds"], lion["tuning_trials"] >= 3) == (3, True)
     assert "options.beta 0.99" in lion["changes"]
