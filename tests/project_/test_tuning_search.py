@@ -81,6 +81,12 @@ def test_perplexity_decides_only_while_no_trial_has_learnt():
         assert rates(ranked(trials))[0] == best
 
 
+def test_the_other_score_breaks_a_tie():
+    search = ValueSearch({"beam": [1, 2, 3]}, 10)
+    for scores in (lambda beam: (beam % 3, 50), lambda beam: (20, 50 - beam % 3)):
+        assert ranked(search_on(search, scores))[0].choice == {"beam": 2}
+
+
 def test_few_values_are_all_tried_at_once():
     search = ValueSearch({"norm": ["pre", "post"], "clip_norm": [None, 1.0]}, 10)
     assert len(search.next_choices([])) == search.least == search.most == 4

@@ -39,10 +39,10 @@ def goes_by_bleu(trials: Sequence[Trial]) -> bool:
 
 
 def ranked(trials: Sequence[Trial]) -> list[Trial]:
-    """The best first. Perplexity breaks a tie, and then the earlier trial wins."""
+    """The best first. The other score breaks a tie, and then the earlier trial wins."""
     if goes_by_bleu(trials):
         return sorted(trials, key=lambda trial: (-trial.sacrebleu, trial.ppl))
-    return sorted(trials, key=lambda trial: (trial.diverged, trial.ppl))
+    return sorted(trials, key=lambda trial: (trial.ppl, -trial.sacrebleu))
 
 
 @dataclass(frozen=True)
