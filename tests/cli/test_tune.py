@@ -6,7 +6,7 @@ import re
 import pytest
 from ruamel.yaml import YAML
 
-from project import LABEL, kill, wait_for
+from project import LABEL, ROOT, Project, kill, wait_for
 
 
 def trials_in_mlflow(project):
@@ -90,3 +90,16 @@ def test_a_row_is_tuned_through_a_kill_and_is_not_trained_again(project):
 
     project.edit(lambda p: p["ablations"]["heads_1"].update(steps=210))
     assert "taking the finished training of 200 steps" in project.aiayn("repro", "heads_1")
+
+
+@pytest.mark.slow
+def test_a_new_project_on_a_users_text_can_begin_with_tuning(tmp_path):
+    """Its first `configure` fixes the held-out pairs, which must not pass for an edit."""
+    text = ROOT / "tests/release/pairs.tsv"
+    Project(tmp_path).aiayn("init", "own", "--pair", "en-de", "--train", str(text))
+    project = Project(tmp_path / "own")
+    project.edit(lambda p: p["model"].update(N=1, d_model=16, d_ff=16))
+    project.edit(lambda p: p["train"].update(steps=10, validate_every=2, checkpoint_every=2))
+    done = project.command("tune", "base", "--trials", "1")
+    assert "train.lr_scale:" in done.stdout
+    assert "so it does not count as tuned" in done.stderr

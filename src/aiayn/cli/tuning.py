@@ -43,15 +43,13 @@ def tune(arguments: Arguments) -> None:
 
     checked_entries()  # A mistake is refused before the slow imports.
     from aiayn.project.tuning import tune_rows
-    from aiayn.project.tuning_trials import plan_tunings
 
-    tunings = plan_tunings(arguments.more, arguments.vary, arguments.trials)
-    outcome = tune_rows(tunings, arguments.jobs)
-    for tuning in tunings:
+    outcome = tune_rows(arguments.more, arguments.vary, arguments.trials, arguments.jobs)
+    for tuning in outcome.tunings:
         _print_trials(tuning)
     _print_outcome(outcome)
-    _print_next_steps(tunings)
-    for tuning in tunings:
+    _print_next_steps(outcome.tunings)
+    for tuning in outcome.tunings:
         _warn_of_edges(tuning)
 
 

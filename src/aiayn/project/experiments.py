@@ -15,6 +15,7 @@ from aiayn.base.progress import warn
 from aiayn.base.terminal import paragraph_text, table_text
 from aiayn.experiment.params import params_sha256
 from aiayn.experiment.plan import BASE
+from aiayn.experiment.tuned import TUNED
 from aiayn.report.differences import LEVEL, in_points
 from aiayn.results.difference import Difference, SeedNoise, difference
 from aiayn.results.record import DEV, DEV_LAST, SACREBLEU, TEST, Record
@@ -190,6 +191,7 @@ def _changed_settings(revision: Revision, commit: Revision) -> list[str]:
     """As in `model.dropout=0.3`."""
     new, old = _flattened(revision.params), _flattened(commit.params)
     changed = [key for key in new | old if new.get(key) != old.get(key)]
+    changed = [key for key in changed if not key.startswith(f"{TUNED}.")]  # Those are no settings.
     shown = {key: "null" if value is None else value for key, value in new.items()}
     return [f"{key}={shown.get(key, 'absent')}" for key in changed]
 

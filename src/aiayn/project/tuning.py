@@ -11,7 +11,7 @@ from aiayn.base.settings import OPTIONS
 from aiayn.experiment.params import read_params
 from aiayn.experiment.params_writer import write_params
 from aiayn.experiment.plan import BASE, BIG, Plan, Run
-from aiayn.experiment.resolve import resolve
+from aiayn.experiment.resolve import load_plan, resolve
 from aiayn.experiment.schema import option_name
 from aiayn.experiment.tuned import (
     TUNED,
@@ -23,11 +23,14 @@ from aiayn.experiment.tuned import (
 )
 from aiayn.experiment.values import SECTIONS, keys_of
 from aiayn.project.editing import changed_entry
+from aiayn.project.held_out import fix_held_out
 from aiayn.project.tuning_search import Choice
 from aiayn.project.tuning_trials import (
     RowTuning,
+    choice_text,
     cost_text,
     entries_so_far,
+    plan_tunings,
     search_all,
     trial_name,
 )
@@ -40,14 +43,18 @@ Place = tuple[str, ...]  # the keys that lead to a mapping in params.yaml
 
 @dataclass(frozen=True)
 class Outcome:
+    tunings: Sequence[RowTuning]
     written: dict[str, Any]  # by key, as in ablations.mine.lr_scale
     followers: list[str]  # the other runs whose settings have changed with those
     no_longer_tuned: list[str]  # the rows among them that were
 
 
-def tune_rows(tunings: Sequence[RowTuning], jobs: int | None) -> Outcome:
+def tune_rows(names: Sequence[str], vary: Sequence[str], most: int, jobs: int | None) -> Outcome:
     """Search, write the best values, and give each row the training of its best trial."""
+    plan_tunings(names, vary, most)  # A mistake must not wait for another command's end.
     with open_executor(jobs) as executor:
+        fix_held_out(load_plan())  # Or `configure` would, and so change the rows' data.
+        tunings = plan_tunings(names, vary, most)
         say(cost_text(tunings, jobs))
         from aiayn.runner.session import run_steps  # slow to import
 
@@ -95,6 +102,7 @@ def write_best(tunings: Sequence[RowTuning]) -> Outcome:
     tuned_rows = [f"{tuning.run.row}-{tuning.run.pair}" for tuning in tunings]
     others = [run for run in after.runs if run.name not in tuned_runs]
     return Outcome(
+        tunings,
         written,
         followers=[run.name for run in others if run != before.by_name.get(run.name)],
         no_longer_tuned=[row for row in before.tuned if row not in (*after.tuned, *tuned_rows)],
@@ -127,8 +135,8 @@ def _resolved(params: dict[str, Any], written: dict[str, Any]) -> Plan:
         return resolve(without_trials(params))
     except SettingError as error:
         raise UserError(
-            f"The best values are not written, as with {written} {error} Mend that and run "
-            "again, which trains no trial anew."
+            f"The best values ({choice_text(written)}) are not written, and their trials are "
+            f"kept for the next call. With them, {error}"
         ) from None
 
 

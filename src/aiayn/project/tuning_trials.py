@@ -128,7 +128,7 @@ def search_all(tunings: Sequence[RowTuning], executor: Executor) -> None:
     while any(new := [tuning.search.next_choices(tuning.trials) for tuning in tunings]):
         for tuning, choices in zip(tunings, new, strict=True):
             if choices:
-                say(f"{tuning.name}: trying {'; '.join(map(_choice_text, choices))}")
+                say(f"{tuning.name}: trying {'; '.join(map(choice_text, choices))}")
             tuning.choices += choices
         # Earlier rounds' too, as an editor may have saved params.yaml without them.
         run_trials(entries_so_far(tunings), executor)
@@ -165,7 +165,7 @@ def plan_with(entries: TrialEntries) -> Plan:
         raise UserError(_KEY_IN_TRIAL.sub("--vary ", str(error))) from None
 
 
-def _choice_text(choice: Choice) -> str:
+def choice_text(choice: Choice) -> str:
     return ", ".join(f"{key} {value_text(value)}" for key, value in choice.items())
 
 
