@@ -82,7 +82,7 @@ def training_section(results: Results) -> Section:
         caption += " The paper's base has N 6 and d_model 512, with 100,000 steps of 25,000 tokens."
     curves = Picture(
         "learning-curves",
-        "Training loss and dev perplexity by step",
+        "Training loss and dev scores by step",
         lambda: _learning_curves(results),
     )
     return Section(
@@ -145,7 +145,8 @@ def _checkpoints_of_base(base: Record) -> list[str]:
 
 def _learning_curves(results: Results) -> Figure:
     figure = titled_figure(results.conditions(), height=3.8)
-    loss, ppl = figure.subplots(1, 2)
+    has_bleu = any(_curve(record, "dev_bleu")[0] for record in results.systems)
+    loss, ppl, *bleu = figure.subplots(1, 3 if has_bleu else 2)
     others = [record for record in results.records if not results.plan.is_system(record.run)]
     for record in others:
         label = "the other rows and seeds" if record is others[0] else None
@@ -156,6 +157,9 @@ def _learning_curves(results: Results) -> Figure:
         style = _LINE_STYLES[rows.index(record.row) % len(_LINE_STYLES)]
         loss.plot(*_curve(record, "loss"), color=colour, linestyle=style)
         ppl.plot(*_curve(record, "dev_ppl"), color=colour, linestyle=style, label=record.name)
+        for axes in bleu:
+            axes.plot(*_curve(record, "dev_bleu"), color=colour, linestyle=style)
+            axes.set(xlabel="step", ylabel="dev BLEU: greedy, on each run's sample")
     loss.set(xlabel="step", ylabel="training loss, with label smoothing")
     ppl.set(xlabel="step", ylabel="dev perplexity")
     log_perplexity(ppl)
