@@ -32,7 +32,7 @@ def trained(project):
 
 
 @pytest.mark.parametrize(
-    ("page", "file"), [("ideas.md", "my_model.py"), ("tutorial.md", "lion.py")]
+    ("page", "file"), [("ideas.md", "my_model.py"), ("tutorial.md", "signum.py")]
 )
 def test_the_example_is_the_shipped_one(page, file):
     assert ("python", (ROOT / "examples" / file).read_text()) in blocks(page)
@@ -69,15 +69,15 @@ def test_the_tutorial_leads_to_a_table(tmp_path):
         if language == "sh":
             output += project.run("bash", "-ec", text, **mirror)
         elif language == "python":
-            (project.root / "lion.py").write_text(text)
+            (project.root / "signum.py").write_text(text)
         elif language == "yaml":
             project.edit(typed_in(text))
             project.edit(shrink)
-    compared = output[output.index("lion minus base\n(en-de, dev set, last checkpoint") :]
+    compared = output[output.index("signum minus base\n(en-de, dev set, last checkpoint") :]
     assert max(map(len, compared.splitlines())) <= 100
-    lion = pd.read_csv(project.root / "paper/comparison.csv").set_index("row").loc["lion"]
-    assert (lion["seeds"], lion["tuning_trials"] >= 3) == (3, True)
-    assert "options.beta 0.99" in lion["changes"]
+    signum = pd.read_csv(project.root / "paper/comparison.csv").set_index("row").loc["signum"]
+    assert (signum["seeds"], signum["tuning_trials"] >= 3) == (3, True)
+    assert "options.beta 0.9" in signum["changes"]
     Project(project.root / "paper").run("pdflatex", "-halt-on-error", "comparison.tex")
 
 

@@ -1,9 +1,9 @@
-"""Lion (Chen et al. 2023): each weight moves by the rate, along the sign of its momentum."""
+"""Signum (Bernstein et al. 2018): each weight moves by the rate, against its momentum's sign."""
 
 import torch
 
 
-class Lion(torch.optim.Optimizer):
+class Signum(torch.optim.Optimizer):
     def __init__(self, parameters, lr, beta):
         super().__init__(parameters, {"lr": lr, "beta": beta})
 
@@ -12,9 +12,9 @@ class Lion(torch.optim.Optimizer):
         for group in self.param_groups:
             for weight in group["params"]:
                 momentum = self.state[weight].setdefault("momentum", torch.zeros_like(weight))
-                weight.sub_(momentum.lerp(weight.grad, 0.1).sign(), alpha=group["lr"])
                 momentum.lerp_(weight.grad, 1 - group["beta"])
+                weight.sub_(momentum.sign(), alpha=group["lr"])
 
 
-def lion(model, settings):
-    return Lion(model.parameters(), settings.learning_rate, settings.options["beta"])
+def signum(model, settings):
+    return Signum(model.parameters(), settings.learning_rate, settings.options["beta"])
