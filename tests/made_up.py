@@ -1,6 +1,7 @@
 """Records with made-up scores, for tests whose right answers are known."""
 
 import io
+from dataclasses import replace
 
 import numpy as np
 
@@ -116,3 +117,9 @@ def made_up_results(bleu_of, ppl_of=lambda run: 5.0, change=lambda params: None,
         if run.pair == plan.pairs[0]
     ]
     return Results(plan, records)
+
+
+def as_real(results):
+    """As if their text were not synthetic."""
+    corpus = CORPUS | {"synthetic": False}
+    return replace(results, records=[replace(one, corpus=corpus) for one in results.records])

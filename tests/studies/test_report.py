@@ -13,16 +13,24 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import read_json, write_json
 from aiayn.base.skipping import DIVERGED, MISSING, Failure
 from aiayn.corpus.lines import read_lines
-from aiayn.experiment.plan import read_plan
+from aiayn.experiment.plan import Tuning, read_plan
 from aiayn.experiment.studies import STUDIES
+from aiayn.report.page import NO_EVIDENCE
 from aiayn.results.record import Measured, StudyRecord
 from aiayn.results.store import RecordFolder, current_results
 from aiayn.studies.catalogue import MODULES, measure
-from aiayn.studies.report import report_from_records, report_on_work, summary_text, tables_text
-from made_up import made_up_results
+from aiayn.studies.report import (
+    page_of,
+    report_from_records,
+    report_on_work,
+    summary_text,
+    tables_text,
+)
+from made_up import as_real, curve_of, made_up_results
 from project import LABEL, ROOT, Project
 
 REPORT = paths.REPORTS / LABEL
+JUDGING = "(?i)claim|verdict|better|worse|supported|contradicted|undecided"
 
 
 @pytest.fixture
@@ -123,8 +131,13 @@ def test_without_the_base_there_is_no_table():
         tables_text(replace(results, records=results.records[1:], failures=failures))
 
 
+def with_clear_differences():
+    scores = {"big": 34, "recurrent": 50, "dropout_none": 20}
+    return made_up_results(lambda run: scores.get(run.row, 30))
+
+
 def test_the_summary_has_the_scores_the_verdicts_and_what_has_no_score():
-    results = made_up_results(lambda run: {"big": 34, "dropout_none": 20}.get(run.row, 30))
+    results = as_real(with_clear_differences())
     records = [record for record in results.records if record.name != "heads_4"]
     failures = {"heads_4": Failure(DIVERGED, "Its loss was not finite.")}
     text = summary_text(replace(results, records=records, failures=failures))
@@ -134,6 +147,48 @@ def test_the_summary_has_the_scores_the_verdicts_and_what_has_no_score():
     assert "supported negligible 4. Dropout helps" in lines
     assert "heads_4 Its loss was not finite." in lines
     assert "The report is reports/demo/index.html" in lines
+    assert "Neither side was tuned" in text
+    assert "withheld" not in text
+
+
+def test_the_summary_says_what_was_tuned_and_why_a_verdict_is_withheld():
+    results = as_real(with_clear_differences())
+    falling = {"curve": curve_of({50: 9.0, 80: 7.0, 100: 5.0})}
+    records = [
+        replace(one, training=one.training | falling) if one.row == "dropout_none" else one
+        for one in results.records
+    ]
+    plan = replace(results.plan, tuned={"base-en-de": Tuning(["lr_scale"], 5)})
+    text = " ".join(summary_text(replace(results, plan=plan, records=records)).split())
+    assert "undecided undecided 4. Dropout helps" in text
+    assert "where a run has not converged. That leaves claim 4 undecided." in text
+    assert "covered base (5 trials of lr_scale)" in text
+    assert "dropout_none had not converged" in text
+
+
+@pytest.mark.parametrize("is_checkout", [True, False])
+def test_a_summary_on_synthetic_text_judges_nothing_and_names_only_files_that_exist(
+    is_checkout, tmp_path, monkeypatch
+):
+    monkeypatch.chdir(ROOT if is_checkout else tmp_path)
+    text = summary_text(with_clear_differences())
+    assert not re.search(JUDGING, text)
+    assert ("reports/multi30k/index.html" in text) == is_checkout
+    assert ("docs/tutorial.md" in text) == is_checkout
+    assert ("aiayn preset multi30k" in text) != is_checkout
+
+
+@pytest.mark.parametrize("is_real", [True, False])
+def test_only_a_page_on_real_text_opens_with_verdicts(is_real):
+    results = with_clear_differences()
+    page = page_of(as_real(results) if is_real else results)
+    first_screen, *sections = page.markdown(has_translations=False).split("\n## ")
+    without_contents = re.sub(r"(?m)^\[\w.* · .*", "", first_screen)
+    assert bool(re.search(JUDGING, without_contents)) == is_real
+    assert ("summary.svg" in first_screen) == is_real
+    assert ("reports/multi30k" in first_screen) != is_real
+    judged = [section for section in sections if re.search("supported|contradicted", section)]
+    assert {NO_EVIDENCE in section for section in judged} == {not is_real}
 
 
 def test_the_terminal_needs_no_slow_library():

@@ -1,6 +1,7 @@
 """The report's page, as Markdown: its first screen, the sections, the method and the files.
 
-A report on a user's own model is short, and nothing in it is the paper's.
+A report on a user's own model is short, and nothing in it is the paper's. One on synthetic text
+opens with what ran, and with the sections that judge nothing.
 """
 
 import re
@@ -14,12 +15,28 @@ from aiayn.report.diagnostics import failure_warnings, warnings_about
 from aiayn.report.differences import LEVEL, allowed_for, differences_figure
 from aiayn.report.formats import markdown_text, to_markdown
 from aiayn.report.publishing import TRANSLATIONS
-from aiayn.report.section import Picture, Section, kind_of_models, listed
+from aiayn.report.section import Picture, Section, counted, kind_of_models, listed
 from aiayn.report.table2 import systems_of
 from aiayn.results.record import TEST
 from aiayn.results.results import Results
 
 DISAGREEMENT = "So we disagree with the paper in part. Its data and scale differ from ours."
+REAL_DATA = "multi30k"  # the preset, and the label, of the report that the repository holds
+# A project from `aiayn init` lacks that report, and index.html travels alone, so this has no link.
+_SYNTHETIC = (
+    "> **The data is synthetic.** This run shows that the pipeline works, and is no evidence on "
+    f"the paper. The report on real data is `{paths.REPORTS / REAL_DATA}` in aiayn's repository, "
+    f"and `aiayn preset {REAL_DATA}` has its settings.\n"
+)
+NO_EVIDENCE = (
+    "> **Synthetic data.** This section shows the method, and is no evidence on the paper.\n"
+)
+# The sections that open a page on synthetic text, by name, with what a reader finds there.
+_TO_LOOK_AT = {
+    "attention": "where the model attends",
+    "samples": "a few translations",
+    "training": "the learning curves",
+}
 _METHOD = """\
 - **Decoding.** Beam {beam_size}, length penalty α {alpha}, and at most the input's length +
   {extra_length} subword tokens.
@@ -67,7 +84,7 @@ class Page:
     def summary_picture(self) -> Picture | None:
         """The first screen's."""
         drawn = [one for section in self.sections for one in section.differences]
-        if not drawn or self.results.plan.is_own:
+        if not drawn or self.results.plan.is_own or is_synthetic(self.results):
             return None
         return Picture(
             "summary",
@@ -76,13 +93,18 @@ class Page:
         )
 
     def markdown(self, has_translations: bool) -> str:
-        bodies = {one.title: _body(one) for one in self.sections if one.is_on_page}
+        bodies = self._bodies()
         bodies["Method"] = self._method()
         bodies["Files"] = _FILES + _TRANSLATIONS if has_translations else _FILES
         links = [f"[{_short(title)}](#{anchor(title)})" for title in bodies]
         warnings = [*warnings_about(self.results), *failure_warnings(self.results)]
 
-        parts = self._own_opening() if self.results.plan.is_own else self._opening()
+        if self.results.plan.is_own:
+            parts = self._own_opening()
+        elif is_synthetic(self.results):
+            parts = self._synthetic_opening()
+        else:
+            parts = self._opening()
         parts.append(" · ".join(links) + "\n")
         if self.summary_picture:
             parts.append(_picture(self.summary_picture))
@@ -90,25 +112,53 @@ class Page:
         parts += [f"## {title}\n\n{body}" for title, body in bodies.items()]
         return "\n".join(parts)
 
+    def _bodies(self) -> dict[str, str]:
+        """By title, in the page's order."""
+        shown = [section for section in self.sections if section.is_on_page]
+        if not is_synthetic(self.results):
+            return {section.title: _body(section) for section in shown}
+        bodies = {section.title: _body(section) for section in self._to_look_at()}
+        for section in shown:
+            notice = "" if section.name == "data" else f"{NO_EVIDENCE}\n"
+            bodies.setdefault(section.title, notice + _body(section))
+        return bodies
+
+    def _to_look_at(self) -> list[Section]:
+        shown = {section.name: section for section in self.sections if section.is_on_page}
+        return [shown[name] for name in _TO_LOOK_AT if name in shown]
+
     def _opening(self) -> list[str]:
         results = self.results
         findings = [finding for section in self.sections for finding in section.summary]
-        if any(results.corpus(pair)["synthetic"] for pair in results.pairs):
-            notice = (
-                "> **The data is synthetic.** It shows that the pipeline works, and tests none of "
-                "the paper's claims.\n"
-            )
-        else:
-            notice = (
-                f"> **Our figures: {markdown_text(results.conditions())}.** The paper's are from "
-                "WMT14 at full size. Where the data or the scale differs, compare directions and "
-                "not scores.\n"
-            )
-            if any(section.disagrees for section in self.sections):
-                findings.append(DISAGREEMENT)
+        notice = (
+            f"> **Our figures: {markdown_text(results.conditions())}.** The paper's are from "
+            "WMT14 at full size. Where the data or the scale differs, compare directions and "
+            "not scores.\n"
+        )
+        if any(section.disagrees for section in self.sections):
+            findings.append(DISAGREEMENT)
         findings.append(_transformers_scores(results))
         title = f"# Attention Is All You Need, reproduced: {markdown_text(results.plan.label)}\n"
         return [title, notice, "".join(map(_bullet, findings))]
+
+    def _synthetic_opening(self) -> list[str]:
+        results = self.results
+        corpus = results.corpus()
+        training = results.base.training
+        facts = [
+            f"What ran: {counted(len(results.records), 'model')} went through training, checkpoint "
+            f"averaging, beam search and scoring, on {listed(results.pairs)}. The text is "
+            f"{corpus['pairs']['train']:,} training pairs from {corpus['title']}.",
+            f"The base Transformer: {training['params']:,} parameters, trained for "
+            f"{training['step']:,} steps. Its sacreBLEU on the {corpus['names'][TEST]} set is "
+            f"{_scores_of(results, BASE)}.",
+        ]
+        bullets = [_bullet(fact) for fact in facts]
+        links = [f"[{_TO_LOOK_AT[one.name]}](#{anchor(one.title)})" for one in self._to_look_at()]
+        if links:
+            bullets.append(f"- **To look at:** {listed(links)}.\n")
+        title = f"# The pipeline on synthetic data: {markdown_text(results.plan.label)}\n"
+        return [title, _SYNTHETIC, "".join(bullets)]
 
     def _own_opening(self) -> list[str]:
         base = systems_of(self.results)[0]
@@ -143,6 +193,11 @@ class Page:
         for title, note in notes.items():
             text += f"- **{markdown_text(_short(title))}.** {markdown_text(note)}\n"
         return text
+
+
+def is_synthetic(results: Results) -> bool:
+    """Whether the text of any pair is."""
+    return any(results.corpus(pair)["synthetic"] for pair in results.pairs)
 
 
 def anchor(heading: str) -> str:
@@ -181,11 +236,13 @@ def _bullet(sentence: str) -> str:
 
 
 def _transformers_scores(results: Results) -> str:
-    parts = []
-    for name in (BASE, BIG):
-        systems = [system for system in systems_of(results) if system.name == name]
-        scores = [f"{system.score('sacrebleu'):.1f} on {system.pair}" for system in systems]
-        if scores:
-            parts.append(f"{name} {listed(scores)}")
+    parts = [f"{name} {scores}" for name in (BASE, BIG) if (scores := _scores_of(results, name))]
     test = results.corpus()["names"][TEST]
     return f"sacreBLEU on the {test} set: {'; '.join(parts)} ({results.conditions()})."
+
+
+def _scores_of(results: Results, name: str) -> str:
+    """As in "37.1 on en-de and 55.0 on en-fr". Blank if that system has no score."""
+    systems = [system for system in systems_of(results) if system.name == name]
+    scores = [f"{system.score('sacrebleu'):.1f} on {system.pair}" for system in systems]
+    return listed(scores) if scores else ""

@@ -103,7 +103,7 @@ CLAIMS = [  # numbered from 1
         equal=True,
     ),
 ]
-_ROWS = [row for claim in CLAIMS for one in claim.comparisons for row in one.weights]
+ROWS = [row for claim in CLAIMS for one in claim.comparisons for row in one.weights]
 
 
 def measure(results: Results) -> Measured:
@@ -245,12 +245,12 @@ def section(measured: Measured, results: Results) -> Section:
             f"This run ({conditions}) therefore disagrees with the paper (WMT14, full size). "
             "Where the data or the scale differs, that does not refute the paper."
         )
-    findings += [*doubts, *fairness_findings(results, {results.base.pair: _ROWS})]
+    findings += [*doubts, *fairness_findings(results, {results.base.pair: ROWS})]
     findings += _noise_and_ranks(measured, results)
 
     ppl_halves = [line for line in ppl if CLAIMS[line["claim"] - 1].halves]
     summary = [*_by_statement([*bleu, *ppl_halves]), f"By perplexity: {_by_number(ppl)}."]
-    doubts += withheld_summary(results.obstacles(_ROWS))
+    doubts += withheld_summary(results.obstacles(ROWS))
     if doubts:
         summary.append(" ".join(doubts))
 
@@ -313,7 +313,7 @@ def _by_number(lines: Rows) -> str:
 def _why_undecided(measured: Measured, results: Results) -> list[str]:
     reasons = []
     usable = _papers_variations(results)
-    if missing := dict.fromkeys(row for row in _ROWS if row not in usable):
+    if missing := dict.fromkeys(row for row in ROWS if row not in usable):
         rows = listed(missing)
         reasons.append(f"These rows are absent, or no longer the paper's variation: {rows}.")
     if not measured.facts["degrees"]:

@@ -12,8 +12,9 @@ from aiayn.experiment.plan import Plan, read_plan
 from aiayn.experiment.studies import switched_off
 from aiayn.report.appendix import data_section, samples_section, training_section
 from aiayn.report.diagnostics import warnings_about
+from aiayn.report.fairness import tuning_text, withheld_summary
 from aiayn.report.formats import to_terminal
-from aiayn.report.page import Page
+from aiayn.report.page import REAL_DATA, Page, is_synthetic
 from aiayn.report.publishing import (
     TRANSLATIONS,
     is_among_records,
@@ -21,7 +22,7 @@ from aiayn.report.publishing import (
     replacing_report,
     require_room,
 )
-from aiayn.report.section import Section, grouped
+from aiayn.report.section import Section, grouped, listed
 from aiayn.report.table2 import sets_section, systems_of, table2_section
 from aiayn.report.table3 import table3_section
 from aiayn.report.writer import write_report
@@ -30,6 +31,8 @@ from aiayn.results.results import Results
 from aiayn.results.store import RecordFolder, current_results, read_report
 from aiayn.studies import attention, claims
 from aiayn.studies.catalogue import MODULES, measure, measure_all
+
+TUTORIAL = Path("docs/tutorial.md")
 
 # The sections that every report has, by name.
 BEFORE_STUDIES: dict[str, Callable[[Results], Section]] = {
@@ -153,7 +156,9 @@ def summary_text(results: Results) -> str:
     """What `aiayn repro` ends with, once the report is written."""
     _require_base(results)
     blocks = [_scores(results)]
-    if "claims" not in results.plan.studies_left_out:
+    if is_synthetic(results):
+        blocks.append(_where_real_results_are(results.plan))
+    elif "claims" not in results.plan.studies_left_out:
         blocks.append(_verdicts(results))
     if results.failures:
         reasons = [[name, failure.reason] for name, failure in results.failures.items()]
@@ -162,6 +167,8 @@ def summary_text(results: Results) -> str:
     page = paths.REPORTS / results.plan.label / paths.WEBPAGE
     blocks.append(f"The report is {page}\nOpen it in a browser, or read README.md beside it.")
     blocks.append(_next_steps(results.plan))
+    if TUTORIAL.exists():  # A project from `aiayn init` has no docs.
+        blocks.append(f"To test an idea of your own on real data, follow {TUTORIAL}")
     return "\n" + "\n\n".join(blocks)
 
 
@@ -183,13 +190,32 @@ def _scores(results: Results) -> str:
     return f"{paragraph_text(f'Test scores ({conditions})')}\n{table_text(titles, rows)}"
 
 
+def _where_real_results_are(plan: Plan) -> str:
+    notice = "The data is synthetic, so these scores show only that the pipeline works."
+    page = paths.REPORTS / REAL_DATA / paths.WEBPAGE
+    if page.exists() and plan.label != REAL_DATA:
+        return f"{notice}\nFor results on real data, open {page}"
+    return f"{notice}\nFor results on real data, run `aiayn preset {REAL_DATA}` and `aiayn repro`."
+
+
 def _verdicts(results: Results) -> str:
     rows = []
+    withheld = []
     for number, lines in grouped(claims.judge(results), "claim").items():
         verdicts = {line["metric"]: line["verdict"] for line in lines}
         rows.append([verdicts[SACREBLEU], verdicts[LOG_PPL], f"{number}. {lines[0]['statement']}"])
+        if any(line["withheld"] for line in lines):
+            withheld.append(number)
     table = table_text(["By BLEU", "By PPL", "Claim"], rows, numeric=[False] * 3)
-    return f"The paper's claims, on this data and at this scale\n{table}"
+    # The warnings that follow name the runs, and have the cure.
+    scored = [row for row in claims.ROWS if results.seeds_of(row)]
+    notes = withheld_summary(results.obstacles(scored))
+    if withheld:
+        noun = "claims" if len(withheld) > 1 else "claim"
+        notes.append(f"That leaves {noun} {listed(withheld)} undecided.")
+    notes.append(tuning_text(results.tunings(scored)))
+    heading = "The paper's claims, on this data and at this scale"
+    return "\n".join([heading, table, paragraph_text(" ".join(notes))])
 
 
 def _next_steps(plan: Plan) -> str:
