@@ -6,7 +6,7 @@ pairs: [en-de, en-fr]           # Table 2 has all of them, and Table 3 the first
 example: null                   # the sentence of the report's attention figure; null: ours
 
 data:
-  dataset: demo-small           # demo-small, demo, multi30k, wmt14, or files for your own text
+  dataset: demo-tiny            # demo-tiny, demo, multi30k, wmt14, or files for your own text
   train_limit: null             # use only the first so many training pairs; null: all
   eval_limit: null              # the same for the dev and test sets
   accept_sha256: []             # hashes to accept for downloads that differ from our records
@@ -23,7 +23,7 @@ data:
   check_alignment: true         # refuse files whose sides are shifted or swapped
 
 bpe:
-  vocab_size: 600               # subword tokens, shared by both languages of a pair
+  vocab_size: 520               # subword tokens, shared by both languages of a pair
   sample_pairs: 1000000         # learn them from a seeded sample of at most so many pairs
   max_length: 100               # drop training pairs with more tokens on a side
 
@@ -32,12 +32,12 @@ model:                          # the base model
   N: 3                          # layers in the encoder, and in the decoder
   decoder_N: null               # layers in the decoder; null: N
   d_model: 64                   # width of the embeddings and of each layer's output
-  d_ff: 128                     # inner width of the feed-forward layers; null: 4 * d_model
+  d_ff: 64                      # inner width of the feed-forward layers; null: 4 * d_model
   d_hidden: null                # width of the recurrent baseline's LSTMs; null: d_model
   h: 8                          # attention heads
   d_k: null                     # size of one head's keys; null: d_model / h
   d_v: null                     # size of one head's values; null: d_model / h
-  dropout: 0.1                  # on each sub-layer's output, and on embedding plus position
+  dropout: 0.02                 # on each sub-layer's output, and on embedding plus position
   attention_dropout: 0.0        # on the attention weights
   norm: post                    # where layer normalisation stands (post, pre)
   activation: relu              # of the feed-forward layers (relu, gelu, swiglu)
@@ -48,15 +48,15 @@ model:                          # the base model
 
 train:
   seed: 1                       # decides the first weights, the batches and dropout
-  steps: 200                    # updates
-  batch_tokens: 200             # at most so many on each side, in one update
+  steps: 350                    # updates
+  batch_tokens: 120             # at most so many on each side, in one update
   micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits a GPU
   optimizer: adam               # such as adam, muon, or "my_idea.py:my_optimizer"
   learning_rate: null           # at its peak; null: that of the paper's formula
-  lr_scale: 0.28                # multiplies the learning rate
+  lr_scale: 0.34                # multiplies the learning rate
   weight_decay: 0.0             # decoupled, as in AdamW
   schedule: inverse_sqrt        # such as inverse_sqrt, linear, cosine, or your own
-  warmup_steps: 100             # the learning rate rises for so many
+  warmup_steps: 90              # the learning rate rises for so many
   cooldown_steps: 0             # the last so many take the rate linearly to zero
   clip_norm: null               # a larger gradient is scaled down to it; null: no clipping
   adam_beta1: 0.9               # decay of the gradient's running mean
@@ -66,8 +66,8 @@ train:
   label_smoothing: 0.1          # the share of a target that is spread over the vocabulary
   r_drop_weight: 5.0            # R-Drop's α, for the divergence between its two passes
   precision: fp32               # of training's matmuls (fp32, bf16, fp16, auto)
-  validate_every: 40            # steps between dev scores; null: steps / 10
-  checkpoint_every: null        # steps between checkpoints; null: steps / 25
+  validate_every: 70            # steps between dev scores; null: steps / 10
+  checkpoint_every: 18          # steps between checkpoints; null: steps / 25
   keep_checkpoints: 5           # the last so many are kept for averaging
   patience: null                # stop after so many validations with no gain; null: never
   patience_metric: ppl          # the dev score that patience follows (ppl, bleu)
@@ -92,7 +92,7 @@ studies:                        # beyond Tables 2 and 3 (docs/studies.md); false
   cost: true                    # counted and estimated FLOPs
   table4: true                  # parsing
   margin: 0.5                   # for claims: sacreBLEU scores this close count as equal
-  short_length: 8               # for extrapolation: train on pairs of at most so many tokens
+  short_length: 7               # for extrapolation: train on pairs of at most so many tokens
   bucket_size: 200              # for extrapolation: sentences for each range of lengths
   layer_width: 256              # for table1: d_model
   assumed_gflops: 60            # for cost: the rate of one GPU, or of one CPU thread
@@ -111,20 +111,20 @@ big:                            # how the big model differs from the base; null:
   h: x2
   d_k: x1
   d_v: x1
-  dropout: 0.1
-  steps: 200
+  dropout: 0.02
+  steps: 350
 
 # Further systems of Table 2, and how they differ from the base. These match its size and cost.
 baselines:
-  recurrent: {architecture: recurrent, d_hidden: 72, clip_norm: 1.0, lr_scale: x2}
-  convolutional: {architecture: convolutional, N: 4, clip_norm: 1.0, lr_scale: x2}
+  recurrent: {architecture: recurrent, d_hidden: 64, clip_norm: 1.0, lr_scale: x2}
+  convolutional: {architecture: convolutional, N: 3, clip_norm: 1.0, lr_scale: x2}
 
 # Exceptions for a pair, or for any row on a pair, as in {en-fr: {vocab_size: 32000}, big-en-fr: {dropout: 0.1}}
 overrides: {}
 
 # How the models of the study of extrapolation, and the parser of Table 4, differ from the base
 short: {}
-parser: {vocab_size: 500, N: 2, steps: 400, lr_scale: 0.5, batch_tokens: 400}
+parser: {vocab_size: 500, N: 2, steps: 300, lr_scale: 0.5, batch_tokens: 400}
 
 # Rows from below, laid out by two settings. `aiayn grid N=2,4 dropout=0,0.2` adds one, with its runs.
 grids:

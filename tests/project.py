@@ -26,18 +26,19 @@ RUNS = ["base-en-de", "big-en-de", "heads_1"]
 
 
 def tiny_params():
+    """It sets every key that the demo preset sets, so retuning the demo moves no test."""
     params = preset_values("demo")
     params.update(label=LABEL, pairs=["en-de"])
     params["data"].update(dataset="demo", train_limit=300, eval_limit=8)
-    params["bpe"].update(vocab_size=400)
-    params["model"].update(N=1, d_model=16, d_ff=None)
+    params["bpe"].update(vocab_size=400, max_length=100)
+    params["model"].update(N=1, d_model=16, d_ff=None, dropout=0.1, max_positions=128)
     params["train"].update(batch_tokens=400, warmup_steps=170, lr_scale=0.5)
     params["train"].update(steps=12, checkpoint_every=4, validate_every=4)
     params["average"].update(last_checkpoints=2)
     params["decode"].update(extra_length=3)
-    params["big"].update(steps=8)
+    params["big"].update(steps=8, dropout=0.1)
     params["studies"].update(dict.fromkeys(STUDIES, False), bucket_size=2, layer_width=16)
-    params["studies"].update(short_length=25)
+    params["studies"].update(short_length=25, assumed_gflops=60, treebank="demo")
     params["parser"] = {"vocab_size": 400}
     params.update(grids={}, baselines={}, seeds={})
     params["ablations"] = {"heads_1": params["ablations"]["heads_1"]}

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.demo import SPLITS, demo_split
+from aiayn.corpus.demo import SPLITS, demo_split, sample_pairs
 
 
 @pytest.fixture(scope="module")
@@ -71,6 +71,31 @@ def test_a_word_can_have_two_right_translations(splits):
 def test_the_corpus_of_an_old_params_file_is_the_releases(splits):
     lines = (text for split in splits.values() for one in split for text in one.text.values())
     assert hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16] == "ea0806d090b4a5e7"
+
+
+def test_the_small_corpus_of_an_old_params_file_is_the_releases():
+    dataset = find_dataset("demo-small")
+    splits = (dataset.read("de-fr", split, None, ()) for split in SPLITS)
+    lines = (text for split in splits for pair in split for text in pair)
+    assert hashlib.sha256("\n".join(lines).encode()).hexdigest()[:16] == "3d8ba504a8a3ddaf"
+
+
+def test_the_tiny_corpus_needs_agreement_and_reordering_and_has_a_usual_translation():
+    english, german = zip(*find_dataset("demo-tiny").read("en-de", "train", None, ()), strict=True)
+    assert len(set(english)) == 2_000
+    assert max(len(line.split()) for line in english) == 6
+    text = "\n".join(german)
+    assert "," not in text
+    for words in ("den kleinen Hund", "dem kleinen Hund", "ein kleines Kind", "Haus finden."):
+        assert words in text
+    assert text.count("Wagen") / len(re.findall("Wagen|Auto", text)) == pytest.approx(0.2, abs=0.05)
+
+
+@pytest.mark.parametrize("pair", ["en-de", "en-fr"])
+def test_the_tiny_corpus_has_every_word_of_its_samples(pair):
+    text = " ".join(map(" ".join, find_dataset("demo-tiny").read(pair, "train", None, ())))
+    samples = " ".join(map(" ".join, sample_pairs(pair, "demo-tiny")))
+    assert set() < set(samples.split()) <= set(text.split())
 
 
 def test_the_small_corpus_is_short_and_still_needs_agreement_and_reordering():

@@ -78,7 +78,7 @@ def test_a_users_own_values_are_backed_up_and_their_comments_stay(params):
 
 
 def test_a_users_rows_and_grids_stay_and_need_no_backup(params):
-    _, rows = add_grid(params, ["N=3,6", "dropout=0.1,0.3"], "mine")
+    _, rows = add_grid(params, ["N=3,6", "label_smoothing=0.1,0.3"], "mine")
     before = read_params(params)
     assert apply_preset("multi30k", params) is None
     after = read_params(params)

@@ -138,6 +138,7 @@ def test_every_row_system_and_study_takes_the_keys_of_all_four_sections(place, r
 
 def test_a_run_takes_its_pairs_overrides_then_its_rows_changes_then_its_own():
     changes = {"overrides.en-fr.steps": 300, "big.steps": "x2", "overrides.big-en-fr.steps": "x3"}
+    changes["train.steps"] = 200
     changes["seeds.again"] = {"row": "big", "pair": "en-fr", "seed": 2}
     runs = resolve(changed(changes)).by_name
     steps = [runs[name].settings["steps"] for name in ("big-en-de", "big-en-fr", "again")]

@@ -22,7 +22,7 @@ from aiayn.results.record import SACREBLEU, TEST
 from aiayn.results.store import read_report
 from aiayn.studies import grids
 from aiayn.studies.report import page_of
-from made_up import made_up_results
+from made_up import as_real, made_up_results
 from project import LABEL
 from small import RECIPE, SHAPE
 
@@ -147,9 +147,7 @@ def test_a_users_own_model_is_called_an_average_only_if_it_is_one(steps, caption
 
 @pytest.mark.parametrize("synthetic", [True, False])
 def test_only_real_data_can_disagree_with_the_paper(synthetic):
-    results = scored()
-    corpus = results.base.corpus | {"synthetic": synthetic}
-    results = replace(results, records=[replace(one, corpus=corpus) for one in results.records])
+    results = scored() if synthetic else as_real(scored())
     page = Page(results, [Section("claims", "Claims", disagrees=True)], left_out={})
     assert (DISAGREEMENT in page.markdown(has_translations=False)) != synthetic
 
@@ -166,7 +164,7 @@ def test_each_systems_samples_are_its_models_translations(finished):
 
 @pytest.mark.parametrize(("pair", "count"), [("en-sv", 3), ("fr-ipa", 0), ("sv-en", 0)])
 def test_samples_need_a_source_that_we_have_and_a_target_that_is_a_language(pair, count):
-    assert len(sample_pairs(pair)) == count
+    assert len(sample_pairs(pair, "demo")) == count
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ import yaml
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import visible
 from aiayn.base.progress import warn
-from aiayn.corpus.demo import demo_split
+from aiayn.corpus.demo import Grammar, demo_split
 from aiayn.corpus.download import RemoteFile, bytes_to_fetch, fetch
 from aiayn.corpus.encodings import Charset
 from aiayn.corpus.lines import Pair, read_pairs, read_segments
@@ -51,7 +51,7 @@ class Dataset:
     tokens_per_sentence: int  # This and the next are rough, and serve only for estimates.
     bytes_per_pair: int
     more_tests: dict[str, str] = field(default_factory=dict)  # their splits, and their names
-    grammar: dict[str, int] = field(default_factory=dict)  # the limits of `demo_split`
+    grammar: dict[str, Any] = field(default_factory=dict)  # the fields of a `Grammar`
     address: str = ""  # of the files that list none
     parts: list[dict[str, Any]] = field(default_factory=list)
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
@@ -73,7 +73,8 @@ class Dataset:
         """Stream the sentence pairs of one split, fetching each file when it is reached."""
         if self.synthetic:
             source, target = pair.split("-")
-            yield from ((s.text[source], s.text[target]) for s in demo_split(split, **self.grammar))
+            sentences = demo_split(split, Grammar(**self.grammar))
+            yield from ((one.text[source], one.text[target]) for one in sentences)
         for part in self.parts_of(pair):
             if part.split != split:
                 continue

@@ -8,7 +8,7 @@ most follow their noun, and articles lose their vowel before another.
 import random
 import re
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate, islice
@@ -67,6 +67,12 @@ SENTENCES = {
         "Les enfants jouent avec un chien noir derrière la maison.",
     ),
 }
+# Those are beyond the words and lengths of demo-tiny, so it has its own.
+_TINY_SENTENCES = {
+    "en": ("A dog must find the book.", "The children help a small dog."),
+    "de": ("Ein Hund muss das Buch finden.", "Die Kinder helfen einem kleinen Hund."),
+    "fr": ("Un chien doit trouver le livre.", "Les enfants aident un petit chien."),
+}
 
 
 @dataclass(frozen=True)
@@ -78,10 +84,25 @@ class Word:
     fr: Forms
 
 
-class DemoRandom(random.Random):
-    """A source of random numbers, which also says how far into each list of words to reach."""
+@dataclass(frozen=True)
+class Grammar:
+    """How much of the grammar a dataset takes. None is no limit."""
 
-    words: int | None = None
+    words: int | None = None  # the commonest so many of each kind
+    longest: int | None = None  # in English words
+    subordinate_clauses: bool = True
+    rarer: float = 0.5  # the share of the second of two right translations
+    trained: int | None = None  # sentences
+    evaluated: int | None = None  # sentences, in each of the dev and test sets
+
+
+WHOLE_GRAMMAR = Grammar()
+
+
+class DemoRandom(random.Random):
+    """A source of random numbers, which also takes the dataset's limits to every rule."""
+
+    grammar: Grammar
 
 
 def _choose(rng: random.Random, options: list[T]) -> T:
@@ -91,10 +112,11 @@ def _choose(rng: random.Random, options: list[T]) -> T:
 
 def _draw(rng: DemoRandom, kind: str) -> Word:
     """Draw a word by Zipf's law, then one of its right translations into each language."""
-    entries = _lexicon()[kind][: rng.words]
+    entries = _lexicon()[kind][: rng.grammar.words]
     point = rng.random() * _cumulative_weights(len(entries))[-1]
     entry = entries[bisect_left(_cumulative_weights(len(entries)), point)]
-    return Word(*(_choose(rng, alternatives) for alternatives in entry))
+    usual = 1 - rng.grammar.rarer
+    return Word(*(forms[0] if rng.random() < usual else forms[-1] for forms in entry))
 
 
 @cache
@@ -177,7 +199,8 @@ def _sentence(rng: DemoRandom) -> Sentence:
         plural = subject.plural
         tree = f"(VP {_finite(word, plural)} {tail.tree})"
         verb = Predicate(tree, word.fr[plural], word.de[plural], "", "")
-    if verb.adverb and rng.random() < 0.4:  # Either order is right, and the verb stays second.
+    # Either order is right, and the verb stays second.
+    if verb.adverb and rng.random() < min(rng.grammar.rarer, 0.4):
         de = f"{verb.adverb} {verb.finite} {subject.de} {verb.rest}"
     else:
         de = f"{subject.de} {verb.finite} {verb.adverb} {verb.rest}"
@@ -303,34 +326,36 @@ def _punctuate(words: str) -> str:
     return text[0].upper() + text[1:]
 
 
-def demo_split(
-    split: str, words: int | None = None, longest: int | None = None, evaluated: int | None = None
-) -> Iterator[Sentence]:
-    """The splits share no English sentence.
-
-    They have only the commonest `words` of each kind, and at most `longest` English words.
-    The dev and test sets have at most `evaluated` sentences.
-    """
-    sentences = islice(_distinct_sentences(words, longest), *SPLITS[split])
-    return islice(sentences, None if split == "train" else evaluated)
+def demo_split(split: str, grammar: Grammar = WHOLE_GRAMMAR) -> Iterator[Sentence]:
+    """The splits share no English sentence."""
+    sentences = islice(_distinct_sentences(grammar), *SPLITS[split])
+    return islice(sentences, grammar.trained if split == "train" else grammar.evaluated)
 
 
-def _distinct_sentences(words: int | None, longest: int | None) -> Iterator[Sentence]:
+def _distinct_sentences(grammar: Grammar) -> Iterator[Sentence]:
     rng = DemoRandom(SEED)
-    rng.words = words
+    rng.grammar = grammar
     seen = set()
     while True:
         drawn = _sentence(rng)
         english = drawn.text["en"]
-        if english not in seen and (longest is None or len(english.split()) <= longest):
+        is_short = grammar.longest is None or len(english.split()) <= grammar.longest
+        is_allowed = grammar.subordinate_clauses or "(SBAR" not in drawn.tree
+        if is_short and is_allowed and english not in seen:
             seen.add(english)
             yield drawn
 
 
-def sample_pairs(pair: str) -> list[tuple[str, str]]:
+def sample_sentences(dataset: str) -> Mapping[str, Sequence[str]]:
+    """By language."""
+    return _TINY_SENTENCES if dataset == "demo-tiny" else SENTENCES
+
+
+def sample_pairs(pair: str, dataset: str) -> list[tuple[str, str]]:
     """Sources, and references where we have them. A target that is no language gets none."""
     source, target = (language_of(code) for code in pair.split("-"))
-    if source not in SENTENCES or not (target in SENTENCES or is_known(target)):
+    sentences = sample_sentences(dataset)
+    if source not in sentences or not (target in sentences or is_known(target)):
         return []
-    references = SENTENCES.get(target, [""] * len(SENTENCES[source]))
-    return list(zip(SENTENCES[source], references, strict=True))
+    references = sentences.get(target, [""] * len(sentences[source]))
+    return list(zip(sentences[source], references, strict=True))

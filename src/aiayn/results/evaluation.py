@@ -184,7 +184,7 @@ class _Scorer:
         pair = self._run.pair
         for split in splits_to_test(paths.CORPORA / pair, pair):
             self.add(split, split, model, weights_sha256)
-        text = sample_pairs(pair)
+        text = sample_pairs(pair, self._run.data.corpus.dataset)
         sources = [source for source, _ in text]
         outputs = [found.text for found in translate(self._run, model, sources)] if text else []
         return _side_by_side(text, outputs)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from aiayn.corpus.demo import SENTENCES
+from aiayn.corpus.demo import sample_sentences
 from aiayn.corpus.languages import language_of
 from aiayn.corpus.lines import normalize
 from aiayn.experiment.plan import StudyInputs
@@ -34,7 +34,8 @@ def measure(inputs: StudyInputs) -> Measured:
         return Measured(facts={"maps": None})
     model = model_to_measure(base)
     language = language_of(base.pair.split("-")[0])
-    sentence = example or SENTENCES.get(language, SENTENCES["en"])[0]
+    samples = sample_sentences(base.data.corpus.dataset)
+    sentence = example or samples.get(language, samples["en"])[0]
     # An example that the model cannot take whole must not cost the user the tables.
     [tokens] = model.vocabulary.encode([normalize(sentence)])
     sentence = model.vocabulary.decode(tokens[: min(MAX_TOKENS, model.max_tokens)])
