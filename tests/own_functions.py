@@ -1,5 +1,6 @@
 """Optimizers, schedules and losses as users write them, with their mistakes."""
 
+import itertools
 import random
 import sys
 
@@ -42,16 +43,69 @@ class Noisy(torch.optim.Optimizer):
             p -= group["lr"] * (p.grad + 0.01 * noise)
 
 
-class Forgetful(torch.optim.Optimizer):
+class Both(torch.optim.Optimizer):
+    """Torch's Muon and its AdamW, with slow weights in bf16 that no `state_dict` has."""
+
     def __init__(self, model, settings):
-        super().__init__(model.parameters(), {"lr": 1.0})
-        self.velocity = {}
+        matrices = [p for p in model.parameters() if p.ndim == 2]
+        vectors = [p for p in model.parameters() if p.ndim == 1]
+        self.parts = [
+            torch.optim.Muon(matrices, 0.05),
+            torch.optim.AdamW(vectors, torch.tensor(0.05)),
+        ]
+        self.param_groups = [group for part in self.parts for group in part.param_groups]
+        self.slow = {p: p.detach().bfloat16() for p in matrices}
+        self.due = False
 
     @torch.no_grad()
     def step(self):
+        for part in self.parts:
+            part.step()
+        for p, slow in self.slow.items() if self.due else ():
+            p.copy_(slow.lerp_(p.bfloat16(), 0.5))
+        self.due = not self.due
+
+    def state_dict(self):
+        return {"parts": [part.state_dict() for part in self.parts]}
+
+    def load_state_dict(self, state):
+        for part, own in zip(self.parts, state["parts"], strict=True):
+            part.load_state_dict(own)
+
+
+class Fused(torch.optim.AdamW):
+    def __init__(self, model, settings):
+        super().__init__(model.parameters(), 0.05, fused=True)
+
+    def step(self):
         for p in self.param_groups[0]["params"]:
-            self.velocity[p] = 0.9 * self.velocity.get(p, 0) + p.grad
-            p -= self.param_groups[0]["lr"] * self.velocity[p]
+            p.data -= 0.001 * p.grad
+        super().step()
+
+
+class Stubborn(torch.optim.SGD):
+    def __init__(self, model, settings):
+        super().__init__(model.parameters())
+
+    def step(self):
+        for p in self.param_groups[0]["params"]:
+            p.data -= 0.01 * p.grad
+
+
+class Forgetful(torch.optim.Optimizer):
+    def __init__(self, model, settings):
+        super().__init__(model.parameters(), {"lr": 1.0})
+        self.counter = itertools.count(1)
+
+    @torch.no_grad()
+    def step(self):
+        boost = 2 if next(self.counter) % 10 == 0 else 1
+        for p in self.param_groups[0]["params"]:
+            p -= self.param_groups[0]["lr"] * boost * p.grad
+
+
+def of_nothing(model, settings):
+    return torch.optim.Adam([{"params": []}])
 
 
 def keeps_a_function(model, settings):
@@ -115,3 +169,21 @@ def mean(model, batch, settings):
 def by_token(model, batch, settings):
     logits = model.logits(model(batch.source, batch.target))
     return F.cross_entropy(logits, batch.gold, reduction="none")
+
+
+def penalised(model, batch, settings):
+    return plain(model, batch, settings) + 0.1 * model.embedding.square().sum()
+
+
+def twice_from_halfway(model, batch, settings):
+    """It needs real sentences, and leaves dropout off."""
+    (batch.gold == 2).nonzero()[-1]
+    passes = 2 if batch.step > settings.steps / 2 else 1
+    loss = sum(plain(model, batch, settings) for _ in range(passes)) / passes
+    model.eval()
+    return loss
+
+
+def fails_backwards(model, batch, settings):
+    loss = plain(model, batch, settings).sqrt()
+    return loss.square_()

@@ -79,3 +79,22 @@ def test_an_error_names_the_neighbours_line(folder):
 def test_a_file_may_wrap_the_installed_package_of_its_name(folder):
     (folder / "json.py").write_text("import json\ndef answer():\n    return json.dumps(5)\n")
     assert answer("my ideas/json.py") == "5"
+
+
+def test_a_file_knows_its_path_and_a_package_its_modules(folder):
+    (folder / "plain/__init__.py").write_text("__all__ = ['leaf']\n")
+    (folder / "idea.py").write_text(
+        "from plain import *\ndef answer():\n    return __file__, leaf.C\n"
+    )
+    assert answer() == ("my ideas/idea.py", 3)
+
+
+def test_code_that_no_digest_would_cover_is_refused_but_for_a_stored_model(folder, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    source = f"import sys\nsys.path.append({str(folder / 'plain')!r})\nimport leaf\n"
+    (folder / "idea.py").write_text(source)
+    with pytest.raises(
+        UserError, match=r"line 3: .*leaf is found only through a change to sys\.path"
+    ):
+        answer()
+    assert UserCode({"stored.py": source.encode()}).module("stored.py").leaf.C == 3

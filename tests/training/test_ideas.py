@@ -8,22 +8,23 @@ import pytest
 import torch
 from torch.nn import functional as F
 from torch.optim.lr_scheduler import CosineAnnealingLR, LinearLR
-from torch.utils.flop_counter import FlopCounterMode
 
 from aiayn.base.errors import UserError
 from aiayn.base.user_code import NO_CODE, UserCode
 from aiayn.data.vocabulary import BOS
+from aiayn.experiment.resolve import resolve
 from aiayn.kernels.dropout import seeded_draws
-from aiayn.training.flops import countable, rates_of_run
+from aiayn.project.estimate import estimate
+from aiayn.training.flops import loss_factor
 from aiayn.training.loss import LOSSES, pack_pairs, r_drop
 from aiayn.training.muon import hidden_matrices, orthogonalised
 from aiayn.training.optimizer import OPTIMIZERS, Updater
 from aiayn.training.ranks import Ranks
-from aiayn.training.record import counts_of
 from aiayn.training.schedule import SCHEDULES, build_schedule
 from aiayn.training.settings import CHOICES
 from aiayn.training.trainer import Trainer
 from on_gpu import SHAPES, distance
+from project import tiny_params
 from small import (
     CPU,
     IDEAS,
@@ -113,6 +114,20 @@ def test_muon_leaves_only_tables_to_adam(shape):
     assert any(len(table) == VOCAB_SIZE for table in tables)
 
 
+def test_muon_leaves_a_users_output_layer_to_adam():
+    source = b"""from torch import nn
+from aiayn.models.parts import Transformer
+class Untied(Transformer):
+    def __init__(self, settings, vocab_size):
+        super().__init__(settings, vocab_size)
+        self.head = nn.Linear(settings.d_model, vocab_size)
+    def logits(self, y):
+        return self.head(y)"""
+    model = plain_model(code=UserCode({"own.py": source}), architecture="own.py:Untied")
+    layers = [p for name, p in model.named_parameters() if ".W_" in name and p.ndim == 2]
+    assert set(hidden_matrices(model)) == set(layers)
+
+
 @pytest.mark.parametrize(
     ("schedule", "decay"),
     [
@@ -195,8 +210,9 @@ def test_the_papers_recipe_as_a_users_functions_trains_as_ours(small_data, tmp_p
         {"optimizer": "muon", "precision": "bf16", "micro_batch_tokens": 100},
         own(optimizer="Noisy", schedule="halfway", loss="distilled") | {"micro_batch_tokens": 100},
         own(optimizer="sgd") | {"options": {"momentum": 0.5}},
+        own(optimizer="Both"),
     ],
-    ids=["ours", "bf16", "random draws", "an option that is popped"],
+    ids=["ours", "bf16", "random draws", "an option that is popped", "a wrapper"],
 )
 def test_it_resumes_bit_for_bit(two_workers, small_data, tmp_path, changes):
     def stop(curve):
@@ -217,12 +233,35 @@ def test_it_resumes_bit_for_bit(two_workers, small_data, tmp_path, changes):
     assert found["settings"]["train"]["options"] == changes.get("options", {})
 
 
-@pytest.mark.parametrize(("loss", "forward_passes"), [("r_drop", 6), (f"{IDEAS}:distilled", 4)])
+@pytest.mark.parametrize(
+    ("loss", "forward_passes"),
+    [("r_drop", 6), (f"{IDEAS}:distilled", 4), (f"{IDEAS}:twice_from_halfway", 4.5)],
+)
 def test_a_losss_flops_are_those_of_all_its_passes(loss, forward_passes):
-    with torch.no_grad(), countable(), FlopCounterMode(display=False) as counter:
-        logits(plain_model(), [[5] * 20], [[5] * 12])
-    rates = rates_of_run(SHAPE, replace(RECIPE, loss=loss), VOCAB_SIZE, CODE)
-    assert rates.of(counts_of(7, 20, 12)) == 7 * forward_passes * counter.get_total_flops()
+    """A backward pass costs two forward ones."""
+    sentences = side(*SOURCES), side(*TARGETS)
+    factor = loss_factor(SHAPE, replace(RECIPE, loss=loss), VOCAB_SIZE, CODE, sentences)
+    assert factor == pytest.approx(forward_passes / 3)
+
+
+def test_a_loss_cannot_leave_dropout_off(tmp_path):
+    settings = replace(RECIPE, **own(loss="twice_from_halfway"))
+    trainer = Trainer(plain_model(), uneven_split(tmp_path), settings, Ranks(), CODE)
+    trainer.update(trainer.prepare(np.arange(2)), 1)
+    assert all(module.training for module in trainer.model.modules())
+
+
+def test_the_plan_estimates_their_flops():
+    values = tiny_params()
+    values["ablations"] = {
+        "twice": {"loss": "r_drop"},
+        "muon": {"optimizer": "muon"},
+        "mine": own(optimizer="sgd", loss="distilled"),
+    }
+    flops = {run.run: run.flops for run in estimate(resolve(values)).runs}
+    base = flops["base-en-de"]
+    assert (flops["twice"], flops["mine"]) == pytest.approx((2 * base, 4 / 3 * base))
+    assert flops["muon"] - base == 12 * 5 * 2 * 16**3 * (12 * 3 + 4 * 9)
 
 
 def test_muons_iterations_are_among_a_runs_flops(small_data, tmp_path):
@@ -249,7 +288,7 @@ def test_an_optimizers_occasional_work_counts_as_often_as_it_comes():
     [
         (
             {"optimizer": "Forgetful"},
-            "could not resume. Keep all that it remembers in `self.state`",
+            "could not resume. Keep what it remembers",
         ),
         ({"optimizer": "keeps_a_function"}, "which a checkpoint cannot save"),
         ({"optimizer": "returns_nothing"}, "returns NoneType. Return a torch.optim.Optimizer"),
@@ -257,7 +296,11 @@ def test_an_optimizers_occasional_work_counts_as_often_as_it_comes():
         ({"optimizer": "needs_an_option"}, r"fails at line \d+: KeyError: 'rate'"),
         ({"optimizer": "of_another_model"}, "not the model's"),
         ({"optimizer": "sdg"}, "has no such function"),
-        ({"loss": "mean"}, 'as a mean does.*reduction="sum"'),
+        ({"optimizer": "Stubborn"}, "the same steps at any learning rate"),
+        ({"optimizer": "of_nothing"}, "has no parameter to train"),
+        ({"loss": "mean"}, 'grows 1 times.*reduction="sum"'),
+        ({"loss": "penalised"}, r"grows 1\.9\d times.*by len\(batch\.gold\)"),
+        ({"loss": "fails_backwards"}, "fails: RuntimeError: .*inplace"),
         ({"loss": "by_token"}, "must return a tensor of one number"),
         ({"schedule": "negative"}, r"gives -0\.\d+ for step 6"),
         ({"schedule": "exits"}, r"fails at line \d+: it calls exit\(0\)"),

@@ -118,7 +118,7 @@ def test_a_full_disk_during_a_save_loses_nothing(job, unbroken, monkeypatch, who
     assert outcome(run_job(job)) == outcome(unbroken)
 
 
-@pytest.mark.parametrize("optimizer", ["muon", f"{IDEAS}:sgd", f"{IDEAS}:two_groups"])
+@pytest.mark.parametrize("optimizer", ["muon", f"{IDEAS}:Fused", f"{IDEAS}:two_groups"])
 def test_any_optimizer_skips_a_bad_gradient_and_resumes_bit_for_bit(
     small_data, tmp_path, spoil_gradients, unbroken, optimizer
 ):

@@ -16,7 +16,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
 from importlib import import_module
-from importlib.machinery import ModuleSpec
+from importlib.machinery import ModuleSpec, PathFinder
 from importlib.util import decode_source
 from types import ModuleType
 from typing import Any, Self
@@ -33,6 +33,8 @@ class UserCode:
     """The files that a run names, and their neighbours, by their paths as params.yaml has them."""
 
     files: dict[str, bytes] = field(default_factory=dict)
+    # A result is to be filed under these files' digest, so they may not bring in others.
+    is_closed: bool = field(default=False, compare=False)
 
     def __hash__(self) -> int:
         return hash(frozenset(self.files.items()))
@@ -43,7 +45,7 @@ class UserCode:
         for file in files:
             locate(file)  # Only a neighbour may be absent, and then it is an installed package.
             found |= _with_neighbours(file, _read_if_present)
-        return cls(found)
+        return cls(found, is_closed=True)
 
     def part(self, file: str) -> Self:
         """This file, first, and all that it imports."""
@@ -55,7 +57,7 @@ class UserCode:
         content = repr((folder, sorted(self.files.items()))).encode()
         package = _PACKAGE + hashlib.sha256(content).hexdigest()[:16]
         if package not in sys.modules:
-            sys.meta_path.insert(0, _Importer(package, folder, self.files))
+            sys.meta_path.insert(0, _Importer(package, folder, self))
         return import_module(f"{package}.{_dotted(name)}")
 
     def function(self, key: str, own: OwnName) -> Callable[..., Any]:
@@ -141,6 +143,9 @@ def _imports(source: bytes, relative_path: str) -> list[list[str]]:
             package = relative_path.split("/")[: -node.level] if node.level else []
             module = node.module.split(".") if node.module else []
             found += [[*package, *module, alias.name] for alias in node.names]
+        elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "__all__":
+            names = (part.value for part in ast.walk(node) if isinstance(part, ast.Constant))
+            found += [[*relative_path.split("/")[:-1], str(name)] for name in names]
     return [parts for parts in found if parts[0] != "aiayn"]
 
 
@@ -152,11 +157,12 @@ def _dotted(relative_path: str) -> str:
 class _Importer:
     """Finds and runs one folder's files as the modules of `package`."""
 
-    def __init__(self, package: str, folder: str, files: Mapping[str, bytes]) -> None:
+    def __init__(self, package: str, folder: str, code: UserCode) -> None:
         self._package = package
-        self._files = files
+        self._code = code
+        self._search_path = list(sys.path)
         start = posixpath.join(folder, "")
-        within = (path for path in files if path.startswith(start))
+        within = (path for path in code.files if path.startswith(start))
         self._paths = {f"{package}.{_dotted(path.removeprefix(start))}": path for path in within}
 
     def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
@@ -173,7 +179,8 @@ class _Importer:
         path = self._paths.get(module.__name__)
         if not path:  # A folder without `__init__.py`.
             return
-        source = self._files[path]
+        source = self._code.files[path]
+        module.__file__ = path
         linecache.cache[path] = len(source), None, decode_source(source).splitlines(True), path
         vars(module)["__builtins__"] = vars(builtins) | {"__import__": self._import}
         exec(compile(source, path, "exec"), vars(module))
@@ -192,6 +199,21 @@ class _Importer:
         # lion.py may wrap an installed package `lion`.
         is_itself = importer.get("__name__") == top and "__path__" not in importer
         if level or is_itself or not self.find_spec(top):
+            if self._code.is_closed and not level:
+                self._require_installed(name.partition(".")[0])
             return builtins.__import__(name, globals, locals, fromlist, level)
         module = builtins.__import__(f"{self._package}.{name}", globals, locals, fromlist)
         return module if fromlist else sys.modules[top]
+
+    def _require_installed(self, name: str) -> None:
+        """Some libraries add folders of their own, which are installed too."""
+        new = (folder for folder in sys.path if folder not in self._search_path)
+        added = [folder for folder in new if not str(folder).startswith(sys.prefix)]
+        spec = PathFinder.find_spec(name, added) if name != "aiayn" else None
+        if spec and spec.origin:  # A bare folder of that name is no module.
+            sys.path[:] = self._search_path
+            raise ImportError(
+                f"{name} is found only through a change to sys.path, so an edit to it would go "
+                "unnoticed. Import it from this file's folder, as in `from vendor.repo import "
+                f"{name}`, or install it."
+            )

@@ -29,10 +29,8 @@ def add_commands(commands: Commands) -> None:
 
     def with_model(command: Callable[[Arguments], None]) -> argparse.ArgumentParser:
         parser = add(commands, command)
-        run = "" if command is export else ", or a run's name for its latest checkpoint"
-        parser.add_argument(
-            "model", type=Path, help=f"a folder such as work/models/base-en-de{run}"
-        )
+        text = "a folder such as work/models/base-en-de, or a run's name for its latest checkpoint"
+        parser.add_argument("model", type=Path, help=text)
         if command is not export:
             text = "run the model folder's architecture.py, if it has one"
             parser.add_argument("--trust-code", action="store_true", help=text)

@@ -23,7 +23,7 @@ from aiayn.decoding.batch import forced_scores
 from aiayn.decoding.ensemble import stored_search
 from aiayn.export.ctranslate import ctranslate2_scores, write_ctranslate2, write_options
 from aiayn.export.marian import marian_scores, write_marian
-from aiayn.models.folder import load_description, load_model
+from aiayn.models.folder import folder_named, load_description, load_model
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import Transformer
 
@@ -43,6 +43,7 @@ _CURE = "Use `aiayn translate` for it."
 def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> None:
     if out.exists() and not (out.is_dir() and not any(out.iterdir())):
         raise UserError(f"{out} exists and is not an empty folder. Remove it, or name another.")
+    folder = folder_named(folder)
     _require_known(folder, load_description(folder).settings, target)
     model, description = load_model(folder)
     assert isinstance(model, Transformer)

@@ -36,9 +36,9 @@ _OTHER_MATMULS = (nn.Conv1d, nn.Conv2d, nn.RNNBase, nn.RNNCellBase, nn.Multihead
 @torch.no_grad()
 def accelerate(model: M) -> M:
     """In place, and once the model is on its device."""
-    weight = output_weight(model)
-    if weight is not None:
-        vars(model)["logits"] = OutputProjection(weight)
+    output_weight = _output_weight(model)
+    if output_weight is not None:
+        vars(model)["logits"] = OutputProjection(output_weight)
     for module in model.modules():
         if type(module) is nn.Linear:
             module.__class__ = Linear
@@ -149,10 +149,8 @@ class OutputProjection:
         return linear(y, self.weight)
 
 
-def output_weight(model: nn.Module) -> nn.Parameter | None:
+def _output_weight(model: nn.Module) -> nn.Parameter | None:
     """W, if `model.logits(y)` is `F.linear(y, W)` and no more, in training and out of it."""
-    if isinstance(model.logits, OutputProjection):
-        return model.logits.weight
     was_training = model.training
     in_training = _traced_weight(model.train())
     in_evaluation = _traced_weight(model.eval())

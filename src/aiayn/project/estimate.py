@@ -24,8 +24,9 @@ from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.prepare import drop_blank
 from aiayn.corpus.settings import USER_FILES, CorpusSettings
 from aiayn.corpus.user_files import read_files
-from aiayn.data.encoded import EncodedSplit
+from aiayn.data.encoded import EncodedSplit, Side
 from aiayn.data.prepare import Survey, survey
+from aiayn.data.vocabulary import EOS
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.plan import DataSettings, Plan, Run
 from aiayn.models.build import build_model, build_shell
@@ -35,9 +36,10 @@ from aiayn.project.configure import model_size, placed_errors
 from aiayn.training.flops import (
     FlopRates,
     MatmulCounter,
+    flop_rates,
+    loss_factor,
     model_to_count,
     one_pass,
-    rates_of_run,
     training_flops,
 )
 from aiayn.training.memory import Size, fit_micro_batch, free_bytes, training_bytes
@@ -51,7 +53,7 @@ from aiayn.training.trainer import Trainer
 _TIMED_TOKENS = {"cpu": 1_000, "cuda": 25_000}
 _TIMED_SHAPE = ModelSettings(N=3)
 _TIMED_VOCABULARY = 37_000
-_PAPERS = TrainingSettings()
+_MADE_UP = [*range(EOS + 1, EOS + 12), EOS]  # a sentence to try a loss on
 _STEPPED_LENGTHS = 2, 2
 _SURVEYED_PAIRS = 10_000  # from which a vocabulary is learnt, for the sentences' lengths
 
@@ -169,25 +171,32 @@ def _flops(run: Run, vocab_size: int, seen: TokenCounts) -> int:
     s = run.training.train
     shape = run.training.model
     code = read_own_code(run.training)
-    if (s.loss, s.optimizer) == (_PAPERS.loss, _PAPERS.optimizer):
-        return _papers_rates(replace(shape, dropout=0.0), vocab_size, code).of(seen)
-    # One step of the optimizer stands for all. A user's may need tensors that have values.
-    build = build_model if "optimizer" in s.own_functions else build_shell
-    model = build(shape, vocab_size, code)
-    optimizer = build_optimizer(model, replace(s, precision="fp32"), code)
-    one_pass(model, *_STEPPED_LENGTHS).sum().backward()
-    with (
-        explained_errors("optimizer", s.own_functions.get("optimizer")),
-        MatmulCounter() as counter,
-    ):
-        optimizer.step()
-    return rates_of_run(shape, s, vocab_size, code).of(seen) + s.steps * counter.flops
+    passes = _rates(replace(shape, dropout=0.0), vocab_size, code).of(seen)
+    sentences = Side(np.array(_MADE_UP * 2), np.array([len(_MADE_UP)] * 2))
+    factor = loss_factor(shape, s, vocab_size, code, (sentences, sentences))
+    return round(factor * passes) + s.steps * _flops_of_a_step(shape, s, vocab_size, code)
 
 
 @cache
-def _papers_rates(shape: ModelSettings, vocab_size: int, code: UserCode) -> FlopRates:
+def _rates(shape: ModelSettings, vocab_size: int, code: UserCode) -> FlopRates:
     """Many runs share a shape."""
-    return rates_of_run(shape, _PAPERS, vocab_size, code)
+    return flop_rates(model_to_count(shape, vocab_size, code))
+
+
+def _flops_of_a_step(
+    shape: ModelSettings, s: TrainingSettings, vocab_size: int, code: UserCode
+) -> int:
+    """Of the optimizer's first step, which stands for all."""
+    if s.optimizer == TrainingSettings.optimizer:
+        return 0
+    own = s.own_functions.get("optimizer")
+    build = build_model if own or shape.own_class else build_shell  # A user's may need values.
+    model = build(shape, vocab_size, code)
+    optimizer = build_optimizer(model, replace(s, precision="fp32"), code)
+    one_pass(model, *_STEPPED_LENGTHS).sum().backward()
+    with explained_errors("optimizer", own), MatmulCounter() as counter:
+        optimizer.step()
+    return counter.flops
 
 
 def _recipe_on(device: torch.device, recipe: TrainingSettings, size: Size) -> TrainingSettings:

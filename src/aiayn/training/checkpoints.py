@@ -162,11 +162,12 @@ def write_state(path: Path, state: dict[str, Any]) -> None:
     import torch
 
     tensors: dict[str, Tensor] = {}
+    names: dict[int, str] = {}
 
     def encode(value: Any) -> Any:
         """Containers are tagged, as JSON knows neither tuples nor keys that are numbers."""
         if isinstance(value, torch.Tensor):
-            name = str(len(tensors))
+            name = names.setdefault(id(value), str(len(names)))  # One that recurs is saved once.
             tensors[name] = value
             return {"tensor": name}
         if isinstance(value, dict):

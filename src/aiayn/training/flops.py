@@ -1,8 +1,9 @@
 """Training cost: what is counted in the built model, scaled to the sentences that it saw."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,12 +13,14 @@ from torch.nn.attention import SDPBackend, sdpa_kernel
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import flop_registry
 
-from aiayn.base.user_code import NO_CODE, UserCode
+from aiayn.base.user_code import NO_CODE, UserCode, explained_errors
+from aiayn.data.encoded import Side
+from aiayn.kernels.dropout import seeded_draws
 from aiayn.models.build import build_model, build_shell
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.models.settings import ModelSettings
-from aiayn.training.loss import Pairs, build_loss
+from aiayn.training.loss import Loss, build_loss, pack_pairs
 from aiayn.training.record import TokenCounts
 from aiayn.training.settings import TrainingSettings
 
@@ -30,6 +33,7 @@ _NOT_IN_PLACE = {
     torch.ops.aten.baddbmm_: torch.ops.aten.baddbmm,
 }
 PASSES = 3  # The backward pass costs two forward ones.
+TRIED_STEPS = 32  # of a user's loss
 LARGEST_ON_A_CPU = 10**10  # parameters; passes on the meta device are slower
 
 
@@ -45,48 +49,55 @@ class FlopRates(NamedTuple):
 
 
 def training_flops(model: Seq2Seq, seen: TokenCounts) -> int:
-    """With the paper's loss."""
+    """With the paper's loss, and without the optimizer's, which are counted while it trains."""
     return flop_rates(model).of(seen)
 
 
-def rates_of_run(
-    shape: ModelSettings, s: TrainingSettings, vocab_size: int, code: UserCode
-) -> FlopRates:
-    """With the run's own loss. The optimizer's FLOPs are counted while it trains."""
+def loss_factor(
+    shape: ModelSettings,
+    s: TrainingSettings,
+    vocab_size: int,
+    code: UserCode,
+    sentences: tuple[Side, Side],
+) -> float:
+    """The FLOPs of training with the run's loss, over those with the paper's, on these sentences.
+
+    A loss may make several passes, some without a gradient, or in only some steps. So a user's is
+    tried at steps from all over the run.
+    """
     loss = build_loss(s, shape.d_model, code)
     if not loss:
-        return flop_rates(model_to_count(shape, vocab_size, code))
-    with torch.random.fork_rng(devices=[]):
-        model = build_model(replace(shape, window=None), vocab_size, code)
+        return 1.0
+    own = s.own_functions.get("loss")
+    cpu = torch.device("cpu")
+    with seeded_draws([s.seed], cpu):
+        model = build_model(shape, vocab_size, code)
+    batch = pack_pairs(*sentences, model)
 
-        def count(source: int, target: int) -> int:
-            """A loss may make several passes, and some without a gradient."""
-            batch = Pairs(*_sides(model, source, target), torch.zeros(target, dtype=torch.int64))
-            with countable(), MatmulCounter() as counter:
-                loss(model, batch).backward()
-            return counter.flops
+    def count(function: Loss, step: int) -> int:
+        with seeded_draws([s.seed, step], cpu), countable(), MatmulCounter() as counter:
+            function(model, batch._replace(step=step)).backward()
+        return counter.flops
 
-        return _solved(count)
+    rng = np.random.default_rng(0)
+    stretches = np.array_split(np.arange(s.steps) + 1, min(TRIED_STEPS if own else 1, s.steps))
+    with explained_errors("loss", own):
+        counts = [count(loss, int(rng.choice(stretch))) for stretch in stretches]
+    papers = count(lambda model, batch: model.logits(model(batch.source, batch.target)).sum(), 1)
+    return fmean(counts) / papers
 
 
 def flop_rates(model: Seq2Seq) -> FlopRates:
     """The matmuls of every forward and backward pass, without padding.
 
-    A multiply-add is two operations. Masked self-attention counts in full, since it is computed in
-    full.
+    A multiply-add is two operations. The count for one pair is quadratic in its two lengths, so
+    six pairs give its terms. Masked self-attention counts in full, since it is computed in full.
     """
-
-    def count(source: int, target: int) -> int:
+    counts = []
+    for lengths in _LENGTHS:
         with torch.no_grad(), countable(), _ShellCounter() as counter:
-            one_pass(model, source, target)
-        return PASSES * counter.flops
-
-    return _solved(count)
-
-
-def _solved(count: Callable[[int, int], int]) -> FlopRates:
-    """The count for one pair is quadratic in its two lengths, so six pairs give its terms."""
-    counts = [count(source, target) for source, target in _LENGTHS]
+            one_pass(model, *lengths)
+        counts.append(PASSES * counter.flops)
     terms = [(1, s, t, s * s, t * t, s * t) for s, t in _LENGTHS]
     return FlopRates(np.linalg.solve(terms, counts).round(3).tolist())
 
@@ -107,11 +118,8 @@ def model_to_count(settings: ModelSettings, vocab_size: int, code: UserCode = NO
 
 def one_pass(model: Seq2Seq, source: int, target: int) -> Tensor:
     """The logits of one pair with these lengths."""
-    return model.logits(model(*_sides(model, source, target)))
-
-
-def _sides(model: Seq2Seq, source: int, target: int) -> tuple[Packed, Packed]:
-    return Packed.of([[0] * source], device_of(model)), Packed.of([[0] * target], device_of(model))
+    sides = (Packed.of([[0] * length], device_of(model)) for length in (source, target))
+    return model.logits(model(*sides))
 
 
 @contextmanager

@@ -44,10 +44,10 @@ from aiayn.models.folder import (
 )
 from aiayn.models.protocol import Seq2Seq
 from aiayn.training.checkpoints import check_weights, chosen_step, drop_resume_state, kept_steps
-from aiayn.training.flops import rates_of_run
+from aiayn.training.flops import loss_factor, model_to_count, training_flops
 from aiayn.training.loop import DevBleu, Observer, dev_scores, train
 from aiayn.training.memory import fit_micro_batch, require_memory, size_of
-from aiayn.training.own_functions import try_own_functions
+from aiayn.training.own_functions import tried_pairs, try_own_functions
 from aiayn.training.probe import require_no_leaks
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import Identity, Runtime, TrainingRecord
@@ -133,15 +133,19 @@ class TrainingJob:
         cure = "Lower train.micro_batch_tokens and start afresh"
         with explained_out_of_memory(self.run, cure), self._placed_errors():
             trainer = self._trainer(data)
+            tried = data.take(tried_pairs(data))
+            factor = loss_factor(
+                self.config.model, self.settings, vocab_size, self._own_code, tried
+            )
             history = train(self.run, trainer, dev, self.folder, observe, bleu)
-            self.ranks.wait()
-            rates = rates_of_run(self.config.model, self.settings, vocab_size, self._own_code)
+        self.ranks.wait()
+        passes = factor * training_flops(model_to_count(*self._blueprint), history["tally"])
         weights = checkpoint_path(self.folder, chosen_step(self.settings, history))
         record = {
             **identity,
             **history,
             "params": self._size.params,
-            "flops": rates.of(history["tally"]) + trainer.updater.flops(history["step"]),
+            "flops": round(passes) + trainer.updater.flops(history["step"]),
             "epochs": history["tally"]["pairs"] / len(data.lengths),
             "weights_sha256": file_sha256(weights) if self.ranks.leads else "",
         }

@@ -85,7 +85,10 @@ def build_loss(s: TrainingSettings, d_model: int, code: UserCode) -> Loss | None
     given = s.for_functions(d_model)
 
     def loss(model: Seq2Seq, batch: Pairs) -> Tensor:
+        was_training = model.training
         found = function(model, batch, given)
+        if own:  # It may have switched dropout off for a pass, and left it so.
+            model.train(was_training)
         if not (isinstance(found, Tensor) and found.ndim == 0 and found.requires_grad):
             problem = "which must return a tensor of one number that has a gradient"
             raise SettingError("loss", f"is {s.loss}, {problem}: the sum over the target's tokens.")

@@ -6,6 +6,7 @@ at once, need not iterate in bf16, and has AdamW for the other parameters.
 """
 
 from collections import defaultdict
+from contextlib import ExitStack
 from typing import Any
 
 import torch
@@ -13,8 +14,8 @@ from torch import Tensor, nn
 from torch.optim import Optimizer
 from torch.optim.adam import adam
 
-from aiayn.kernels.accelerate import output_weight
 from aiayn.models.protocol import Seq2Seq
+from aiayn.training.flops import one_pass
 
 MOMENTUM = 0.95
 ITERATIONS = 5
@@ -30,9 +31,23 @@ def hidden_matrices(model: Seq2Seq) -> list[nn.Parameter]:
     """The layers' weights, but for embeddings and the projection onto the vocabulary."""
     others = (module for module in model.modules() if not isinstance(module, _LAYERS))
     tables = {parameter for module in others for parameter in module.parameters(recurse=False)}
-    if (weight := output_weight(model)) is not None:
-        tables.add(weight)
+    if model.settings.own_class:  # Ours project with their embedding.
+        tables.update(_output_weights(model))
     return [p for p in model.parameters() if p.requires_grad and p.ndim > 1 and p not in tables]
+
+
+@torch.no_grad()
+def _output_weights(model: Seq2Seq) -> list[nn.Parameter]:
+    """Of the last `Linear` of a pass, if that gives one number for each token of the vocabulary."""
+    called: list[Any] = []
+    was_training = model.training
+    with ExitStack() as hooks:
+        for module in model.modules():
+            if isinstance(module, nn.Linear):
+                hooks.enter_context(module.register_forward_hook(lambda m, *_: called.append(m)))
+        vocab_size = one_pass(model.eval(), 2, 2).shape[1]
+    model.train(was_training)
+    return [layer.weight for layer in called[-1:] if layer.out_features == vocab_size]
 
 
 def orthogonalised(G: Tensor) -> Tensor:

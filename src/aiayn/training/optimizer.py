@@ -20,6 +20,7 @@ from aiayn.models.devices import has_bf16
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.training.flops import MatmulCounter
 from aiayn.training.muon import Group, Muon, hidden_matrices
+from aiayn.training.optimizer_state import attributes_of, load_with_attributes
 from aiayn.training.schedule import build_schedule
 from aiayn.training.settings import TrainingSettings
 
@@ -63,6 +64,9 @@ def build_optimizer(model: Seq2Seq, s: TrainingSettings, code: UserCode) -> Opti
         optimizer = function(model, s.for_functions(model.settings.d_model))
     if problem := _why_unfit(optimizer, model):
         raise SettingError("optimizer", f"is {s.optimizer}, {problem}")
+    for group in optimizer.param_groups:
+        if isinstance(group["lr"], Tensor):  # Groups share the default one.
+            group["lr"] = group["lr"].clone()
     return optimizer
 
 
@@ -71,6 +75,8 @@ def _why_unfit(optimizer: object, model: Seq2Seq) -> str | None:
         return f"which returns {type(optimizer).__name__}. Return a torch.optim.Optimizer."
     if any(group.get("lr") is None for group in optimizer.param_groups):
         return "which has no `lr` for the schedule to set. Give it settings.learning_rate as that."
+    if not any(parameter.requires_grad for parameter in _parameters_of(optimizer)):
+        return "which has no parameter to train. Give it model.parameters()."
     if not _parameters_of(optimizer) <= set(model.parameters()):
         return "which updates tensors that are not the model's. Give it model.parameters()."
     if hasattr(optimizer, "eval"):
@@ -91,6 +97,7 @@ class Updater:
     def __init__(self, model: Seq2Seq, settings: TrainingSettings, code: UserCode) -> None:
         self.optimizer = build_optimizer(model, settings, code)
         self.settings = settings
+        self._own = settings.own_functions.get("optimizer")
         self._trainable = [parameter for parameter in model.parameters() if parameter.requires_grad]
         updated = _parameters_of(self.optimizer)
         self.parameters = [parameter for parameter in self._trainable if parameter in updated]
@@ -115,15 +122,19 @@ class Updater:
     def step(self, step: int) -> Tensor:
         """Apply and clear the gradients. Return 1.0 if they were not finite and so skipped."""
         for group, rate in zip(self.optimizer.param_groups, self.rates(step), strict=True):
-            group["lr"] = rate
+            if isinstance(group["lr"], Tensor):  # as for a compiled step
+                group["lr"].fill_(rate)
+            else:
+                group["lr"] = rate
         self.scaler.unscale_(self.optimizer)
         norm = nn.utils.get_total_norm(self.gradients(), foreach=True)
         if self.settings.clip_norm:
             nn.utils.clip_grads_with_norm_(self.parameters, self.settings.clip_norm, norm, True)
         skipped = (~norm.isfinite()).float()
-        # As `GradScaler.step` does, which would check nothing outside fp16. A fused optimizer skips
-        # the update on the device. For any other, the host has to wait and see.
-        if getattr(self.optimizer, "_step_supports_amp_scaling", False):
+        # As `GradScaler.step` does, which would check nothing outside fp16. Torch's fused
+        # optimizers skip the update on the device. For any other, the host has to wait and see.
+        is_torchs = type(self.optimizer).__module__.startswith("torch.optim.")
+        if is_torchs and getattr(self.optimizer, "_step_supports_amp_scaling", False):
             vars(self.optimizer)["found_inf"] = skipped
             self._step_optimizer(step)
         elif not skipped:
@@ -140,26 +151,27 @@ class Updater:
         return round(first + (steps - 1) * fmean(later or [first]))
 
     def state_dict(self) -> dict[str, Any]:
-        # A user's optimizer may count its steps in an attribute, which its `state_dict` leaves out.
-        numbers = {k: v for k, v in vars(self.optimizer).items() if type(v) in (int, float)}
         return {
             "optimizer": self.optimizer.state_dict(),
-            "numbers": numbers,
+            "attributes": attributes_of(self.optimizer, self._trainable) if self._own else None,
             "scaler": self.scaler.state_dict(),
             "flops": self._counted_flops,
         }
 
     def load_state_dict(self, state: dict[str, Any]) -> None:
-        self.optimizer.load_state_dict(state["optimizer"])
-        vars(self.optimizer).update(state["numbers"])
+        if self._own:
+            with explained_errors("optimizer", self._own):
+                saved = state["optimizer"], state["attributes"]
+                load_with_attributes(self.optimizer, *saved, self._trainable)
+        else:
+            self.optimizer.load_state_dict(state["optimizer"])
         self._counted_flops = state["flops"]
         if state["scaler"]:  # Under `precision: auto`, a device without fp16 may have saved this.
             self.scaler.load_state_dict(state["scaler"])
 
     def _step_optimizer(self, step: int) -> None:
         with ExitStack() as stack:
-            own = self.settings.own_functions.get("optimizer")
-            stack.enter_context(explained_errors("optimizer", own))
+            stack.enter_context(explained_errors("optimizer", self._own))
             # All ranks must draw alike, and otherwise than any of their passes.
             entropy = [self.settings.seed, step, 0, 1]
             stack.enter_context(seeded_draws(entropy, self.parameters[0].device))

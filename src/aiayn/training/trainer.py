@@ -12,7 +12,7 @@ import torch
 from torch import Tensor
 from torch.nn.parallel import DistributedDataParallel
 
-from aiayn.base.user_code import NO_CODE, UserCode
+from aiayn.base.user_code import NO_CODE, UserCode, explained_errors
 from aiayn.data.encoded import EncodedSplit, Integers
 from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.dropout import seeded_draws
@@ -76,8 +76,9 @@ class Trainer:
 
         loss = build_loss(settings, model.settings.d_model, code)
         objective = Objective(model, settings.label_smoothing, settings.precision, loss)
+        self._own_loss = settings.own_functions.get("loss")
         # A user's loss may leave parameters out, or draw at random, in only some of its steps.
-        has_own_loss = "loss" in settings.own_functions
+        has_own_loss = bool(self._own_loss)
         self._objective: Objective | DistributedDataParallel = objective
         if ranks.count > 1:
             self._objective = DistributedDataParallel(
@@ -137,7 +138,8 @@ class Trainer:
                 loss, nll = self._objective(*part.pairs._replace(step=step))
             scaled = loss * (scale * part.weight)
             if part.number % self.workers == 0:
-                scaled.backward()
+                with explained_errors("loss", self._own_loss):
+                    scaled.backward()
             else:  # Another thread's are added afterwards, so that the order of the sums is fixed.
                 gradients = torch.autograd.grad(scaled, self.updater.parameters, allow_unused=True)
         return torch.stack([loss.detach(), nll]) * part.weight, gradients
