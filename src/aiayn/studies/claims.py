@@ -237,7 +237,7 @@ def section(measured: Measured, results: Results) -> Section:
     lines = [_with_its_half(line) for line in measured.tables["claims"]]
     bleu, ppl = grouped(lines, "metric").values()
     doubts = _why_undecided(measured, results)
-    disagrees = CONTRADICTED in column(lines, "verdict")
+    disagrees = CONTRADICTED in column(lines, "verdict") and not results.corpus()["synthetic"]
 
     findings = [f"By sacreBLEU, {_by_number(bleu)}.", f"By perplexity, {_by_number(ppl)}."]
     if disagrees:
