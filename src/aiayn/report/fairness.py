@@ -138,7 +138,7 @@ def tuning_text(tunings: Mapping[str, Tuning | None]) -> str:
         return f"Both sides were tuned on the dev set: {listed(tuned)}."
     doubt = "so a difference may come from the learning rate"
     if not tuned:
-        return f"Neither side was tuned, {doubt}."
+        return f"Neither side was tuned with aiayn tune, {doubt}."
     others = f"the {len(untuned)} other rows" if len(untuned) > MOST_NAMED else listed(untuned)
     return f"Tuning on the dev set covered {listed(tuned)} but not {others}, {doubt}."
 

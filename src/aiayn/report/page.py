@@ -13,6 +13,7 @@ from aiayn.base import paths
 from aiayn.experiment.plan import BASE, BIG
 from aiayn.report.diagnostics import failure_warnings, warnings_about
 from aiayn.report.differences import LEVEL, allowed_for, differences_figure
+from aiayn.report.fairness import tuning_text
 from aiayn.report.formats import markdown_text, to_markdown
 from aiayn.report.publishing import TRANSLATIONS
 from aiayn.report.section import Picture, Section, counted, kind_of_models, listed
@@ -137,6 +138,9 @@ class Page:
         )
         if any(section.disagrees for section in self.sections):
             findings.append(DISAGREEMENT)
+        judged = (row for section in self.sections for row in section.judged_rows)
+        if rows := [row for row in dict.fromkeys(judged) if results.seeds_of(row)]:
+            findings.append(tuning_text(results.tunings(rows)))
         findings.append(_transformers_scores(results))
         title = f"# Attention Is All You Need, reproduced: {markdown_text(results.plan.label)}\n"
         return [title, notice, "".join(map(_bullet, findings))]

@@ -79,6 +79,7 @@ class Section:
     # For the first screen:
     summary: Sequence[str] = ()
     differences: Sequence[DrawnDifference] = ()  # in test sacreBLEU
+    judged_rows: Sequence[str] = ()  # those that its verdicts there rest on
     disagrees: bool = False  # with the paper
 
 

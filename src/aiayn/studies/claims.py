@@ -237,10 +237,10 @@ def section(measured: Measured, results: Results) -> Section:
     lines = [_with_its_half(line) for line in measured.tables["claims"]]
     bleu, ppl = grouped(lines, "metric").values()
     doubts = _why_undecided(measured, results)
-    disagrees = CONTRADICTED in column(lines, "verdict") and not results.corpus()["synthetic"]
+    disagrees = CONTRADICTED in column(lines, "verdict")
 
     findings = [f"By sacreBLEU, {_by_number(bleu)}.", f"By perplexity, {_by_number(ppl)}."]
-    if disagrees:
+    if disagrees and not results.corpus()["synthetic"]:
         findings.append(
             f"This run ({conditions}) therefore disagrees with the paper (WMT14, full size). "
             "Where the data or the scale differs, that does not refute the paper."
@@ -274,6 +274,7 @@ def section(measured: Measured, results: Results) -> Section:
         method=method,
         summary=summary,
         differences=[_drawn(line) for line in bleu],
+        judged_rows=ROWS,
         disagrees=disagrees,
     )
 

@@ -237,6 +237,7 @@ def section(measured: Measured, results: Results) -> Section:
         method=method,
         summary=[" ".join(summary)],
         differences=[_drawn(line, results) for line in _by_bleu(first_pair)],
+        judged_rows=[BASE, *column(first_pair, "baseline")],
         disagrees=CONTRADICTED in column(_by_bleu(first_pair), "verdict"),
     )
 
