@@ -14,7 +14,7 @@ from aiayn.training.ranks import Ranks
 from aiayn.training.settings import RunSettings
 from aiayn.training.trainer import Trainer
 from on_gpu import ERRORS, GPU, PRECISIONS, SHAPES, distance, gradient
-from small import RECIPE, SHAPE, VOCAB_SIZE, plain_model, run_job, small_job
+from small import IDEAS, RECIPE, SHAPE, VOCAB_SIZE, plain_model, run_job, small_job
 from uneven import uneven_split
 
 
@@ -71,6 +71,22 @@ def test_it_learns_as_the_cpu_does(small_data, tmp_path, precision):
     gpu = run_job(small_job(small_data, tmp_path / "gpu", 0.0, GPU, precision=precision))
     assert gpu["runtime"]["matmul_backend"] == "cuda"
     assert gpu["curve"][-1]["dev_ppl"] == pytest.approx(cpu["curve"][-1]["dev_ppl"], rel=0.1)
+
+
+@pytest.mark.parametrize("precision", PRECISIONS)
+@pytest.mark.parametrize(
+    "idea",
+    [
+        {"optimizer": "muon", "schedule": "cosine", "loss": "r_drop", "weight_decay": 0.1},
+        {"optimizer": f"{IDEAS}:sgd", "loss": f"{IDEAS}:plain"},
+    ],
+    ids=["ours", "a user's"],
+)
+def test_other_optimizers_and_losses_learn_as_on_the_cpu(small_data, tmp_path, precision, idea):
+    cpu = run_job(small_job(small_data, tmp_path / "cpu", dropout=0.0, **idea))
+    gpu = run_job(small_job(small_data, tmp_path / "gpu", 0.0, GPU, precision=precision, **idea))
+    assert gpu["curve"][-1]["dev_ppl"] == pytest.approx(cpu["curve"][-1]["dev_ppl"], rel=0.05)
+    assert gpu["flops"] == cpu["flops"]
 
 
 @pytest.mark.parametrize("precision", PRECISIONS)

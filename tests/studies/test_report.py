@@ -148,6 +148,8 @@ def test_the_summary_has_the_scores_the_verdicts_and_what_has_no_score():
     assert "heads_4 Its loss was not finite." in lines
     assert "The report is reports/demo/index.html" in lines
     assert "Neither side was tuned" in text
+    first_screen = page_of(results).markdown(has_translations=False).partition("\n## ")[0]
+    assert "Neither side was tuned" in first_screen
     assert "withheld" not in text
 
 

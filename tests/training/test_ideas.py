@@ -214,7 +214,11 @@ def test_the_papers_recipe_as_a_users_functions_trains_as_ours(small_data, tmp_p
     ],
     ids=["ours", "bf16", "random draws", "an option that is popped", "a wrapper"],
 )
-def test_it_resumes_bit_for_bit(two_workers, small_data, tmp_path, changes):
+@pytest.mark.parametrize("threads", [1, pytest.param(2, marks=pytest.mark.slow)])
+def test_it_resumes_bit_for_bit(request, small_data, tmp_path, changes, threads):
+    if threads == 2:
+        request.getfixturevalue("two_workers")
+
     def stop(curve):
         if curve[-1]["step"] == 7:
             raise KeyboardInterrupt
