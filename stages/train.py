@@ -89,7 +89,8 @@ def share_training(other: str, job: TrainingJob, notes: TrainingNotes) -> bool:
     last = checkpoint_path(checkpoints, chosen_step(job.settings, record))
     if not (last.exists() and file_sha256(last) == record["weights_sha256"]):
         return False
-    if other != notes["trained_as"]:  # A row and its trial each get a run of their own in MLflow.
+    # A row and its trial each get a run of their own in MLflow.
+    if notes["same_training"][other] != notes["trained_as"]:
         record["id"] = json_sha256([record["id"], job.run])[: len(record["id"])]
     if job.ranks.leads:
         say(f"{job.run} has the settings of {other}, and shares its training.")

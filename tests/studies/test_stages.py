@@ -34,7 +34,7 @@ def test_all_studies(project):
     project.edit(add_studies)
     project.edit(lambda params: params["baselines"].update(lstm={"architecture": "recurrent"}))
     shutil.rmtree(project.root / "work/logs")
-    assert "undecided  6. Learned and" in project.aiayn("repro", "--jobs", "2")
+    assert "6. Learned and" not in project.aiayn("repro", "--jobs", "2")  # The text is synthetic.
     assert project.repro() == set()
 
     for twin, first in (("greedy", "base-en-de"), ("both", "heads_1")):
@@ -87,7 +87,8 @@ def test_a_study_without_a_model_or_without_enough_text_is_left_out(project):
 def test_of_two_runs_with_identical_settings_the_one_that_goes_first_trains_for_both(project):
     project.edit(lambda params: params["ablations"].update(a={"N": 2}, b={"N": "x2"}))
     assert "a: 12 steps in" in project.dvc("repro", "average-ablation@b")
-    assert "a: taking the finished training" in project.dvc("repro", "average-ablation@a")
+    assert "a has the settings of b" in project.dvc("repro", "evaluate-ablation@a")
+    assert len(project.mlflow_runs("a")) == 1
     assert weights_of(project, "a") == weights_of(project, "b")
 
 

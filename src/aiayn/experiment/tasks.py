@@ -76,9 +76,10 @@ def _pair_files(plan: Plan, pair: str) -> dict[Path, Any]:
 
 
 def _run_files(plan: Plan, run: Run) -> dict[Path, Any]:
+    others = (other for other in plan.same_training(run) if other is not run)
     notes = TrainingNotes(
         trained_as=plan.trained_as(run).name,
-        same_training=[other.name for other in plan.same_training(run) if other is not run],
+        same_training={other.name: plan.trained_as(other).name for other in others},
         section=plan.section_of(run),
         is_system=plan.is_system(run),
     )

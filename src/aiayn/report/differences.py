@@ -74,7 +74,7 @@ def differences_figure(lines: Sequence[DrawnDifference], conditions: str, label:
 
 def height_of(lines: Sequence[DrawnDifference]) -> float:
     """In inches."""
-    return 0.85 + sum(0.36 if "\n" in line.name else 0.23 for line in lines)
+    return 0.85 + sum(0.35 if "\n" in line.name else 0.23 for line in lines)
 
 
 def draw_differences(

@@ -184,7 +184,8 @@ class TrainingNotes(TypedDict):
     """What a training stage must know that cannot change its weights. No stage depends on it."""
 
     trained_as: str  # the first run with the same settings, which may be this one
-    same_training: list[str]  # all others with those settings, of which one may be trained already
+    # All others with those settings, of which one may be trained already, with their `trained_as`.
+    same_training: dict[str, str]
     section: str  # of params.yaml, for a message that names the key to change
     is_system: bool
 
