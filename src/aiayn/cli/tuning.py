@@ -55,7 +55,7 @@ def tune(arguments: Arguments) -> None:
 
 def _print_trials(tuning: "RowTuning") -> None:
     from aiayn.project.tuning_search import goes_by_bleu, in_order_of_values
-    from aiayn.project.tuning_trials import value_text
+    from aiayn.report.section import value_text
 
     rows = []
     for trial in in_order_of_values(tuning.trials):
@@ -71,7 +71,7 @@ def _print_trials(tuning: "RowTuning") -> None:
 
 
 def _print_outcome(outcome: "Outcome") -> None:
-    from aiayn.project.tuning_trials import value_text
+    from aiayn.report.section import value_text
 
     print(f"\n{paths.PARAMS} now has:")
     for key, value in outcome.written.items():

@@ -27,13 +27,13 @@ from aiayn.project.held_out import fix_held_out
 from aiayn.project.tuning_search import Choice
 from aiayn.project.tuning_trials import (
     RowTuning,
-    choice_text,
     cost_text,
     entries_so_far,
     plan_tunings,
     search_all,
     trial_name,
 )
+from aiayn.report.section import settings_text
 from aiayn.runner.repro import open_executor
 from aiayn.runner.steps import CONFIGURE
 from aiayn.runner.trials import remove_trials, take_trainings
@@ -135,7 +135,7 @@ def _resolved(params: dict[str, Any], written: dict[str, Any]) -> Plan:
         return resolve(without_trials(params))
     except SettingError as error:
         raise UserError(
-            f"The best values ({choice_text(written)}) are not written, and their trials are "
+            f"The best values ({settings_text(written)}) are not written, and their trials are "
             f"kept for the next call. With them, {error}"
         ) from None
 

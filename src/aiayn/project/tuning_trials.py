@@ -30,6 +30,7 @@ from aiayn.project.tuning_search import (
     is_at_edge,
     ranked,
 )
+from aiayn.report.section import settings_text
 from aiayn.results.record import Record
 from aiayn.results.store import RecordFolder
 from aiayn.runner.executor import Executor
@@ -128,7 +129,7 @@ def search_all(tunings: Sequence[RowTuning], executor: Executor) -> None:
     while any(new := [tuning.search.next_choices(tuning.trials) for tuning in tunings]):
         for tuning, choices in zip(tunings, new, strict=True):
             if choices:
-                say(f"{tuning.name}: trying {'; '.join(map(choice_text, choices))}")
+                say(f"{tuning.name}: trying {'; '.join(map(settings_text, choices))}")
             tuning.choices += choices
         # Earlier rounds' too, as an editor may have saved params.yaml without them.
         run_trials(entries_so_far(tunings), executor)
@@ -163,17 +164,6 @@ def plan_with(entries: TrialEntries) -> Plan:
         return resolve(with_trials(read_params(paths.PARAMS), entries))
     except SettingError as error:
         raise UserError(_KEY_IN_TRIAL.sub("--vary ", str(error))) from None
-
-
-def choice_text(choice: Choice) -> str:
-    return ", ".join(f"{key} {value_text(value)}" for key, value in choice.items())
-
-
-def value_text(value: Any) -> str:
-    """As params.yaml spells it."""
-    if isinstance(value, bool):
-        return str(value).lower()
-    return "null" if value is None else str(value)
 
 
 def _require_unedited(tuning: RowTuning, plans: Sequence[Plan]) -> None:

@@ -48,9 +48,8 @@ def _judge(results: Results, row: str) -> Line:
     run = seeds[0].run
     changes = {other: run.changes_from(theirs[0].run) for other, theirs in results.table3.items()}
     tuned = results.tuned_keys([row])
-    nearest = min(
-        changes, key=lambda other: len(changes[other].keys() - tuned)
-    )  # The base wins ties.
+    # The base comes first, and so wins ties.
+    nearest = min(changes, key=lambda other: len(changes[other].keys() - tuned))
     bleu = results.difference({row: 1, nearest: -1}, SACREBLEU, POOLED)
     ppl = results.difference({row: 1, nearest: -1}, LOG_PPL, POOLED)
     low, high = bleu.interval()
