@@ -12,15 +12,24 @@ from aiayn import Translator
 from aiayn.base.errors import UserError
 from aiayn.corpus.lines import normalize, read_lines
 from aiayn.data.vocabulary import Vocabulary
+from aiayn.decoding.batch import forced_scores
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
 from aiayn.decoding.settings import SearchSettings
 from aiayn.export.folder import export_model
-from aiayn.models.folder import WEIGHTS, load_description, write_tensors
+from aiayn.models.folder import WEIGHTS, load_description, load_model, write_tensors
 from aiayn.models.transformer import Transformer
 from project import STORED_MODEL, Project
 
 ODD = ["5 m² … ½ ß 猫🙂", "a </s> b <unk> c"]
+FAST = {"norm": "pre", "positions": "rotary", "activation": "swiglu", "N": 3, "decoder_N": 2}
+VARIANTS = {
+    "learned": {"positions": "learned"},
+    "fast": FAST,
+    "gelu": {"activation": "gelu", "N": 2, "decoder_N": 1},
+    "post-norm-rotary": {"positions": "rotary", "activation": "swiglu"},
+    "pre-norm-no-positions": {"norm": "pre", "positions": "none"},
+}
 
 
 def untrained(folder, **changes):
@@ -34,12 +43,12 @@ def untrained(folder, **changes):
     return folder
 
 
-@pytest.fixture(params=["stored", "learned", "base-en-de", "big-en-de"])
+@pytest.fixture(params=["stored", *VARIANTS, "base-en-de", "big-en-de"])
 def model(request, tmp_path):
     if request.param == "stored":
         return STORED_MODEL
-    if request.param == "learned":
-        return untrained(tmp_path / "learned", positions="learned")
+    if request.param in VARIANTS:
+        return untrained(tmp_path / "model", **VARIANTS[request.param])
     return request.getfixturevalue("finished").root / "work/models" / request.param
 
 
@@ -56,7 +65,7 @@ def greedy(model, sources):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", ["stored", "base-en-de", "big-en-de"], indirect=True)
+@pytest.mark.parametrize("model", ["stored", "gelu", "base-en-de", "big-en-de"], indirect=True)
 def test_transformers_agrees(model, text, tmp_path):
     from transformers import AutoModelForSeq2SeqLM, AutoTokenizer
 
@@ -92,6 +101,30 @@ def test_ctranslate2_agrees(model, text, tmp_path):
 
 
 @pytest.mark.slow
+def test_ctranslate2s_beam_search_scores_a_rotary_model_as_we_do(text, tmp_path):
+    """In a batch, where it pads sources, and reorders keys that are already turned."""
+    import ctranslate2
+
+    export_model(untrained(tmp_path / "model", **FAST), "ctranslate2", out := tmp_path / "out")
+    model, about = load_model(tmp_path / "model")
+    tokens = about.vocabulary.tokens()
+    sources = about.vocabulary.encode(text[0])
+    results = ctranslate2.Translator(str(out), intra_threads=1).translate_batch(
+        [[tokens[token] for token in source] for source in sources],
+        beam_size=4,
+        length_penalty=0,
+        max_decoding_length=20,
+        min_decoding_length=0,  # It would ban EOS before the softmax.
+        return_end_token=True,
+        return_scores=True,
+    )
+    for source, result in zip(sources, results, strict=True):
+        target = [*map(tokens.index, result.hypotheses[0])]
+        ours = forced_scores(model, [source], [target])[:-1].sum().item()
+        assert result.scores[0] == pytest.approx(ours, abs=1e-3)
+
+
+@pytest.mark.slow
 def test_int8_is_smaller_and_near(text, tmp_path):
     import ctranslate2
 
@@ -120,11 +153,18 @@ def test_a_shape_that_the_target_cannot_hold_is_refused(tmp_path, target):
 
 
 @pytest.mark.parametrize(
-    "changes", [{"norm": "pre"}, {"activation": "gelu"}, {"positions": "none"}, {"window": 3}]
+    ("target", "changes", "message"),
+    [
+        ("ctranslate2", {"window": 3}, "window: 3, which .* `aiayn translate`"),
+        ("ctranslate2", {"attention": "dot"}, "attention: dot, which .* `aiayn translate`"),
+        ("transformers", FAST, "norm: pre, which .* `--format ctranslate2`"),
+        ("transformers", FAST | {"window": 3}, "norm: pre, which .* `aiayn translate`"),
+        ("transformers", {"positions": "learned"}, "positions: learned, .* `--format ctranslate2`"),
+    ],
 )
-def test_a_setting_that_the_export_does_not_know_is_refused(tmp_path, changes):
-    with pytest.raises(UserError, match="has {}: {}, which".format(*changes, *changes.values())):
-        export_model(untrained(tmp_path / "model", **changes), "ctranslate2", tmp_path / "out")
+def test_a_refusal_names_the_setting_and_what_takes_it(tmp_path, target, changes, message):
+    with pytest.raises(UserError, match=f"has {message}"):
+        export_model(untrained(tmp_path / "model", **changes), target, tmp_path / "out")
 
 
 def test_a_missing_library_is_named_and_leaves_the_way_free(tmp_path, monkeypatch):
@@ -132,11 +172,6 @@ def test_a_missing_library_is_named_and_leaves_the_way_free(tmp_path, monkeypatc
     with pytest.raises(UserError, match="pip install ctranslate2"):
         export_model(STORED_MODEL, "ctranslate2", tmp_path / "out")
     export_model(STORED_MODEL, "transformers", tmp_path / "out")
-
-
-def test_learned_positions_are_refused_where_saving_would_lose_them(tmp_path):
-    with pytest.raises(UserError, match=r"learned positions.*--format ctranslate2"):
-        export_model(untrained(tmp_path / "m", positions="learned"), "transformers", tmp_path / "o")
 
 
 @pytest.mark.parametrize(

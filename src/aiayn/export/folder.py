@@ -4,7 +4,7 @@ import re
 import sys
 import tempfile
 import unicodedata
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import asdict
 from functools import cache, partial
 from pathlib import Path
@@ -21,8 +21,13 @@ from aiayn.corpus.lines import normalize
 from aiayn.data.vocabulary import EOS, Vocabulary
 from aiayn.decoding.batch import forced_scores
 from aiayn.decoding.ensemble import stored_search
-from aiayn.export.ctranslate import ctranslate2_scores, write_ctranslate2, write_options
-from aiayn.export.marian import marian_scores, write_marian
+from aiayn.export.ctranslate import (
+    CTRANSLATE2_CHOICES,
+    ctranslate2_scores,
+    write_ctranslate2,
+    write_options,
+)
+from aiayn.export.marian import MARIAN_CHOICES, marian_scores, write_marian
 from aiayn.models.folder import folder_named, load_description, load_model
 from aiayn.models.settings import ModelSettings
 from aiayn.models.transformer import Transformer
@@ -32,7 +37,11 @@ EXTRA_POSITIONS = 1_024
 CHECKED_TOKENS = 40
 _SIZES = ("N", "decoder_N", "d_model", "d_ff", "h", "d_k", "d_v", "max_positions")
 _ANY_VALUE = (*_SIZES, "dropout", "attention_dropout")
-_KNOWN_WEIGHT = re.compile(
+_CHOICES: dict[str, Mapping[str, Sequence[str]]] = {
+    "ctranslate2": CTRANSLATE2_CHOICES,
+    "transformers": MARIAN_CHOICES,
+}
+_WEIGHTS = (
     r"embedding|positions\.table|(en|de)coder\.\d+\.((self|cross)_attention\.W_[QKVO]\.weight"
     r"|(feed_forward\.W_[12]|after_(self|cross|feed_forward)\.norm)\.(weight|bias))"
 )
@@ -48,14 +57,13 @@ def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> No
     model, description = load_model(folder)
     assert isinstance(model, Transformer)
     search = stored_search(folder, description)
-    if unknown := [name for name in model.state_dict() if not _KNOWN_WEIGHT.fullmatch(name)]:
-        raise UserError(f"{folder} has {unknown[0]}, which {target}'s Transformer lacks. {_CURE}")
-    positions = model.positions(torch.arange(model.settings.max_positions + EXTRA_POSITIONS))
+    _require_known_weights(folder, model, target)
+    positions = model.settings.max_positions + EXTRA_POSITIONS
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=out) as temporary:
         scratch = Path(temporary)
         if target == "transformers":
-            write_marian(model, description, search, len(positions), scratch)
+            write_marian(model, description, search, positions, scratch)
             for name in ("source.spm", "target.spm"):
                 _write_vocabulary(description.vocabulary, scratch, name)
             _require_same(folder, model, partial(marian_scores, scratch))
@@ -71,24 +79,36 @@ def export_model(folder: Path, target: str, out: Path, int8: bool = False) -> No
 
 
 def _require_known(folder: Path, s: ModelSettings, target: str) -> None:
-    """Any setting that is not listed here must have the paper's value."""
-    if (target, s.positions) == ("transformers", "learned"):
-        raise UserError(
-            f"{folder} has learned positions, which transformers replaces with sinusoids when it "
-            "saves a model. Export it with `--format ctranslate2`, or use `aiayn translate`."
-        )
+    if obstacle := _obstacle(s, target):
+        able = [other for other in _CHOICES if not _obstacle(s, other)]
+        cure = f"Export it with `--format {able[0]}`." if able else _CURE
+        raise UserError(f"{folder} has {obstacle}. {cure}")
+
+
+def _obstacle(s: ModelSettings, target: str) -> str | None:
+    """Any setting that the target does not list must have the paper's value."""
     papers = asdict(ModelSettings())
     for key, value in asdict(s).items():
-        known = key in _ANY_VALUE or (key, value) == ("positions", "learned")
-        if not known and value != papers[key]:
-            raise UserError(
-                f"{folder} has {key}: {value}, which the export to {target} cannot hold. {_CURE}"
-            )
+        if key not in _ANY_VALUE and value not in _CHOICES[target].get(key, [papers[key]]):
+            return f"{key}: {value}, which the export to {target} cannot hold"
     if not s.h * s.d_k == s.h * s.d_v == s.d_model:
-        raise UserError(
-            f"{folder} has h·d_k = {s.h * s.d_k} and h·d_v = {s.h * s.d_v}, but in {target}'s "
-            f"Transformer both are d_model, which is {s.d_model}. {_CURE}"
+        return (
+            f"h·d_k = {s.h * s.d_k} and h·d_v = {s.h * s.d_v}, but in {target}'s Transformer both "
+            f"are d_model, which is {s.d_model}"
         )
+    return None
+
+
+def _require_known_weights(folder: Path, model: Transformer, target: str) -> None:
+    """Someone may have edited the model's code."""
+    known = [_WEIGHTS]
+    if model.settings.norm == "pre":
+        known.append(r"after_(en|de)coder\.(weight|bias)")
+    if model.settings.activation == "swiglu":
+        known.append(r"(en|de)coder\.\d+\.feed_forward\.W_3\.weight")
+    for name in model.state_dict():
+        if not re.fullmatch("|".join(known), name):
+            raise UserError(f"{folder} has {name}, which {target}'s Transformer lacks. {_CURE}")
 
 
 def _require_same(

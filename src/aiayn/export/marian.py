@@ -13,6 +13,9 @@ from aiayn.decoding.settings import SearchSettings
 from aiayn.models.folder import Description, read_tensors
 from aiayn.models.transformer import Transformer
 
+# The values that its Transformer has for these settings. Learned positions are not among them:
+# `transformers` would replace the table with sinusoids when it saves the model.
+MARIAN_CHOICES = {"activation": ("relu", "gelu")}
 _NAMES = {
     "self_attention": "self_attn",
     "cross_attention": "encoder_attn",
@@ -103,7 +106,7 @@ def _config(model: Transformer, positions: int) -> dict[str, Any]:
         "decoder_layers": s.decoder_layers,
         **{f"{stack}_{k}": size for stack in ("encoder", "decoder") for k, size in sizes.items()},
         "max_position_embeddings": positions,
-        "activation_function": "relu",
+        "activation_function": s.activation,
         "scale_embedding": True,
         "dropout": s.dropout,
         "attention_dropout": s.attention_dropout,
@@ -140,7 +143,8 @@ def _layer(
     config: dict[str, Any], weights: dict[str, Tensor], stack: str, number: int
 ) -> nn.Module:
     kind = nn.TransformerEncoderLayer if stack == "encoder" else nn.TransformerDecoderLayer
-    layer = kind(config["d_model"], config[f"{stack}_attention_heads"], config[f"{stack}_ffn_dim"])
+    sizes = config["d_model"], config[f"{stack}_attention_heads"], config[f"{stack}_ffn_dim"]
+    layer = kind(*sizes, activation=config["activation_function"])
     blocks = {"self_attn": "self_attn"}  # torch's names, and Marian's
     if stack == "decoder":
         blocks["multihead_attn"] = "encoder_attn"
