@@ -26,7 +26,8 @@ def test_a_model_folder_stands_alone_and_gives_the_reported_output(finished, tmp
     assert [output.text for output in outputs] == reported[:-1]
     scored = finished.read("work/results/base-en-de.json")["evaluations"]["test"]
     assert scored["cut"] == sum(output.cut for output in outputs)
-    assert Ensemble.load([finished.root / "work/models/heads_1"]).search.extra_length == 3
+    for kind in ("models", "checkpoints"):
+        assert Ensemble.load([finished.root / "work" / kind / "heads_1"]).search.extra_length == 3
 
 
 def test_table_2_is_averaged_on_test_and_table_3_is_the_last_checkpoint_on_dev(finished):

@@ -9,6 +9,8 @@ import sacrebleu
 import torch
 
 from aiayn import Translator, UserError
+from aiayn.base import paths
+from aiayn.base.files import write_json
 from aiayn.corpus.prepare import read_split
 from aiayn.data.encoded import EncodedSplit, reencode
 from aiayn.data.vocabulary import BOS, EOS, UNK
@@ -118,6 +120,7 @@ def test_only_such_a_run_depends_on_the_search():
 def test_a_run_opens_by_its_name_while_it_trains(small_data, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     job = small_job(small_data, Path(".resume"))
+    write_json(paths.config("average", "small"), {"decode": {"extra_length": 3}})
     opened = {}
 
     def observe(curve):
@@ -128,6 +131,7 @@ def test_a_run_opens_by_its_name_while_it_trains(small_data, tmp_path, monkeypat
         if step in (4, 9):
             translator = Translator.load("small" if step == 4 else "work/checkpoints/small")
             assert all(translator.translate(["A dog."]))
+            assert translator._ensemble.search.extra_length == 3
             saved = read_tensors(checkpoint_path(job.folder, step // 2 * 2))
             opened[step] = torch.equal(translator._ensemble.models[0].embedding, saved["embedding"])
 

@@ -14,7 +14,7 @@ import glob
 import os
 import re
 import shutil
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, get_args
 
@@ -178,7 +178,7 @@ def load_model(
 ) -> tuple[Seq2Seq, Description]:
     """The folder's model, ready for inference, with `weights` in place of its own if given.
 
-    A folder of checkpoints gives its latest, or the best if it notes one.
+    A folder of checkpoints gives its latest, or the best if it notes one, with its run's `decode`.
     """
     import torch
 
@@ -187,7 +187,9 @@ def load_model(
     description = load_description(folder)
     if not weights and not (folder / WEIGHTS).exists() and checkpoint_steps(folder):
         weights = checkpoint_path(folder, chosen_checkpoint(folder))
-        say(f"Opening the checkpoint {weights}.")
+        description = replace(description, decode=description.decode or _decode_of_run(folder))
+        whose = "its run's" if description.decode else "the paper's"
+        say(f"Opening the checkpoint {weights}, with {whose} decoding settings.")
     if description.settings.own_class:
         _require_trusted(folder, description, trust_code)
     recipe = description.settings, len(description.vocabulary), description.code
@@ -205,6 +207,23 @@ def load_model(
     if not all(parameter.isfinite().all() for parameter in model.parameters()):
         raise UserError(f"{weights} is damaged: some weights are not finite. Restore it.")
     return model.eval(), description
+
+
+def _decode_of_run(checkpoints: Path) -> dict[str, Any]:
+    """What the run's finished model will get. It is not kept with the checkpoints, since an edit of
+    these settings would then retrain the run. It is empty outside a project.
+    """
+    folder = checkpoints.absolute()
+    if folder.parent.match(paths.CHECKPOINTS.as_posix()):
+        project = folder.parents[len(paths.CHECKPOINTS.parts)]
+        run = folder.name
+    elif folder.parent.name == paths.resume_root().name:
+        project = folder.parents[1]
+        run = folder.name.rpartition("-")[0]
+    else:
+        return {}
+    task = project / paths.config("average", run)
+    return read_json(task).get("decode", {}) if task.exists() else {}
 
 
 def _require_trusted(folder: Path, description: Description, trust_code: bool) -> None:
