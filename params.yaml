@@ -14,6 +14,8 @@ data:
   dev_files: []                 # your dev set; []: held out of the training text
   test_files: []                # the same for the test set
   test_sets: null               # further test sets by name, as {news: [news.en, news.de]}
+  extra_files: []               # further text for training alone, with any dataset
+  filters: []                   # drop such training pairs (duplicates, copies, length_ratio)
   held_out: 1000                # pairs in a held-out set, and at most a tenth of the text
   split_seed: 1                 # decides which pairs are held out
   encoding: null                # of your own files; null: detected

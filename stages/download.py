@@ -7,7 +7,8 @@ import checkout  # noqa: F401
 from aiayn.base import paths
 from aiayn.base.digests import require_unchanged
 from aiayn.base.files import read_json, write_json
-from aiayn.base.progress import say
+from aiayn.base.progress import notice, say
+from aiayn.corpus.filters import filters_text
 from aiayn.corpus.held_out import read_hashes
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
@@ -28,3 +29,5 @@ with running_stage():
     counts += [f"{count:,} dropped ({reason})" for reason, count in record["dropped"].items()]
     counts += [f"{count:,} also in {split}" for split, count in record["overlap"].items() if count]
     say(f"{pair} pairs: {', '.join(counts)}")
+    if "filters" in record:
+        notice(f"{pair}: {filters_text(record['filters'])}")

@@ -34,3 +34,8 @@ def written(tmp_path):
         return read(" ".join(files), pair, tmp_path, **settings)[0]
 
     return read_written
+
+
+def write_table(path, pairs):
+    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
+    return (str(path),)

@@ -11,13 +11,9 @@ from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
 from project import INPUTS, LABEL, Project, stages_run
+from readers import write_table
 
 PAIRS = [(f"source {number % 400}", f"target {number}") for number in range(500)]
-
-
-def write_table(path, pairs):
-    path.write_text("".join(f"{source}\t{target}\n" for source, target in pairs))
-    return (str(path),)
 
 
 def splits(folder, pairs=PAIRS, **settings):

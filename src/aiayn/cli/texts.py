@@ -60,17 +60,22 @@ def add_commands(commands: Commands) -> None:
 
 def corpus(arguments: Arguments) -> None:
     """Print the cleaned pairs that the pipeline would read, as TSV. The rest goes to stderr."""
+    from aiayn.corpus.filters import finding_faults
     from aiayn.corpus.prepare import count_of_kept, user_pairs
+    from aiayn.corpus.settings import FILTERS
 
     settings = reading_settings(arguments, arguments.more)
     dropped: Counter[str] = Counter()
-    pairs = user_pairs(arguments.pair, settings, "train", dropped)
-    with Progress("reading", "pairs") as progress:
+    with Progress("reading", "pairs") as progress, finding_faults() as finder:
+        pairs = finder.noting(user_pairs(arguments.pair, settings, "train", dropped))
         while chunk := list(islice(pairs, PAIRS_AT_ONCE)):
             progress.clear()
             sys.stdout.writelines(f"{source}\t{target}\n" for source, target in chunk)
             progress.advance(len(chunk))
-    sys.stdout.flush()
+        sys.stdout.flush()
+        faults = finder.counts()
+    if faults.dropped_by(FILTERS):
+        say(f"{faults.summary()} data.filters can drop them.")
     say(count_of_kept(progress.done, dropped, arguments.more))
 
 

@@ -19,6 +19,8 @@ from aiayn.corpus.settings import CorpusSettings
 
 LARGEST_SHARE = 10  # A split takes at most one pair in so many.
 LEAKING = "with a dev or test source"  # why a training pair is dropped
+LEAKING_TARGET = "with a dev or test target"  # why an extra pair may be
+SHORTEST_GIVEN_AWAY = 20  # bytes of a target. A shorter one, such as "Yes.", is in any text.
 DRAW_ANEW = "To draw new sets, whose scores do not compare with the old, change data.split_seed."
 
 Sets = dict[str, list[Pair]]  # by split
@@ -139,6 +141,19 @@ def without_sources(
     for pair in pairs:
         if folded(pair[0]) in sources:
             dropped[LEAKING] += 1
+        else:
+            yield pair
+
+
+def without_targets(
+    pairs: Iterable[Pair], sets: Mapping[str, list[Pair]], dropped: Counter[str]
+) -> Iterator[Pair]:
+    """The same by targets. Back-translating a reference gives it a source that no set has."""
+    targets = {folded(target) for evaluated in sets.values() for _, target in evaluated}
+    sentences = {target for target in targets if len(target.encode()) >= SHORTEST_GIVEN_AWAY}
+    for pair in pairs:
+        if folded(pair[1]) in sentences:
+            dropped[LEAKING_TARGET] += 1
         else:
             yield pair
 

@@ -3,16 +3,18 @@
 import tempfile
 from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, compress, islice
 from pathlib import Path
+from typing import NotRequired
 
 from typing_extensions import TypedDict
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import atomic_file, file_sha256
-from aiayn.base.progress import Progress, warn
+from aiayn.base.progress import Progress, say, warn
 from aiayn.base.resources import require_disk
 from aiayn.corpus.catalogue import find_dataset
+from aiayn.corpus.filters import REASONS, FilterRecord, finding_faults
 from aiayn.corpus.held_out import (
     LEAKING,
     Hashes,
@@ -22,9 +24,10 @@ from aiayn.corpus.held_out import (
     find,
     hashes_file,
     without_sources,
+    without_targets,
 )
 from aiayn.corpus.lines import Pair
-from aiayn.corpus.settings import EVALUATED, USER_FILES, CorpusSettings
+from aiayn.corpus.settings import EVALUATED, EXTRA, USER_FILES, CorpusSettings, Filter
 from aiayn.corpus.user_files import read_files
 
 
@@ -39,6 +42,9 @@ class CorpusRecord(TypedDict):
     seen_sources: dict[str, int]  # those sets' sources, trained with another target
     copies: int  # training pairs whose target is their source
     sha256: dict[str, str]  # by file
+    # These two are there if their settings are.
+    extra_pairs: NotRequired[int]  # that joined the training text, before any filter
+    filters: NotRequired[dict[Filter, FilterRecord]]
 
 
 def split_files(folder: Path, pair: str, split: str) -> tuple[Path, Path]:
@@ -92,12 +98,20 @@ def prepare_corpus(
     names = {"dev": dataset.dev_name, "test": dataset.test_name} | settings.more_tests
     names |= {split: f"held-out {split}" for split in settings.held_out_splits}
     dropped: Counter[str] = Counter()
+    joined: Counter[str] = Counter()
+    filters: dict[Filter, FilterRecord] = {}
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".", dir=folder) as scratch:
         if settings.dataset == USER_FILES:
             train, sets = _user_splits(pair, settings, fixed, Path(scratch), dropped)
         else:
             train, sets = _published_splits(pair, settings, folder, cache, dropped)
+        # Both come after the other sets are settled, and so cannot move them.
+        if settings.extra_files:
+            train = chain(train, _extra_pairs(pair, settings, sets, joined, dropped))
+        if settings.filters:
+            train, filters = _filtered(train, pair, settings, Path(scratch))
+            dropped.update({REASONS[name]: one["dropped"] for name, one in filters.items()})
         sets = {split: sets[split][: settings.eval_limit] for split in names}
         overlap = Overlap({split: sets[split] for split in EVALUATED})
         counts = dict.fromkeys(settings.splits, 0)
@@ -109,7 +123,7 @@ def prepare_corpus(
     if settings.eval_limit:
         names = {split: f"{name} (cut to {settings.eval_limit:,})" for split, name in names.items()}
     written = [path for split in settings.splits for path in split_files(folder, pair, split)]
-    return {
+    record: CorpusRecord = {
         "title": dataset.title,
         "credit": dataset.credit,
         "synthetic": dataset.synthetic,
@@ -121,6 +135,14 @@ def prepare_corpus(
         "copies": overlap.copies,
         "sha256": {path.name: file_sha256(path) for path in written},
     }
+    if settings.extra_files:
+        record["extra_pairs"] = joined[EXTRA]
+    if settings.extra_files and settings.dataset != USER_FILES:
+        # It stands beside every score, which no longer compares with others' on that dataset.
+        record["title"] += f" and {find_dataset(USER_FILES).title}"
+    if settings.filters:
+        record["filters"] = filters
+    return record
 
 
 def _published_splits(
@@ -160,6 +182,36 @@ def _user_splits(
             "case and punctuation ignored, so none is left to train on. Give those sets other text."
         )
     return _first(chain(start, train), settings.train_limit), sets
+
+
+def _extra_pairs(
+    pair: str, settings: CorpusSettings, sets: Sets, joined: Counter[str], dropped: Counter[str]
+) -> Iterator[Pair]:
+    """They are the user's own with any dataset, so they must give away nothing of the `sets`."""
+    own: Counter[str] = Counter()
+    pairs = without_sources(user_pairs(pair, settings, EXTRA, own), sets, own)
+    for one in without_targets(pairs, sets, own):
+        joined[EXTRA] += 1
+        yield one
+    say(f"{pair} extra files: {count_of_kept(joined[EXTRA], own, settings.extra_files)}")
+    dropped.update(own)
+
+
+def _filtered(
+    pairs: Iterable[Pair], pair: str, settings: CorpusSettings, scratch: Path
+) -> tuple[Iterator[Pair], dict[Filter, FilterRecord]]:
+    """The text waits in `scratch`, since a pair can only be judged once all have been seen."""
+    with finding_faults(scratch) as finder:
+        count = write_split(finder.noting(pairs), scratch, pair, "unfiltered")
+        counts = finder.counts()
+        passes = finder.passes(settings.filters)
+    if count and counts.dropped_by(settings.filters) == count:
+        raise UserError(
+            f"data.filters drops all {count:,} {pair} training pairs. {counts.summary()} "
+            "Check that the sides are two different texts, or remove that filter."
+        )
+    kept = compress(read_split(scratch, pair, "unfiltered"), passes)
+    return kept, counts.in_turn(settings.filters)
 
 
 def _named_set(pair: str, split: str, settings: CorpusSettings) -> list[Pair]:

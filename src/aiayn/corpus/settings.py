@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from aiayn.base.errors import SettingError, require_at_least
 from aiayn.base.settings import setting
@@ -12,6 +12,9 @@ from aiayn.corpus.encodings import Charset
 USER_FILES = "files"  # the dataset that is the user's own
 EVALUATED = ("dev", "test")
 SPLITS = ("train", *EVALUATED)
+EXTRA = "extra"  # It has files as a split has, and its pairs join the training text.
+Filter = Literal["duplicates", "copies", "length_ratio"]
+FILTERS: tuple[Filter, ...] = get_args(Filter)  # in the order in which they work
 _PAIR = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-([A-Za-z][A-Za-z0-9_]{0,19})")
 
 
@@ -43,6 +46,14 @@ class CorpusSettings:
         "further test sets by name, as {news: [news.en, news.de]}",
         "See [Test sets](corpora.md#test-sets)",
     )
+    extra_files: tuple[str, ...] = setting(
+        (),
+        "further text for training alone, with any dataset",
+        "See [Further training text](corpora.md#further-training-text)",
+    )
+    filters: tuple[Filter, ...] = setting(
+        (), "drop such training pairs", "See [Filters](corpora.md#filters)"
+    )
     held_out: int = setting(
         1_000,
         "pairs in a held-out set, and at most a tenth of the text",
@@ -71,8 +82,8 @@ class CorpusSettings:
         if self.dataset == USER_FILES and not self.train_files:
             raise SettingError("train_files", "is empty. Name a table, or two aligned files.")
         if self.dataset != USER_FILES and any(map(self.files, self.splits)):
-            problem = f"is {self.dataset}, so the files named are not read. Set it to {USER_FILES}."
-            raise SettingError("dataset", problem)
+            problem = f"is {self.dataset}, so the files named are not read. Set it to {USER_FILES}"
+            raise SettingError("dataset", f"{problem}, or add training text as extra_files.")
         for name, files in (self.test_sets or {}).items():
             if not (re.fullmatch(r"[a-z0-9_-]{1,32}", name) and files):
                 problem = f"has {name!r}, but needs files, and a name of a to z, digits, _ and -"
@@ -107,8 +118,13 @@ class CorpusSettings:
             split for split in EVALUATED if self.dataset == USER_FILES and not self.files(split)
         ]
 
+    @property
+    def named_files(self) -> dict[str, tuple[str, ...]]:
+        """All the user's own, by the splits that have any, and under EXTRA."""
+        return {split: files for split in (*self.splits, EXTRA) if (files := self.files(split))}
+
     def files(self, split: str) -> tuple[str, ...]:
-        if split not in SPLITS:
+        if split not in (*SPLITS, EXTRA):
             return tuple((self.test_sets or {}).get(split.removeprefix("test-"), ()))
         return tuple(getattr(self, f"{split}_files"))
 

@@ -24,7 +24,7 @@ from aiayn.corpus.formats.tables import BARS, has_header, read_delimited
 from aiayn.corpus.formats.workbook import is_workbook, read_workbook
 from aiayn.corpus.languages import is_known
 from aiayn.corpus.lines import Pair
-from aiayn.corpus.settings import SPLITS, CorpusSettings
+from aiayn.corpus.settings import EXTRA, SPLITS, CorpusSettings
 from aiayn.corpus.streams import open_bytes
 
 CHECKED_PAIRS, SHOWN_CHARACTERS = 100, 60
@@ -185,7 +185,7 @@ def _start_of(path: Path, size: int = 1024) -> bytes:
 
 def require_distinct(corpora: dict[str, CorpusSettings]) -> None:
     """Files that name no language fit any pair, and must not pass for two of them."""
-    for split in SPLITS:
+    for split in (*SPLITS, EXTRA):
         seen: dict[tuple[Pair, ...], str] = {}
         for pair, settings in corpora.items():
             if sum(other.files(split) == settings.files(split) for other in corpora.values()) < 2:

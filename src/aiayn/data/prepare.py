@@ -3,7 +3,7 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, compress
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.progress import Progress, warn
+from aiayn.corpus.filters import FaultCounts, finding_faults
 from aiayn.corpus.lines import Pair
 from aiayn.corpus.prepare import read_split
 from aiayn.data.encoded import MAX_SCORED_TOKENS, Integers, encode_split
@@ -85,6 +86,7 @@ class Survey:
 
     pairs: int
     sample: list[Pair]
+    faults: FaultCounts = field(default_factory=FaultCounts)
 
     def words(self) -> Counter[str]:
         return Counter(word for pair in self.sample for text in pair for word in text.split())
@@ -103,11 +105,11 @@ def survey(pairs: Iterable[Pair]) -> Survey:
     """In one pass, by reservoir sampling."""
     sample = []
     rng = random.Random(SAMPLE_SEED)
-    with Progress("reading", "pairs") as progress:
-        for number, pair in enumerate(pairs):
+    with Progress("reading", "pairs") as progress, finding_faults() as finder:
+        for number, pair in enumerate(finder.noting(pairs)):
             if number < SURVEYED_PAIRS:
                 sample.append(pair)
             elif (place := rng.randrange(number + 1)) < SURVEYED_PAIRS:
                 sample[place] = pair
             progress.advance()
-    return Survey(progress.done, sample)
+        return Survey(progress.done, sample, finder.counts())

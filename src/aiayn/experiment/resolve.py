@@ -15,7 +15,7 @@ from aiayn.base.files import file_sha256, json_sha256, locate, without_home
 from aiayn.base.progress import warn_once
 from aiayn.base.settings import OPTIONS
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.settings import SPLITS, USER_FILES, CorpusSettings
+from aiayn.corpus.settings import USER_FILES, CorpusSettings
 from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
 from aiayn.experiment.code import code_of_results
@@ -298,11 +298,11 @@ def _data_settings(bases: dict[str, Values]) -> dict[str, DataSettings]:
         found[pair] = DataSettings(
             corpus,
             values.build(SubwordSettings),
-            {name: sha256(name) for split in corpus.splits for name in corpus.files(split)},
+            {name: sha256(name) for files in corpus.named_files.values() for name in files},
             _held_out_sha256(pair, corpus),
             vocabulary_sha256(values.get("init_from")),
         )
-    if any(corpus.dataset == USER_FILES for corpus in corpora.values()):
+    if any(corpus.named_files for corpus in corpora.values()):
         from aiayn.corpus.user_files import require_distinct  # slow to import
 
         require_distinct(corpora)
@@ -323,13 +323,13 @@ def _corpus_settings(pair: str, values: Values) -> CorpusSettings:
     if offered and pair not in offered:
         problem = f"has {pair}, but {settings.dataset} offers {', '.join(offered)}"
         raise SettingError("pairs", problem)
-    for split in filter(settings.files, settings.splits):
+    for split, files in settings.named_files.items():
         from aiayn.corpus.user_files import group_files  # slow to import
 
         try:
-            group_files(settings.files(split), pair)
+            group_files(files, pair)
         except UserError as error:
-            key = f"{split}_files" if split in SPLITS else "test_sets"
+            key = "test_sets" if split in settings.more_tests else f"{split}_files"
             raise SettingError(values.origins[key], f"is wrong: {error}") from None
     return settings
 

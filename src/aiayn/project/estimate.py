@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +21,8 @@ from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
 from aiayn.base.user_code import UserCode, explained_errors
 from aiayn.corpus.catalogue import find_dataset
-from aiayn.corpus.prepare import drop_blank
-from aiayn.corpus.settings import USER_FILES, CorpusSettings
-from aiayn.corpus.user_files import read_files
+from aiayn.corpus.prepare import user_pairs
+from aiayn.corpus.settings import EXTRA, USER_FILES, CorpusSettings
 from aiayn.data.encoded import EncodedSplit, Side
 from aiayn.data.prepare import Survey, survey
 from aiayn.data.vocabulary import EOS
@@ -211,31 +210,46 @@ def _corpus(pair: str, data: DataSettings, surveyed: Survey | None) -> _Corpus:
     """Text that is at hand is read. For downloads, the catalogue has the counts."""
     dataset = find_dataset(data.corpus.dataset)
     if data.corpus.dataset == USER_FILES or dataset.synthetic:
-        surveyed = surveyed or _survey(pair, data.corpus)
-        stride = math.ceil(len(surveyed.sample) / _SURVEYED_PAIRS)
-        surveyed = replace(surveyed, sample=surveyed.sample[::stride])
-        lengths = surveyed.lengths(surveyed.vocabulary(data.subwords.vocab_size))
-        length = float(lengths.mean(axis=0).max())
-        pairs = surveyed.pairs
-        training_pairs = surveyed.pairs
+        pairs, tokens = _pairs_and_tokens(surveyed or _survey(pair, data.corpus), data)
+        training_pairs = pairs
     else:
-        length = dataset.tokens_per_sentence
         pairs = dataset.lines(pair, data.corpus.train_limit)
         dev_and_test_pairs = dataset.lines(pair, 1) - 1
         training_pairs = pairs - dev_and_test_pairs
+        tokens = training_pairs * dataset.tokens_per_sentence
+        if data.corpus.extra_files:
+            extra_pairs, extra_tokens = _pairs_and_tokens(_survey(pair, data.corpus), data)
+            pairs += extra_pairs
+            training_pairs += extra_pairs
+            tokens += extra_tokens
+    length = tokens / training_pairs
     text_bytes = pairs * (dataset.bytes_per_pair + 4 * round(length))
     downloads = dataset.missing(pair, paths.downloads())
-    return _Corpus(round(length), pairs, text_bytes, downloads, training_pairs * length)
+    return _Corpus(round(length), pairs, text_bytes, downloads, tokens)
+
+
+def _pairs_and_tokens(surveyed: Survey, data: DataSettings) -> tuple[int, float]:
+    """That the filters leave. The tokens are those of the longer side."""
+    stride = math.ceil(len(surveyed.sample) / _SURVEYED_PAIRS)
+    surveyed = replace(surveyed, sample=surveyed.sample[::stride])
+    lengths = surveyed.lengths(surveyed.vocabulary(data.subwords.vocab_size))
+    pairs = surveyed.pairs - surveyed.faults.dropped_by(data.corpus.filters)
+    return pairs, pairs * float(lengths.mean(axis=0).max())
 
 
 def _survey(pair: str, settings: CorpusSettings) -> Survey:
-    if settings.dataset == USER_FILES:
-        text = read_files(settings.train_files, pair, settings, Counter())
+    """Of the training text that needs no download."""
+    dataset = find_dataset(settings.dataset)
+    if dataset.synthetic:
+        text = dataset.read(pair, "train", paths.downloads(), ())
     else:
-        text = find_dataset(settings.dataset).read(pair, "train", paths.downloads(), ())
-    found = survey(islice(drop_blank(text, Counter()), settings.train_limit))
-    if not found.pairs:
-        raise UserError(f"The {pair} training set holds no usable pair. Check its files.")
+        text = user_pairs(pair, settings, "train", Counter())
+    extra = user_pairs(pair, settings, EXTRA, Counter())
+    found = survey(chain(islice(text, settings.train_limit), extra))
+    if found.pairs == found.faults.dropped_by(settings.filters):
+        raise UserError(
+            f"The {pair} training files hold no usable pair. Check them, and data.filters."
+        )
     return found
 
 

@@ -170,7 +170,9 @@ def _place_in(folder: Path, file: Path) -> Path:
 def _describe(plan: Plan, survey: Survey) -> None:
     from aiayn.models.devices import device_name, tune_process
     from aiayn.project.estimate import estimate
+    from aiayn.project.suggested_filters import describe_filters
 
+    say(f"{describe_filters(survey)}\n")
     tune_process()
     found = estimate(plan, {plan.base.pair: survey})
     [cost] = found.runs

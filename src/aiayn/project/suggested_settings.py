@@ -10,6 +10,7 @@ from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import Survey
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.studies import STUDIES
+from aiayn.project.suggested_filters import suggested_filters
 
 BYTES_AND_MARKERS = 260
 FREQUENT = 10  # A word seen so often is worth a subword token.
@@ -52,6 +53,7 @@ def suggested_params(pair: str, corpus: CorpusSettings, survey: Survey) -> dict[
     for key, value in asdict(corpus).items():
         params["data"][key] = list(value) if isinstance(value, tuple) else value
     params["data"].update(held_out=_rounded(survey.pairs / 20, unit=10, least=100, most=1_000))
+    params["data"].update(filters=suggested_filters(survey))
     params["bpe"].update(vocab_size=vocab_size, max_length=max_length)
     params["model"].update(N=size.N, d_model=size.d_model, h=size.h, dropout=size.dropout)
     params["model"].update(max_positions=2 ** max_length.bit_length())

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from aiayn.base.progress import duration
+from aiayn.corpus.filters import filters_text
 from aiayn.report.diagnostics import dropped_pairs
 from aiayn.report.figures import FAINT, colour_of, log_perplexity, titled_figure
 from aiayn.report.paper_tables import departures_of
@@ -182,9 +185,18 @@ def data_section(results: Results) -> Section:
     return Section(
         "data",
         "Data",
-        findings=[*credits, *map(_leaks, records)],
+        findings=[*credits, *chain.from_iterable(map(_changes, records)), *map(_leaks, records)],
         tables=[tabulate(caption, map(_data_line, records), _DATA_CELLS)],
     )
+
+
+def _changes(record: Record) -> Iterator[str]:
+    """What data.extra_files and data.filters did to the training text."""
+    if "extra_pairs" in record.corpus:
+        extra = counted(record.corpus["extra_pairs"], "pair")
+        yield f"The {record.pair} training text has {extra} more, from local files."
+    if "filters" in record.corpus:
+        yield f"{record.pair}: {filters_text(record.corpus['filters'])}"
 
 
 def _leaks(record: Record) -> str:

@@ -2,7 +2,8 @@
 
 from collections import Counter
 
-from aiayn.corpus.held_out import LEAKING
+from aiayn.corpus.filters import REASONS
+from aiayn.corpus.held_out import LEAKING, LEAKING_TARGET
 from aiayn.report.fairness import keys_for, other_runs, why_withheld
 from aiayn.report.section import listed
 from aiayn.results.gate import LEARNT_NOTHING, obstacles
@@ -17,6 +18,7 @@ _CURES = {  # by the reason for which pairs were dropped
     "above the header": "Check data.columns",
     "another language pair": "Check `pairs`",
     LEAKING: "Training on them would give those sets away",
+    LEAKING_TARGET: "Training on them would give those sets away",
     "with a held-out source": "Name data.dev_files and data.test_files, or lower data.held_out",
 }
 
@@ -104,7 +106,10 @@ def dropped_pairs(record: Record) -> Counter[str]:
 def _too_many_dropped(results: Results, pair: str) -> str | None:
     record = results.first_of(pair)
     dropped = dropped_pairs(record)
-    share = dropped.total() / (dropped.total() + record.encoding["pairs"])
+    given = dropped.total() + record.encoding["pairs"]
+    for reason in REASONS.values():  # What a filter drops was asked for.
+        del dropped[reason]
+    share = dropped.total() / given
     if share <= MOST_DROPPED:
         return None
     [(reason, count)] = dropped.most_common(1)

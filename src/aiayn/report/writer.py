@@ -37,7 +37,8 @@ def write_report(page: Page, folder: Path) -> None:
 
     has_translations = (folder / TRANSLATIONS).is_dir()
     is_synthetic = all(results.corpus(pair)["synthetic"] for pair in results.pairs)
-    if has_translations and not is_synthetic:
+    has_own_text = any(results.plan.data(pair).corpus.named_files for pair in results.pairs)
+    if has_translations and (has_own_text or not is_synthetic):
         note = "# A translation can equal its reference, so git is kept from these."
         write_text(folder / TRANSLATIONS / ".gitignore", f"{note}\n*\n")
 

@@ -145,7 +145,7 @@ def model_to_measure(run: Run) -> Ensemble:
 
 def is_private(run: Run) -> bool:
     """A model can give its training text back word for word, whatever it is asked to translate."""
-    return bool(run.data.corpus.train_files)
+    return bool(run.data.corpus.named_files)
 
 
 def translate(run: Run, model: Ensemble, sources: Sequence[str]) -> Sequence[Output | Translation]:

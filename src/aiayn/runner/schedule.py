@@ -124,7 +124,9 @@ def _corpus_size(plan: Plan, pair: str) -> tuple[int, int]:
     """Its sentence pairs and their bytes, before it has been fetched."""
     settings = plan.data(pair).corpus
     dataset = find_dataset(settings.dataset)
-    own = sum(locate(name).stat().st_size for name in settings.train_files)
+    own = sum(
+        locate(name).stat().st_size for name in (*settings.train_files, *settings.extra_files)
+    )
     pairs = dataset.lines(pair, settings.train_limit) + own // dataset.bytes_per_pair
     return pairs, pairs * dataset.bytes_per_pair
 
