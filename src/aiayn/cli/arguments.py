@@ -1,6 +1,7 @@
 """What the groups of commands share."""
 
 import argparse
+import gc
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -71,6 +72,17 @@ def as_options() -> Iterator[None]:
     except SettingError as error:
         option = "pair" if error.key == "pairs" else error.key.replace("_", "-")
         raise UserError(f"--{option} {error.problem}") from None
+
+
+@contextmanager
+def slow_imports() -> Iterator[None]:
+    """Modules are never garbage, yet searching them for it is a sixth of torch's import."""
+    gc.disable()
+    try:
+        yield
+    finally:
+        gc.freeze()
+        gc.enable()
 
 
 def print_json(value: object, indent: int | None = None) -> None:

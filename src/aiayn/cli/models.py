@@ -1,6 +1,8 @@
 """The commands that use a trained model."""
 
 import argparse
+import atexit
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
@@ -17,6 +19,7 @@ from aiayn.cli.arguments import (
     as_options,
     positive,
     print_json,
+    slow_imports,
 )
 
 if TYPE_CHECKING:
@@ -90,15 +93,29 @@ def _add_text_options(parser: argparse.ArgumentParser) -> None:
 
 
 def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Charset"]:
-    from aiayn.corpus.encodings import Charset
-    from aiayn.decoding.ensemble import Ensemble
-    from aiayn.models.devices import tune_process
+    with slow_imports():
+        from aiayn.corpus.encodings import Charset
+        from aiayn.decoding.ensemble import Ensemble
+        from aiayn.models.devices import tune_process
 
     tune_process()
     folders = [arguments.model, *arguments.ensemble]
     ensemble = Ensemble.load(folders, trust_code=arguments.trust_code, int8=int8)
     with as_options():
         return ensemble, Charset(ensemble.languages, arguments.encoding)
+
+
+def _skip_teardown(arguments: Arguments) -> None:
+    """After a success. Torch takes its operators apart one by one, which only delays the exit."""
+
+    def leave() -> None:
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(0)
+
+    sys.stdout.flush()  # If that fails, so must the command.
+    if not arguments.trust_code:  # A user's code may have files to close.
+        atexit.register(leave)
 
 
 def translate(arguments: Arguments) -> None:
@@ -130,6 +147,7 @@ def translate(arguments: Arguments) -> None:
                     else:
                         print(found[0].text)
                 sys.stdout.flush()
+    _skip_teardown(arguments)
 
 
 def likelihood(arguments: Arguments) -> None:
@@ -149,6 +167,7 @@ def likelihood(arguments: Arguments) -> None:
             print_json(asdict(found))
         else:
             print(f"{found.log_probability:.6f}")
+    _skip_teardown(arguments)
 
 
 def attention(arguments: Arguments) -> None:
