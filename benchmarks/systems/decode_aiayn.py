@@ -8,11 +8,15 @@ from turns import TASK, Turns, source_batches
 from aiayn.data.vocabulary import EOS
 from aiayn.decoding.batch import search_batch
 from aiayn.decoding.search import BeamOptions
+from aiayn.kernels.beam_attention import accelerate_search
+from aiayn.kernels.fixed_weights import pack_weights
 from aiayn.kernels.int8 import quantize
 
-model.eval()
+accelerate_search(model.eval())
 if TASK["precision"] == "int8":
     quantize(model)
+else:
+    pack_weights(model)
 length = TASK["output_tokens"] - 1  # The last token is EOS.
 turns = Turns()
 for batch in cycle(source_batches()):

@@ -138,7 +138,6 @@ def test_a_row_for_each_beam_finds_what_the_mask_does(monkeypatch, changes):
     task = [model], [[5, 6, 7, EOS], [8, EOS], [9, 4, EOS]], [3, 20, 6], BeamOptions(40, 0.6, n=5)
     wide = search_batch(*task)
     monkeypatch.setattr("aiayn.models.incremental.WIDEST_IN_ONE_ROW", 40)
-    monkeypatch.setattr("aiayn.decoding.search.MOST_TO_SORT", 10_000)
     for found, expected in zip(wide, search_batch(*task), strict=True):
         assert [one.score for one in found] == pytest.approx(
             [one.score for one in expected], abs=1e-4

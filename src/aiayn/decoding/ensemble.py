@@ -19,6 +19,8 @@ from aiayn.data.vocabulary import Vocabulary
 from aiayn.decoding.batch import drop_unfit_start, forced_scores, log_mean
 from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.accelerate import accelerate
+from aiayn.kernels.beam_attention import accelerate_search
+from aiayn.kernels.fixed_weights import pack_weights
 from aiayn.kernels.int8 import quantize
 from aiayn.models.devices import default_device
 from aiayn.models.folder import CONFIG, Description, folder_named, load_model
@@ -58,9 +60,12 @@ class Ensemble:
         search = stored_search(folders[0], first)
         for model in models:
             accelerate(model if int8 else model.to(default_device()))
+            accelerate_search(model)
             drop_unfit_start(model, len(first.vocabulary))
             if int8:
                 quantize(model)
+            else:
+                pack_weights(model)
         return cls(list(models), first.vocabulary, first.pair, search, first.text_stats)
 
     @property

@@ -16,11 +16,9 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from aiayn.data.vocabulary import BOS, EOS, UNK
-from aiayn.kernels.top_k import best_tokens
+from aiayn.kernels.top_k import best_continuations
 from aiayn.models.packing import to_device
 from aiayn.models.protocol import Decoder
-
-MOST_TO_SORT = 1_024  # candidates. Sorting keeps ties in order, but is slow for a wide beam.
 
 Check = Callable[[list[int]], bool]  # of a finished hypothesis's tokens
 
@@ -93,14 +91,11 @@ def beam_search(
         logits = decoder.step(to_device(prefixes[..., -1], device))
         if states:
             logits = states.restrict(logits)
-        must_end = limits[active] == length
-        values, tokens = _continuations(logits, options.k, options.banned_after(length), must_end)
-        candidates = (totals[..., None] + values).reshape(len(active), -1)
+        log_p = _log_probabilities(logits, options.banned_after(length), limits[active] == length)
+        best = best_continuations(log_p, to_device(totals, device), options.k)
+        totals, places = (x.cpu().numpy() for x in best)
+        parents, chosen = np.divmod(places, log_p.shape[2])
         rows = np.arange(len(active))[:, None]
-        picks = _best_places(candidates, options.k)
-        parents, ranks = np.divmod(picks, values.shape[2])
-        totals = candidates[rows, picks]
-        chosen = tokens[rows, parents, ranks]
         prefixes = np.concatenate([prefixes[rows, parents], chosen[..., None]], axis=2)
 
         for row, beam in np.argwhere(chosen == EOS):
@@ -159,24 +154,20 @@ class _Finished:
         return hypothesis.cut and self._options.cut_ones_last
 
 
-def _continuations(
-    logits: Tensor, k: int, banned: list[int], must_end: NDArray[np.bool_]
-) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The log-probabilities of each beam's best tokens, and those tokens: (B, beams, <= k)."""
-    ending = logits[to_device(must_end.nonzero()[0], logits.device)].log_softmax(dim=2)[..., EOS]
-    best = best_tokens(logits.flatten(0, 1), k, banned)
-    values, tokens = (x.unflatten(0, logits.shape[:2]).cpu().numpy() for x in best)
-    values[must_end] = -np.inf
-    values[must_end, :, 0] = ending.float().cpu().numpy()
-    tokens[must_end, :, 0] = EOS
-    return values, tokens
+def _log_probabilities(logits: Tensor, banned: list[int], must_end: NDArray[np.bool_]) -> Tensor:
+    """Tokens are banned after the softmax, so that scores stay the model's own.
 
-
-def _best_places(candidates: NDArray[Any], k: int) -> NDArray[Any]:
-    """Of each row's k largest, best first."""
-    if candidates.shape[1] <= max(k, MOST_TO_SORT):
-        return np.argsort(-candidates, kind="stable")[:, :k]
-    return torch.from_numpy(candidates).topk(k).indices.numpy()
+    `logits` may be overwritten.
+    """
+    logits = logits.float()
+    log_p = torch.log_softmax(logits, dim=2, out=logits)
+    ending = to_device(must_end.nonzero()[0], log_p.device)
+    of_eos = log_p[ending, :, EOS]
+    log_p.index_fill_(2, to_device(np.array(banned), log_p.device), -math.inf)
+    if len(ending):
+        log_p.index_fill_(0, ending, -math.inf)
+        log_p[ending, :, EOS] = of_eos
+    return log_p
 
 
 def _fill_gaps(is_open: list[bool]) -> list[int]:

@@ -8,8 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from aiayn.base.errors import UserError
-from aiayn.kernels.accelerate import OutputProjection
-from aiayn.kernels.matmul import Linear
+from aiayn.kernels.fixed_weights import fix_weights
 from aiayn.models.packing import round_up
 
 # Processors without VNNI add two products in 16 bits, which weights of 8 bits could overflow.
@@ -62,13 +61,6 @@ class Int8Matrix:
         return torch.addcmul(bias, y, scales, out=y).view(shape)
 
 
-class Int8Linear(nn.Linear):
-    matrix: Int8Matrix
-
-    def forward(self, input: Tensor) -> Tensor:
-        return self.matrix(input, self.bias)
-
-
 def quantize(model: nn.Module) -> None:
     """In place: the linear layers and the output projection of an accelerated model on the CPU."""
     try:
@@ -78,10 +70,4 @@ def quantize(model: nn.Module) -> None:
             "int8 needs oneDNN's integer kernels, which this build of torch lacks. Translate "
             "without it, or use `aiayn export --format ctranslate2 --int8`."
         ) from error
-    logits = vars(model).get("logits")
-    if isinstance(logits, OutputProjection):
-        vars(model)["logits"] = Int8Matrix(logits.weight)
-    for module in model.modules():
-        if type(module) is Linear:
-            vars(module)["matrix"] = Int8Matrix(module.weight)
-            module.__class__ = Int8Linear  # type: ignore[assignment]
+    fix_weights(model, Int8Matrix)

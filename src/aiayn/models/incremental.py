@@ -8,7 +8,7 @@ B is the number of sentences still being searched, and k the number of beams for
 Beams change places at every step, yet keys and values never move with them. A sentence keeps those
 of all its beams in one row, k slots a step, and each beam sees its own ancestors' slots through a
 mask. Only that small mask is reordered. With a window, the row is a ring: each step takes the slots
-of the one that has just gone out of sight.
+of the one that has just gone out of sight. On a CPU, a fast path keeps a `History` instead.
 """
 
 from collections.abc import Callable, Sequence
@@ -76,6 +76,54 @@ class SourceCache:
         _move_rows(self._states.tensors, sentences[to], to)
 
 
+class History:
+    """What all beams have stored, in the order of the steps, and the rows of each one's ancestors.
+
+    It serves attention on a CPU that looks rows up, as kernels/beam_attention.py does.
+    """
+
+    def __init__(self) -> None:
+        self._stored = _States()
+        self._first = 0  # of this step's rows
+        self._end = 0
+        self._ancestors = torch.empty(0)  # (B, beams, steps)
+        self._by_heads: dict[int, Tensor] = {}
+
+    def begin(self, step: Step) -> None:
+        self._first = self._end
+        self._end += len(step.tokens)
+        self._stored.calls = 0
+        self._by_heads.clear()
+        if self._stored.tensors or not self._first:  # Unused at the first step, it stays so.
+            own = torch.arange(self._first, self._end, dtype=torch.int32).view(-1, step.beams, 1)
+            self._ancestors = torch.cat([self._ancestors, own], dim=2) if self._first else own
+
+    def extended(self, x: Tensor) -> Tensor:
+        """Store this step's (B * beams, features), and return all rows so far."""
+        rows = self._stored.next(lambda: x[:0])
+        if len(rows) < self._end:
+            grown = x.new_empty(max(2 * len(rows), self._first + FIRST_STEPS * len(x)), x.shape[1])
+            grown[: self._first] = rows[: self._first]
+            rows = self._stored.tensors[self._stored.calls - 1] = grown
+        rows[self._first : self._end] = x
+        return rows[: self._end]
+
+    def rows_for(self, h: int) -> Tensor:
+        """(B * beams * h, steps): each head's ancestors, where each head has a row of its own."""
+        if h not in self._by_heads:
+            heads = torch.arange(h, dtype=torch.int32)[:, None]
+            self._by_heads[h] = heads.add(self._ancestors[:, :, None], alpha=h).flatten(0, 2)
+        return self._by_heads[h]
+
+    def follow(self, parents: Tensor) -> None:
+        if self._stored.tensors:
+            self._ancestors = self._ancestors.take_along_dim(parents[..., None], dim=1)
+
+    def keep(self, sentences: Tensor) -> None:
+        if self._stored.tensors:
+            self._ancestors = self._ancestors[sentences]
+
+
 class OwnCache:
     """The tokens so far as keys. `ring` steps fit in it."""
 
@@ -84,6 +132,7 @@ class OwnCache:
         self._ring = ring
         self._slots = _States()
         self._carried = _States()
+        self.history = History()  # A sub-layer uses this or the slots.
         self._ancestors = torch.zeros(count, 1, 0, device=device)  # (B, beams, slots in use)
         self._own_slot = (1 - torch.eye(k, device=device)) * MASKED
 
@@ -203,6 +252,7 @@ class IncrementalDecoder:
         step = Step(tokens.flatten(), tokens.new_full((1,), self._position), tokens.shape[1])
         by_row = step._replace(beams=1) if isinstance(self._own, RowPerBeamCache) else step
         self._own.begin(by_row, self._position)
+        self._own.history.begin(step)
         self._source.begin()
         own = View(by_row, self._own, self._own.mask, step.positions, causal=True)
         y = self._model.decode(step, own, self._memory, View(step, self._source, self._source.mask))
@@ -213,9 +263,11 @@ class IncrementalDecoder:
 
     def follow(self, parents: Tensor) -> None:
         self._own.follow(parents)
+        self._own.history.follow(parents)
 
     def keep(self, sentences: Tensor) -> None:
         """Sentences that keep their place cost nothing."""
         to = (sentences != torch.arange(len(sentences), device=self.device)).nonzero()[:, 0]
         self._source.keep(sentences, to)
         self._own.keep(sentences, to)
+        self._own.history.keep(sentences)
