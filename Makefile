@@ -1,6 +1,7 @@
 # make [PRESET=multi30k] [JOBS=n]   install, run the pipeline, print its results
 # make test | test-all | settings | experiments | ui [PORT=5000] | bench-gpu | install
 # make bench [MODEL=folder]         beside the peers; with a trained model, on real lengths too
+# make bench-quality [OPTIONS=...]  minutes to a dev score, beside the peers
 # make check-gpu                    on a GPU host: needs no install and no network
 # make bench-scale SAMPLE='text.en text.fr'
 
@@ -14,7 +15,7 @@ export PATH := $(CURDIR)/$(BIN):$(PATH)
 export DVC_NO_ANALYTICS := 1
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: all install lint test test-all settings experiments ui bench bench-gpu bench-scale check-gpu
+.PHONY: all install lint test test-all settings experiments ui bench bench-quality bench-gpu bench-scale check-gpu
 
 all: $(INSTALLED)
 ifdef PRESET
@@ -54,6 +55,9 @@ ui: $(INSTALLED)
 
 bench: $(INSTALLED) .venv-peers/installed
 	$(BIN)/python benchmarks/peers.py $(if $(MODEL),--model '$(MODEL)')
+
+bench-quality: $(INSTALLED) .venv-peers/installed
+	$(BIN)/python benchmarks/quality.py measure $(OPTIONS)
 
 bench-gpu: $(INSTALLED)
 	$(BIN)/python benchmarks/gpu.py

@@ -1,0 +1,240 @@
+# The trials of `make bench-quality`. docs/time-to-quality.md explains this file.
+# A trial's settings lie over its system's `settings` on that corpus, and those over its `defaults`.
+
+systems:
+  aiayn-fast:                     # keys of params.yaml, over the multi30k preset
+    toolkit: aiayn
+    precisions: [fp32, bf16]
+    earlier_trials: reports/recipe-trials.csv
+    defaults:
+      vocab_size: 4000
+      max_length: 100
+      train_pairs: null
+      optimizer: muon
+      schedule: linear
+      norm: pre
+      positions: rotary
+      learning_rate: 0.005
+      weight_decay: 0.1
+      warmup_steps: 100
+      h: 4
+      checkpoint_every: 1000000
+      keep_checkpoints: 1
+      last_checkpoints: 1
+
+  aiayn-paper:
+    toolkit: aiayn
+    precisions: [fp32, bf16]
+    defaults:
+      vocab_size: 4000
+      max_length: 100
+      train_pairs: null
+      checkpoint_every: null
+
+  eole:                           # keys of its YAML file for `train`, and under `predict` for that
+    toolkit: eole
+    precisions: [fp32, bf16]
+    defaults:
+      vocab_size: 4000
+      max_length: 100
+      train_pairs: null
+      inner_dropout: false
+      report_every: 200
+      model.architecture: transformer
+      model.encoder.layers: 2
+      model.decoder.layers: 2
+      model.hidden_size: 128
+      model.heads: 4
+      model.transformer_ff: 256
+      model.mlp_activation_fn: gated-silu
+      model.query_norm: true
+      model.key_norm: true
+      model.head_dim: 32                        # The two norms need it spelt out.
+      model.share_embeddings: true
+      model.share_decoder_embeddings: true
+      model.generator_bias: false
+      model.embeddings.position_encoding_type: Rotary
+      model.embeddings.normalize: true          # With rotary positions, nothing else scales them.
+      model.rope_config.rotary_interleave: false  # Without any rope_config, Rotary fails.
+      training.param_init_method: normal        # Its default, uniform, also draws the norms' gains.
+      training.param_init: 0.07
+      training.use_amp: false                   # In bf16, the weights are bf16 too.
+      training.optim: adamw
+      training.adam_beta2: 0.98
+      training.weight_decay: 0.1
+      training.learning_rate: 0.006
+      training.decay_method: cosine
+      training.warmup_steps: 100
+      training.max_grad_norm: 0
+      training.batch_type: tokens
+      training.batch_size: 1150                 # It counts padding and markers too.
+      training.normalization: tokens
+      training.bucket_size: 29000
+      training.num_workers: 0
+      training.dropout: [0.1]
+      training.attention_dropout: [0.0]
+      training.label_smoothing: 0.1
+      training.log_attention_entropy: false
+      predict.beam_size: 4
+      predict.length_penalty: avg
+      predict.alpha: 1.0
+      predict.batch_size: 64
+      predict.compute_dtype: fp32
+
+  sockeye:                        # options of sockeye-train, and under `translate` of that
+    toolkit: sockeye
+    precisions: [fp32]
+    defaults:
+      vocab_size: 4000
+      max_length: 100
+      train_pairs: null
+      last_checkpoints: 1
+      dist: false
+      num-layers: 2
+      decoder: ssru_transformer
+      transformer-positional-embedding-type: learned  # Its sinusoids drown its small embeddings.
+      transformer-model-size: 128
+      transformer-attention-heads: 4
+      transformer-feed-forward-num-hidden: 256
+      transformer-feed-forward-use-glu: true
+      transformer-activation-type: swish1
+      transformer-dropout-attention: 0
+      transformer-dropout-act: 0
+      transformer-dropout-prepost: 0.1
+      label-smoothing: 0.1
+      label-smoothing-impl: fairseq
+      optimizer-betas: "0.9:0.98"
+      initial-learning-rate: 0.005
+      learning-rate-scheduler-type: linear-decay
+      learning-rate-warmup: 100
+      batch-type: word
+      batch-size: 1000
+      batch-sentences-multiple-of: 1
+      bucket-width: 2
+      bucket-scaling: true
+      decode-and-evaluate: 0
+      translate.beam-size: 4
+      translate.length-penalty-alpha: 1.0
+      translate.batch-size: 64
+
+  joeynmt:                        # keys of its YAML file; * is both the encoder and the decoder
+    toolkit: joeynmt
+    precisions: [fp32]
+    defaults:
+      vocab_size: 4000
+      max_length: 100
+      train_pairs: null
+      inner_dropout: false
+      last_rate_share: 0.05
+      model.tied_embeddings: true
+      model.tied_softmax: true
+      model.initializer: normal
+      model.init_weight: 0.07
+      model.embed_initializer: normal
+      model.embed_init_weight: 0.09
+      model.*.type: transformer
+      model.*.num_layers: 2
+      model.*.hidden_size: 128
+      model.*.num_heads: 4
+      model.*.ff_size: 384
+      model.*.layer_norm: pre
+      model.*.dropout: 0.1
+      model.*.embeddings.scale: true
+      training.optimizer: adamw
+      training.adam_betas: [0.9, 0.98]
+      training.weight_decay: 0.1
+      training.learning_rate: 0.003
+      training.learning_rate_min: 0.0
+      training.scheduling: exponential
+      training.normalization: tokens
+      training.label_smoothing: 0.1
+      training.batch_size: 1050
+      testing.beam_size: 4
+      testing.beam_alpha: 1.0
+      testing.max_output_length: 100
+
+corpora:
+  multi30k:
+    pair: en-de
+    target: 36
+    dataset: multi30k
+    systems:
+      aiayn-fast:
+        best: [small]
+        settings: {N: 2, d_ff: 256, activation: swiglu}
+        trials:
+          small: {steps: 2400}
+      aiayn-paper:
+        best: [base]
+        trials:
+          base: {steps: 7000}
+      eole:
+        best: [small]
+        trials:
+          small: {steps: 3000}
+          light_dropout: {steps: 2600, training.dropout: [0.05], training.weight_decay: 0.2}
+          no_dropout: {steps: 2400, training.dropout: [0.0], training.weight_decay: 0.3}
+          deep_encoder: {steps: 2600, model.encoder.layers: 3}
+          high_rate: {steps: 3000, training.learning_rate: 0.01, training.warmup_steps: 200}
+          no_qk_norm:
+            {steps: 3200, model.query_norm: false, model.key_norm: false, training.learning_rate: 0.004}
+      sockeye:
+        best: [ssru]
+        trials:
+          ssru: {steps: 4000}
+          attention: {steps: 4400, decoder: transformer, initial-learning-rate: 0.003, learning-rate-warmup: 300}
+          deep_encoder: {steps: 3600, num-layers: "3:2", initial-learning-rate: 0.004}
+          light_dropout: {steps: 3400, transformer-dropout-prepost: 0.05, initial-learning-rate: 0.003}
+          large_batch: {steps: 2200, batch-size: 2000, initial-learning-rate: 0.006, dist: true}
+          sinusoids:
+            steps: 5000
+            decoder: transformer
+            transformer-positional-embedding-type: fixed
+            initial-learning-rate: 0.003
+            learning-rate-warmup: 300
+      joeynmt:
+        best: [small]
+        trials:
+          small: {steps: 4000}
+          slow_decay: {steps: 4000, last_rate_share: 0.15}
+          light_dropout: {steps: 3600, model.*.dropout: 0.05, training.weight_decay: 0.2}
+          deep_encoder: {steps: 3600, model.encoder.num_layers: 3}
+          large_batch: {steps: 2200, training.batch_size: 2100, training.learning_rate: 0.005}
+          warm_up:
+            steps: 6000
+            last_rate_share: null
+            training.scheduling: warmupinversesquareroot
+            training.learning_rate: 0.004
+            training.learning_rate_warmup: 200
+
+  europarl:
+    pair: en-fr
+    target: 12
+    mirror_files:
+      train: [europarl/europarl-v7.fr-en.500k.en.xz, europarl/europarl-v7.fr-en.500k.fr.xz]
+      dev: [europarl/newstest2013.eng, europarl/newstest2013.fra]
+    systems:
+      aiayn-fast:
+        best: [small]
+        settings: {dropout: 0.0, batch_tokens: 2000}
+        trials:
+          small: {steps: 6000, train_pairs: 300000}
+      aiayn-paper:
+        best: [base]
+        settings: {batch_tokens: 2000, warmup_steps: 1000}
+        trials:
+          base: {steps: 20000, dropout: 0.0}
+      eole:
+        best: [small]
+        settings: {training.dropout: [0.0], training.batch_size: 2200, training.warmup_steps: 200}
+        trials:
+          small: {steps: 7500, model.encoder.layers: 3, model.decoder.layers: 3}
+          shallow: {steps: 9000, model.transformer_ff: 384}
+          large_vocabulary: {steps: 6000, vocab_size: 8000, model.encoder.layers: 3, model.decoder.layers: 3}
+      sockeye:
+        best: [ssru]
+        settings: {transformer-dropout-prepost: 0, batch-size: 2000, learning-rate-warmup: 300}
+        trials:
+          ssru: {steps: 10000, num-layers: "3:2", initial-learning-rate: 0.004}
+          attention: {steps: 11000, num-layers: 3, decoder: transformer, initial-learning-rate: 0.003}
+          large_vocabulary: {steps: 8000, vocab_size: 8000, num-layers: "3:2", initial-learning-rate: 0.004}
