@@ -30,4 +30,4 @@ with running_stage():
     counts += [f"{count:,} also in {split}" for split, count in record["overlap"].items() if count]
     say(f"{pair} pairs: {', '.join(counts)}")
     if "filters" in record:
-        notice(f"{pair}: {filters_text(record['filters'])}")
+        notice(filters_text(pair, record["filters"]))

@@ -1,7 +1,9 @@
 """From a user's own files to one model and its report."""
 
+import json
 import re
 import shutil
+from itertools import chain
 
 import pandas as pd
 import pytest
@@ -10,6 +12,7 @@ import torch
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import write_json, write_text
+from aiayn.base.terminal import without_controls
 from aiayn.corpus.prepare import read_split
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.prepare import Survey
@@ -20,7 +23,8 @@ from aiayn.project.init import set_up
 from aiayn.project.suggested_settings import suggested_params
 from aiayn.training.averaging import average_checkpoints
 from aiayn.training.settings import AveragingSettings
-from project import ROOT, STORED_MODEL, Project, stages_run, tiny_params
+from project import LABEL, ROOT, STORED_MODEL, Project, stages_run, tiny_params
+from readers import write_table
 
 RUN = "base-en-de"
 
@@ -49,10 +53,39 @@ def own(tmp_path, small_corpus):
     return project
 
 
+def require_dev_samples(project, *printed):
+    """The first dev sentences, as the run's model translates them: in MLflow, and in `printed`."""
+    [run] = project.mlflow_runs(RUN)
+    logged = project.mlflow().load_table(
+        run.info.experiment_id, "translations.json", [run.info.run_id]
+    )
+    files = {
+        "source": "work/corpus/en-de/dev.en",
+        "reference": "work/corpus/en-de/dev.de",
+        "translation": f"work/results/translations/{RUN}/dev.txt",
+    }
+    for column, path in files.items():
+        lines = (project.root / path).read_text().split("\n")[:-1]
+        assert list(logged[column]) == lines[:20]
+        for text in printed:  # A terminal's lines are wrapped.
+            assert "".join(without_controls(lines[2]).split())[:200] in "".join(text.split())
+
+
+def tracked_among(project, sentences):
+    """Those that are in a file that git would commit, also as JSON spells them."""
+    project.run("git", "add", "--all")
+    names = project.run("git", "ls-files", "-z").split("\0")
+    files = [project.root / name for name in names]
+    tracked = b"".join(path.read_bytes() for path in files if path.is_file())
+    spellings = {one: (one.encode(), json.dumps(one)[1:-1].encode()) for one in sentences}
+    return [one for one, forms in spellings.items() if any(form in tracked for form in forms)]
+
+
 def test_two_commands_give_one_model_and_a_short_report(own):
     said = own.aiayn("repro")
     assert "8 stage(s) to bring up to date" in said
-    assert not re.search("big|study|Table", said)
+    without_samples = re.sub("(?s)The first dev sentences.*Test scores", "", said)
+    assert not re.search("big|study|Table", without_samples)
     assert [run.info.run_name for run in own.mlflow_runs(RUN)] == [RUN]
     report = own.root / "reports/en-de"
     page = (report / "README.md").read_text()
@@ -64,6 +97,7 @@ def test_two_commands_give_one_model_and_a_short_report(own):
     given = own.command("translate", f"work/models/{RUN}", "work/corpus/en-de/test.en").stdout
     assert given == (own.root / f"work/results/translations/{RUN}/test.txt").read_text()
     assert not own.stale()
+    require_dev_samples(own, said, own.aiayn("tables", "samples"))
     own.commit()
     score = own.read(f"metrics/{RUN}.json")["dev"]["sacrebleu"]
     assert re.search(rf"workspace +{RUN} +{score:g}", own.aiayn("experiments"))
@@ -96,6 +130,33 @@ def test_git_gets_no_text_and_no_path_and_a_clone_still_runs(own, tmp_path):
     assert clone.read("work/results/corpus/en-de.json") == own.read(
         "work/results/corpus/en-de.json"
     )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("dataset", ["files", "demo"])
+def test_no_sentence_is_in_a_tracked_file_where_the_demo_has_run_before(project, dataset):
+    """Git then tracks the report's translations, and the records have had samples."""
+    pairs = [(f"The quokka {n} naps today.", f"Das Quokka {n} döst heute.") for n in range(300)]
+    (project.root / "text").mkdir()
+    write_table(project.root / "text/own.tsv", pairs)
+    key = "train_files" if dataset == "files" else "extra_files"
+
+    def change(params):
+        params.update(big=None, ablations={})
+        params["data"].update({key: ["text/own.tsv"]}, dataset=dataset, filters=["duplicates"])
+        params["bpe"].update(vocab_size=350)
+
+    project.edit(change)
+    said = project.aiayn("repro")
+    outputs = (project.root / f"work/results/translations/{RUN}/test.txt").read_text()
+    private = {*chain(*pairs), *(line for line in outputs.split("\n") if len(line) > 15)}
+    assert tracked_among(project, private) == []
+    assert project.run("git", "ls-files", "reports/*/translations/*") == ""
+    assert project.read(f"reports/{LABEL}/runs/{RUN}.json")["samples"] == []
+    assert "stay out of git" in said
+    assert "duplicates dropped" in (project.root / f"reports/{LABEL}/README.md").read_text()
+    shutil.rmtree(project.root / "work")
+    assert "`aiayn repro` has run in this folder" in project.aiayn("tables", "samples", status=2)
 
 
 @pytest.mark.slow

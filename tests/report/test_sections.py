@@ -9,11 +9,12 @@ from aiayn.base.skipping import DIVERGED, Failure
 from aiayn.corpus.demo import SENTENCES, sample_pairs
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
-from aiayn.report.appendix import samples_section, training_section
+from aiayn.report.appendix import training_section
 from aiayn.report.formats import markdown_table, to_csv
 from aiayn.report.page import DISAGREEMENT, Page
 from aiayn.report.paper_tables import counterpart
 from aiayn.report.provenance import bibtex
+from aiayn.report.samples import samples_section
 from aiayn.report.section import Column, Section, Table
 from aiayn.report.table2 import table2_section
 from aiayn.report.table3 import table3_section

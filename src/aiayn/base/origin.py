@@ -30,6 +30,11 @@ def origin() -> Origin:
     }
 
 
+def is_tracked(path: Path) -> bool:
+    """Git goes on tracking such a file, whatever a .gitignore says."""
+    return bool(_git("--literal-pathspecs", "ls-files", "--", str(path)))
+
+
 def _git(*arguments: str) -> str | None:
     command = ["git", "--no-optional-locks", *arguments]
     try:

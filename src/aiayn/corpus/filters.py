@@ -82,13 +82,13 @@ class FaultCounts:
         return f"Found {', '.join(first)} and {last}."
 
 
-def filters_text(records: dict[Filter, FilterRecord]) -> str:
+def filters_text(pair: str, records: dict[Filter, FilterRecord]) -> str:
     steps = [
         f"{name} dropped {records[name]['dropped']:,} and kept {records[name]['kept']:,}"
         for name in FILTERS
         if name in records
     ]
-    return f"Of the training pairs, the filter {'; then '.join(steps)}."
+    return f"The filters on the {pair} training pairs, in turn: {'; '.join(steps)}."
 
 
 class _LengthRule(NamedTuple):

@@ -123,6 +123,11 @@ class CorpusSettings:
         """All the user's own, by the splits that have any, and under EXTRA."""
         return {split: files for split in (*self.splits, EXTRA) if (files := self.files(split))}
 
+    @property
+    def is_private(self) -> bool:
+        """A model can give its training text back word for word, whatever it is to translate."""
+        return bool(self.named_files)
+
     def files(self, split: str) -> tuple[str, ...]:
         if split not in (*SPLITS, EXTRA):
             return tuple((self.test_sets or {}).get(split.removeprefix("test-"), ()))

@@ -1,4 +1,4 @@
-"""The sections that say how each system translates, how it was trained, and on what."""
+"""The sections that say how each system was trained, and on what."""
 
 from __future__ import annotations
 
@@ -12,18 +12,14 @@ from aiayn.report.diagnostics import dropped_pairs
 from aiayn.report.figures import FAINT, colour_of, log_perplexity, titled_figure
 from aiayn.report.paper_tables import departures_of
 from aiayn.report.section import (
-    Block,
-    Column,
     Line,
     Picture,
     Section,
-    Table,
     counted,
     listed,
     settings_text,
     tabulate,
 )
-from aiayn.report.table2 import systems_of
 from aiayn.results.record import Record
 from aiayn.results.results import Results
 from aiayn.training.record import Runtime
@@ -54,29 +50,6 @@ _DATA_CELLS = {
     "Also in dev": "{in_dev:,}",
     "Also in test": "{in_test:,}",
 }
-
-
-def samples_section(results: Results) -> Section:
-    """It has no table for a pair without samples, such as one whose text is private."""
-    tables = [_samples_table(results, pair) for pair in results.pairs]
-    tables = [table for table in tables if table.blocks]
-    return Section("samples", "Translations", tables=tables, is_on_page=bool(tables))
-
-
-def _samples_table(results: Results, pair: str) -> Table:
-    blocks: dict[str, Block] = {}
-    for system in (system for system in systems_of(results) if system.pair == pair):
-        for sample in system.scored[0].samples:
-            given = [["Source", sample["source"]]]
-            if sample["reference"]:
-                given.append(["Reference", sample["reference"]])
-            blocks.setdefault(sample["source"], given).append([system.title, sample["translation"]])
-    caption = (
-        "Sentences that were written for this project, as each system's first seed translates "
-        f"them ({results.conditions(pair)})."
-    )
-    columns = [Column("", numeric=False), Column(pair, numeric=False)]
-    return Table(caption, columns, list(blocks.values()), headed=True)
 
 
 def training_section(results: Results) -> Section:
@@ -196,7 +169,7 @@ def _changes(record: Record) -> Iterator[str]:
         extra = counted(record.corpus["extra_pairs"], "pair")
         yield f"The {record.pair} training text has {extra} more, from local files."
     if "filters" in record.corpus:
-        yield f"{record.pair}: {filters_text(record.corpus['filters'])}"
+        yield filters_text(record.pair, record.corpus["filters"])
 
 
 def _leaks(record: Record) -> str:

@@ -58,13 +58,15 @@ def to_terminal(section: Section) -> str:
     parts = []
     if section.findings:
         parts.append(paragraph_text(_one_line(" ".join(section.findings))))
-    for table in section.tables:
-        titles = [column.full_title for column in table.columns]
-        rows = [[_one_line(cell) for cell in row] for row in table.rows]
-        numeric = [column.numeric for column in table.columns]
-        parts.append(paragraph_text(_one_line(table.caption)))
-        parts.append(table_text(titles, rows, numeric))
+    parts += map(table_to_terminal, section.tables)
     return "\n\n".join(parts)
+
+
+def table_to_terminal(table: Table) -> str:
+    titles = [column.full_title for column in table.columns]
+    rows = [[_one_line(cell) for cell in row] for row in table.rows]
+    numeric = [column.numeric for column in table.columns]
+    return f"{paragraph_text(_one_line(table.caption))}\n\n{table_text(titles, rows, numeric)}"
 
 
 def to_csv(lines: Rows) -> str:

@@ -19,6 +19,7 @@ from aiayn.report.page import Page, anchor
 from aiayn.report.provenance import bibtex, provenance
 from aiayn.report.publishing import TRANSLATIONS
 from aiayn.report.section import Picture, Section
+from aiayn.results.results import Results
 
 _TEMPLATE = Path(__file__).parent / "webpage.html"
 _MEDIA_TYPES = {".svg": "image/svg+xml", ".pdf": "application/pdf"}
@@ -36,15 +37,20 @@ def write_report(page: Page, folder: Path) -> None:
     write_json(folder / paths.WARNINGS, warnings_about(results))
 
     has_translations = (folder / TRANSLATIONS).is_dir()
-    is_synthetic = all(results.corpus(pair)["synthetic"] for pair in results.pairs)
-    has_own_text = any(results.plan.data(pair).corpus.named_files for pair in results.pairs)
-    if has_translations and (has_own_text or not is_synthetic):
+    if has_translations and not may_git_hold_translations(results):
         note = "# A translation can equal its reference, so git is kept from these."
         write_text(folder / TRANSLATIONS / ".gitignore", f"{note}\n*\n")
 
     markdown = page.markdown(has_translations)
     write_text(folder / "README.md", markdown)
     write_text(folder / paths.WEBPAGE, webpage(markdown, folder))
+
+
+def may_git_hold_translations(results: Results) -> bool:
+    """Only if all the text is synthetic."""
+    is_synthetic = all(results.corpus(pair)["synthetic"] for pair in results.pairs)
+    is_private = any(results.plan.data(pair).corpus.is_private for pair in results.pairs)
+    return is_synthetic and not is_private
 
 
 def _write_section(section: Section, folder: Path) -> None:

@@ -42,7 +42,7 @@ from aiayn.scoring.metrics import chrf_counts, sacrebleu_of, score, sentence_cou
 from aiayn.training.loss import per_token_perplexity
 from aiayn.training.record import TrainingRecord
 
-EXAMPLES = 20  # dev sentences, for MLflow
+EXAMPLES = 20  # dev sentences, for MLflow and the terminal
 
 
 def evaluate_run(task: EvaluationTask) -> Record:
@@ -63,17 +63,17 @@ def evaluate_run(task: EvaluationTask) -> Record:
     weights = paths.MODELS / run.name / WEIGHTS
     model = load_model(run, weights)
     scorer = _Scorer(run, paths.translations(run.name))
-    if task.in_table2:
-        scorer.add(DEV, "dev", model, file_sha256(weights))
-    examples = scorer.add(DEV_LAST, "dev", load_model(run, last), training["weights_sha256"])
+    of_model = scorer.add(DEV, "dev", model, file_sha256(weights)) if task.in_table2 else []
+    of_last = scorer.add(DEV_LAST, "dev", load_model(run, last), training["weights_sha256"])
+    examples = (of_model or of_last)[:EXAMPLES]
     samples = [] if task.dev_only else scorer.add_tests(model, file_sha256(weights))
-    write_json(paths.examples(run.name), [*examples[:EXAMPLES], *samples])
+    write_json(paths.examples(run.name), [*examples, *samples])
     return Record(
         name=run.name,
         row=run.row,
         pair=run.pair,
         evaluations=scorer.evaluations,
-        samples=[] if is_private(run) else samples,
+        samples=samples,
         sentences=scorer.sentences(),
         run=run,
         code=task.code,
@@ -105,7 +105,7 @@ def evaluate_ensemble(seeds: Sequence[Run], code: str, folder: Path) -> Ensemble
         run=first,
         code=code,
         evaluations=scorer.evaluations,
-        samples=[] if is_private(first) else samples,
+        samples=samples,
         sentences=scorer.sentences(),
         members=members,
     )
@@ -143,11 +143,6 @@ def model_to_measure(run: Run) -> Ensemble:
     return load_model(run)
 
 
-def is_private(run: Run) -> bool:
-    """A model can give its training text back word for word, whatever it is asked to translate."""
-    return bool(run.data.corpus.named_files)
-
-
 def translate(run: Run, model: Ensemble, sources: Sequence[str]) -> Sequence[Output | Translation]:
     """With the run's search, once that has been seen to agree with the model."""
     require_agreement(run.name, model.models[0], model.vocabulary.encode(sources))
@@ -180,11 +175,12 @@ class _Scorer:
         self._arrays: dict[str, Any] = {}
 
     def add_tests(self, model: Ensemble, weights_sha256: str) -> list[Sample]:
-        """Every test set. Return the sentences that a report may show."""
+        """Every test set. Return the sentences that git may hold."""
         pair = self._run.pair
         for split in splits_to_test(paths.CORPORA / pair, pair):
             self.add(split, split, model, weights_sha256)
-        text = sample_pairs(pair, self._run.data.corpus.dataset)
+        corpus = self._run.data.corpus
+        text = [] if corpus.is_private else sample_pairs(pair, corpus.dataset)
         sources = [source for source, _ in text]
         outputs = [found.text for found in translate(self._run, model, sources)] if text else []
         return _side_by_side(text, outputs)

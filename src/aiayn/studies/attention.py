@@ -26,11 +26,11 @@ from aiayn.results.results import Results
 
 
 def measure(inputs: StudyInputs) -> Measured:
-    from aiayn.results.evaluation import is_private, model_to_measure  # imports torch
+    from aiayn.results.evaluation import model_to_measure  # imports torch
 
     [base] = inputs.runs
     example = inputs.settings["example"]
-    if is_private(base) and not example:
+    if base.data.corpus.is_private and not example:
         return Measured(facts={"maps": None})
     model = model_to_measure(base)
     language = language_of(base.pair.split("-")[0])

@@ -1,19 +1,21 @@
 """The whole report, from `Results`: as a folder, as tables for a terminal, and as a summary."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from aiayn.base import paths
 from aiayn.base.errors import UserError, hint
 from aiayn.base.files import write_bytes
+from aiayn.base.origin import is_tracked
 from aiayn.base.skipping import MISSING, STALE, Failure
 from aiayn.base.terminal import paragraph_text, table_text
 from aiayn.experiment.plan import Plan, read_plan
 from aiayn.experiment.studies import switched_off
-from aiayn.report.appendix import data_section, samples_section, training_section
+from aiayn.report.appendix import data_section, training_section
 from aiayn.report.diagnostics import warnings_about
 from aiayn.report.fairness import tuning_text, withheld_summary
-from aiayn.report.formats import to_terminal
+from aiayn.report.formats import table_to_terminal, to_terminal
 from aiayn.report.page import REAL_DATA, Page, is_synthetic
 from aiayn.report.publishing import (
     TRANSLATIONS,
@@ -22,10 +24,11 @@ from aiayn.report.publishing import (
     replacing_report,
     require_room,
 )
+from aiayn.report.samples import dev_samples_tables, samples_section
 from aiayn.report.section import Section, grouped, listed
 from aiayn.report.table2 import sets_section, systems_of, table2_section
 from aiayn.report.table3 import table3_section
-from aiayn.report.writer import write_report
+from aiayn.report.writer import may_git_hold_translations, write_report
 from aiayn.results.record import LOG_PPL, SACREBLEU, TEST, Record
 from aiayn.results.results import Results
 from aiayn.results.store import RecordFolder, current_results, read_report
@@ -54,7 +57,7 @@ def report_on_work() -> Path:
     folder = paths.REPORTS / results.plan.label
     with replacing_report(folder) as draft:
         RecordFolder(draft / paths.REPORT_RECORDS).save_results(results)
-        _copy_translations(results.systems, draft)
+        _copy_translations(results.systems, results, draft)
         write_report(page_of(results), draft)
     return folder
 
@@ -67,7 +70,7 @@ def report_from_records(results: Results) -> Path:
     with replacing_report(folder) as draft:
         _copy_records_and_translations(folder, draft)
         RecordFolder(draft / paths.REPORT_RECORDS).save_results(results)
-        _copy_translations(made_here, draft)
+        _copy_translations(made_here, results, draft)
         write_report(page_of(results), draft)
     return folder
 
@@ -115,10 +118,16 @@ def _require_base(results: Results) -> None:
         raise UserError(f"Every table rests on {name}, which has no score. {failure.reason}{cure}")
 
 
-def _copy_translations(systems: Sequence[Record], draft: Path) -> None:
+def _copy_translations(systems: Sequence[Record], results: Results, draft: Path) -> None:
+    """Not over a file that git tracks from a report on synthetic text, such as the demo's."""
+    folder = paths.REPORTS / results.plan.label
     for record in systems:
+        name = f"{TRANSLATIONS}/{record.row}.{record.pair}.txt"
+        if not may_git_hold_translations(results) and is_tracked(folder / name):
+            (draft / name).unlink(missing_ok=True)  # That of the earlier report.
+            continue
         output = (paths.translations(record.name) / f"{TEST}.txt").read_bytes()
-        write_bytes(draft / TRANSLATIONS / f"{record.row}.{record.pair}.txt", output)
+        write_bytes(draft / name, output)
 
 
 def _copy_records_and_translations(folder: Path, draft: Path) -> None:
@@ -144,10 +153,13 @@ def _section_named(name: str, results: Results) -> Section:
             raise UserError(f"The study {name} has no table. {measured.reason}")
         return MODULES[name].section(measured, results)
     section = {**BEFORE_STUDIES, **AFTER_STUDIES}[name](results)
+    if name == "samples":
+        section = replace(section, tables=[*section.tables, *dev_samples_tables(results)])
     if not section.tables:  # Only the samples can lack one.
         raise UserError(
-            f"There is no table {name}. The records hold none for a model of your own text, or "
-            "where the project has no sentences in the source language."
+            f"There is no table {name}. The records hold none where the project has no sentences "
+            f"in the source language. Those of your own text are in {paths.WORK}/, once "
+            "`aiayn repro` has run in this folder."
         )
     return section
 
@@ -155,7 +167,7 @@ def _section_named(name: str, results: Results) -> Section:
 def summary_text(results: Results) -> str:
     """What `aiayn repro` ends with, once the report is written."""
     _require_base(results)
-    blocks = [_scores(results)]
+    blocks = [*map(table_to_terminal, dev_samples_tables(results)), _scores(results)]
     if is_synthetic(results):
         blocks.append(_where_real_results_are(results.plan))
     elif "claims" not in results.plan.studies_left_out:
