@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from aiayn.base.errors import UserError
 from aiayn.base.files import atomic_file, file_sha256
-from aiayn.base.progress import Progress, say, warn
+from aiayn.base.progress import Progress, notice, warn
 from aiayn.base.resources import require_disk
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.filters import REASONS, FilterRecord, finding_faults
@@ -193,7 +193,7 @@ def _extra_pairs(
     for one in without_targets(pairs, sets, own):
         joined[EXTRA] += 1
         yield one
-    say(f"{pair} extra files: {count_of_kept(joined[EXTRA], own, settings.extra_files)}")
+    notice(f"{pair} extra files: {count_of_kept(joined[EXTRA], own, settings.extra_files)}")
     dropped.update(own)
 
 

@@ -167,7 +167,7 @@ def _changes(record: Record) -> Iterator[str]:
     """What data.extra_files and data.filters did to the training text."""
     if "extra_pairs" in record.corpus:
         extra = counted(record.corpus["extra_pairs"], "pair")
-        yield f"The {record.pair} training text has {extra} more, from local files."
+        yield f"Extra files added {extra} to the {record.pair} training text."
     if "filters" in record.corpus:
         yield filters_text(record.pair, record.corpus["filters"])
 
