@@ -60,10 +60,12 @@ def test_mistakes_are_named(translator, tmp_path):
         Translator.load(tmp_path)
 
 
-def test_worker_threads_change_no_translation(translator, small_corpus, request):
+def test_worker_threads_change_no_translation_or_score(translator, small_corpus, request):
     lines = list(read_lines(small_corpus / "dev.en"))[:15]
     alone = translator.translate(lines)
+    scores = translator.log_probabilities(lines, lines[::-1])
     request.getfixturevalue("two_workers")
+    assert translator.log_probabilities(lines, lines[::-1]) == pytest.approx(scores, abs=1e-3)
     assert translator.translate(lines) == alone
     assert translator.translate(lines[:1]) == alone[:1]
 

@@ -1,10 +1,11 @@
 """Models on one batch: beam search, forced decoding, and the check that the two agree."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
+from typing import TypeVar
 
 import torch
 from torch import Tensor
@@ -18,7 +19,9 @@ from aiayn.kernels.threads import in_worker_threads, worker_thread_count
 from aiayn.models.packing import Packed
 from aiayn.models.protocol import Decoder, Seq2Seq, device_of
 
-ELEMENTS_FOR_WORKERS = 256 * 128  # beams × d_model, from which on worker threads pay
+T = TypeVar("T")
+
+ELEMENTS_FOR_WORKERS = 256 * 128  # tokens × d_model, from which on worker threads pay
 
 # How far search and `forward` may differ in a sentence's log-probability. Rounding is usually less.
 ABSOLUTE, RELATIVE = 5e-3, 1e-3
@@ -45,11 +48,30 @@ def search_batch(
         decoder = EnsembleDecoder(decoders) if len(decoders) > 1 else decoders[0]
         return beam_search(decoder, max_tokens[rows], options, constraints[rows], checks[rows])
 
+    return _among_workers(search, len(sources), len(sources) * options.k, models[0])
+
+
+def score_batch(
+    models: Sequence[Seq2Seq], sources: Sequence[Sequence[int]], targets: Sequence[Sequence[int]]
+) -> list[Tensor]:
+    """For each pair, `forced_scores` of the models' mean probability, on the CPU."""
+
+    def score(rows: slice) -> Sequence[Tensor]:
+        each = [forced_scores(model, sources[rows], targets[rows]) for model in models]
+        return log_mean(each).cpu().split([len(target) + 1 for target in targets[rows]])
+
+    return _among_workers(score, len(targets), sum(map(len, targets)), models[0])
+
+
+def _among_workers(
+    work: Callable[[slice], Sequence[T]], sentences: int, tokens: int, model: Seq2Seq
+) -> list[T]:
+    """Each sentence's result, in order. `tokens` is how many the model takes in one call."""
     threads = 1
-    if len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_WORKERS:
-        threads = min(worker_thread_count(device_of(models[0])), len(sources))
-    found = in_worker_threads(search, [slice(first, None, threads) for first in range(threads)])
-    return [found[number % threads][number // threads] for number in range(len(sources))]
+    if tokens * model.settings.d_model >= ELEMENTS_FOR_WORKERS:
+        threads = min(worker_thread_count(device_of(model)), sentences)
+    found = in_worker_threads(work, [slice(first, None, threads) for first in range(threads)])
+    return [found[number % threads][number // threads] for number in range(sentences)]
 
 
 def log_mean(log_probabilities: Sequence[Tensor]) -> Tensor:

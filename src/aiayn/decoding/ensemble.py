@@ -16,7 +16,7 @@ from aiayn.data.batches import sorted_batches
 from aiayn.data.encoded import MAX_SCORED_TOKENS, Integers
 from aiayn.data.text_stats import TextStats
 from aiayn.data.vocabulary import Vocabulary
-from aiayn.decoding.batch import drop_unfit_start, forced_scores, log_mean
+from aiayn.decoding.batch import drop_unfit_start, score_batch
 from aiayn.decoding.settings import SearchSettings
 from aiayn.kernels.accelerate import accelerate
 from aiayn.kernels.beam_attention import accelerate_search
@@ -123,8 +123,7 @@ def token_scores(
     found: dict[int, Tensor] = {}
     for batch in sorted_batches(lengths, BATCH_TOKENS):
         sides = [sources[n] for n in batch], [targets[n] for n in batch]
-        by_token = log_mean([forced_scores(model, *sides) for model in ensemble.models]).cpu()
-        found.update(zip(batch, by_token.split(lengths[batch, 1].tolist()), strict=True))
+        found.update(zip(batch, score_batch(ensemble.models, *sides), strict=True))
     return [found[number] for number in range(len(sources))]
 
 
