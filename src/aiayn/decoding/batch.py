@@ -21,7 +21,7 @@ from aiayn.models.protocol import Decoder, Seq2Seq, device_of
 
 T = TypeVar("T")
 
-ELEMENTS_FOR_WORKERS = 256 * 128  # tokens × d_model, from which on worker threads pay
+ELEMENTS_FOR_WORKERS = 256 * 128  # beams × d_model, from which on worker threads pay
 
 # How far search and `forward` may differ in a sentence's log-probability. Rounding is usually less.
 ABSOLUTE, RELATIVE = 5e-3, 1e-3
@@ -48,7 +48,10 @@ def search_batch(
         decoder = EnsembleDecoder(decoders) if len(decoders) > 1 else decoders[0]
         return beam_search(decoder, max_tokens[rows], options, constraints[rows], checks[rows])
 
-    return _among_workers(search, len(sources), len(sources) * options.k, models[0])
+    threads = 1
+    if len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_WORKERS:
+        threads = worker_thread_count(device_of(models[0]))
+    return _among_workers(search, len(sources), threads)
 
 
 def score_batch(
@@ -60,16 +63,12 @@ def score_batch(
         each = [forced_scores(model, sources[rows], targets[rows]) for model in models]
         return log_mean(each).cpu().split([len(target) + 1 for target in targets[rows]])
 
-    return _among_workers(score, len(targets), sum(map(len, targets)), models[0])
+    return _among_workers(score, len(targets), worker_thread_count(device_of(models[0])))
 
 
-def _among_workers(
-    work: Callable[[slice], Sequence[T]], sentences: int, tokens: int, model: Seq2Seq
-) -> list[T]:
-    """Each sentence's result, in order. `tokens` is how many the model takes in one call."""
-    threads = 1
-    if tokens * model.settings.d_model >= ELEMENTS_FOR_WORKERS:
-        threads = min(worker_thread_count(device_of(model)), sentences)
+def _among_workers(work: Callable[[slice], Sequence[T]], sentences: int, threads: int) -> list[T]:
+    """Each sentence's result, in order. The threads take the sentences in turn."""
+    threads = min(threads, sentences)
     found = in_worker_threads(work, [slice(first, None, threads) for first in range(threads)])
     return [found[number % threads][number // threads] for number in range(sentences)]
 

@@ -95,6 +95,7 @@ def beam_search(
         best = best_continuations(log_p, to_device(totals, device), options.k)
         totals, places = (x.cpu().numpy() for x in best)
         parents, chosen = np.divmod(places, log_p.shape[2])
+        del logits, log_p  # The largest tensor of all, whose memory the next step can reuse.
         rows = np.arange(len(active))[:, None]
         prefixes = np.concatenate([prefixes[rows, parents], chosen[..., None]], axis=2)
 
