@@ -20,6 +20,7 @@ from torch.utils._pytree import tree_map_only
 from aiayn.kernels.dropout import Dropout
 from aiayn.kernels.matmul import Linear, linear
 from aiayn.models.transformer import MultiHeadAttention, ScaledDotProductAttention
+from aiayn.models.variants import RotaryPositions
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -48,6 +49,8 @@ def accelerate(model: M) -> M:
             module.__class__ = FusedAttention
         elif type(module) is MultiHeadAttention and JoinedProjections.can_replace(module):
             module.__class__ = JoinedProjections
+        elif type(module) is RotaryPositions and same_code(module.turn, ComplexTurn.stands_for):
+            module.__class__ = ComplexTurn
         elif isinstance(module, nn.RNNBase):
             vars(module)["forward"] = partial(_forward_in_fp32, module)
     return model
@@ -137,6 +140,21 @@ def _is_one_matrix(layer: nn.Module) -> bool:
 
 def _joined(x: Tensor, *weights: Tensor) -> tuple[Tensor, ...]:
     return F.linear(x, torch.cat(weights)).split([weight.shape[0] for weight in weights], dim=1)
+
+
+class ComplexTurn(RotaryPositions):
+    """A pair of features is a complex number, and turning it is one multiplication."""
+
+    def stands_for(self, pairs: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        even, odd = pairs.unbind(3)
+        return torch.stack([even * cos - odd * sin, even * sin + odd * cos], dim=3)
+
+    def turn(self, pairs: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        # Half precision has no complex numbers to speak of, and nor has torch's compiler.
+        if pairs.dtype != cos.dtype or torch.compiler.is_compiling():
+            return super().turn(pairs, cos, sin)
+        numbers = torch.view_as_complex(pairs.contiguous())
+        return torch.view_as_real(numbers * torch.complex(cos, sin))
 
 
 class OutputProjection:

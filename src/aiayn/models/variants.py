@@ -93,11 +93,12 @@ class RotaryPositions(nn.Module):
     def forward(self, x: Tensor, positions: Tensor) -> Tensor:
         two_i = torch.arange(0, self.d_k, 2, device=x.device)
         angles = positions[:, None, None] * 10000 ** -(two_i / self.d_k)  # (T, 1, d_k / 2)
-        even, odd = x.unflatten(1, (self.h, -1, 2)).unbind(3)  # (T, h, d_k / 2)
-        cos = angles.cos()
-        sin = angles.sin()
-        turned = torch.stack([even * cos - odd * sin, even * sin + odd * cos], dim=3)
-        return turned.flatten(1).to(x.dtype)
+        pairs = x.unflatten(1, (self.h, -1, 2))  # (T, h, d_k / 2, 2)
+        return self.turn(pairs, angles.cos(), angles.sin()).flatten(1).to(x.dtype)
+
+    def turn(self, pairs: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+        even, odd = pairs.unbind(3)
+        return torch.stack([even * cos - odd * sin, even * sin + odd * cos], dim=3)
 
 
 class DotProductAttention(Heads):
