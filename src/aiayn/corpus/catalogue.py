@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -128,4 +129,10 @@ def find_dataset(name: str) -> Dataset:
     known = [path.stem for path in visible(FOLDER.glob("*.yaml"))]
     if name not in known:
         raise SettingError("dataset", f"is {name!r}, but must be one of {', '.join(known)}")
-    return Dataset(name, **yaml.safe_load((FOLDER / f"{name}.yaml").read_bytes()))
+    return Dataset(name, **_parsed((FOLDER / f"{name}.yaml").read_bytes()))
+
+
+@cache
+def _parsed(entry: bytes) -> dict[str, Any]:
+    """A report asks for its dataset once for each record."""
+    return yaml.safe_load(entry)

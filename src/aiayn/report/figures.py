@@ -8,8 +8,14 @@ from __future__ import annotations
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from importlib import import_module
+from multiprocessing import get_context
 from typing import TYPE_CHECKING, Any
+
+from aiayn.base.resources import cores
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -18,6 +24,7 @@ if TYPE_CHECKING:
 OURS, PAPER, FAINT = "#0072b2", "#8a8a8a", "#d0d0d0"
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 WIDTH = 10  # inches
+DRAWINGS_A_PROCESS = 2  # Fewer would not repay its start.
 
 _STYLE: dict[Any, Any] = {
     "font.size": 9,
@@ -31,6 +38,8 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "aiayn",  # The same results give the same file.
 }
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
+
+_inherited: list[Callable[[], Figure]] = []  # in the processes of `render_all`
 
 
 def new_figure(height: float, width: float = WIDTH, dpi: float | None = None) -> Figure:
@@ -64,6 +73,21 @@ def render(draw: Callable[[], Figure], *kinds: str) -> dict[str, bytes]:
             figure.set_layout_engine("none")  # Laying it out takes longest, and is done now.
             images[kind] = file.getvalue()
     return images
+
+
+def render_all(draws: Sequence[Callable[[], Figure]], *kinds: str) -> list[dict[str, bytes]]:
+    """On all cores, since drawing takes most of a report's time."""
+    processes = min(cores(), len(draws) // DRAWINGS_A_PROCESS)
+    if processes < 2:
+        return [render(draw, *kinds) for draw in draws]
+    import_module("matplotlib.figure")  # once for all
+    # Closures cannot be pickled, but a forked process inherits its initializer's arguments.
+    with ProcessPoolExecutor(processes, get_context("fork"), _inherited.extend, (draws,)) as pool:
+        return list(pool.map(partial(_render_inherited, kinds), range(len(draws))))
+
+
+def _render_inherited(kinds: Sequence[str], number: int) -> dict[str, bytes]:
+    return render(_inherited[number], *kinds)
 
 
 def log_perplexity(axes: Axes) -> None:

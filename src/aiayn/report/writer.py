@@ -12,7 +12,7 @@ from markdown_it.token import Token
 from aiayn.base import paths
 from aiayn.base.files import write_bytes, write_json, write_text
 from aiayn.report.diagnostics import warnings_about
-from aiayn.report.figures import render
+from aiayn.report.figures import render_all
 from aiayn.report.formats import to_csv, to_markdown
 from aiayn.report.latex import to_latex
 from aiayn.report.page import Page, anchor
@@ -30,8 +30,10 @@ def write_report(page: Page, folder: Path) -> None:
     results = page.results
     for section in page.sections:
         _write_section(section, folder)
+    pictures = [picture for section in page.sections for picture in section.pictures]
     if page.summary_picture:
-        _write_picture(page.summary_picture, folder)
+        pictures.append(page.summary_picture)
+    _write_pictures(pictures, folder)
     write_text(folder / "references.bib", bibtex(results))
     write_json(folder / "provenance.json", provenance(results))
     write_json(folder / paths.WARNINGS, warnings_about(results))
@@ -62,13 +64,13 @@ def _write_section(section: Section, folder: Path) -> None:
             {**line, "conditions": line.get("conditions", section.conditions)} for line in lines
         ]
         write_text(folder / f"{name}.csv", to_csv(lines))
-    for picture in section.pictures:
-        _write_picture(picture, folder)
 
 
-def _write_picture(picture: Picture, folder: Path) -> None:
-    for kind, image in render(picture.draw, "svg", "pdf").items():
-        write_bytes(folder / f"{picture.name}.{kind}", image)
+def _write_pictures(pictures: list[Picture], folder: Path) -> None:
+    rendered = render_all([picture.draw for picture in pictures], "svg", "pdf")
+    for picture, images in zip(pictures, rendered, strict=True):
+        for kind, image in images.items():
+            write_bytes(folder / f"{picture.name}.{kind}", image)
 
 
 def webpage(markdown: str, folder: Path) -> str:
