@@ -4,6 +4,7 @@
 label: demo                     # the report goes to reports/<label>/
 pairs: [en-de, en-fr]           # Table 2 has all of them, and Table 3 the first
 example: null                   # the sentence of the report's attention figure; null: ours
+recipe: paper                   # paper or fast; it fills in the keys that are left to it below
 
 data:
   dataset: demo-tiny            # demo-tiny, demo, multi30k, wmt14, or files for your own text
@@ -41,10 +42,10 @@ model:                          # the base model
   d_v: null                     # size of one head's values; null: d_model / h
   dropout: 0.02                 # on each sub-layer's output, and on embedding plus position
   attention_dropout: 0.0        # on the attention weights
-  norm: post                    # where layer normalisation stands (post, pre)
-  activation: relu              # of the feed-forward layers (relu, gelu, swiglu)
+  norm: null                    # where layer normalisation stands (post, pre); null: the recipe's
+  activation: null              # of the feed-forward layers (relu, gelu, swiglu); null: the recipe's
   attention: scaled_dot         # how a query meets a key (scaled_dot, dot, additive, linear)
-  positions: sinusoidal         # positional encoding (sinusoidal, learned, rotary, none)
+  positions: null               # positional encoding (sinusoidal, learned, rotary, none); null: the recipe's
   max_positions: 128            # rows of the learned table; longer inputs are split
   window: null                  # self-attention reaches so far to either side; null: no limit
 
@@ -53,13 +54,15 @@ train:
   steps: 350                    # updates
   batch_tokens: 120             # at most so many on each side, in one update
   micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits a GPU
-  optimizer: adam               # such as adam, muon, or "my_idea.py:my_optimizer"
+  optimizer: null               # such as adam, muon, or "my_idea.py:my_optimizer"; null: the recipe's
   learning_rate: null           # at its peak; null: that of the paper's formula
-  lr_scale: 0.34                # multiplies the learning rate
-  weight_decay: 0.0             # decoupled, as in AdamW
-  schedule: inverse_sqrt        # such as inverse_sqrt, linear, cosine, or your own
-  warmup_steps: 90              # the learning rate rises for so many
-  cooldown_steps: 0             # the last so many take the rate linearly to zero
+  lr_scale: 0.34                # multiplies the learning rate; null: the recipe's
+  adam_lr_scale: null           # with Muon, multiplies the rate of what it leaves to Adam; null: the recipe's
+  muon_iterations: null         # 5 as in torch's Muon, or 3; null: the recipe's
+  weight_decay: null            # decoupled, as in AdamW; null: the recipe's
+  schedule: null                # such as inverse_sqrt, linear, cosine, or your own; null: the recipe's
+  warmup_steps: 90              # the learning rate rises for so many; null: the recipe's
+  cooldown_steps: null          # the last so many take the rate linearly to zero; null: the recipe's
   clip_norm: null               # a larger gradient is scaled down to it; null: no clipping
   adam_beta1: 0.9               # decay of the gradient's running mean
   adam_beta2: 0.98              # decay of the running mean of its square

@@ -7,12 +7,12 @@ from ruamel.yaml import YAML
 
 from aiayn.base.errors import SettingError, UserError
 from aiayn.experiment.params import read_params
-from aiayn.experiment.presets import preset_names, preset_values
+from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import load_plan, resolve
 from aiayn.experiment.schema import RUN_KEYS
 from aiayn.experiment.tasks import task_files
 from aiayn.models.build import build_shell
-from project import ROOT
+from project import PAPERS_PRESETS, ROOT
 
 SYSTEMS = ("base", "big", "recurrent", "convolutional")
 
@@ -69,7 +69,7 @@ def test_parameter_counts_worked_out_from_the_shapes(full_size, row, count):
     assert sum(p.numel() for p in model.parameters()) == count
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", PAPERS_PRESETS)
 def test_each_preset_has_20_different_rows_and_one_step_count(preset):
     found = rows(preset_values(preset))
     assert len({json.dumps(run.settings) for run in found.values()}) == 20

@@ -11,7 +11,7 @@ from aiayn.base.digests import code_digests
 from aiayn.base.errors import SettingError, UserError
 from aiayn.decoding.batch import disagreement, require_agreement
 from aiayn.decoding.ensemble import Ensemble
-from aiayn.experiment.presets import preset_names, preset_values
+from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
 from aiayn.kernels.accelerate import accelerate
 from aiayn.models.build import build_model
@@ -22,7 +22,7 @@ from aiayn.training.job import TrainingJob
 from aiayn.training.ranks import Ranks
 from aiayn.training.record import counts_of
 from aiayn.training.settings import RunSettings
-from project import ROOT
+from project import PAPERS_PRESETS, ROOT
 from small import CPU, RECIPE, SHAPE, logits, run_job, save_model
 
 SOURCES, TARGETS = [[5, 9, 7, 4, 2], [2], [8, 2]], [[1, 6], [1, 7, 7, 3, 9, 4], [1]]
@@ -127,7 +127,7 @@ def test_it_resumes_exactly_translates_and_shows_its_attention(small_data, tmp_p
     assert use.weights.sum(axis=3) == pytest.approx(1)
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", PAPERS_PRESETS)
 def test_in_every_preset_and_pair_they_cost_what_the_base_does(preset):
     plan = resolve(preset_values(preset))
     length = {"demo": 7, "multi30k": 16, "paper": 30}[preset]

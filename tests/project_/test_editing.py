@@ -9,10 +9,10 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.experiment.params import read_params
 from aiayn.experiment.params_writer import write_params
-from aiayn.experiment.presets import apply_preset, preset_names
+from aiayn.experiment.presets import apply_preset
 from aiayn.experiment.resolve import load_plan
 from aiayn.project.editing import add_grid, add_seeds
-from project import ROOT
+from project import PAPERS_PRESETS, ROOT
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_a_grid_of_a_users_models_has_their_names_in_quotes(params):
     assert params.read_text().count('grids, architecture: "my_model.py:MyModel", last') == 2
 
 
-@pytest.mark.parametrize("preset", preset_names())
+@pytest.mark.parametrize("preset", PAPERS_PRESETS)
 def test_the_shipped_grids_are_what_the_command_would_make(params, preset):
     apply_preset(preset, params)
     assert add_grid(params, ["d_model=x1,x1/2", "dropout=x1,0", "d_ff=x1"], "a") == ("a", [])

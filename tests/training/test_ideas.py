@@ -102,7 +102,35 @@ def test_the_iteration_is_a_polynomial_of_the_singular_values(shape):
     S = S / S.norm(dim=1, keepdim=True)
     for _ in range(5):
         S = 3.4445 * S - 4.7750 * S**3 + 2.0315 * S**5
-    torch.testing.assert_close(orthogonalised(G), U @ S.diag_embed() @ Vh)
+    torch.testing.assert_close(orthogonalised(G, 5), U @ S.diag_embed() @ Vh)
+
+
+@pytest.mark.parametrize(("dtype", "margin"), [(torch.float64, 0.29), (torch.bfloat16, 0.4)])
+@pytest.mark.parametrize("shape", [(64, 96), (96, 64)])
+@pytest.mark.parametrize("smallest", [0.02, 0.5])
+def test_three_iterations_keep_the_directions_and_even_their_sizes(shape, smallest, dtype, margin):
+    G = torch.randn(shape, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
+    U, _, Vh = torch.linalg.svd(G, full_matrices=False)
+    S = smallest ** torch.linspace(0, 1, 64, dtype=torch.float64)
+    found = orthogonalised((1e-3 * U * S @ Vh)[None].to(dtype), 3)[0].double()
+    assert torch.linalg.matrix_norm(U.T @ found @ Vh.T - torch.eye(64), 2) < margin
+
+
+@pytest.mark.parametrize("iterations", [3, 5])
+def test_a_matrix_without_a_gradient_gets_no_update(iterations):
+    assert not orthogonalised(torch.zeros(1, 4, 6), iterations).any()
+
+
+def test_adams_share_of_muon_has_a_rate_of_its_own():
+    settings = replace(CONSTANT, optimizer="muon")
+    ours, theirs = moves(
+        replace(settings, adam_lr_scale=3.0), lambda named: [torchs_adamw([*named.values()], 0)]
+    )
+    torch.testing.assert_close(ours["embedding"], 3 * theirs["embedding"])
+    assert (
+        Updater(plain_model(), replace(settings, adam_lr_scale=3.0), CODE).rates(9)[0]
+        == (Updater(plain_model(), settings, CODE).rates(9)[0])
+    )
 
 
 @pytest.mark.parametrize("shape", ["learned", "recurrent", "convolutional", "own"])

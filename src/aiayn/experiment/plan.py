@@ -16,7 +16,7 @@ from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
 from aiayn.experiment.studies import ATTENTION, OWN_SETTINGS, Grid, StudySettings
-from aiayn.training.settings import BOOKKEEPING, AveragingSettings, RunSettings
+from aiayn.training.settings import BOOKKEEPING, AveragingSettings, RunSettings, TrainingSettings
 
 BASE, BIG = "base", "big"
 RUNS = "runs"  # the key in `Plan.code` for all that makes a run's record
@@ -123,8 +123,10 @@ class Plan:
 
     @property
     def is_own(self) -> bool:
-        """A user's text and no big model, so nothing to set beside the paper."""
-        return not self.base.paper_method
+        """No big model, and a user's text or another optimizer: nothing to set beside the paper."""
+        has_big = any(run.row == BIG for run in self.runs)
+        is_papers = self.base.training.train.optimizer == TrainingSettings.optimizer
+        return not (self.base.paper_method and (has_big or is_papers))
 
     @cached_property
     def by_name(self) -> dict[str, Run]:

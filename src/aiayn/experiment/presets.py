@@ -18,7 +18,7 @@ _USERS_ADD_TO = ("ablations", "grids", "seeds", "baselines")
 
 
 def preset_names() -> list[str]:
-    return [path.stem for path in visible(FOLDER.glob("*.yaml")) if path != SHARED]
+    return sorted(path.stem for path in visible(FOLDER.glob("*.yaml")) if path != SHARED)
 
 
 def preset_values(name: str) -> dict[str, Any]:
@@ -28,7 +28,8 @@ def preset_values(name: str) -> dict[str, Any]:
     values: dict[str, Any] = {section: defaults_of(section) for section in SECTIONS}
     for path in (SHARED, FOLDER / f"{name}.yaml"):
         for key, value in read_params(path).items():
-            values[key] = values.get(key, {}) | value if isinstance(value, dict) else value
+            is_added = isinstance(value, dict) and value  # An empty one takes the shared rows away.
+            values[key] = values.get(key, {}) | value if is_added else value
     return {key: values[key] for key in TOP_KEYS if key != TUNED}
 
 

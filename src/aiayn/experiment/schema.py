@@ -13,17 +13,19 @@ from aiayn.base.errors import SettingError, hint
 from aiayn.base.settings import OPTIONS
 from aiayn.corpus.settings import languages_of
 from aiayn.experiment.plan import BASE, BIG, FIRST_PAIR, Row
+from aiayn.experiment.recipes import RECIPE
 from aiayn.experiment.studies import PARSER, SHORT, SHORT_RUNS, STUDIES, Grid
 from aiayn.experiment.tuned import TRIAL, TUNED, TunedEntry, read_tuned
 from aiayn.experiment.values import SECTIONS, keys_of, mapping
 from aiayn.training.settings import BOOKKEEPING
 
 TOP_KEYS = (
-    *("label", "pairs", "example", *SECTIONS, OPTIONS),
+    *("label", "pairs", "example", RECIPE, *SECTIONS, OPTIONS),
     *(BIG, "baselines", "overrides", SHORT, PARSER, "grids", "seeds", TUNED, "ablations"),
 )
-RUN_KEYS = [*keys_of("model", "train", "average", "decode"), OPTIONS]  # Every row may change these.
-GRID_KEYS = [key for key in RUN_KEYS if key not in (*BOOKKEEPING, OPTIONS)]
+# Every row may change these.
+RUN_KEYS = [RECIPE, *keys_of("model", "train", "average", "decode"), OPTIONS]
+GRID_KEYS = [key for key in RUN_KEYS if key not in (*BOOKKEEPING, RECIPE, OPTIONS)]
 TREEBANK_KEYS = ("train_limit", "eval_limit")
 MAX_LABEL_BYTES = 100
 # A row's name goes into commands, file names and DVC's stage names.

@@ -19,6 +19,7 @@ from aiayn.base.settings import OPTIONS, setting_fields
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.data.settings import SubwordSettings
 from aiayn.decoding.settings import SearchSettings
+from aiayn.experiment.recipes import PAPER, RECIPE, RECIPE_KEYS, checked_recipe, recipe_value
 from aiayn.experiment.studies import StudySettings
 from aiayn.models.settings import ModelSettings
 from aiayn.training.settings import AveragingSettings, TrainingSettings
@@ -36,7 +37,7 @@ SECTIONS: dict[str, Any] = {
 }
 _FIELDS = {field.name: field for section in SECTIONS.values() for field in setting_fields(section)}
 # These follow other settings when unset; see `Values.get`.
-_FOLLOWERS = ("d_ff", "d_k", "d_v", "validate_every", "checkpoint_every")
+_FOLLOWERS = ("d_ff", "d_k", "d_v", "validate_every", "checkpoint_every", *RECIPE_KEYS)
 _VALIDATIONS = 10
 _CHECKPOINTS = 25
 _OPTION_NAME = re.compile(r"[A-Za-z][A-Za-z0-9_]{0,63}")
@@ -59,10 +60,13 @@ def defaults_of(section: str) -> dict[str, Any]:
 def comment_of(key: str) -> str:
     """As params.yaml has it beside the key."""
     field = _FIELDS[key]
+    comment = field.metadata["comment"]
     for kind in (field.type, *get_args(field.type)):  # The latter for `Literal[...] | None`.
         if get_origin(kind) is Literal:
-            return f"{field.metadata['comment']} ({', '.join(get_args(kind))})"
-    return field.metadata["comment"]
+            comment += f" ({', '.join(get_args(kind))})"
+    if key in RECIPE_KEYS and field.default is not None:
+        comment += "; null: the recipe's"
+    return comment
 
 
 def mapping(value: object, where: str, allowed: Collection[str] | None = None) -> dict[str, Any]:
@@ -83,8 +87,9 @@ class Values:
     @classmethod
     def from_sections(cls, params: dict[str, Any]) -> Self:
         """The base model's settings. A key that is left out takes the paper's value."""
-        values = {OPTIONS: _options(params.get(OPTIONS, {}), OPTIONS)}
-        origins = {OPTIONS: OPTIONS}
+        values: dict[str, Any] = {OPTIONS: _options(params.get(OPTIONS, {}), OPTIONS)}
+        values[RECIPE] = checked_recipe(params.get(RECIPE, PAPER), RECIPE)
+        origins = {OPTIONS: OPTIONS, RECIPE: RECIPE}
         for section in SECTIONS:
             given = params.get(section, {})
             for key, default in defaults_of(section).items():
@@ -95,17 +100,20 @@ class Values:
     def changed(self, changes: dict[str, Any], where: str) -> Self:
         """These values with some replaced: by a plain value, or by a factor such as `x1/3`.
 
-        `options` are replaced one by one.
+        `options` are replaced one by one. A recipe comes first, so the other changes win over it.
         """
-        values = dict(self.values)
-        origins = dict(self.origins)
+        start = self._with_recipe(changes[RECIPE], where) if RECIPE in changes else self
+        values = dict(start.values)
+        origins = dict(start.origins)
         for key, value in changes.items():
             origins[key] = f"{where}.{key}"
+            if key == RECIPE:
+                continue
             if key == OPTIONS:
                 values[key] = values[key] | _options(value, origins[key])
                 continue
             if isinstance(value, str) and _FACTOR.fullmatch(value):
-                value = self._scaled(key, value, origins[key])
+                value = start._scaled(key, value, origins[key])
             values[key] = _typed(key, value, origins[key])
         return type(self)(values, origins)
 
@@ -117,6 +125,9 @@ class Values:
         values = self.values
         if values[key] is not None or key not in _FOLLOWERS:
             return values[key]
+        if key in RECIPE_KEYS:
+            model = values["architecture"], values["attention"], self.get("d_k")
+            return recipe_value(values[RECIPE], key, *model)
         if key in ("validate_every", "checkpoint_every"):
             count = _VALIDATIONS if key == "validate_every" else _CHECKPOINTS
             return max(values["steps"] // count, 1)
@@ -135,6 +146,15 @@ class Values:
             return section(**arguments)
         except SettingError as error:
             raise SettingError(self.origins[error.key], error.problem) from None
+
+    def _with_recipe(self, name: object, where: str) -> Self:
+        """Another recipe replaces all that was chosen for the present one, such as its rate."""
+        recipe = checked_recipe(name, f"{where}.{RECIPE}")
+        if recipe == self.values[RECIPE]:
+            return self
+        values = self.values | dict.fromkeys(RECIPE_KEYS) | {RECIPE: recipe}
+        origins = self.origins | {key: f"{where}.{key}" for key in RECIPE_KEYS}
+        return type(self)(values, origins)
 
     def _scaled(self, key: str, factor: str, where: str) -> int | float:
         base = self.get(key)

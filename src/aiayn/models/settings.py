@@ -87,14 +87,18 @@ class ModelSettings:
                 f"is {self.d_hidden}, which the {self.architecture} architecture does not take"
             )
             raise SettingError("d_hidden", problem)
-        if self.positions == "rotary" and self.attention not in ("scaled_dot", "dot"):
-            problem = f"is rotary, which needs dot products, but attention is {self.attention}"
-            raise SettingError("positions", problem)
-        if self.positions == "rotary" and self.d_k % 2:
-            problem = f"is rotary, which turns pairs of features, but d_k is {self.d_k}"
-            raise SettingError("positions", problem)
+        if self.positions == "rotary" and (cause := why_not_rotary(self.attention, self.d_k)):
+            raise SettingError("positions", f"is rotary, which {cause}")
         for key in ("window", "attention_dropout"):
             value = getattr(self, key)
             if self.attention == "linear" and value:
                 problem = f"is linear, which forms no attention weights, but {key} is {value}"
                 raise SettingError("attention", problem)
+
+
+def why_not_rotary(attention: str, d_k: int) -> str | None:
+    if attention not in ("scaled_dot", "dot"):
+        return f"needs dot products, but attention is {attention}"
+    if d_k % 2:
+        return f"turns pairs of features, but d_k is {d_k}"
+    return None

@@ -1,8 +1,8 @@
 """Muon (Jordan et al. 2024): momentum, with each matrix's update made nearly orthogonal.
 
-Updates are scaled to the size of Adam's (Liu et al. 2025), so one learning rate serves both. This
-is `torch.optim.Muon` with `adjust_lr_fn="match_rms_adamw"`, but it takes all matrices of one shape
-at once, need not iterate in bf16, and has AdamW for the other parameters.
+Updates are scaled to the size of Adam's (Liu et al. 2025), so one learning rate serves both. With
+five iterations, this is `torch.optim.Muon` with `adjust_lr_fn="match_rms_adamw"`. But it takes all
+matrices of one shape at once, need not iterate in bf16, and has AdamW for the other parameters.
 """
 
 from collections import defaultdict
@@ -18,8 +18,15 @@ from aiayn.models.protocol import Seq2Seq
 from aiayn.training.flops import one_pass
 
 MOMENTUM = 0.95
-ITERATIONS = 5
-COEFFICIENTS = 3.4445, -4.7750, 2.0315
+# An iteration with (a, b, c) takes each singular value s to a s + b s³ + c s⁵.
+FIVE_ITERATIONS = [(3.4445, -4.7750, 2.0315)] * 5
+# Each is the best fit to 1 on the range that those before it leave (Amsel et al. 2025), and 2%
+# beyond for rounding. Together they take [0.01, 1] into [0.71, 1.29].
+THREE_ITERATIONS = [
+    (7.9424, -22.2873, 15.8239),
+    (3.5875, -2.5845, 0.4893),
+    (2.6604, -1.9134, 0.4194),
+]
 ADAM_UPDATE_RMS = 0.2
 SMALLEST_NORM = 1e-7
 _LAYERS = (nn.Linear, nn.Conv1d, nn.Conv2d, nn.RNNBase, nn.RNNCellBase, nn.MultiheadAttention)
@@ -50,16 +57,24 @@ def _output_weights(model: Seq2Seq) -> list[nn.Parameter]:
     return [layer.weight for layer in called[-1:] if layer.out_features == vocab_size]
 
 
-def orthogonalised(G: Tensor) -> Tensor:
+def orthogonalised(G: Tensor, iterations: int) -> Tensor:
     """About U Vᵀ for each U S Vᵀ in (matrices, rows, columns), by Newton-Schulz iteration."""
     if G.shape[1] > G.shape[2]:  # The Gram matrix is then the smaller one.
-        return orthogonalised(G.mT).mT
-    a, b, c = COEFFICIENTS
-    X = G / G.norm(dim=(1, 2), keepdim=True).clamp(min=SMALLEST_NORM)
-    for _ in range(ITERATIONS):
+        return orthogonalised(G.mT, iterations).mT
+    is_short = iterations == len(THREE_ITERATIONS)
+    X = G / _norms(G)
+    for number, (a, b, c) in enumerate(THREE_ITERATIONS if is_short else FIVE_ITERATIONS):
         A = X @ X.mT  # (matrices, rows, rows)
+        if is_short and number == 0:  # A's norm bounds the largest value more closely than X's.
+            bound = _norms(A)
+            A /= bound
+            X /= bound.sqrt()
         X = torch.baddbmm(X, torch.baddbmm(A, A, A, beta=b, alpha=c), X, beta=a)
     return X
+
+
+def _norms(matrices: Tensor) -> Tensor:
+    return matrices.norm(dim=(1, 2), keepdim=True).clamp(min=SMALLEST_NORM)
 
 
 class Muon(Optimizer):
@@ -71,11 +86,13 @@ class Muon(Optimizer):
         lr: float,
         betas: tuple[float, float],
         eps: float,
+        iterations: int,
         dtype: torch.dtype,
     ) -> None:
         defaults = {"lr": lr, "betas": betas, "eps": eps, "orthogonal": False, "fused": True}
         super().__init__(groups, defaults)
-        self._dtype = dtype  # of the iteration
+        self._iterations = iterations
+        self._dtype = dtype  # of the iterations
 
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
@@ -98,7 +115,7 @@ class Muon(Optimizer):
                 self.state[matrix]["momentum"] = torch.zeros_like(matrix)
             momentum = self.state[matrix]["momentum"].lerp_(matrix.grad, 1 - MOMENTUM)
             direction.copy_(matrix.grad.lerp(momentum, MOMENTUM))  # Nesterov's
-        updates = orthogonalised(G.flatten(2))
+        updates = orthogonalised(G.flatten(2), self._iterations)
         rate = group["lr"] * ADAM_UPDATE_RMS * max(updates.shape[1:]) ** 0.5
         for matrix, update in zip(matrices, updates, strict=True):
             matrix.mul_(1 - group["lr"] * group["weight_decay"])

@@ -39,10 +39,12 @@ def adam(model: Seq2Seq, s: TrainingSettings) -> Optimizer:
 def muon(model: Seq2Seq, s: TrainingSettings) -> Optimizer:
     matrices = dict.fromkeys(hidden_matrices(model))
     groups = [group | {"orthogonal": True} for group in decay_groups(matrices, s)]
-    groups += decay_groups((p for p in model.parameters() if p not in matrices), s)
+    others = decay_groups((p for p in model.parameters() if p not in matrices), s)
+    groups += [group | {"lr": s.adam_lr_scale * s.peak_rate} for group in others]
     is_fast = device_of(model).type != "cpu" or has_bf16()
     dtype = torch.bfloat16 if s.precision == "bf16" and is_fast else torch.float32
-    return Muon(groups, s.peak_rate, (s.adam_beta1, s.adam_beta2), s.adam_epsilon, dtype)
+    betas = s.adam_beta1, s.adam_beta2
+    return Muon(groups, s.peak_rate, betas, s.adam_epsilon, s.muon_iterations, dtype)
 
 
 OPTIMIZERS = {"adam": adam, "muon": muon}

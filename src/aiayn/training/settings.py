@@ -49,6 +49,14 @@ class TrainingSettings:
     lr_scale: float = setting(
         1.0, "multiplies the learning rate", "[`aiayn tune`](commands.md#tune) finds it"
     )
+    adam_lr_scale: float = setting(
+        1.0,
+        "with Muon, multiplies the rate of what it leaves to Adam",
+        "That is the embeddings, norms and biases",
+    )
+    muon_iterations: int = setting(
+        5, "5 as in torch's Muon, or 3", "Three are cheaper, and have coefficients of their own"
+    )
     weight_decay: float = setting(
         0.0, "decoupled, as in AdamW", "Of matrices and embeddings, and not of norms and biases"
     )
@@ -104,7 +112,9 @@ class TrainingSettings:
         require_at_least(1, self, "validate_every", "checkpoint_every", "keep_checkpoints")
         require_at_least(1, self, "patience")
         require_fraction(self, "adam_beta1", "adam_beta2", "label_smoothing")
-        for key in ("learning_rate", "lr_scale", "adam_epsilon", "clip_norm"):
+        if self.muon_iterations not in (3, 5):
+            raise SettingError("muon_iterations", f"is {self.muon_iterations}, but must be 3 or 5")
+        for key in ("learning_rate", "lr_scale", "adam_lr_scale", "adam_epsilon", "clip_norm"):
             if getattr(self, key) is not None and getattr(self, key) <= 0:
                 raise SettingError(key, f"is {getattr(self, key)}, but must be above 0")
 

@@ -1,6 +1,7 @@
 # What every preset starts from. The paper's rows are relative to the base model, and so fit each.
 pairs: [en-de, en-fr]
 example: null
+recipe: paper
 options: {}
 big: {d_model: x2, d_ff: x2, h: x2, d_k: x1, d_v: x1}
 overrides: {}
