@@ -83,3 +83,12 @@ def project(finished, tmp_path):
     """A copy of the finished project, to change at will."""
     shutil.copytree(finished.root, tmp_path / "project", symlinks=True)
     return Project(tmp_path / "project")
+
+
+@pytest.fixture
+def at_a_fixed_speed(monkeypatch):
+    """For `init`'s rules, which would otherwise follow the machine and its load."""
+    from aiayn.project import suggested_settings
+    from aiayn.project.timing import Speed
+
+    monkeypatch.setattr(suggested_settings, "measure_speed", lambda *_: Speed(5e-5, 0.01, 0.9))

@@ -12,9 +12,10 @@ from aiayn.corpus.settings import FILTERS, SPLITS, CorpusSettings
 from aiayn.data.prepare import survey
 from aiayn.experiment.resolve import resolve
 from aiayn.project.suggested_filters import describe_filters, suggested_filters
-from aiayn.project.suggested_settings import suggested_params
+from aiayn.project.suggested_settings import Suggester
 from project import Project, tiny_params
 from readers import write_table
+from small import CPU
 
 LATIN, OTHER_LATIN = "abcdefghijklm", "nopqrstuvwxyz"
 HAN, THAI = "的一是不了人我在有他这中", "กขคงจฉชซญดตถ"
@@ -141,8 +142,9 @@ def test_init_turns_on_the_filters_that_suit_the_corpus(pairs, filters, said):
     assert said in describe_filters(found)
 
 
-def test_the_suggested_filters_reach_the_settings():
-    params = suggested_params("en-de", CorpusSettings(), survey(USUAL + USUAL[:5]))
+def test_the_suggested_filters_reach_the_settings(at_a_fixed_speed):
+    surveys = {"train": survey(USUAL + USUAL[:5])}
+    params, _ = Suggester("en-de", CorpusSettings(), surveys, CPU).suggest(None)
     assert resolve(params).base.data.corpus.filters == ("duplicates",)
 
 

@@ -14,13 +14,10 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import write_json, write_text
 from aiayn.base.terminal import without_controls
 from aiayn.corpus.prepare import read_split
-from aiayn.corpus.settings import CorpusSettings
-from aiayn.data.prepare import Survey
 from aiayn.experiment.resolve import resolve
 from aiayn.experiment.tasks import task_files
 from aiayn.models.folder import WEIGHTS, checkpoint_path, read_tensors, write_tensors
 from aiayn.project.init import set_up
-from aiayn.project.suggested_settings import suggested_params
 from aiayn.training.averaging import average_checkpoints
 from aiayn.training.settings import AveragingSettings
 from project import LABEL, ROOT, STORED_MODEL, Project, stages_run, tiny_params
@@ -43,9 +40,11 @@ def own(tmp_path, small_corpus):
     assert re.search(r"about \d+ epochs\nExpected time: about \d", said)
 
     def shrink(params):
-        params["model"].update(N=1, d_model=16)
+        params["model"].update(N=1, d_model=16, d_ff=64)
         params["train"].update(steps=8, validate_every=2, checkpoint_every=2, keep_checkpoints=2)
-        params["train"].update(warmup_steps=20, precision="fp32")
+        params["train"].update(
+            warmup_steps=20, precision="fp32", batch_tokens=500, loss="cross_entropy"
+        )
         params["average"].update(last_checkpoints=2)
         params["decode"].update(extra_length=3)
 
@@ -230,17 +229,6 @@ def test_init_writes_nothing_if_a_file_cannot_be_read(tmp_path):
     assert "give both --pair and --train" in Project(tmp_path).aiayn(*command, status=2)
     assert "data.columns" in Project(tmp_path).aiayn(*command, "--pair", "en-de", status=2)
     assert not (tmp_path / "mine").exists()
-
-
-def test_the_settings_grow_with_the_corpus_and_keep_its_long_pairs(small_corpus):
-    sample = [*read_split(small_corpus, "en-de", "train"), *[("ab " * 300, "cd " * 400)] * 5]
-    small = suggested_params("en-de", CorpusSettings(), Survey(205, sample))
-    large = suggested_params("en-de", CorpusSettings(), Survey(10**7, sample))
-    assert small["bpe"]["max_length"] > 400 < small["model"]["max_positions"]
-    assert small["decode"]["extra_length"] >= 100
-    for section, key in (("model", "d_model"), ("train", "steps"), ("train", "batch_tokens")):
-        assert small[section][key] < large[section][key]
-    assert list(resolve(large).by_name) == [RUN]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import argparse
 import gc
 import json
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -14,6 +15,9 @@ if TYPE_CHECKING:
 
 Arguments = argparse.Namespace
 Commands = Any  # what `add_subparsers` returns
+
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
+_TIME_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|min|m|h|d) *")
 
 
 def add(commands: Commands, command: Callable[[Arguments], None]) -> argparse.ArgumentParser:
@@ -29,6 +33,14 @@ def positive(text: str) -> int:
     if not text.isdecimal() or int(text) < 1:
         raise argparse.ArgumentTypeError(f"{text!r} is not a whole number above 0")
     return int(text)
+
+
+def seconds(text: str) -> float:
+    """Of a time such as 30m, 1.5h or 1h30m."""
+    total = sum(float(number) * _SECONDS[unit] for number, unit in _TIME_PART.findall(text))
+    if _TIME_PART.sub("", text) or not total:
+        raise argparse.ArgumentTypeError(f"{text!r} is no time above 0, such as 90s, 30m, 2h or 1d")
+    return total
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:

@@ -18,6 +18,7 @@ from aiayn.cli.arguments import (
     print_json,
     print_table,
     reading_settings,
+    seconds,
 )
 
 if TYPE_CHECKING:
@@ -34,9 +35,13 @@ def add_commands(commands: Commands) -> None:
         parser.add_argument(
             f"--{split}", nargs="+", action="extend", default=[], metavar="FILE", help=text
         )
+    text = "that `aiayn repro` may take, as 90s, 30m, 2h or 1d (default: on a CPU, at most 1h)"
+    parser.add_argument("--time", type=seconds, help=text)
+    text = "a model folder to fine-tune"
+    parser.add_argument("--from", dest="start", type=Path, metavar="MODEL", help=text)
     add_reading_options(parser)
 
-    add(commands, preset).add_argument("name", help="demo, multi30k or paper")
+    add(commands, preset).add_argument("name", help="demo, multi30k, multi30k-best or paper")
 
     parser = add(commands, grid)
     parser.add_argument("more", nargs="+", metavar="KEY=VALUES", help="such as N=2,4 dropout=0,x2")
@@ -92,13 +97,16 @@ def init(arguments: Arguments) -> None:
     """
     from aiayn.project.init import set_up, set_up_one_model
 
-    own = ("pair", "train", "dev", "test", "encoding", "columns", "delimiter", "quotes")
-    if not any(getattr(arguments, option) for option in own):
+    own = ("pair", "train", "dev", "test", "time", "start")
+    reading = ("encoding", "columns", "delimiter", "quotes")
+    if not any(getattr(arguments, option) for option in (*own, *reading)):
         set_up(arguments.folder)
     elif arguments.pair and arguments.train:
         settings = reading_settings(arguments, arguments.train)
         settings = replace(settings, dev_files=(*arguments.dev,), test_files=(*arguments.test,))
-        set_up_one_model(arguments.folder, arguments.pair, settings)
+        set_up_one_model(
+            arguments.folder, arguments.pair, settings, arguments.time, arguments.start
+        )
     else:
         raise UserError("For your own text, give both --pair and --train.")
     say(f"{arguments.folder} is ready. In it, run `aiayn repro`.")

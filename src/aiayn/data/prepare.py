@@ -1,9 +1,11 @@
 """From a pair's clean text to its vocabulary and its encoded training and dev sets."""
 
+import math
 import random
+import time
 from collections import Counter
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, compress
 from pathlib import Path
 
@@ -22,6 +24,7 @@ from aiayn.data.vocabulary import Vocabulary
 SAMPLE_SEED = 0
 
 SURVEYED_PAIRS = 100_000
+THINNED_PAIRS = 10_000
 
 
 class EncodingRecord(TypedDict):
@@ -87,6 +90,11 @@ class Survey:
     pairs: int
     sample: list[Pair]
     faults: FaultCounts = field(default_factory=FaultCounts)
+    seconds: float = field(default=0.0, compare=False)  # that reading it took
+
+    def thinned(self) -> "Survey":
+        """With a sample from which a vocabulary is soon learnt, for the sentences' lengths."""
+        return replace(self, sample=self.sample[:: math.ceil(len(self.sample) / THINNED_PAIRS)])
 
     def words(self) -> Counter[str]:
         return Counter(word for pair in self.sample for text in pair for word in text.split())
@@ -103,6 +111,7 @@ class Survey:
 
 def survey(pairs: Iterable[Pair]) -> Survey:
     """In one pass, by reservoir sampling."""
+    started = time.perf_counter()
     sample = []
     rng = random.Random(SAMPLE_SEED)
     with Progress("reading", "pairs") as progress, finding_faults() as finder:
@@ -112,4 +121,4 @@ def survey(pairs: Iterable[Pair]) -> Survey:
             elif (place := rng.randrange(number + 1)) < SURVEYED_PAIRS:
                 sample[place] = pair
             progress.advance()
-        return Survey(progress.done, sample, finder.counts())
+        return Survey(progress.done, sample, finder.counts(), time.perf_counter() - started)

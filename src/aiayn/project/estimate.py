@@ -2,36 +2,33 @@
 
 import math
 import shutil
-import tempfile
-import time
 from collections import Counter
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, islice
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 
 from aiayn.base import paths
-from aiayn.base.errors import SettingError, UserError
+from aiayn.base.errors import UserError
 from aiayn.base.progress import duration
 from aiayn.base.resources import size_text
 from aiayn.base.user_code import UserCode, explained_errors
 from aiayn.corpus.catalogue import find_dataset
 from aiayn.corpus.prepare import user_pairs
 from aiayn.corpus.settings import EXTRA, USER_FILES, CorpusSettings
-from aiayn.data.encoded import EncodedSplit, Side
+from aiayn.data.encoded import Side
 from aiayn.data.prepare import Survey, survey
 from aiayn.data.vocabulary import EOS
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.plan import DataSettings, Plan, Run
 from aiayn.models.build import build_model, build_shell
-from aiayn.models.devices import default_device, device_name, precision_on
+from aiayn.models.devices import default_device, device_name
 from aiayn.models.settings import ModelSettings
 from aiayn.project.configure import model_size, placed_errors
+from aiayn.project.timing import measure_speed, on_device
 from aiayn.training.flops import (
     FlopRates,
     MatmulCounter,
@@ -41,20 +38,18 @@ from aiayn.training.flops import (
     one_pass,
     training_flops,
 )
-from aiayn.training.memory import Size, fit_micro_batch, free_bytes, training_bytes
+from aiayn.training.memory import free_bytes, training_bytes
 from aiayn.training.optimizer import build_optimizer
-from aiayn.training.ranks import Ranks
 from aiayn.training.record import TokenCounts, counts_of
 from aiayn.training.settings import TrainingSettings
-from aiayn.training.trainer import Trainer
 
 # The pass that is timed is no larger than this, so that planning takes seconds.
 _TIMED_TOKENS = {"cpu": 1_000, "cuda": 25_000}
 _TIMED_SHAPE = ModelSettings(N=3)
 _TIMED_VOCABULARY = 37_000
+_TIMED_SECONDS = 1.0
 _MADE_UP = [*range(EOS + 1, EOS + 12), EOS]  # a sentence to try a loss on
 _STEPPED_LENGTHS = 2, 2
-_SURVEYED_PAIRS = 10_000  # from which a vocabulary is learnt, for the sentences' lengths
 
 
 @dataclass(frozen=True)
@@ -125,12 +120,22 @@ class _Corpus:
 _TREES = _Corpus(length=60, pairs=40_000, text_bytes=0, downloads={}, tokens=40_000 * 60)
 
 
-def estimate(plan: Plan, surveys: Mapping[str, Survey] | None = None) -> Estimate:
-    """`surveys` are of the pairs whose training text has been read already."""
-    surveys = surveys or {}
+def estimate(plan: Plan) -> Estimate:
     device = default_device()
-    corpora = {pair: _corpus(pair, plan.data(pair), surveys.get(pair)) for pair in plan.pairs}
-    rate = _measure_speed(plan.base, plan, corpora[plan.base.pair].length, device)
+    corpora = {pair: _corpus(pair, plan.data(pair), None) for pair in plan.pairs}
+    rate = _flops_a_second(plan.base, plan, corpora[plan.base.pair].length, device)
+    return _estimate(plan, corpora, rate, device)
+
+
+def shortages(plan: Plan, surveyed: Survey) -> list[str]:
+    """Of disk and memory, for a plan of one pair whose training text has been read already."""
+    corpus = _corpus(plan.base.pair, plan.base.data, surveyed)
+    return _estimate(plan, {plan.base.pair: corpus}, math.inf, default_device()).problems()
+
+
+def _estimate(
+    plan: Plan, corpora: dict[str, _Corpus], rate: float, device: torch.device
+) -> Estimate:
     runs = [
         _estimate_run(run, plan, corpora.get(run.pair, _TREES), rate, device) for run in plan.runs
     ]
@@ -145,13 +150,13 @@ def _estimate_run(
     run: Run, plan: Plan, corpus: _Corpus, flops_a_second: float, device: torch.device
 ) -> RunEstimate:
     size = model_size(run, plan)
-    recipe = _recipe_on(device, run.training.train, size)
+    train = on_device(run.training.train, size, device)
     shape = run.training.model
-    tokens = recipe.steps * min(recipe.batch_tokens, corpus.tokens)
+    tokens = train.steps * min(train.batch_tokens, corpus.tokens)
     with placed_errors(run, plan):
         flops = _flops(run, size.vocab_size, _token_counts(round(tokens), corpus.length, shape))
     gpu = device.type == "cuda"
-    copies = len(recipe.kept_steps()) + 3  # with Adam's two moments, and the average
+    copies = len(train.kept_steps()) + 3  # with Adam's two moments, and the average
     if plan.is_system(run):
         copies += 1  # MLflow's
     return RunEstimate(
@@ -159,7 +164,7 @@ def _estimate_run(
         row=run.row if 3 in plan.tables_of(run) else None,
         params=size.params,
         flops=flops,
-        memory_bytes=training_bytes(size, recipe, corpus.pairs, gpu, recipe.tokens_at_once(gpu)),
+        memory_bytes=training_bytes(size, train, corpus.pairs, gpu, train.tokens_at_once(gpu)),
         disk_bytes=4 * size.params * copies,
         seconds=flops / flops_a_second if plan.trained_as(run) is run else 0,
         epochs=None if run.training.data else tokens / corpus.tokens,
@@ -198,14 +203,6 @@ def _flops_of_a_step(
     return counter.flops
 
 
-def _recipe_on(device: torch.device, recipe: TrainingSettings, size: Size) -> TrainingSettings:
-    try:
-        precision = precision_on(device, recipe.precision)
-    except SettingError:
-        precision = "fp32"  # A plan may be made on a device that cannot run the precision.
-    return fit_micro_batch(size, replace(recipe, precision=precision), device)
-
-
 def _corpus(pair: str, data: DataSettings, surveyed: Survey | None) -> _Corpus:
     """Text that is at hand is read. For downloads, the catalogue has the counts."""
     dataset = find_dataset(data.corpus.dataset)
@@ -230,8 +227,7 @@ def _corpus(pair: str, data: DataSettings, surveyed: Survey | None) -> _Corpus:
 
 def _pairs_and_tokens(surveyed: Survey, data: DataSettings) -> tuple[int, float]:
     """That the filters leave. The tokens are those of the longer side."""
-    stride = math.ceil(len(surveyed.sample) / _SURVEYED_PAIRS)
-    surveyed = replace(surveyed, sample=surveyed.sample[::stride])
+    surveyed = surveyed.thinned()
     lengths = surveyed.lengths(surveyed.vocabulary(data.subwords.vocab_size))
     pairs = surveyed.pairs - surveyed.faults.dropped_by(data.corpus.filters)
     return pairs, pairs * float(lengths.mean(axis=0).max())
@@ -257,27 +253,21 @@ def _token_counts(tokens: int, length: int, shape: ModelSettings) -> TokenCounts
     return counts_of(max(tokens // length, 1), length, length, shape.window)
 
 
-def _measure_speed(run: Run, plan: Plan, length: int, device: torch.device) -> float:
+def _flops_a_second(run: Run, plan: Plan, length: int, device: torch.device) -> float:
     """FLOPs a second in a few updates of a Transformer of the run's size, on made-up tokens."""
     size = model_size(run, plan)
-    recipe = _recipe_on(device, run.training.train, size)
+    train = on_device(run.training.train, size, device)
     shape = _capped(run.training.model)
     vocab_size = min(size.vocab_size, _TIMED_VOCABULARY)
-    tokens = min(recipe.tokens_at_once(device.type == "cuda"), _TIMED_TOKENS[device.type])
+    tokens = min(train.tokens_at_once(device.type == "cuda"), _TIMED_TOKENS[device.type])
     count = max(tokens // length, 1)
-    seconds: list[float] = []
-    with tempfile.TemporaryDirectory() as folder:
-        data = _made_up_pairs(Path(folder), count, length, vocab_size)
-        model = build_model(shape, vocab_size).to(device)
-        timed = TrainingSettings(batch_tokens=tokens, micro_batch_tokens=None)
-        trainer = Trainer(model, data, replace(timed, precision=recipe.precision), Ranks())
-        while sum(seconds[1:]) < 1:  # The first is a warm-up.
-            started = time.perf_counter()
-            losses, _ = trainer.update(trainer.prepare(np.arange(count)), len(seconds) + 1)
-            losses.tolist()  # Waits for a GPU.
-            seconds.append(time.perf_counter() - started)
+    timed = TrainingSettings(
+        batch_tokens=count * length, micro_batch_tokens=None, precision=train.precision
+    )
+    lengths = np.full((count, 2), length)
+    speed = measure_speed(shape, timed, vocab_size, lengths, device, _TIMED_SECONDS)
     flops = training_flops(model_to_count(shape, vocab_size), _token_counts(tokens, length, shape))
-    return flops / float(np.median(seconds[1:]))
+    return flops / (count * length * speed.seconds_a_token + speed.seconds_a_step)
 
 
 def _capped(shape: ModelSettings) -> ModelSettings:
@@ -285,9 +275,3 @@ def _capped(shape: ModelSettings) -> ModelSettings:
     for key in ("N", "d_model", "d_ff", "h", "d_k", "d_v"):
         sizes[key] = min(getattr(shape, key), getattr(_TIMED_SHAPE, key))
     return replace(_TIMED_SHAPE, **sizes, dropout=shape.dropout)
-
-
-def _made_up_pairs(folder: Path, count: int, length: int, vocab_size: int) -> EncodedSplit:
-    (np.arange(2 * count * length) % vocab_size).astype("<u2").tofile(folder / "train.tokens")
-    np.save(folder / "train.lengths.npy", np.full((count, 2), length))
-    return EncodedSplit(folder, "train", vocab_size)

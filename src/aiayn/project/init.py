@@ -26,11 +26,10 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import back_up, write_bytes, write_text
 from aiayn.base.origin import TEMPLATE
-from aiayn.base.progress import duration, say, warn
+from aiayn.base.progress import say, warn
 from aiayn.corpus.settings import SPLITS, CorpusSettings
 from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params_writer import write_params
-from aiayn.experiment.plan import Plan
 from aiayn.experiment.resolve import resolve
 from aiayn.runner.outputs import refuse_named
 from aiayn.runner.workspace import (
@@ -45,8 +44,10 @@ from aiayn.runner.workspace import (
 
 if TYPE_CHECKING:
     from aiayn.data.prepare import Survey
+    from aiayn.models.folder import Description
 
 TEXT = Path("text")  # links to the user's files that lie outside the project
+PRETRAINED = Path("pretrained")  # a copy of the model to fine-tune
 _PIPELINE = Path("dvc.yaml")
 _KEPT_IF_THERE = (paths.PARAMS, ".dvc/config", "cluster/train.sbatch")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
@@ -69,16 +70,32 @@ def set_up(folder: Path) -> None:
     migrate_params(folder / paths.PARAMS)
 
 
-def set_up_one_model(folder: Path, pair: str, corpus: CorpusSettings) -> None:
-    """A project for one model on the user's text. Every file is read before anything is written."""
+def set_up_one_model(
+    folder: Path,
+    pair: str,
+    corpus: CorpusSettings,
+    seconds: float | None = None,
+    start: Path | None = None,
+) -> None:
+    """A project for one model on the user's text. Every file is read before anything is written.
+
+    Its `aiayn repro` is to take so many `seconds`, and fine-tunes the model folder `start`.
+    """
     from aiayn.corpus.user_files import group_files
-    from aiayn.project.suggested_settings import suggested_params
+    from aiayn.models.devices import default_device, tune_process
+    from aiayn.project.estimate import shortages
+    from aiayn.project.suggested_filters import describe_filters
+    from aiayn.project.suggested_settings import Suggester
 
     if (folder / paths.PARAMS).exists():
         raise UserError(f"{folder / paths.PARAMS} exists. Name a new folder, or edit that file.")
+    about = _model_to_fine_tune(start) if start else None
     surveys = {split: _survey(pair, corpus, split) for split in SPLITS if corpus.files(split)}
-    params = suggested_params(pair, corpus, surveys["train"])
+    say(f"{describe_filters(surveys['train'])}\n")
+    tune_process()
+    params, summary = Suggester(pair, corpus, surveys, default_device(), about).suggest(seconds)
     named = [name for split in SPLITS for name in corpus.files(split)]
+    named += [str(start / paths.WEIGHTS)] if start else []
     refuse_named(named, resolve(params), [folder])
     set_up(folder)
     for split in SPLITS:
@@ -87,9 +104,15 @@ def set_up_one_model(folder: Path, pair: str, corpus: CorpusSettings) -> None:
         places = [_place_in(folder, file) for file in files]
         _keep_from_git(folder, places)
         params["data"][f"{split}_files"] = [str(place) for place in places]
+    if start:
+        place = _copy_model(start, folder)
+        _keep_from_git(folder, [place])
+        params["train"]["init_from"] = str(place)
     write_params(folder / paths.PARAMS, params, commented=True)
+    say(summary)
     with chdir(folder):
-        _describe(resolve(params), surveys["train"])
+        for problem in shortages(resolve(params), surveys["train"]):
+            warn(problem)
 
 
 def _refuse_foreign_files(folder: Path) -> None:
@@ -160,30 +183,35 @@ def _place_in(folder: Path, file: Path) -> Path:
     file = file.parent.resolve() / file.name
     if file.is_relative_to(root):
         return file.relative_to(root)
-    places = chain([TEXT / file.name], (TEXT / str(number) / file.name for number in count(2)))
-    place = next(place for place in places if not os.path.lexists(root / place))
+    place = _free_place(root, TEXT, file.name)
     (root / place).parent.mkdir(parents=True, exist_ok=True)
     (root / place).symlink_to(file)
     return place
 
 
-def _describe(plan: Plan, survey: Survey) -> None:
-    from aiayn.models.devices import device_name, tune_process
-    from aiayn.project.estimate import estimate
-    from aiayn.project.suggested_filters import describe_filters
+def _free_place(root: Path, parent: Path, name: str) -> Path:
+    places = chain([parent / name], (parent / str(number) / name for number in count(2)))
+    return next(place for place in places if not os.path.lexists(root / place))
 
-    say(f"{describe_filters(survey)}\n")
-    tune_process()
-    found = estimate(plan, {plan.base.pair: survey})
-    [cost] = found.runs
-    model = plan.base.training.model
-    train = plan.base.training.train
-    say(
-        f"Model: N {model.N}, d_model {model.d_model}, dropout {model.dropout}, "
-        f"{plan.base.data.subwords.vocab_size:,} subword tokens, {cost.params:,} parameters\n"
-        f"Training: up to {train.steps:,} steps of {train.batch_tokens:,} tokens, or about "
-        f"{cost.epochs:,.0f} epochs\n"
-        f"Expected time: about {duration(cost.seconds)} on {device_name(found.device)}"
-    )
-    for problem in found.problems():
-        warn(problem)
+
+def _model_to_fine_tune(folder: Path) -> Description:
+    from aiayn.models.folder import load_description, load_model
+
+    about = load_description(folder)
+    if about.settings.own_class:
+        raise UserError(
+            f"{folder} is a {about.settings.architecture}, whose code `init` does not run. Leave "
+            "--from out, and then set model.architecture and train.init_from in params.yaml."
+        )
+    load_model(folder)  # It refuses damaged weights.
+    return about
+
+
+def _copy_model(model: Path, folder: Path) -> Path:
+    """Its own project may train it again, or be deleted. Return the copy's place in `folder`."""
+    if model.resolve().is_relative_to(folder.resolve()):
+        return model.resolve().relative_to(folder.resolve())
+    place = _free_place(folder, PRETRAINED, model.resolve().name)
+    for name in (paths.MODEL_CONFIG, paths.VOCABULARY, paths.WEIGHTS):
+        write_bytes(folder / place / name, (model / name).read_bytes())
+    return place
