@@ -15,6 +15,7 @@ from aiayn.report.diagnostics import failure_warnings, warnings_about
 from aiayn.report.differences import LEVEL, allowed_for, differences_figure
 from aiayn.report.fairness import tuning_text
 from aiayn.report.formats import markdown_text, to_markdown
+from aiayn.report.literature import beside_the_best
 from aiayn.report.publishing import TRANSLATIONS
 from aiayn.report.section import Picture, Section, counted, kind_of_models, listed
 from aiayn.report.table2 import systems_of
@@ -175,6 +176,7 @@ class Page:
         return [
             f"# Translation model: {markdown_text(self.results.plan.label)}\n",
             f"The model `{paths.MODELS / self.results.base.name}` {markdown_text(scores)}\n",
+            *(f"{markdown_text(sentence)}\n" for sentence in beside_the_best(self.results)),
         ]
 
     def _method(self) -> str:

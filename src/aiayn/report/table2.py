@@ -7,6 +7,7 @@ from aiayn.experiment.plan import BASE, BIG
 from aiayn.report.diagnostics import runs_without_score
 from aiayn.report.differences import difference_columns, in_points
 from aiayn.report.fairness import fairness_columns, fairness_findings
+from aiayn.report.literature import published_tables
 from aiayn.report.paper_tables import PAPER_PAIRS, paper_systems
 from aiayn.report.section import (
     Block,
@@ -264,7 +265,7 @@ def sets_section(results: Results) -> Section:
     return Section(
         "test-sets",
         "Test sets",
-        tables=[_sets_table(shown, results.conditions())],
+        tables=[_sets_table(shown, results.conditions()), *published_tables(results)],
         csv={"test-sets": lines},
         is_on_page=not results.plan.is_own or len(results.base.tests) > 1,
     )
