@@ -10,14 +10,9 @@ systems:
       vocab_size: 4000
       max_length: 100
       train_pairs: null
-      optimizer: muon
-      schedule: linear
-      norm: pre
-      positions: rotary
-      learning_rate: 0.005
-      weight_decay: 0.1
-      warmup_steps: 100
-      h: 4
+      recipe: fast
+      dropout: 0.0
+      alpha: 1.0
       checkpoint_every: 1000000
       keep_checkpoints: 1
       last_checkpoints: 1
@@ -161,23 +156,20 @@ corpora:
     systems:
       aiayn-fast:
         best: [small]
-        settings: {N: 2, d_ff: 256, activation: swiglu}
         trials:
-          small: {steps: 2400}
+          small: {steps: 1400, vocab_size: 5000, N: 2, d_model: 96, d_ff: 288, h: 3, alpha: 1.4}
       aiayn-paper:
         best: [base]
         trials:
           base: {steps: 7000}
       eole:
-        best: [small]
+        best: [no_dropout]
+        settings: {training.dropout: [0.0], vocab_size: 5000}
         trials:
-          small: {steps: 3000}
-          light_dropout: {steps: 2600, training.dropout: [0.05], training.weight_decay: 0.2}
-          no_dropout: {steps: 2400, training.dropout: [0.0], training.weight_decay: 0.3}
-          deep_encoder: {steps: 2600, model.encoder.layers: 3}
-          high_rate: {steps: 3000, training.learning_rate: 0.01, training.warmup_steps: 200}
-          no_qk_norm:
-            {steps: 3200, model.query_norm: false, model.key_norm: false, training.learning_rate: 0.004}
+          no_dropout: {steps: 1700}
+          narrow: {steps: 2300, model.hidden_size: 96, model.heads: 3, model.transformer_ff: 192, training.learning_rate: 0.008}
+          low_rate: {steps: 2200, training.learning_rate: 0.0035}
+          light_dropout: {steps: 2600, training.dropout: [0.05], training.learning_rate: 0.008, training.warmup_steps: 200}
       sockeye:
         best: [ssru]
         trials:
@@ -216,9 +208,8 @@ corpora:
     systems:
       aiayn-fast:
         best: [small]
-        settings: {dropout: 0.0, batch_tokens: 2000}
         trials:
-          small: {steps: 6000, train_pairs: 300000}
+          small: {steps: 5000, batch_tokens: 2200, vocab_size: 8000, d_ff: 384, h: 4, lr_scale: 0.8}
       aiayn-paper:
         best: [base]
         settings: {batch_tokens: 2000, warmup_steps: 1000}
