@@ -1,11 +1,14 @@
+import re
+
 import pytest
+import yaml
 
 from aiayn.base.errors import SettingError
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.recipes import RECIPE_KEYS, RECIPES
 from aiayn.experiment.resolve import resolve
 from aiayn.models.settings import ModelSettings
-from project import PAPERS_PRESETS, STORED_MODEL
+from project import PAPERS_PRESETS, ROOT, STORED_MODEL
 
 PAPERS = {"optimizer": "adam", "schedule": "inverse_sqrt", "norm": "post", "weight_decay": 0}
 
@@ -80,3 +83,11 @@ def test_an_unknown_recipe_is_refused_by_its_place(name):
         settings_of({"recipe": name})
     with pytest.raises(SettingError, match=r"^recipe is .*fast"):
         settings_of({}, recipe=name)
+
+
+def test_the_docs_give_the_recipes_values():
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(.*)` \| `(.*)` \|$", (ROOT / "docs/recipe.md").read_text(), re.M
+    )
+    for column, name in enumerate(("paper", "fast"), 1):
+        assert {row[0]: yaml.safe_load(row[column]) for row in rows} == RECIPES[name]

@@ -78,9 +78,10 @@ def test_it_learns_as_the_cpu_does(small_data, tmp_path, precision):
     "idea",
     [
         {"optimizer": "muon", "schedule": "cosine", "loss": "r_drop", "weight_decay": 0.1},
+        {"optimizer": "muon", "schedule": "linear", "muon_iterations": 3, "adam_lr_scale": 2.0},
         {"optimizer": f"{IDEAS}:sgd", "loss": f"{IDEAS}:plain"},
     ],
-    ids=["ours", "a user's"],
+    ids=["ours", "the fast recipe's", "a user's"],
 )
 def test_other_optimizers_and_losses_learn_as_on_the_cpu(small_data, tmp_path, precision, idea):
     cpu = run_job(small_job(small_data, tmp_path / "cpu", dropout=0.0, **idea))

@@ -116,3 +116,10 @@ def test_a_time_has_a_unit(text, expected):
 def test_any_other_time_is_refused(text):
     with pytest.raises(argparse.ArgumentTypeError, match="such as 90s"):
         seconds(text)
+
+
+def test_a_model_to_fine_tune_limits_the_length(at_a_fixed_speed):
+    start = load_description(STORED_MODEL)
+    surveys = {"train": Survey(1_000, [("ab " * 300, "cd " * 400)] * 5)}
+    params, _ = Suggester("en-de", CorpusSettings(), surveys, CPU, start).suggest(None)
+    assert resolve(params).base.data.subwords.max_length == start.settings.max_positions - 1

@@ -235,7 +235,7 @@ def test_the_papers_recipe_as_a_users_functions_trains_as_ours(small_data, tmp_p
     "changes",
     [
         {"optimizer": "muon", "schedule": "cosine", "loss": "r_drop", "weight_decay": 0.1},
-        {"optimizer": "muon", "precision": "bf16", "micro_batch_tokens": 100},
+        {"optimizer": "muon", "muon_iterations": 3, "precision": "bf16", "micro_batch_tokens": 100},
         own(optimizer="Noisy", schedule="halfway", loss="distilled") | {"micro_batch_tokens": 100},
         own(optimizer="sgd") | {"options": {"momentum": 0.5}},
         own(optimizer="Both"),

@@ -148,6 +148,8 @@ class Suggester:
         lengths = self._lengths(vocab_size)
         longest = np.percentile(lengths.max(axis=1), 99.5)
         max_length = _rounded(1.25 * longest, unit=10, least=100, most=1_000)
+        if self._start:
+            max_length = min(max_length, self._start.settings.max_positions - 1)
         growth = np.percentile(lengths[:, 1] - lengths[:, 0], 99.5)
 
         params = preset_values(ONE_MODEL)
@@ -208,7 +210,7 @@ class Suggester:
         size = size_of(build_shell(model, vocab_size), vocab_size)
         train = on_device(train, size, self._device)
         lengths = self._lengths(vocab_size)
-        lengths = lengths[lengths.max(axis=1) <= model.max_positions]
+        lengths = lengths.clip(max=model.max_positions)
         return measure_speed(model, train, vocab_size, lengths, self._device, SECONDS_TIMED)
 
     def _describe(self, training: Training, speed: Speed) -> list[str]:
