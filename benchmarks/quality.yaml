@@ -170,6 +170,14 @@ corpora:
           narrow: {steps: 2300, model.hidden_size: 96, model.heads: 3, model.transformer_ff: 192, training.learning_rate: 0.008}
           low_rate: {steps: 2200, training.learning_rate: 0.0035}
           light_dropout: {steps: 2600, training.dropout: [0.05], training.learning_rate: 0.008, training.warmup_steps: 200}
+          narrow_high_rate:
+            steps: 2700
+            model.hidden_size: 96
+            model.heads: 3
+            model.transformer_ff: 192
+            training.learning_rate: 0.012
+            training.warmup_steps: 400
+          long_warm_up: {steps: 1900, training.learning_rate: 0.009, training.warmup_steps: 400}
       sockeye:
         best: [ssru]
         trials:

@@ -22,7 +22,7 @@ train:
   precision: auto
 decode:
   beam_size: 5
-  alpha: 1.2
+  alpha: 1.4
 studies:
   headline: false
   claims: false
