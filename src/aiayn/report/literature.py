@@ -32,7 +32,7 @@ def published_tables(results: Results) -> list[Table]:
         "Pair": "{pair}",
         "Set": "{set}",
         "System": "{system}",
-        "Lowercased BLEU": "{bleu_lowercased:g}",
+        "Lowercased BLEU": "{bleu_lowercased:.4}",
     }
     caption = "Their authors' figures, from no other text and no images. We did not run these."
     return [tabulate(caption, lines, cells)] if lines else []
@@ -47,7 +47,7 @@ def beside_the_best(results: Results) -> list[str]:
     ours = mean_score(results.seeds_of(base.row), "bleu_lowercased", TEST)
     return [
         f"Lowercased and tokenised, it scores {ours:.2f} BLEU there. The best published figure "
-        f"that we know, from this text alone, is the {best.bleu_lowercased:g} of {best.system}."
+        f"that we know, from this text alone, is the {best.bleu_lowercased} of {best.system}."
     ]
 
 
