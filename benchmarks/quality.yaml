@@ -163,7 +163,7 @@ corpora:
         trials:
           base: {steps: 7000}
       eole:
-        best: [no_dropout]
+        best: [narrow_high_rate]
         settings: {training.dropout: [0.0], vocab_size: 5000}
         trials:
           no_dropout: {steps: 1700}
