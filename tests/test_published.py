@@ -15,6 +15,7 @@ from project import ROOT, Project
 
 LABELS, PAIRS = ("demo", "multi30k"), ("en-de", "en-fr")
 SYSTEMS = ("base", "big", "recurrent", "convolutional")
+BEST = "multi30k-best"
 README = (ROOT / "README.md").read_text()
 
 
@@ -112,7 +113,9 @@ def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps(reports, lab
     assert len(steps) == 20
 
 
-@pytest.mark.parametrize("label", ["multi30k", pytest.param("demo", marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    "label", ["multi30k", *(pytest.param(one, marks=pytest.mark.slow) for one in ("demo", BEST))]
+)
 def test_the_records_give_the_committed_tables(reports, tmp_path, label):
     Project(tmp_path).command("report", reports / label, "-o", "again")
     tables = [path for path in (reports / label).glob("[a-z]*") if path.suffix in (".md", ".tex")]
@@ -156,9 +159,9 @@ def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus,
 
 
 @pytest.mark.parametrize("pair", PAIRS)
-def test_the_real_report_holds_no_dev_or_test_sentence(reports, corpus, pair):
-    folder, report = corpus("multi30k", pair), reports / "multi30k"
-    files = [path for path in report.rglob("*.*") if path.suffix != ".npz"]
+def test_the_real_reports_hold_no_dev_or_test_sentence(reports, corpus, pair):
+    folder = corpus("multi30k", pair)
+    files = [path for path in reports.glob("multi30k*/**/*.*") if path.suffix != ".npz"]
     text = "".join(path.read_text(errors="replace") for path in files)
     for language in pair.split("-"):
         for split in ("dev", "test"):
