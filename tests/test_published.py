@@ -70,6 +70,13 @@ def test_the_readme_has_the_benchmark(start, task, peers):
     assert readme_row(start) == [f"{ratios[shape]:.2f}" for shape in ("small", "base")]
 
 
+def test_the_readme_has_the_time_to_quality():
+    runs = pd.read_csv(ROOT / "reports/time-to-quality.csv")
+    runs = runs.query("corpus == 'multi30k' and precision == 'fp32'").set_index("system")
+    figures = *runs.loc[["aiayn-fast", "eole"], "minutes"], runs.loc["eole", "ratio"]
+    assert readme_row("The mean of two seeds") == [f"{figure:.2f}" for figure in figures]
+
+
 def test_the_readme_has_real_lengths_and_int8():
     runs = pd.read_csv(ROOT / "reports/benchmarks.csv").query("threads == 2 and task != 'train'")
     rates = runs.pivot(index="shape", columns=["system", "precision"], values="per_second")
