@@ -41,4 +41,5 @@ recipe = TrainingSettings(
 data = EncodedSplit(Path(TASK["data"]), "train", TASK["vocab_size"])
 recipe = fit_micro_batch(size_of(model, TASK["vocab_size"]), recipe, model.embedding.device)
 trainer = CountingTrainer(model, data, recipe, Ranks())
-train("benchmark", trainer, data, Path(tempfile.mkdtemp(dir=TASK["data"])), lambda curve: None)
+folder = Path(tempfile.mkdtemp(dir=TASK["data"]))
+train("benchmark", trainer, data, folder, lambda curve: None, bleu=None)
