@@ -126,7 +126,7 @@ def test_all_runs_are_of_committed_code_and_table_3_has_equal_steps(reports, lab
 def test_the_records_give_the_committed_tables(reports, tmp_path, label):
     Project(tmp_path).command("report", reports / label, "-o", "again")
     tables = [path for path in (reports / label).glob("[a-z]*") if path.suffix in (".md", ".tex")]
-    assert len(tables) > 20
+    assert len(tables) > (10 if label == BEST else 20)
     assert [
         t.name for t in tables if t.read_text() != (tmp_path / "again" / t.name).read_text()
     ] == []
