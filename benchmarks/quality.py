@@ -66,6 +66,10 @@ def measure(arguments: argparse.Namespace, trials: list[Trial], machine: Machine
             for training in trainings:
                 add_record(journal, run_training(training, machine))
         records = read_records(journal)
+    # A ratio stays within its corpus and precision, so the others may be another machine's.
+    timed = {(record.corpus, record.precision) for record in records}
+    published = read_records(arguments.output / f"{NAME}-trainings.csv")
+    records += [one for one in published if (one.corpus, one.precision) not in timed]
     publish(ladders, records, results(ladders, records, counts), arguments.output)
 
 

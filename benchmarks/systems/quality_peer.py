@@ -7,6 +7,7 @@ import gc
 import runpy
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import torch
@@ -52,6 +53,25 @@ def keep_query_key_norm() -> None:
     ContextMHA._prepare_inputs_w_cache = normalised
 
 
+def mend_warm_up() -> None:
+    """JoeyNMT's one schedule with a warm-up and a full decay gets neither its optimizer nor its
+    settings. Here it falls from `learning_rate` to `decrease_factor` times that at the last step.
+    """
+    from joeynmt import builders
+
+    build, schedule = builders.build_scheduler, builders.WarmupExponentialDecayScheduler
+
+    def mended(cfg: Any, optimizer: Any, **options: Any) -> Any:
+        builders.WarmupExponentialDecayScheduler = partial(schedule, optimizer)
+        if cfg["scheduling"] == "warmupexponentialdecay":
+            cfg["learning_rate_peak"] = cfg["learning_rate"]
+            cfg["learning_rate_decay"] = cfg["decrease_factor"]
+            cfg["learning_rate_decay_length"] = cfg["max_updates"] - cfg["learning_rate_warmup"]
+        return build(cfg, optimizer, **options)
+
+    builders.build_scheduler = mended
+
+
 if __name__ == "__main__":  # A data loader's workers import this file too.
     gc.freeze()
     torch.set_flush_denormal(True)
@@ -61,4 +81,6 @@ if __name__ == "__main__":  # A data loader's workers import this file too.
         drop_inner_dropout(sys.argv[0])
     if sys.argv[:2] == ["eole.bin.main", "predict"]:
         keep_query_key_norm()
+    if sys.argv[:2] == ["joeynmt", "train"]:
+        mend_warm_up()
     runpy.run_module(sys.argv[0], run_name="__main__")

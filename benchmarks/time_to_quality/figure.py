@@ -31,7 +31,7 @@ def draw(ladders: list[Ladder], records: list[Record], results: list[Result]) ->
         axes.set(title=f"{corpus}, {precision}", xlabel="Minutes", ylabel="Dev sacreBLEU")
         axes.set_xlim(left=0)
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
-    machine = f"{results[0].threads} threads of {results[0].processor}"
+    machine = " and ".join(dict.fromkeys(f"{r.threads} threads of {r.processor}" for r in results))
     figure.suptitle(
         f"Time to the dashed target on {machine}\nA point is a whole training, as the mean of "
         f"{len(SEEDS)} seeds, and a ring marks the result."

@@ -147,7 +147,7 @@ def _result(
         trials=trials,
         cpu_minutes=rung and rung.cpu_minutes,
         threads=own[0].threads,
-        processor=records[-1].processor,
+        processor=find_record(records, own[0].trainings(0)[0]).processor,
     )
 
 

@@ -147,7 +147,10 @@ def joeynmt(training: Training, text: Text, folder: Path, python: str) -> Comman
     batches = _batches_by_length(tokens, options["training.batch_size"], training.seed)
     _write_tokens([pair for batch in batches for pair in batch], text, folder)
     _write_lines(folder / "vocabulary", _plain_tokens(text))
-    if share := options.pop("last_rate_share"):
+    share = options.pop("last_rate_share")
+    if options["training.scheduling"] == "warmupexponentialdecay":
+        options["training.decrease_factor"] = share  # See systems/quality_peer.py.
+    elif share:
         # Its exponential decay counts epochs, and takes its first step before the first one.
         factor = share ** (len(batches) / max(steps, len(batches)))
         options["training.decrease_factor"] = factor
