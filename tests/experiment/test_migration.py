@@ -11,6 +11,7 @@ import pytest
 from aiayn.base.errors import UserError
 from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params import read_params
+from aiayn.experiment.recipes import FAST, RECIPES
 from aiayn.experiment.resolve import load_plan, resolve
 from project import ROOT
 
@@ -61,12 +62,20 @@ def test_a_releases_file_gives_the_runs_and_settings_that_it_gave(stored):
     old = stored.read_text()
     new = PARAMS.read_text()
     lost = [line for line in old.splitlines() if line not in new.splitlines()]
-    outdated = "repeats:|system:|short_rotary:|^seeds: {}"
+    outdated = "repeats:|system:|short_rotary:|^seeds: {}|^  (" + "|".join(RECIPES[FAST]) + "):"
     assert [line for line in lost if not re.search(outdated, line)] == []
     assert "repeats" not in new
     assert not migrate_params(PARAMS)
     assert PARAMS.read_text() == new
     assert [path.read_text() for path in Path().glob("*.bak")] == [old]
+
+
+def test_a_released_file_can_take_the_fast_recipe_whole():
+    shutil.copyfile(ROOT / "tests/stored/48420a1/params/paper.yaml", PARAMS)
+    migrate_params(PARAMS)
+    PARAMS.write_text(PARAMS.read_text().replace("\nrecipe: paper", "\nrecipe: fast"))
+    now = settings_of(load_plan().base)
+    assert {key: now[key] for key in RECIPES[FAST]} == RECIPES[FAST]
 
 
 OLD = """\

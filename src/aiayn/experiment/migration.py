@@ -22,6 +22,7 @@ from aiayn.experiment.params_writer import (
     unquoted_colons,
 )
 from aiayn.experiment.plan import FIRST_PAIR
+from aiayn.experiment.recipes import PAPER, RECIPE, RECIPES
 from aiayn.experiment.schema import TOP_KEYS
 from aiayn.experiment.values import mapping
 
@@ -74,6 +75,10 @@ def _migrate(document: CommentedMap, path: Path) -> list[str]:
     if "short_rotary" in _section(document, "studies"):
         remove(document, "studies", "short_rotary")
         changes.append("studies.short_rotary is gone: that study always has a rotary model.")
+    if freed := _leave_to_the_recipe(document):
+        changes.append(
+            f"Left to the new key `recipe: paper`, which keeps them: {', '.join(freed)}."
+        )
     if quoted := [collection[key] for collection, key in unquoted_colons(document)]:
         changes.append(f"Put in quotes, since DVC may not read it otherwise: {', '.join(quoted)}.")
     return changes
@@ -111,6 +116,22 @@ def _move_repeats(document: CommentedMap) -> list[str]:
         insert(entry, "pair", FIRST_PAIR, after="row")
         move(document, name, "ablations", "seeds")
     return list(entries)
+
+
+def _leave_to_the_recipe(document: CommentedMap) -> list[str]:
+    """The releases spelt out the paper's values, which would overrule a later `recipe: fast`."""
+    if RECIPE in document:
+        return []
+    freed = []
+    for name in ("model", "train"):
+        section = _section(document, name)
+        for key, value in RECIPES[PAPER].items():
+            if section.get(key) is not None and section[key] == value:
+                replace(document[name], key, None)
+                freed.append(f"{name}.{key}")
+    if freed:
+        insert(document, RECIPE, PAPER, after="pairs" if "pairs" in document else None)
+    return freed
 
 
 def _entries_with(key: str, document: CommentedMap, section: str) -> dict[str, CommentedMap]:
