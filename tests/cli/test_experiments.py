@@ -71,6 +71,16 @@ def test_a_new_row_is_set_against_the_base_as_compare_does(project, tmp_path):
     assert without == [*in_experiment[:2], "-", *in_experiment[5:]]
 
 
+@pytest.mark.slow
+def test_new_settings_never_stand_beside_an_old_score(project):
+    project.edit(lambda params: params["model"].update(dropout=0.3))
+    for _ in ("edited", "and configured"):
+        lines = project.command("experiments").stdout.splitlines()
+        [workspace] = [line.split() for line in lines if line.startswith("workspace")]
+        assert workspace[1:] == ["base-en-de", "-", "-", "-", "-", "model.dropout=0.3"]
+        project.repro("configure")
+
+
 def test_the_noise_is_an_experiments_own_or_else_the_commits():
     def revision(name, bleu, change=lambda params: None):
         params = tiny_params()

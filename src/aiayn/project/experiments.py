@@ -4,7 +4,7 @@ import json
 import subprocess
 import sys
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +12,7 @@ from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.origin import origin
 from aiayn.base.progress import warn
+from aiayn.base.skipping import STALE
 from aiayn.base.terminal import paragraph_text, table_text
 from aiayn.experiment.params import params_sha256
 from aiayn.experiment.plan import BASE
@@ -95,7 +96,9 @@ def _revision(state: Json, name: str, is_commit: bool) -> Revision:
             results = results_at(revision, str(params.get("label")), params_sha256(params))
         except UserError as error:
             warn(f"{name} gets no Δ. {error}")
-    if results:
+    if results:  # metrics/ keeps a run's old scores until it has been scored with its new settings.
+        stale = [run for run, failure in results.failures.items() if failure.outcome == STALE]
+        scores = {run: figures for run, figures in scores.items() if run not in stale}
         scores |= {record.name: record.metrics() for record in results.records}
     return Revision(name, is_commit, params, scores, results)
 
@@ -166,6 +169,8 @@ def revisions_text(revisions: list[Revision]) -> str:
 
 def _lines(revision: Revision, commit: Revision) -> Iterator[list[str]]:
     settings = _changed_settings(revision, commit)
+    if revision.name == WORKSPACE and settings and not revision.results:  # It was only edited.
+        revision = replace(revision, scores={})
     runs = _runs_to_show(revision, commit, settings)
     for run, own_settings in _settings_by_run(runs, settings).items():
         is_base = run in [f"{BASE}-{pair}" for pair in revision.pairs]
