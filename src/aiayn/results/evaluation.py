@@ -173,6 +173,10 @@ class _Scorer:
         self._run = run
         self._folder = folder
         self._arrays: dict[str, Any] = {}
+        # By split and weights. A model that is no average has those of its last checkpoint.
+        self._decoded: dict[
+            tuple[str, str], tuple[Sequence[Output | Translation], NDArray[Any]]
+        ] = {}
 
     def add_tests(self, model: Ensemble, weights_sha256: str) -> list[Sample]:
         """Every test set. Return the sentences that git may hold."""
@@ -190,12 +194,14 @@ class _Scorer:
         language = pair.split("-")[1]
         text = list(read_split(paths.CORPORA / pair, pair, split))
         sources, references = zip(*text, strict=True)
-        translations = translate(self._run, model, sources)
+        if (split, weights_sha256) not in self._decoded:
+            decoded = translate(self._run, model, sources), sentence_losses(model, text)
+            self._decoded[split, weights_sha256] = decoded
+        translations, losses = self._decoded[split, weights_sha256]
         outputs = [found.text for found in translations]
         write_text(self._folder / f"{name}.txt", "".join(f"{line}\n" for line in outputs))
         bleu = sentence_counts(outputs, references, language)
         chrf = chrf_counts(outputs, references)
-        losses = sentence_losses(model, text)
         self._arrays[f"{name}.{LOSSES}"] = losses.astype(np.float32)
         for kind, counts in {BLEU_COUNTS: bleu, CHRF_COUNTS: chrf}.items():
             self._arrays[f"{name}.{kind}"] = counts.astype(np.min_scalar_type(counts.max()))
