@@ -32,3 +32,7 @@ def main() -> None:
             sys.stdout.flush()
         except BrokenPipeError:  # As in `aiayn tables | head`.
             os._exit(128 + signal.SIGPIPE)
+    # Torch would take its operators apart one by one. But a user's code may have files to close.
+    if arguments.command in (models.translate, models.likelihood) and not arguments.trust_code:
+        sys.stderr.flush()
+        os._exit(0)

@@ -1,8 +1,6 @@
 """The commands that use a trained model."""
 
 import argparse
-import atexit
-import os
 import sys
 from collections.abc import Callable
 from dataclasses import asdict
@@ -105,19 +103,6 @@ def _load(arguments: Arguments, int8: bool = False) -> tuple["Ensemble", "Charse
         return ensemble, Charset(ensemble.languages, arguments.encoding)
 
 
-def _skip_teardown(arguments: Arguments) -> None:
-    """After a success. Torch takes its operators apart one by one, which only delays the exit."""
-
-    def leave() -> None:
-        sys.stdout.flush()
-        sys.stderr.flush()
-        os._exit(0)
-
-    sys.stdout.flush()  # If that fails, so must the command.
-    if not arguments.trust_code:  # A user's code may have files to close.
-        atexit.register(leave)
-
-
 def translate(arguments: Arguments) -> None:
     """Translate stdin or files to stdout, one line out for each line in."""
     from aiayn.corpus.lines import chunks, chunks_on_arrival, raw_lines
@@ -147,7 +132,6 @@ def translate(arguments: Arguments) -> None:
                     else:
                         print(found[0].text)
                 sys.stdout.flush()
-    _skip_teardown(arguments)
 
 
 def likelihood(arguments: Arguments) -> None:
@@ -167,7 +151,6 @@ def likelihood(arguments: Arguments) -> None:
             print_json(asdict(found))
         else:
             print(f"{found.log_probability:.6f}")
-    _skip_teardown(arguments)
 
 
 def attention(arguments: Arguments) -> None:
