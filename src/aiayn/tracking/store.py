@@ -218,12 +218,13 @@ class Store:
 
 
 def _prepare_database(database: Path, artifacts: str) -> None:
-    from mlflow import MlflowClient
+    from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
 
     if not database.exists():
         draft = database.with_name("draft.db")  # One that is left half made would be ruined.
         draft.unlink(missing_ok=True)
-        MlflowClient(_sqlite_uri(draft)).search_experiments(max_results=1)
+        # A client would put the working folder into its SQL unquoted, and fail on an apostrophe.
+        SqlAlchemyStore(_sqlite_uri(draft), artifacts)
         draft.rename(database)
     try:
         _follow_move(database, artifacts)
