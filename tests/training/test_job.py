@@ -2,6 +2,7 @@ import errno
 import hashlib
 import math
 import os
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -11,7 +12,7 @@ from itertools import count
 import pytest
 import torch
 
-from aiayn.base.errors import UserError
+from aiayn.base.errors import UserError, clean_exit
 from aiayn.base.resources import cores
 from aiayn.data.batches import epoch_batches
 from aiayn.data.encoded import EncodedSplit
@@ -74,6 +75,27 @@ def test_it_learns_and_the_seed_decides_the_weights(small_data, tmp_path, job, u
     assert not list(job.folder.glob("optimizer-*"))
     other = run_job(small_job(small_data, tmp_path, seed=2, **EVERY_STEP))
     assert other["weights_sha256"] != unbroken["weights_sha256"]
+
+
+def test_sigterm_saves_any_step_and_changes_nothing(small_data, tmp_path, monkeypatch, capsys):
+    recipe = {"steps": 100, "checkpoint_every": 50, "validate_every": 50}  # a point every 4 steps
+    unbroken = run_job(small_job(small_data, tmp_path / "unbroken", **recipe))
+    real = Updater.step
+
+    def step(self, number):
+        if number in (5, 7, 50):
+            signal.raise_signal(signal.SIGTERM)
+        return real(self, number)
+
+    monkeypatch.setattr(Updater, "step", step)
+    job = small_job(small_data, tmp_path, **recipe)
+    for number in (5, 7, 50):
+        with pytest.raises(SystemExit, match="143"), clean_exit():
+            run_job(job)
+        assert f"saved at step {number}\n" in capsys.readouterr().err
+    record = run_job(job)
+    assert (outcome(record), record.keys()) == (outcome(unbroken), unbroken.keys())
+    assert checkpoint_steps(job.folder) == [50, 100]
 
 
 def test_resuming_mid_epoch_and_at_its_end_changes_nothing(small_data, job, unbroken, capsys):

@@ -7,11 +7,13 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from threading import Event
 from types import FrameType
 
 from aiayn.base.events import Message, emit
 
 _BAD_PATH = ("EACCES", "EPERM", "EROFS", "ENOENT", "EEXIST", "EISDIR", "ENOTDIR", "ENAMETOOLONG")
+_postponed: list[Event] = []  # While this has one, SIGTERM only sets it.
 
 
 class UserError(Exception):
@@ -82,7 +84,9 @@ def clean_exit() -> Iterator[None]:
     """
 
     def terminate(number: int, frame: FrameType | None) -> None:
-        raise Terminated
+        if not _postponed:
+            raise Terminated
+        _postponed[-1].set()
 
     signal.signal(signal.SIGTERM, terminate)
     try:
@@ -99,6 +103,17 @@ def clean_exit() -> Iterator[None]:
         if cause in _BAD_PATH and where:
             _fail(f"{error.strerror}{where}. Check that path.")
         raise
+
+
+@contextmanager
+def postponed_sigterm() -> Iterator[Event]:
+    """Within `clean_exit`, for work that looks at the event, saves, and raises `Terminated`."""
+    received = Event()
+    _postponed.append(received)
+    try:
+        yield received
+    finally:
+        _postponed.remove(received)
 
 
 def _fail(cause: object) -> None:

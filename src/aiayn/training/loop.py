@@ -4,18 +4,25 @@ import math
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import cast
 
 import torch
 from torch import Tensor
 
-from aiayn.base.errors import UserError
+from aiayn.base.errors import Terminated, UserError, postponed_sigterm
 from aiayn.base.progress import Progress, say, warn
 from aiayn.data.batches import batch_stream, one_ahead
 from aiayn.data.encoded import EncodedSplit
 from aiayn.models.protocol import Seq2Seq
-from aiayn.training.checkpoints import Saver, is_out_of_patience, restore_checkpoint, saved_steps
+from aiayn.training.checkpoints import (
+    Saver,
+    is_out_of_patience,
+    restore_checkpoint,
+    save_checkpoint,
+    saved_steps,
+)
 from aiayn.training.loss import HIGHEST_PERPLEXITY, per_token_perplexity, perplexity
-from aiayn.training.record import History, Point, add_counts
+from aiayn.training.record import History, Point, StoppedHistory, Sums, add_counts
 from aiayn.training.trainer import Batch, Trainer, uncompiled
 
 Observer = Callable[[list[Point]], None]  # Called with the whole curve so far.
@@ -24,6 +31,7 @@ DevBleu = Callable[[Seq2Seq, EncodedSplit, int], float | None]  # of the model a
 CURVE_POINTS = 25
 MAX_STEPS_BETWEEN_POINTS = 100
 MAX_SKIPS_IN_A_ROW = 20
+STEPS_BETWEEN_ASKING = 10
 
 
 class Diverged(UserError):
@@ -46,7 +54,10 @@ def train(
     observe: Observer,
     bleu: DevBleu | None,
 ) -> History:
-    """Train until the steps or the patience end, saving into `folder` and resuming from it."""
+    """Train until the steps or the patience end, saving into `folder` and resuming from it.
+
+    On SIGTERM, as at a cluster's time limit, it saves the step that it has reached.
+    """
     s = trainer.settings
     ranks = trainer.ranks
     history = restore_checkpoint(folder, trainer, run)
@@ -58,9 +69,17 @@ def train(
     saver = Saver(folder, trainer)
     point_every = min(max(s.steps // CURVE_POINTS, 1), MAX_STEPS_BETWEEN_POINTS)
     meter = _Meter(trainer, history["skips_in_a_row"])
+    if sums := cast(StoppedHistory, history).pop("sums", None):
+        meter.go_on_from(sums)
     started = time.perf_counter() - history["seconds"]
     first_step = history["step"] + 1
-    with Progress(run, "steps", s.steps, history["step"]) as progress:
+
+    def note_progress(step: int) -> None:
+        history["step"] = step
+        history["seconds"] = time.perf_counter() - started
+        history["skips_in_a_row"] = int(meter.skips_in_a_row)
+
+    with Progress(run, "steps", s.steps, history["step"]) as progress, postponed_sigterm() as stop:
         for step in range(first_step, s.steps + 1):
             batch = next(batches)
             if ranks.leads and step == first_step:
@@ -73,9 +92,7 @@ def train(
             validates = step % s.validate_every == 0 or step == s.steps
             if validates or step in checkpoints or step % point_every == 0:
                 curve.append(meter.read(run, step))
-                history["step"] = step
-                history["seconds"] = time.perf_counter() - started
-                history["skips_in_a_row"] = int(meter.skips_in_a_row)
+                note_progress(step)
                 if validates:
                     _validate(run, trainer, dev, bleu, curve[-1])
                 if ranks.leads:
@@ -88,7 +105,24 @@ def train(
                 progress.advance()
             if validates and s.patience and ranks.broadcast(is_out_of_patience(s, curve)):
                 break
+            if step < s.steps and _is_told_to_stop(trainer, step, stop.is_set()):
+                note_progress(step)
+                stopped = StoppedHistory(**history, sums=meter.sums())
+                if ranks.leads:
+                    save_checkpoint(folder, trainer, stopped)
+                    say(f"{run}: stopped, and saved at step {step:,}")
+                ranks.wait()
+                raise Terminated
     return history
+
+
+def _is_told_to_stop(trainer: Trainer, step: int, this_rank: bool) -> bool:
+    """Whether any rank is. Asking the others makes a GPU's host wait, so that is not done often."""
+    if trainer.ranks.count == 1:
+        return this_rank
+    if step % STEPS_BETWEEN_ASKING:
+        return False
+    return bool(trainer.ranks.sum(torch.tensor(int(this_rank), device=trainer.device)))
 
 
 def _batches(trainer: Trainer, pairs_seen: int) -> Iterator[Batch]:
@@ -136,6 +170,23 @@ class _Meter:
         self.skips_in_a_row = (self.skips_in_a_row + 1) * skipped
         self._learnt_tokens += (1 - skipped) * tokens
         self._tokens += tokens
+
+    def sums(self) -> Sums:
+        return Sums(
+            losses=self._trainer.ranks.sum(self._losses.clone()).tolist(),
+            skips=float(self._skips),
+            learnt_tokens=float(self._learnt_tokens),
+            tokens=self._tokens,
+            seconds=time.perf_counter() - self._started,
+        )
+
+    def go_on_from(self, sums: Sums) -> None:
+        if self._trainer.ranks.leads:  # `read` adds up the ranks' losses.
+            self._losses += self._losses.new_tensor(sums["losses"])
+        self._skips += sums["skips"]
+        self._learnt_tokens += sums["learnt_tokens"]
+        self._tokens += sums["tokens"]
+        self._started -= sums["seconds"]
 
     def read(self, run: str, step: int) -> Point:
         trainer = self._trainer

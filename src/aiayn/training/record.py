@@ -48,6 +48,22 @@ class History(TypedDict):
     curve: list[Point]
 
 
+class Sums(TypedDict):
+    """Over the steps since the last point of the curve."""
+
+    losses: list[float]
+    skips: float
+    learnt_tokens: float
+    tokens: int
+    seconds: float
+
+
+class StoppedHistory(History):
+    """That of a checkpoint which a stop has brought about, at any step."""
+
+    sums: NotRequired[Sums]
+
+
 class Runtime(TypedDict):
     """What changes rounding or speed, yet stays out of DVC's hashes."""
 
