@@ -12,6 +12,7 @@ import tempfile
 import time
 from pathlib import Path
 from textwrap import indent
+from typing import NamedTuple
 
 from ruamel.yaml import YAML
 
@@ -46,8 +47,13 @@ finally:
 """
 
 
-def run(command: str, rows: int, commit: str | None, *options: str) -> tuple[float, float]:
-    """The seconds that it takes, and those that its stages' scripts take together."""
+class Seconds(NamedTuple):
+    whole: float
+    in_scripts: float  # of all stages together
+    own_cpu: float  # of the command's process, and of Slurm's commands
+
+
+def run(command: str, rows: int, commit: str | None, *options: str) -> Seconds:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         _copy(folder, commit)
@@ -58,6 +64,7 @@ def run(command: str, rows: int, commit: str | None, *options: str) -> tuple[flo
         path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
         environment = os.environ | {"PYTHONPATH": str(folder / "src"), "PATH": path}
         started = time.monotonic()
+        before = os.times()
         done = subprocess.run(
             [sys.executable, *COMMANDS[command], *options],
             cwd=folder,
@@ -68,7 +75,12 @@ def run(command: str, rows: int, commit: str | None, *options: str) -> tuple[flo
         seconds = time.monotonic() - started
         if done.returncode:
             sys.exit(done.stdout + done.stderr)
-        return seconds, sum(map(float, (folder / "seconds.txt").read_text().split()))
+        in_scripts = sum(map(float, (folder / "seconds.txt").read_text().split()))
+        now = os.times()  # The stages are no children of the command's, and so are not counted.
+        cpu = (
+            now.children_user + now.children_system - before.children_user - before.children_system
+        )
+        return Seconds(seconds, in_scripts, cpu)
 
 
 def _copy(folder: Path, commit: str | None) -> None:
@@ -86,20 +98,25 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--beside", metavar="COMMIT", help="time a pipeline with one row at both")
     parser.add_argument("--rows", type=int, nargs="*", default=[], help="such as 25 250")
+    parser.add_argument("--slurm", nargs="*", metavar="KEY=VALUE", help="run the rows as jobs")
     arguments = parser.parse_args()
     for command in COMMANDS if arguments.beside or not arguments.rows else ():
-        now = run(command, 1, None)[0]
+        now = run(command, 1, None).whole
         line = f"{command}: {now:.1f} s"
         if arguments.beside:
-            then = run(command, 1, arguments.beside)[0]
+            then = run(command, 1, arguments.beside).whole
             line += f", against {then:.1f} s: {now / then:.2f}"
         print(line, flush=True)
     outside = []
     for rows in arguments.rows:
-        seconds, in_scripts = run("aiayn repro", rows, None, "--jobs", "1")
-        outside.append(seconds - in_scripts)
+        if arguments.slurm is None:
+            seconds = run("aiayn repro", rows, None, "--jobs", "1")
+            outside.append(seconds.whole - seconds.in_scripts)
+        else:  # Jobs overlap, and their waits in the queue are the cluster's.
+            seconds = run("aiayn repro", rows, None, "--slurm", *arguments.slurm)
+            outside.append(seconds.own_cpu)
         figures = f"{outside[-1]:.1f} s outside the scripts, {outside[-1] / outside[0]:.1f} times"
-        print(f"{rows} rows: {seconds:.1f} s, of which {figures} the first", flush=True)
+        print(f"{rows} rows: {seconds.whole:.1f} s, of which {figures} the first", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""Train one run, alone or under torchrun, going on from its last checkpoint if it has one."""
+"""Train one run, alone or as one of its ranks, going on from its last checkpoint if any."""
 
 import os
 import shutil
@@ -32,7 +32,7 @@ def outputs_of(run: str) -> list[Path]:
     return [paths.CHECKPOINTS / run, paths.result("training", run)]
 
 
-def train_run(run: str, config: RunSettings, data: Path, code: Digests, if_stale: bool) -> None:
+def train_run(run: str, config: RunSettings, data: Path, code: Digests) -> None:
     notes: TrainingNotes = read_json(paths.config("job", run))
     tune_process()
     device = default_device()
@@ -47,9 +47,6 @@ def train_run(run: str, config: RunSettings, data: Path, code: Digests, if_stale
             return TrainingJob(name, config, data, root, device, ranks, code, own_code, auto)
 
         job = job_of(run)
-        if if_stale and job.has_written(paths.result("training", run)):
-            say(f"{run} is up to date.")
-            return
         if any(share_training(other, job, notes) for other in notes["same_training"]):
             return
         first = job if notes["trained_as"] == run else job_of(notes["trained_as"])
@@ -106,7 +103,6 @@ def write_outputs(job: TrainingJob, record: TrainingRecord, saved: Path) -> None
 
 parser = ArgumentParser(description=__doc__)
 parser.add_argument("run")
-parser.add_argument("--if-stale", action="store_true", help="end at once if it is up to date")
 arguments = parser.parse_args()
 
 with running_stage() as digests:
@@ -116,4 +112,4 @@ with running_stage() as digests:
     settings = RunSettings.from_json(read_json(task))
     encoded = paths.ENCODED / (settings.data or settings.pair)
     skip_with([encoded], own_outputs)
-    train_run(arguments.run, settings, encoded, digests, arguments.if_stale)
+    train_run(arguments.run, settings, encoded, digests)

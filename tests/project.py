@@ -66,7 +66,7 @@ class Project:
     programs: Path = Path(sys.executable).parent
 
     def create(self):
-        for name in ("src", "stages", "cluster"):
+        for name in ("src", "stages"):
             ignore = shutil.ignore_patterns("__pycache__")
             shutil.copytree(ROOT / name, self.root / name, ignore=ignore)
         (self.root / ".dvc").mkdir()

@@ -8,7 +8,7 @@ import torch
 
 from aiayn.data.encoded import EncodedSplit
 from aiayn.models.build import build_model
-from aiayn.models.devices import fastest_precision
+from aiayn.models.devices import bytes_to_share, fastest_precision, gpu_memory
 from aiayn.models.settings import ModelSettings
 from aiayn.training.memory import CARD_SHARE, fit_micro_batch, size_of, training_bytes
 from aiayn.training.ranks import Ranks
@@ -46,3 +46,7 @@ def test_a_batch_that_was_fitted_to_the_card_fits_it(tmp_path, name, length):
     estimate = training_bytes(size, recipe, pairs, True, recipe.micro_batch_tokens)
     print(f"{name}, {length} tokens: {peak / 1e9:.1f} GB, estimated at {estimate / 1e9:.1f}")
     assert estimate / 2 < peak < estimate / CARD_SHARE
+
+
+def test_a_card_has_its_free_memory_to_share():
+    assert 0 < bytes_to_share(GPU.index or 0) <= gpu_memory(GPU)

@@ -21,7 +21,7 @@ def test_init_takes_the_checkouts_own_files_and_spares_the_users(tmp_path):
     here = Project(tmp_path)
     params = tmp_path / "new/params.yaml"
     here.command("init", "new")
-    for name in ("dvc.yaml", "params.yaml", "stages/train.py", "cluster/train.sbatch"):
+    for name in ("dvc.yaml", "params.yaml", "stages/train.py"):
         assert (tmp_path / "new" / name).read_bytes() == (ROOT / name).read_bytes()
     assert {"mine", "/work/"} < set((tmp_path / "new/.gitignore").read_text().split())
     params.write_text(params.read_text().replace("label: ", "label: my-"))

@@ -23,7 +23,6 @@ def test_stray_files_change_nothing(project):
         path.write_bytes(b"\0\xff")
     assert project.repro() == set()
     assert "Everything is up to date" in project.aiayn("repro")
-    assert "up to date" in project.run("python", "stages/train.py", "base-en-de", "--if-stale")
 
 
 def lose_an_edit(project):

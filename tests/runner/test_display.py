@@ -27,10 +27,10 @@ def test_steps_from_before_a_stop_do_not_count_towards_the_pace(
     now = 60
     progress.advance(10)
     [status] = EventReader(tmp_path).new_events()
-    display.show({"a": status})
+    display.show({"a": status}, {})
     assert f"0/2 stages, {during}" in capsys.readouterr().err
 
     now = 6 * (100 - resumed_at)
     display.count("a", ran=True)
-    display.show({"b": None})
+    display.show({"b": None}, {})
     assert f"1/2 stages, {after}" in capsys.readouterr().err

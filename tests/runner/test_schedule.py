@@ -14,19 +14,22 @@ GRAPH = nx.DiGraph([*ROWS.items(), ("table1", "ablation-table"), ("bpe@y", "trai
 GRAPH.add_edges_from((last, "ablation-table") for last in (*ROWS.values(), "train-base@y"))
 
 
-def schedule(cpu_jobs, gpus=(), memory=100 * GB):
+def schedule(cpu_jobs, memory=100 * GB, gpu_bytes=GB, under_way=(), **capacity):
     needs = {
         stage: Demand(
             work=9 if "big" in stage else 1,
             memory_bytes=GB,
-            gpu=bool(gpus) and "bpe" not in stage,
+            heavy="bpe" not in stage and stage != "ablation-table",
+            gpu_bytes=20 * gpu_bytes if "big" in stage else gpu_bytes,
             alone=stage == "table1",
             trains=stage.startswith("train"),
             tolerant=stage == "ablation-table",
         )
         for stage in GRAPH
     }
-    return Schedule(GRAPH, needs, Capacity(cpu_jobs, list(gpus), memory), "evaluate@base")
+    return Schedule(
+        GRAPH, needs, Capacity(cpu_jobs, memory, **capacity), "evaluate@base", under_way
+    )
 
 
 def rounds(plan, failing=None, spare_tables=True):
@@ -52,9 +55,32 @@ def test_jobs_follow_memory(memory, at_once):
 
 
 def test_stages_for_the_cpu_run_beside_a_gpus_only_job():
-    plan = schedule(2, gpus=["3"])
+    plan = schedule(2, gpus={"3": 80 * GB}, gpu_jobs=1)
     assert list(iter(plan.take, None)) == ["train-base@x", "bpe@y"]
     assert plan.running == {"train-base@x": "3", "bpe@y": None}
+
+
+def test_small_runs_share_a_card_and_a_large_one_has_its_own():
+    plan = schedule(2, gpus={"0": 80 * GB, "1": 80 * GB}, gpu_jobs=8)
+    assert len(list(iter(plan.take, None))) == 4
+    on_cards = {"train-base@x": "0", "train-big@x": "1", "train-ablation@a": "0"}
+    assert plan.running == on_cards | {"bpe@y": None}
+
+
+@pytest.mark.parametrize(
+    ("free", "jobs", "most"), [(80, 9, 5), (80, 3, 3), (8, 9, 4), (7, 9, 1), (0, 9, 1)]
+)
+def test_a_card_holds_what_fits_with_a_margin(free, jobs, most):
+    graph = nx.empty_graph("abcde", nx.DiGraph)
+    needs = dict.fromkeys(graph, Demand(heavy=True, gpu_bytes=GB))
+    plan = Schedule(graph, needs, Capacity(1, 100 * GB, {"0": free * GB}, jobs), "a")
+    assert len(rounds(plan)[0]) == most
+
+
+def test_a_clusters_jobs_take_nothing_of_this_machine_and_earlier_ones_go_first():
+    assert len(rounds(schedule(1, GB // 2, cluster_jobs=9))[0]) == 5
+    plan = schedule(1, cluster_jobs=2, under_way={"train-ablation@a"})
+    assert rounds(plan)[0] == ["train-ablation@a", "train-base@x", "bpe@y"]
 
 
 @pytest.mark.parametrize("spare_tables", [True, False])
@@ -76,11 +102,11 @@ def test_five_tiny_trainings_fit_into_3_gb(finished, monkeypatch):
     assert 0.3 * GB < base.memory_bytes < big.memory_bytes < 0.6 * GB
 
 
-def test_only_what_opens_a_model_takes_a_gpu(finished, monkeypatch):
+def test_only_what_runs_a_model_takes_a_gpu_or_a_job(finished, monkeypatch):
     monkeypatch.chdir(finished.root)
     expected = {"train heads_1": True, "evaluate heads_1": True, "study attention": True}
     expected |= {"bpe en-de": False, "average heads_1": False, "train parser": False}
-    assert [one.gpu for one in demands(*expected, with_gpu=True)] == list(expected.values())
+    assert [one.heavy for one in demands(*expected, with_gpu=True)] == list(expected.values())
 
 
 def test_a_run_with_anothers_settings_counts_as_a_training_only_if_it_must_do_it(
@@ -92,6 +118,8 @@ def test_a_run_with_anothers_settings_counts_as_a_training_only_if_it_must_do_it
     one, two = demands("train one", "train two")
     [two_alone] = demands("train two")
     assert two.work < one.work == two_alone.work
+    steps = {name: Step("train", (name,)) for name in ("one", "two", "heads_1")}
+    assert DemandEstimator(steps, read_plan(), False).shared_trainings(steps) == [("one", "two")]
 
 
 @pytest.mark.parametrize(

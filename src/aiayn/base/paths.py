@@ -22,13 +22,16 @@ WATCHED = Path(".sources")
 WORK_LINK = Path(".outputs")
 HELD_OUT = WATCHED / "held-out"  # hashes of the held-out pairs, which git tracks
 LOGS = Path("work/logs")
+JOBS = Path("work/jobs")  # a folder for each that a cluster has
 PARSED = Path("work/.parsed.json")  # saves time, and may be deleted
 STAGES, SOURCE = Path("stages"), Path("src/aiayn")
 PLAN = CONFIGS / "plan.json"
 SIZES = CONFIGS / "sizes.json"  # of the runs' models
 SEEN = CONFIGS / "seen.json"  # what `configure` found in params.yaml
+RESUME_HASH_LENGTH = 16  # in the name of a training's folder in .resume/
 # In a model folder:
 WEIGHTS, MODEL_CONFIG, VOCABULARY = "model.safetensors", "config.json", "sentencepiece.model"
+MODEL_FILES = MODEL_CONFIG, VOCABULARY, WEIGHTS
 # In a report's folder:
 WARNINGS, WEBPAGE, REPORT_RECORDS = "warnings.json", "index.html", "runs"
 

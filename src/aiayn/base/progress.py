@@ -3,6 +3,7 @@
 All but `say` is also an event, which `aiayn repro` shows. What a stage says stays in its log.
 """
 
+import re
 import sys
 import time
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ if TYPE_CHECKING:
 
 REDRAW_SECONDS = 0.25
 PLAIN_LINE_SECONDS = 10.0
+_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
+_TIME_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|min|m|h|d) *")
 
 
 class LiveBar:
@@ -94,6 +97,13 @@ def duration(seconds: float) -> str:
     if seconds < 6000:
         return f"{seconds / 60:.1f} min"
     return f"{seconds / 3600:.1f} h" if seconds < 360_000 else f"{seconds / 86_400:,.0f} days"
+
+
+def read_duration(text: str) -> float:
+    """The seconds of a time such as 30m, 1.5h or 1h30m. Any other text has none."""
+    if _TIME_PART.sub("", text):
+        return 0
+    return sum(float(number) * _SECONDS[unit] for number, unit in _TIME_PART.findall(text))
 
 
 class Progress:

@@ -3,21 +3,19 @@
 import argparse
 import gc
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from aiayn.base.errors import SettingError, UserError
+from aiayn.base.progress import read_duration
 
 if TYPE_CHECKING:
     from aiayn.corpus.settings import CorpusSettings
+    from aiayn.runner.slurm_settings import SlurmSettings
 
 Arguments = argparse.Namespace
 Commands = Any  # what `add_subparsers` returns
-
-_SECONDS = {"s": 1, "m": 60, "min": 60, "h": 3_600, "d": 86_400}
-_TIME_PART = re.compile(r"(\d{1,9}(?:\.\d+)?) *(s|min|m|h|d) *")
 
 
 def add(commands: Commands, command: Callable[[Arguments], None]) -> argparse.ArgumentParser:
@@ -36,11 +34,26 @@ def positive(text: str) -> int:
 
 
 def seconds(text: str) -> float:
-    """Of a time such as 30m, 1.5h or 1h30m."""
-    total = sum(float(number) * _SECONDS[unit] for number, unit in _TIME_PART.findall(text))
-    if _TIME_PART.sub("", text) or not total:
+    total = read_duration(text)
+    if not total:
         raise argparse.ArgumentTypeError(f"{text!r} is no time above 0, such as 90s, 30m, 2h or 1d")
     return total
+
+
+def add_running_options(parser: argparse.ArgumentParser) -> None:
+    """Those that say where the stages run."""
+    text = "stages at once (default: one for each core; with --slurm, 40 jobs)"
+    parser.add_argument("--jobs", type=positive, help=text)
+    text = "train and evaluate in Slurm jobs, with keys such as partition=gpu, over slurm.yaml's"
+    parser.add_argument("--slurm", nargs="*", action="extend", metavar="KEY=VALUE", help=text)
+
+
+def slurm_settings(arguments: Arguments) -> "SlurmSettings | None":
+    if arguments.slurm is None:
+        return None
+    from aiayn.runner.slurm_settings import read_slurm_settings
+
+    return read_slurm_settings(arguments.slurm)
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:

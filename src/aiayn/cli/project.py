@@ -14,11 +14,13 @@ from aiayn.cli.arguments import (
     Commands,
     add,
     add_reading_options,
+    add_running_options,
     positive,
     print_json,
     print_table,
     reading_settings,
     seconds,
+    slurm_settings,
 )
 
 if TYPE_CHECKING:
@@ -71,9 +73,7 @@ def add_commands(commands: Commands) -> None:
 
     parser = add(commands, repro)
     parser.add_argument("more", nargs="*", metavar="TARGET", help="a run, a row or a stage")
-    parser.add_argument(
-        "--jobs", type=positive, help="stages at once (default: one for each GPU, or else core)"
-    )
+    add_running_options(parser)
     text = "leave out the runs that have a matching record in the report's runs/"
     parser.add_argument("--skip-recorded", action="store_true", help=text)
 
@@ -183,9 +183,9 @@ def plan(arguments: Arguments) -> None:
     planned = resolve(params) if arguments.preset else load_plan()
     import torch
 
-    from aiayn.models.devices import tune_process, usable_gpus
+    from aiayn.models.devices import tune_process
     from aiayn.project.estimate import estimate
-    from aiayn.runner.schedule import cpu_jobs, default_jobs, threads_a_job
+    from aiayn.runner.schedule import default_jobs, threads_a_job
 
     jobs = default_jobs(read_entries(params))
     tune_process()
@@ -196,7 +196,7 @@ def plan(arguments: Arguments) -> None:
         print_json([asdict(run) for run in found.runs], indent=2)
     else:
         _print_costs(found)
-        print(f"\n{found.summary(jobs or len(usable_gpus()) or cpu_jobs(None))}")
+        print(f"\n{found.summary(found.at_once(jobs))}")
     for problem in found.problems():
         warn(problem)
 
@@ -222,7 +222,7 @@ def repro(arguments: Arguments) -> None:
     """Run `dvc repro`, with independent stages side by side, and going on past a failed row."""
     from aiayn.runner.repro import reproduce
 
-    reproduce(arguments.more, arguments.jobs, arguments.skip_recorded)
+    reproduce(arguments.more, arguments.jobs, arguments.skip_recorded, slurm_settings(arguments))
 
 
 def report(arguments: Arguments) -> None:

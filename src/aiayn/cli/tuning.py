@@ -7,7 +7,15 @@ from typing import TYPE_CHECKING
 
 from aiayn.base import paths
 from aiayn.base.progress import warn
-from aiayn.cli.arguments import Arguments, Commands, add, positive, print_table
+from aiayn.cli.arguments import (
+    Arguments,
+    Commands,
+    add,
+    add_running_options,
+    positive,
+    print_table,
+    slurm_settings,
+)
 
 if TYPE_CHECKING:
     from aiayn.project.tuning import Outcome
@@ -29,9 +37,7 @@ def add_commands(commands: Commands) -> None:
     parser.add_argument(
         "--trials", type=positive, default=10, metavar="N", help="at most, a row (default: 10)"
     )
-    parser.add_argument(
-        "--jobs", type=positive, help="stages at once (default: one for each GPU, or else core)"
-    )
+    add_running_options(parser)
 
 
 def tune(arguments: Arguments) -> None:
@@ -42,9 +48,10 @@ def tune(arguments: Arguments) -> None:
     from aiayn.runner.repro import checked_entries
 
     checked_entries()  # A mistake is refused before the slow imports.
+    slurm = slurm_settings(arguments)
     from aiayn.project.tuning import tune_rows
 
-    outcome = tune_rows(arguments.more, arguments.vary, arguments.trials, arguments.jobs)
+    outcome = tune_rows(arguments.more, arguments.vary, arguments.trials, arguments.jobs, slurm)
     for tuning in outcome.tunings:
         _print_trials(tuning)
     _print_outcome(outcome)

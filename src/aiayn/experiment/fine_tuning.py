@@ -49,7 +49,7 @@ def with_its_shape(values: Values) -> Values:
 
 def folder_sha256(folder: str) -> dict[str, str]:
     """Of its three files, by their paths."""
-    return _hashes(folder, paths.MODEL_CONFIG, paths.VOCABULARY, paths.WEIGHTS)
+    return _hashes(folder, *paths.MODEL_FILES)
 
 
 def vocabulary_sha256(folder: str | None) -> dict[str, str]:

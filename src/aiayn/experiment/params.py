@@ -40,15 +40,20 @@ def read_params(path: Path, yaml: YAML | None = None) -> dict[str, Any]:
     except FileNotFoundError:
         raise UserError(f"{path} is missing. Run this in the project's top folder.") from None
     except YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        where = f"{path}, line {mark.line + 1}" if mark else path
-        cause = getattr(error, "problem", None) or "it is not UTF-8 text"
-        if "\N{NO-BREAK SPACE}".encode() in path.read_bytes():
-            cause += " (the file holds no-break spaces, which YAML does not read as spaces)"
-        raise UserError(f"{where} is not valid YAML: {cause}. Correct it and run again.") from None
+        raise invalid_yaml(path, error) from None
     if not isinstance(params, dict):
         raise UserError(f"{path} must hold sections such as `model:`. Restore it from git.")
     return params
+
+
+def invalid_yaml(path: Path, error: Exception) -> UserError:
+    """From ruamel's error or PyYAML's."""
+    mark = getattr(error, "problem_mark", None)
+    where = f"{path}, line {mark.line + 1}" if mark else path
+    cause = getattr(error, "problem", None) or "it is not UTF-8 text"
+    if "\N{NO-BREAK SPACE}".encode() in path.read_bytes():
+        cause += " (the file holds no-break spaces, which YAML does not read as spaces)"
+    return UserError(f"{where} is not valid YAML: {cause}. Correct it and run again.")
 
 
 def _require_within_limits(path: Path) -> None:

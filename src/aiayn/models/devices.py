@@ -5,9 +5,10 @@ import gc
 import os
 import platform
 import re
+import subprocess
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Literal
 
@@ -86,6 +87,17 @@ def device_name(device: torch.device) -> str:
 def gpu_memory(device: torch.device) -> int:
     """All of the card's bytes. Choices rest on this, so that other jobs cannot change a result."""
     return int(torch.cuda.get_device_properties(device).total_memory)
+
+
+def bytes_to_share(number: int) -> int:
+    """Of that GPU's memory, for several runs. 0 if a card here admits only one process."""
+    with suppress(OSError):
+        query = ["nvidia-smi", "--query-gpu=compute_mode", "--format=csv,noheader"]
+        if "Exclusive" in subprocess.run(query, capture_output=True, text=True).stdout:
+            return 0
+    with suppress(RuntimeError):  # Others have left no room even to ask.
+        return int(torch.cuda.mem_get_info(number)[0])
+    return 0
 
 
 @cache

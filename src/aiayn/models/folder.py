@@ -37,7 +37,6 @@ FORMAT_VERSION = 3
 CONFIG = paths.MODEL_CONFIG
 WEIGHTS = paths.WEIGHTS
 CODE, NEIGHBOURS = "architecture.py", "neighbours"
-RESUME_HASH_LENGTH = 16  # in the name of a training's folder in .resume/
 BEST = "best.json"  # among the checkpoints of a run with patience
 
 
@@ -85,7 +84,7 @@ def folder_named(name: Path) -> Path:
     finished = paths.CHECKPOINTS / name.name
     if checkpoint_steps(finished):
         return finished
-    pattern = f"{glob.escape(name.name)}-{'[0-9a-f]' * RESUME_HASH_LENGTH}"
+    pattern = f"{glob.escape(name.name)}-{'[0-9a-f]' * paths.RESUME_HASH_LENGTH}"
     trainings = [
         folder for folder in paths.resume_root().glob(pattern) if (folder / CONFIG).exists()
     ]

@@ -25,10 +25,11 @@ from aiayn.data.vocabulary import EOS
 from aiayn.experiment.own_code import read_own_code
 from aiayn.experiment.plan import DataSettings, Plan, Run
 from aiayn.models.build import build_model, build_shell
-from aiayn.models.devices import default_device, device_name
+from aiayn.models.devices import bytes_to_share, default_device, device_name, usable_gpus
 from aiayn.models.settings import ModelSettings
 from aiayn.project.configure import model_size, placed_errors
 from aiayn.project.timing import measure_speed, on_device
+from aiayn.runner.schedule import card_share, cpu_jobs, gpu_jobs
 from aiayn.training.flops import (
     FlopRates,
     MatmulCounter,
@@ -50,6 +51,9 @@ _TIMED_VOCABULARY = 37_000
 _TIMED_SECONDS = 1.0
 _MADE_UP = [*range(EOS + 1, EOS + 12), EOS]  # a sentence to try a loss on
 _STEPPED_LENGTHS = 2, 2
+# A login node cannot time a GPU. The paper's models reach over twice this on an H100.
+_GPU_FLOPS_A_SECOND = 50e12
+_GPU_SECONDS_A_STEP = 0.03  # of its host
 
 
 @dataclass(frozen=True)
@@ -75,6 +79,15 @@ class Estimate:
     @property
     def disk_bytes(self) -> int:
         return self.download_bytes + self.text_bytes + sum(run.disk_bytes for run in self.runs)
+
+    def at_once(self, jobs: int | None) -> int:
+        """How many of the largest run `aiayn repro` would train side by side."""
+        if self.device.type != "cuda":
+            return cpu_jobs(jobs)
+        largest = max(run.memory_bytes for run in self.runs)
+        cards = usable_gpus()
+        fitting = sum(int(1 / card_share(largest, bytes_to_share(card))) for card in cards)
+        return min(fitting, gpu_jobs(jobs, len(cards)))
 
     def seconds(self, jobs: int) -> float:
         """Of all trainings, if so many run at once."""
@@ -125,6 +138,23 @@ def estimate(plan: Plan) -> Estimate:
     corpora = {pair: _corpus(pair, plan.data(pair), None) for pair in plan.pairs}
     rate = _flops_a_second(plan.base, plan, corpora[plan.base.pair].length, device)
     return _estimate(plan, corpora, rate, device)
+
+
+def seconds_in_a_job(plan: Plan, on_gpu: bool, threads: int) -> dict[str, float]:
+    """Of each run's training on a cluster's node, whose processor is taken to be like this one."""
+    device = torch.device("cpu")
+    corpora = {pair: _corpus(pair, plan.data(pair), None) for pair in plan.pairs}
+    if on_gpu:
+        rate, step_seconds = _GPU_FLOPS_A_SECOND, _GPU_SECONDS_A_STEP
+    else:
+        torch.set_num_threads(1)
+        rate = _flops_a_second(plan.base, plan, corpora[plan.base.pair].length, device)
+        rate, step_seconds = rate * math.sqrt(threads), 0.0  # Threads gain ever less.
+    runs = zip(plan.runs, _estimate(plan, corpora, rate, device).runs, strict=True)
+    return {
+        run.name: found.flops / rate + run.training.train.steps * step_seconds
+        for run, found in runs
+    }
 
 
 def shortages(plan: Plan, surveyed: Survey) -> list[str]:

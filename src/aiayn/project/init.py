@@ -49,7 +49,7 @@ if TYPE_CHECKING:
 TEXT = Path("text")  # links to the user's files that lie outside the project
 PRETRAINED = Path("pretrained")  # a copy of the model to fine-tune
 _PIPELINE = Path("dvc.yaml")
-_KEPT_IF_THERE = (paths.PARAMS, ".dvc/config", "cluster/train.sbatch")
+_KEPT_IF_THERE = (paths.PARAMS, ".dvc/config")
 _MERGED = (".gitignore", ".dvcignore", ".dvc/.gitignore")
 
 
@@ -212,6 +212,6 @@ def _copy_model(model: Path, folder: Path) -> Path:
     if model.resolve().is_relative_to(folder.resolve()):
         return model.resolve().relative_to(folder.resolve())
     place = _free_place(folder, PRETRAINED, model.resolve().name)
-    for name in (paths.MODEL_CONFIG, paths.VOCABULARY, paths.WEIGHTS):
+    for name in paths.MODEL_FILES:
         write_bytes(folder / place / name, (model / name).read_bytes())
     return place

@@ -35,8 +35,9 @@ from aiayn.project.tuning_trials import (
 )
 from aiayn.report.section import settings_text
 from aiayn.runner.repro import open_executor
+from aiayn.runner.slurm_settings import SlurmSettings
 from aiayn.runner.steps import CONFIGURE
-from aiayn.runner.trials import remove_trials, take_trainings
+from aiayn.runner.trials import remove_trials, take_trainings, trials_have_jobs
 
 Place = tuple[str, ...]  # the keys that lead to a mapping in params.yaml
 
@@ -49,22 +50,32 @@ class Outcome:
     no_longer_tuned: list[str]  # the rows among them that were
 
 
-def tune_rows(names: Sequence[str], vary: Sequence[str], most: int, jobs: int | None) -> Outcome:
+def tune_rows(
+    names: Sequence[str],
+    vary: Sequence[str],
+    most: int,
+    jobs: int | None,
+    slurm: SlurmSettings | None,
+) -> Outcome:
     """Search, write the best values, and give each row the training of its best trial."""
     plan_tunings(names, vary, most)  # A mistake must not wait for another command's end.
-    with open_executor(jobs) as executor:
+    with open_executor(jobs, slurm, tuning=True) as executor:
         fix_held_out(load_plan())  # Or `configure` would, and so change the rows' data.
         tunings = plan_tunings(names, vary, most)
-        say(cost_text(tunings, jobs))
+        say(cost_text(tunings, jobs, on_a_cluster=bool(slurm)))
         from aiayn.runner.session import run_steps  # slow to import
 
         try:
-            search_all(tunings, executor)
-            outcome = write_best(tunings)
-            say("Each row now takes the training of its best trial.")
-            take_trainings({tuning.run.name: tuning.best_name for tuning in tunings}, executor)
-        finally:
-            remove_trials()
+            with executor.stopping():
+                search_all(tunings, executor)
+                outcome = write_best(tunings)
+                say("Each row now takes the training of its best trial.")
+                take_trainings({one.run.name: one.best_name for one in tunings}, executor)
+        except BaseException:
+            if not trials_have_jobs():
+                remove_trials()
+            raise
+        remove_trials()
         run_steps([CONFIGURE], executor)  # Its part of dvc.lock has a copy of params.yaml.
     return outcome
 

@@ -34,7 +34,7 @@ from aiayn.report.section import settings_text
 from aiayn.results.record import Record
 from aiayn.results.store import RecordFolder
 from aiayn.runner.executor import Executor
-from aiayn.runner.schedule import cpu_jobs, threads_a_job
+from aiayn.runner.schedule import threads_a_job
 from aiayn.runner.trials import run_trials
 
 MAX_COMBINATIONS = 1_000
@@ -92,11 +92,17 @@ def plan_tunings(names: Sequence[str], vary: Sequence[str], most: int) -> list[R
     return tunings
 
 
-def cost_text(tunings: Sequence[RowTuning], jobs: int | None) -> str:
+def cost_text(tunings: Sequence[RowTuning], jobs: int | None, on_a_cluster: bool) -> str:
     """The least and the most that the searches can take, by the cost of their first trials."""
+    least = sum(tuning.search.least for tuning in tunings)
+    most = sum(tuning.search.most for tuning in tunings)
+    count = " to ".join(dict.fromkeys([str(least), str(most)]))
+    stopping = "Ctrl-C stops it, and the same command goes on from there."
+    if on_a_cluster:  # This machine's speed says nothing of its nodes', or of its queue.
+        return f"Tuning takes {count} trials. {stopping}"
     import torch  # slow to import
 
-    from aiayn.models.devices import tune_process, usable_gpus
+    from aiayn.models.devices import tune_process
     from aiayn.project.estimate import estimate
 
     entries: TrialEntries = {}
@@ -106,21 +112,17 @@ def cost_text(tunings: Sequence[RowTuning], jobs: int | None) -> str:
     runs = [plan.by_name[name] for name in (*(f"{BASE}-{pair}" for pair in plan.pairs), *entries)]
     tune_process()
     torch.set_num_threads(int(threads_a_job(jobs)))
-    costs = estimate(replace(plan, runs=runs)).runs
+    found = estimate(replace(plan, runs=runs))
+    at_once = found.at_once(jobs)
     torch.cuda.empty_cache()  # This process lives on beside the trials.
-    seconds = mean(cost.seconds for cost in costs if cost.run in entries)
-    at_once = jobs or len(usable_gpus()) or cpu_jobs(None)
-
-    least = sum(tuning.search.least for tuning in tunings)
-    most = sum(tuning.search.most for tuning in tunings)
+    seconds = mean(cost.seconds for cost in found.runs if cost.run in entries)
     shortest = math.ceil(least / at_once) * seconds
     # After its first round, a search for the rate has one trial at a time.
     longest = shortest + (most - least) / min(at_once, len(tunings)) * seconds
-    count = " to ".join(dict.fromkeys([str(least), str(most)]))
     time = " to ".join(dict.fromkeys([duration(shortest), duration(longest)]))
     return (
         f"Tuning takes {count} trials, {at_once} at a time: about {time} of training, less what "
-        "is trained already. Ctrl-C stops it, and the same command goes on from there."
+        f"is trained already. {stopping}"
     )
 
 

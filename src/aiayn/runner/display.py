@@ -36,17 +36,24 @@ class Display:
         if ran:
             self._work_done += self._work[stage]
 
-    def show(self, running: Mapping[str, Status | None]) -> None:
-        shown = {stage: status for stage, status in running.items() if stage in self._work}
+    def show(self, running: Mapping[str, Status | None], places: Mapping[str, str]) -> None:
+        """`places` has a few words on each stage that is a cluster's job."""
+        # Those at work come first, as a terminal may lack room for all.
+        at_work_first = sorted(running, key=lambda stage: running[stage] is None)
+        shown = {stage: running[stage] for stage in at_work_first if stage in self._work}
+        named = {
+            f"{stage} ({places[stage]})" if stage in places else stage: status
+            for stage, status in shown.items()
+        }
         now = time.monotonic()
         elapsed = now - self._started
         share, summary = self._summary(shown, elapsed)
         pause = min(max(PAUSE_SHARE * elapsed, FIRST_PAUSE_SECONDS), LONGEST_PAUSE_SECONDS)
         if sys.stderr.isatty():
-            BAR.draw(share, [summary, *(_in_full(*item) for item in shown.items())])
+            BAR.draw(share, [summary, *(_in_full(*item) for item in named.items())])
         elif shown and now - self._printed >= pause:
             self._printed = now
-            line = f"{summary}: {', '.join(_in_brief(*item) for item in shown.items())}"
+            line = f"{summary}: {', '.join(_in_brief(*item) for item in named.items())}"
             say(shorten(line, WIDTH, placeholder=" ...", break_on_hyphens=False))
 
     def close(self) -> None:

@@ -1,4 +1,4 @@
-"""Where a stage runs: the interface that a session sees, and the executor for this machine."""
+"""Where a stage runs: the executor for this machine, on which that for a cluster builds."""
 
 import multiprocessing
 import multiprocessing.connection
@@ -9,21 +9,23 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from threading import Thread
-from typing import Protocol
+from typing import TypeVar
 
 import psutil
 
 from aiayn.base import paths
-from aiayn.base.errors import UserError
+from aiayn.base.errors import Terminated, UserError
 from aiayn.base.resources import memory_limit
-from aiayn.runner.schedule import Capacity, cpu_jobs, threads_a_job
+from aiayn.runner.schedule import Capacity, Demand, cpu_jobs, gpu_jobs, threads_a_job
 from aiayn.runner.steps import Step
+
+T = TypeVar("T")
 
 GRACE_SECONDS = 10  # for a stage that is told to stop
 _FORKS = multiprocessing.get_context("forkserver")
@@ -35,25 +37,16 @@ class Command:
     folder: str
     environment: dict[str, str]
     step: Step | None  # unless the stage is a user's own
+    inputs: list[str]  # files and folders, from the project's folder
+    outputs: list[str]
 
 
-class Executor(Protocol):
-    """It shares the project's folder with its stages, whose logs and events arrive there."""
+class Executor:
+    """One server makes the slow imports of preload.py, and each stage is a fork of it.
 
-    def capacity(self) -> Capacity: ...
-
-    def start(self, stage: str, command: Command, log: Path, gpu: str | None) -> None:
-        """All that the command prints is added to `log`. `gpu` is one of the capacity's."""
-
-    def wait(self, seconds: float) -> dict[str, str | None]:
-        """The stages that end within that time, each with why it failed, or None."""
-
-    def stop(self) -> None:
-        """End every running stage, so that a training can go on from where it is."""
-
-
-class LocalExecutor:
-    """One server makes the slow imports of preload.py, and each stage is a fork of it."""
+    The stages share the project's folder, where their logs and events arrive. Those that this class
+    starts end with the command, so only a cluster's executor has earlier jobs, or any to cancel.
+    """
 
     def __init__(self, jobs: int | None) -> None:
         self._jobs = jobs
@@ -67,12 +60,23 @@ class LocalExecutor:
             multiprocessing.forkserver.ensure_running()
 
     def capacity(self) -> Capacity:
-        gpus = self._usable_gpus()
-        places = range(self._jobs or len(gpus)) if gpus else []
-        gpu_jobs = [gpus[place % len(gpus)] for place in places]
-        return Capacity(cpu_jobs(self._jobs), gpu_jobs, memory_limit())
+        cards = self.ask(_usable_cards)
+        named = os.environ.get("CUDA_VISIBLE_DEVICES")
+        gpus = {named.split(",")[n] if named else str(n): free for n, free in cards.items()}
+        most = gpu_jobs(self._jobs, len(gpus))
+        return replace(self._cpu_capacity(), gpus=gpus, gpu_jobs=most)
 
-    def start(self, stage: str, command: Command, log: Path, gpu: str | None) -> None:
+    def earlier_jobs(self, stages: Collection[str] | None = None) -> set[str]:
+        """Of these stages or of all, those that an earlier command's job is making, or has made.
+
+        `start` takes such a job up. One whose inputs have changed is cancelled now.
+        """
+        return set()
+
+    def start(
+        self, stage: str, command: Command, log: Path, demand: Demand, gpu: str | None
+    ) -> None:
+        """All that the command prints is added to `log`. `gpu` is one of the capacity's."""
         self.warm_up()
         process = _FORKS.Process(target=_run, args=(command, log.absolute(), gpu))
         with _deaf_to_ctrl_c():
@@ -80,19 +84,33 @@ class LocalExecutor:
         self._processes[stage] = process
 
     def wait(self, seconds: float) -> dict[str, str | None]:
+        """The stages that end within about that time, each with why it failed, or None."""
         sentinels = [process.sentinel for process in self._processes.values()]
         multiprocessing.connection.wait(sentinels, seconds)
         ended = [stage for stage, process in self._processes.items() if not process.is_alive()]
         return {stage: _failure(self._processes.pop(stage).exitcode) for stage in ended}
 
-    def stop(self) -> None:
-        for process in self._processes.values():
-            process.terminate()
-        deadline = time.monotonic() + GRACE_SECONDS
-        for process in self._processes.values():
-            process.join(max(deadline - time.monotonic(), 0))
-            process.kill()
-        self._processes.clear()
+    def places(self) -> dict[str, str]:
+        """For each stage that runs elsewhere, a few words on where."""
+        return {}
+
+    def release(self, stage: str) -> None:
+        """It has ended or is up to date, so no command needs to take up a job for it."""
+
+    def cancel(self) -> None:
+        """End the jobs that would outlive this command."""
+
+    @contextmanager
+    def stopping(self) -> Iterator[None]:
+        """Afterwards no stage runs on this machine, and after Ctrl-C none anywhere."""
+        try:
+            yield
+        except KeyboardInterrupt as stop:
+            if not isinstance(stop, Terminated):
+                self.cancel()
+            raise
+        finally:
+            self._stop_processes()
 
     def close(self) -> None:
         """No process outlives this: neither the server, nor any that a stage has left behind."""
@@ -100,18 +118,32 @@ class LocalExecutor:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
 
-    def _usable_gpus(self) -> list[str]:
-        """As `CUDA_VISIBLE_DEVICES` names them. A fork asks, so this process needs no torch."""
+    def ask(self, function: Callable[..., T], *arguments: object) -> T:
+        """A fork calls it, so this process needs no torch."""
         self.warm_up()
         answer, question = _FORKS.Pipe(duplex=False)
-        with question:
-            _FORKS.Process(target=_send_usable_gpus, args=(question,)).start()
+        with question, _deaf_to_ctrl_c():
+            _FORKS.Process(target=_answer, args=(question, function, arguments)).start()
         try:
-            numbers = answer.recv()
+            found = answer.recv()
         except EOFError:
             raise UserError("Torch cannot start; the cause is above. Install it again.") from None
-        named = os.environ.get("CUDA_VISIBLE_DEVICES")
-        return [named.split(",")[number] if named else str(number) for number in numbers]
+        if isinstance(found, UserError):
+            raise found
+        return found
+
+    def _cpu_capacity(self) -> Capacity:
+        return Capacity(cpu_jobs(self._jobs), memory_limit())
+
+    def _stop_processes(self) -> None:
+        """A training saves where it is."""
+        for process in self._processes.values():
+            process.terminate()
+        deadline = time.monotonic() + GRACE_SECONDS
+        for process in self._processes.values():
+            process.join(max(deadline - time.monotonic(), 0))
+            process.kill()
+        self._processes.clear()
 
 
 def _failure(status: int | None) -> str | None:
@@ -146,10 +178,21 @@ def _variable(name: str, value: str) -> Iterator[None]:
 # The rest runs in a fork of the server.
 
 
-def _send_usable_gpus(parent: multiprocessing.connection.Connection) -> None:
-    from aiayn.models.devices import usable_gpus  # It imports torch.
+def _answer(
+    parent: multiprocessing.connection.Connection,
+    function: Callable[..., object],
+    arguments: tuple[object, ...],
+) -> None:
+    try:
+        parent.send(function(*arguments))
+    except UserError as error:
+        parent.send(UserError(str(error)))
 
-    parent.send(usable_gpus())
+
+def _usable_cards() -> dict[int, int]:
+    from aiayn.models.devices import bytes_to_share, usable_gpus  # It imports torch.
+
+    return {number: bytes_to_share(number) for number in usable_gpus()}
 
 
 def _run(command: Command, log: Path, gpu: str | None) -> None:

@@ -10,7 +10,7 @@ import sys
 import time
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -103,8 +103,7 @@ class Pipeline:
 
     def outputs(self, name: str) -> list[Path]:
         """From the project's folder, whatever the stage's own is."""
-        own = (out.fs_path for out in self._stages[name].outs if out.is_in_repo)
-        return [Path(path).relative_to(self._repo.root_dir) for path in own]
+        return self._within_project(self._stages[name].outs)
 
     def is_stale(self, name: str) -> bool:
         """Outputs that are whole, and missing only from DVC's cache, are put back into it."""
@@ -126,15 +125,26 @@ class Pipeline:
                     self._unwritten.append(stage)
                 return None
             stage.remove_outs()
-            try:
+            with suppress(RunCacheNotFoundError):
                 self._repo.stage_cache.restore(stage)
-            except RunCacheNotFoundError:
-                stage.save_deps()  # Refuses a missing one.
-                self._claim_files_of(self._running | {name})
-                lines = stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines()
-                return Command(lines, stage.wdir, prepare_kwargs(stage)["env"], self.steps[name])
-            self._record(stage)
-            return None
+                self._record(stage)
+                return None
+        return self.go_on(name)
+
+    def go_on(self, name: str) -> Command:
+        """Like `begin`, but for a stage that is under way: its outputs stay."""
+        stage = self._stages[name]
+        with self._repo.lock:
+            stage.save_deps()  # Refuses a missing one.
+            self._claim_files_of(self._running | {name})
+        return Command(
+            lines=stage.cmd if isinstance(stage.cmd, list) else stage.cmd.splitlines(),
+            folder=stage.wdir,
+            environment=prepare_kwargs(stage)["env"],
+            step=self.steps[name],
+            inputs=[str(path) for path in self._within_project(stage.deps)],
+            outputs=[str(path) for path in self.outputs(name)],
+        )
 
     def end(self, name: str, succeeded: bool) -> None:
         """After the command from `begin`."""
@@ -150,6 +160,10 @@ class Pipeline:
     def close(self) -> None:
         self._claim.close()
         self._write_lock_file()
+
+    def _within_project(self, files: list[Any]) -> list[Path]:
+        own = (file.fs_path for file in files if file.is_in_repo)
+        return [Path(path).relative_to(self._repo.root_dir) for path in own]
 
     def _write_lock_file(self) -> None:
         started = time.monotonic()

@@ -1,12 +1,17 @@
 """What each stage needs, and which starts next, on which GPU. Nothing here starts a process.
 
 On a CPU, small models train faster side by side, as one thread each, than in turn on all cores.
+On a GPU a small model waits for its host, so several share a card.
 """
 
 import heapq
+import math
 import os
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass, field
 from statistics import mean
+from typing import Literal
 
 import networkx as nx
 
@@ -17,7 +22,7 @@ from aiayn.corpus.catalogue import find_dataset
 from aiayn.experiment.plan import Plan, Run
 from aiayn.experiment.schema import Entries
 from aiayn.runner.steps import Step, Steps
-from aiayn.training.memory import PROCESS_BYTES, Size, training_bytes
+from aiayn.training.memory import BYTES_A_PAIR, PROCESS_BYTES, Size, training_bytes
 
 MAX_DEFAULT_JOBS = 8  # More cores go to each job's threads.
 BPE_BYTES = 2_000_000_000  # at most, since the vocabulary is learnt from a sample
@@ -25,6 +30,11 @@ SEARCH_BYTES = 600_000_000  # for a small model's largest batches
 UPDATE_WORK = 5e7  # what an update of any size costs, in parameters × tokens
 OTHER_WORK = 1e10  # what any other stage costs, in the same unit
 EVALUATION_SHARE = 0.1  # of a usual training, at most: long trainings dwarf their evaluations
+SEARCH_TOKENS = 100_000  # in the largest batch of beams, each with about a byte a kept number
+CARD_MARGIN = 2  # over a stage's estimate, since the allocator keeps what it has once had
+LARGEST_SHARE = 0.25  # of a GPU, for a stage that shares it
+
+Place = Literal["cpu", "gpu", "cluster"]
 
 
 def default_jobs(entries: Entries) -> int | None:
@@ -43,13 +53,31 @@ def threads_a_job(jobs: int | None) -> str:
     return os.environ.get("OMP_NUM_THREADS") or str(max(cores() // cpu_jobs(jobs), 1))
 
 
+def gpu_jobs(jobs: int | None, cards: int) -> int:
+    """A small run on a GPU waits for its host, so each gets a core."""
+    return jobs or max(min(cores(), MAX_DEFAULT_JOBS * cards), cards)
+
+
+def card_share(estimated_bytes: float, free_bytes: int) -> float:
+    """How much of a GPU a stage takes. A large one keeps it busy alone, and takes all."""
+    share = CARD_MARGIN * estimated_bytes / max(free_bytes, 1)
+    return share if share <= LARGEST_SHARE else 1.0
+
+
 @dataclass(frozen=True)
 class Capacity:
     """What an executor can run at once."""
 
     cpu_jobs: int
-    gpu_jobs: list[str]  # the GPU of each
     memory_bytes: int
+    gpus: dict[str, int] = field(default_factory=dict)  # with the bytes that runs may share
+    gpu_jobs: int = 0  # on all of them together
+    cluster_jobs: int = 0
+    jobs_have_gpus: bool = False
+
+    @property
+    def has_gpus(self) -> bool:
+        return bool(self.gpus) or self.jobs_have_gpus
 
 
 @dataclass(frozen=True)
@@ -58,8 +86,9 @@ class Demand:
 
     work: float = OTHER_WORK
     memory_bytes: int = PROCESS_BYTES  # of the host
-    gpu: bool = False
-    alone: bool = False
+    heavy: bool = False  # It runs a model, and so gets a GPU or a cluster's job where there is one.
+    gpu_bytes: float = math.inf
+    alone: bool = False  # on this machine
     trains: bool = False
     tolerant: bool = False  # It makes do with the rows that have results.
 
@@ -88,21 +117,40 @@ class DemandEstimator:
             _, text_bytes = self._corpora[step.subject]
             return Demand(memory_bytes=PROCESS_BYTES + min(BPE_BYTES, 2 * text_bytes))
         if step.script == "ensembles":
-            return Demand(gpu=self._with_gpu, tolerant=True)
+            systems = self._plan.ensembles(step.subject)
+            memory = max((sum(map(self._search_bytes, seeds)) for seeds in systems), default=0)
+            return Demand(memory_bytes=memory or PROCESS_BYTES, heavy=bool(systems), tolerant=True)
         if step.study:  # `table1` measures time.
-            return Demand(gpu=self._with_gpu, alone=step.study == "table1")
+            memory = self._search_bytes(self._plan.base)
+            return Demand(memory_bytes=memory, heavy=True, alone=step.study == "table1")
         return Demand(tolerant=step.script == "report")
 
+    def shared_trainings(self, steps: Steps) -> list[tuple[str, str]]:
+        """Each stage that does a training, with one that will take it over and so must wait."""
+        stages = {
+            step.run: stage for stage, step in steps.items() if step and step.script == "train"
+        }
+        firsts = {name: self._plan.trained_as(run).name for name, run in self._runs.items()}
+        return [
+            (stages[first], stages[name])
+            for name, first in firsts.items()
+            if name != first and {name, first} <= stages.keys()
+        ]
+
     def _of_run(self, script: str, run: Run) -> Demand:
-        memory = 4 * PROCESS_BYTES if self._with_gpu else self._training_bytes(run)
+        size, train = self._sizes[run.name], run.training.train
+        on_card = training_bytes(size, train, 0, gpu=True, tokens=train.tokens_at_once(True))
         if script == "train":
-            work = 0 if self._shares_training(run) else self._training_work(run)
-            return Demand(OTHER_WORK + work, memory, self._with_gpu, trains=True)
+            work = OTHER_WORK + (0 if self._shares_training(run) else self._training_work(run))
+            return Demand(work, self._training_bytes(run), True, on_card, trains=True)
         if script == "average" and run.paper_method:
-            return Demand(memory_bytes=memory)
+            return Demand(memory_bytes=self._training_bytes(run))
         # Otherwise averaging translates too, to choose between the average and a checkpoint.
-        memory = max(memory, PROCESS_BYTES + SEARCH_BYTES)
-        return Demand(OTHER_WORK + self._evaluation_work, memory, self._with_gpu)
+        on_card += SEARCH_TOKENS * size.kept_a_token
+        return Demand(OTHER_WORK + self._evaluation_work, self._search_bytes(run), True, on_card)
+
+    def _search_bytes(self, run: Run) -> int:
+        return max(self._training_bytes(run), PROCESS_BYTES + SEARCH_BYTES)
 
     def _shares_training(self, run: Run) -> bool:
         """Whether an earlier run with identical settings does the work, or has done it."""
@@ -115,9 +163,11 @@ class DemandEstimator:
 
     def _training_bytes(self, run: Run) -> int:
         train = run.training.train
+        size = self._sizes[run.name]
         pairs = 0 if run.training.data else self._corpora[run.pair][0]
-        tokens = train.tokens_at_once(False)
-        return training_bytes(self._sizes[run.name], train, pairs, gpu=False, tokens=tokens)
+        if self._with_gpu:  # A checkpoint passes through the host, with Adam's state.
+            return 4 * PROCESS_BYTES + BYTES_A_PAIR * pairs + 12 * size.params
+        return training_bytes(size, train, pairs, gpu=False, tokens=train.tokens_at_once(False))
 
 
 def _corpus_size(plan: Plan, pair: str) -> tuple[int, int]:
@@ -132,19 +182,26 @@ def _corpus_size(plan: Plan, pair: str) -> tuple[int, int]:
 
 
 class Schedule:
-    """`graph` has the stages to run. Those that lead to `first` go before all others."""
+    """`graph` has the stages to run. Those that lead to `first` go before all others, but for those
+    that are `under_way` on a cluster.
+    """
 
     def __init__(
-        self, graph: "nx.DiGraph[str]", demands: dict[str, Demand], capacity: Capacity, first: str
+        self,
+        graph: "nx.DiGraph[str]",
+        demands: dict[str, Demand],
+        capacity: Capacity,
+        first: str,
+        under_way: Collection[str] = (),
     ) -> None:
         self._graph = graph
         self._demands = demands
         self._capacity = capacity
         self._urgent = nx.ancestors(graph, first) | {first} if first in graph else set()
+        self._under_way = under_way
         self._unmet = dict(graph.in_degree)
-        self._free_gpus = list(capacity.gpu_jobs)
-        # Two heaps of (priority, stage), by whether the stage needs a GPU.
-        self._ready: dict[bool, list[tuple[tuple[int, float], str]]] = {False: [], True: []}
+        # For each place, a heap of (priority, stage).
+        self._ready: dict[Place, list[tuple[tuple[int, float], str]]] = defaultdict(list)
         self._ready_alone: list[str] = []
         self.running: dict[str, str | None] = {}  # with the GPU of each
         self.dropped: set[str] = set()  # They need a stage that failed.
@@ -153,25 +210,23 @@ class Schedule:
 
     def take(self) -> str | None:
         """A stage that can start now. It counts as running until `finish`."""
-        if any(self._demands[stage].alone for stage in self.running):
-            return None
         queues = [queue for queue in self._ready.values() if queue and self._fits(queue[0][1])]
         if queues:
             stage = heapq.heappop(min(queues, key=lambda queue: queue[0]))[1]
-        elif self._ready_alone and not self.running:
+        elif self._ready_alone and not self._running_here():
             stage = self._ready_alone.pop()
         else:
             return None
-        self.running[stage] = self._free_gpus.pop() if self._demands[stage].gpu else None
+        self.running[stage] = self._gpu_for(stage) if self._place(stage) == "gpu" else None
         return stage
 
     def finish(self, stage: str) -> None:
-        self._release(stage)
+        del self.running[stage]
         self._pass_on(stage)
 
     def fail(self, stage: str, spare_tables: bool) -> list[str]:
         """Drop what needs this stage, and return that. The tables may do without it."""
-        self._release(stage)
+        del self.running[stage]
         needing = nx.descendants(self._graph, stage) - self.dropped
         if spare_tables:
             needing = {later for later in needing if not self._demands[later].tolerant}
@@ -180,11 +235,6 @@ class Schedule:
         for ended in (stage, *dropped):
             self._pass_on(ended)
         return dropped
-
-    def _release(self, stage: str) -> None:
-        gpu = self.running.pop(stage)
-        if gpu is not None:
-            self._free_gpus.append(gpu)
 
     def _pass_on(self, stage: str) -> None:
         for later in self._graph.successors(stage):
@@ -196,20 +246,46 @@ class Schedule:
         """Short stages go first, since they give results or let others start. Of the trainings,
         the longest go first, so that none is left to run alone at the end.
         """
-        demand = self._demands[stage]
-        if demand.alone:
+        demand, place = self._demands[stage], self._place(stage)
+        if demand.alone and place != "cluster":
             self._ready_alone.append(stage)
             return
         rank = 2 if demand.trains else 1
         if stage in self._urgent:
             rank = 0
-        heapq.heappush(self._ready[demand.gpu], ((rank, -demand.work), stage))
+        if stage in self._under_way:
+            rank = -1
+        heapq.heappush(self._ready[place], ((rank, -demand.work), stage))
+
+    def _place(self, stage: str) -> Place:
+        if not self._demands[stage].heavy:
+            return "cpu"
+        if self._capacity.cluster_jobs:
+            return "cluster"
+        return "gpu" if self._capacity.gpus else "cpu"
+
+    def _running_here(self) -> list[Demand]:
+        return [self._demands[one] for one in self.running if self._place(one) != "cluster"]
 
     def _fits(self, stage: str) -> bool:
         """A stage that is too large even alone starts all the same, and says what it lacks."""
-        memory = sum(self._demands[one].memory_bytes for one in (stage, *self.running))
-        if self.running and memory > self._capacity.memory_bytes:
+        capacity, place = self._capacity, self._place(stage)
+        beside = sum(self._place(one) == place for one in self.running)
+        if place == "cluster":
+            return beside < capacity.cluster_jobs
+        here = self._running_here()
+        memory = sum(demand.memory_bytes for demand in (self._demands[stage], *here))
+        if any(demand.alone for demand in here) or (here and memory > capacity.memory_bytes):
             return False
-        if self._demands[stage].gpu:
-            return bool(self._free_gpus)
-        return [*self.running.values()].count(None) < self._capacity.cpu_jobs
+        if place == "gpu":
+            return beside < capacity.gpu_jobs and self._gpu_for(stage) is not None
+        return beside < capacity.cpu_jobs
+
+    def _gpu_for(self, stage: str) -> str | None:
+        """The one that would be least full with it, if it fits on any."""
+        fills = {}
+        for gpu, free in self._capacity.gpus.items():
+            stages = [stage, *(one for one, taken in self.running.items() if taken == gpu)]
+            fills[gpu] = sum(card_share(self._demands[one].gpu_bytes, free) for one in stages)
+        emptiest = min(fills, key=fills.__getitem__)
+        return emptiest if fills[emptiest] <= 1 else None

@@ -15,7 +15,7 @@ from aiayn.base import paths
 from aiayn.base.digests import make_configure_stale
 from aiayn.base.errors import UserError
 from aiayn.base.events import EVENTS_FOLDER, EventReader, Status
-from aiayn.base.files import read_json, without_home, write_json
+from aiayn.base.files import read_json, without_home, write_bytes, write_json
 from aiayn.base.progress import REDRAW_SECONDS, notice_once, say
 from aiayn.base.skipping import FAILED, Failure
 from aiayn.experiment.code import all_digests
@@ -29,7 +29,7 @@ from aiayn.runner.executor import Command, Executor
 from aiayn.runner.graph import Pipeline, open_pipeline
 from aiayn.runner.outputs import cleared_folders, refuse_strangers
 from aiayn.runner.records import Exporter, recorded_results, score_line, unrecorded
-from aiayn.runner.schedule import DemandEstimator, Schedule
+from aiayn.runner.schedule import Demand, DemandEstimator, Schedule
 from aiayn.runner.stage import params_changed
 from aiayn.runner.steps import CONFIGURE, REPORT, Step, stage_of, stages_for
 from aiayn.training.resuming import remove_recorded
@@ -47,7 +47,7 @@ def bring_up_to_date(targets: Sequence[str], executor: Executor, skip_recorded: 
             wanted = unrecorded(wanted, pipeline.graph, pipeline.steps, recorded_results(plan))
         failed: list[str] = []
         unmade: set[str] = set()
-        if stale := _stale(wanted, pipeline):
+        if stale := _stale(wanted, pipeline, executor):
             session = Session(stale, pipeline, plan, executor)
             session.run()
             failed = session.failed
@@ -73,7 +73,7 @@ def run_steps(steps: Sequence[Step], executor: Executor) -> None:
     with _configured(executor) as pipeline:
         plan = read_plan()
         wanted = _wanted([stage_of(step, pipeline.steps) for step in steps], pipeline, plan)
-        if stale := _stale(wanted, pipeline):
+        if stale := _stale(wanted, pipeline, executor):
             session = Session(stale, pipeline, plan, executor)
             session.run()
             failed = session.failed
@@ -107,6 +107,7 @@ def _configured(executor: Executor) -> Iterator[Pipeline]:
                 say("Checking the settings.")
                 _run_alone(configure, pipeline, executor)
             if paths.PARAMS.read_bytes() == text:
+                executor.earlier_jobs()  # It cancels those for other settings.
                 yield pipeline
                 return
 
@@ -123,13 +124,14 @@ def _run_alone(stage: str, pipeline: Pipeline, executor: Executor) -> None:
     command = pipeline.begin(stage)
     if not command:
         return
-    job = Job(stage, pipeline)
-    job.start(command, executor)
+    running = RunningStage(stage, pipeline)
+    running.clear()
+    running.start(command, executor, Demand())
     ended: dict[str, str | None] = {}
     while not ended:
         ended = executor.wait(REDRAW_SECONDS)
-        job.follow()
-    if failure := job.end(ended[stage]):
+        running.follow()
+    if failure := running.end(ended[stage]):
         raise UserError(failure)
 
 
@@ -140,7 +142,7 @@ def _wanted(targets: Sequence[str], pipeline: Pipeline, plan: Plan) -> set[str]:
     return named.union(*(nx.ancestors(pipeline.graph, stage) for stage in named))
 
 
-def _stale(wanted: set[str], pipeline: Pipeline) -> list[str]:
+def _stale(wanted: set[str], pipeline: Pipeline, executor: Executor) -> list[str]:
     """With all that needs them, of which DVC cannot tell before they have run."""
     graph = pipeline.graph.subgraph(wanted - {stage_of(CONFIGURE, pipeline.steps)})
     stale = []
@@ -149,6 +151,8 @@ def _stale(wanted: set[str], pipeline: Pipeline) -> list[str]:
         if stage in behind or pipeline.is_stale(stage):
             stale.append(stage)
             behind.update(graph.successors(stage))
+        else:
+            executor.release(stage)
     return stale
 
 
@@ -161,8 +165,8 @@ def _print_summary(plan: Plan, rebuild_report: bool) -> None:
     print(summary_text(results))
 
 
-class Job:
-    """A running stage, known by its log and its events."""
+class RunningStage:
+    """It is known by its log and its events."""
 
     def __init__(self, stage: str, pipeline: Pipeline) -> None:
         self.stage = stage
@@ -172,13 +176,19 @@ class Job:
         self._events = EventReader(self._log.with_suffix(".events").absolute())
         self._error: str | None = None
 
-    def start(self, command: Command, executor: Executor, gpu: str | None = None) -> None:
-        folder = self._events.folder
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir(parents=True)
-        self._log.write_bytes(b"")
-        environment = command.environment | {EVENTS_FOLDER: str(folder)}
-        executor.start(self.stage, replace(command, environment=environment), self._log, gpu)
+    def clear(self) -> None:
+        """What an earlier run of the stage has told."""
+        shutil.rmtree(self._events.folder, ignore_errors=True)
+        write_bytes(self._log, b"")
+
+    def start(
+        self, command: Command, executor: Executor, demand: Demand, gpu: str | None = None
+    ) -> None:
+        self._events.folder.mkdir(parents=True, exist_ok=True)
+        self._log.touch()
+        environment = command.environment | {EVENTS_FOLDER: str(self._events.folder)}
+        command = replace(command, environment=environment)
+        executor.start(self.stage, command, self._log, demand, gpu)
 
     def follow(self) -> None:
         """Pass on what it has told. Several ranks, or several stages, may tell the same."""
@@ -215,20 +225,22 @@ class Session:
         self._executor = executor
         self._exporter = Exporter(plan)
         self._cleared = set(cleared_folders(plan))
-        self._jobs: dict[str, Job] = {}
+        self._running: dict[str, RunningStage] = {}
         self.failed: list[str] = []
 
         steps = {stage: pipeline.steps[stage] for stage in stages}
         capacity = executor.capacity()
-        estimator = DemandEstimator(steps, plan, with_gpu=bool(capacity.gpu_jobs))
-        demands = {stage: estimator.demand(step) for stage, step in steps.items()}
+        estimator = DemandEstimator(steps, plan, capacity.has_gpus)
+        self._demands = {stage: estimator.demand(step) for stage, step in steps.items()}
         first = stage_of(Step("evaluate", (plan.base.name,)), pipeline.steps)
         graph = nx.DiGraph(pipeline.graph.subgraph(stages))
-        self._schedule = Schedule(graph, demands, capacity, first)
+        graph.add_edges_from(estimator.shared_trainings(steps))
+        under_way = executor.earlier_jobs(set(stages))
+        self._schedule = Schedule(graph, self._demands, capacity, first, under_way)
         self._leading_to_base = nx.ancestors(pipeline.graph, first) | {first}
 
         self._shown = [stage for stage, step in steps.items() if not (step and step.is_idle())]
-        self._display = Display({stage: demands[stage].work for stage in self._shown})
+        self._display = Display({stage: self._demands[stage].work for stage in self._shown})
 
     @property
     def unmade(self) -> set[str]:
@@ -238,46 +250,54 @@ class Session:
     def run(self) -> None:
         if count := len(self._shown):
             say(f"{count} stage(s) to bring up to date. Their output goes to {paths.LOGS}/.")
-        with closing(self._display):
-            try:
-                self._start_stages()
-                while self._jobs:
-                    self._tick()
-            finally:
-                self._executor.stop()
+        with closing(self._display), self._executor.stopping():
+            self._start_stages()
+            while self._running:
+                self._tick()
 
     def _tick(self) -> None:
         for stage, failure in self._executor.wait(REDRAW_SECONDS).items():
-            self._end(self._jobs.pop(stage), failure)
+            self._end(self._running.pop(stage), failure)
         self._start_stages()
-        for job in self._jobs.values():
-            job.follow()
+        for running in self._running.values():
+            running.follow()
         self._pipeline.write_lock_file_if_due()
-        self._display.show({stage: job.status for stage, job in self._jobs.items()})
+        statuses = {stage: running.status for stage, running in self._running.items()}
+        self._display.show(statuses, self._executor.places())
 
     def _start_stages(self) -> None:
         while stage := self._schedule.take():
-            if command := self._begin(stage):
-                self._jobs[stage] = Job(stage, self._pipeline)
-                self._jobs[stage].start(command, self._executor, self._schedule.running[stage])
+            running = RunningStage(stage, self._pipeline)
+            if command := self._begin(running):
+                self._running[stage] = running
+                gpu = self._schedule.running[stage]
+                running.start(command, self._executor, self._demands[stage], gpu)
             else:
                 self._display.count(stage, ran=False)
                 self._finish(stage)
 
-    def _begin(self, stage: str) -> Command | None:
+    def _begin(self, running: RunningStage) -> Command | None:
+        stage = running.stage
+        if self._executor.earlier_jobs([stage]):
+            return self._pipeline.go_on(stage)
         if not self._pipeline.is_stale(stage):
             return None
         # `configure` has looked too, but that may have been hours ago.
         refuse_strangers(self._cleared.intersection(self._pipeline.outputs(stage)))
-        return self._pipeline.begin(stage)
+        command = self._pipeline.begin(stage)
+        if command:
+            running.clear()
+        return command
 
-    def _end(self, job: Job, failure: str | None) -> None:
-        self._display.count(job.stage, ran=True)
-        if cause := job.end(failure):
-            self._go_on_without(job.stage, cause)
+    def _end(self, running: RunningStage, failure: str | None) -> None:
+        self._display.count(running.stage, ran=True)
+        cause = running.end(failure)
+        self._executor.release(running.stage)
+        if cause:
+            self._go_on_without(running.stage, cause)
             return
-        self._finish(job.stage)
-        step = self._pipeline.steps[job.stage]
+        self._finish(running.stage)
+        step = self._pipeline.steps[running.stage]
         run = self._plan.by_name.get(step.subject) if step and step.script == "evaluate" else None
         if run and self._plan.is_system(run):
             say(score_line(run.name, self._plan))

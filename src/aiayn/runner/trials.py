@@ -14,6 +14,7 @@ from aiayn.experiment.params_writer import write_params
 from aiayn.experiment.plan import read_plan
 from aiayn.experiment.tuned import TrialEntries, trial_names, with_trials, without_trials
 from aiayn.runner.executor import Executor
+from aiayn.runner.job import saved_tickets
 from aiayn.runner.outputs import remove_outputs
 from aiayn.runner.steps import Step
 from aiayn.training.resuming import FINISHED, remove_recorded
@@ -52,6 +53,12 @@ def _link_folder(source: Path, target: Path) -> None:
         for file in source.iterdir():
             link_or_copy(file, draft / file.name)
         draft.rename(target)
+
+
+def trials_have_jobs() -> bool:
+    """On a cluster. They then stay in params.yaml, for the next `aiayn tune` to take up."""
+    names = trial_names(read_params(paths.PARAMS))
+    return any(ticket.step.run in names for ticket in saved_tickets())
 
 
 def remove_trials() -> bool:

@@ -27,9 +27,16 @@ from aiayn.results.record import (
     StudyRecord,
 )
 from aiayn.results.store import RecordFolder, read_report
+from aiayn.tracking.outbox import is_in_a_job
 from aiayn.tracking.serving import log_model
 from aiayn.tracking.store import Metric, Store, forgiving, import_mlflow, uploading
-from aiayn.tracking.training import WEIGHTS, configured_plan, is_run_of, log_training
+from aiayn.tracking.training import (
+    WEIGHTS,
+    configured_plan,
+    deliver_letters,
+    is_run_of,
+    log_training,
+)
 from aiayn.training.record import TrainingRecord
 
 if TYPE_CHECKING:
@@ -42,6 +49,7 @@ _COLUMNS = ("source", "translation", "reference")
 
 def log_everything(store: Store) -> None:
     """Every planned run and study that has results, and the report if there is one."""
+    deliver_letters(store)
     plan = configured_plan()
     if not plan:
         return
@@ -130,9 +138,24 @@ def _log_translations(store: Store, logged: "MlflowRun", record: Record) -> None
         store.log(run_id, tags=tags)
 
 
+def log_for_jobs(run: str | None, study: str | None) -> bool:
+    """What a cluster's jobs do not log themselves: all their trainings so far, and this newly
+    scored run or measured study. Return whether that worked.
+    """
+    with forgiving():
+        store = Store()
+        deliver_letters(store)
+        if run:
+            log_stage(run)
+        if study:
+            track_study(study)
+        return True
+    return False
+
+
 def track_study(name: str) -> None:
     """For a study's stage, once that has written its record."""
-    if name in OWN_SETTINGS:  # The picture of attention has no figures.
+    if name in OWN_SETTINGS and not is_in_a_job():  # The picture of attention has no figures.
         with forgiving():
             _log_study_of_stage(Store(), name, read_plan())
 
@@ -197,9 +220,12 @@ def logging_afterwards(run: str | None = None) -> Iterator[None]:
     DVC runs one stage at a time, so a fork has a core on which to import MLflow meanwhile. Enter
     this before torch has started a thread or CUDA.
     """
+    if is_in_a_job():
+        yield
+        return
     if "mlflow" in sys.modules:  # as under `aiayn repro`
         yield
-        _log_stage(run)
+        log_stage(run)
         return
     forks = multiprocessing.get_context("fork")
     receiver, sender = forks.Pipe(duplex=False)
@@ -220,10 +246,11 @@ def _log_when_told(run: str | None, receiver: Connection, sender: Connection) ->
         import_mlflow()
     with suppress(EOFError):
         receiver.recv()
-        _log_stage(run)
+        log_stage(run)
 
 
-def _log_stage(run: str | None) -> None:
+def log_stage(run: str | None) -> None:
+    """This run, or else everything."""
     with forgiving():
         if run:
             plan = read_plan()

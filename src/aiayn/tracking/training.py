@@ -7,11 +7,14 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, cast
 
+from filelock import FileLock
+
 from aiayn.base import paths
 from aiayn.base.errors import UserError
 from aiayn.base.files import json_sha256
 from aiayn.experiment.plan import Plan, read_plan
-from aiayn.tracking.store import Store, forgiving
+from aiayn.tracking.outbox import Letter, OutboxRun, is_in_a_job, read_letters
+from aiayn.tracking.store import Store, forgiving, local_folder
 from aiayn.training.record import Identity, Point, TrainingRecord
 
 if TYPE_CHECKING:
@@ -73,6 +76,16 @@ class TrainingRun:
         self._store.log(self.id, metrics, tags={WEIGHTS: record["weights_sha256"]})
         self.end("FINISHED")
 
+    def catch_up(self, letter: Letter) -> None:
+        for step, text in letter.samples:
+            if step > self._last_step or letter.status:
+                self.add_samples(step, text)
+        self.extend(letter.curve)
+        if letter.record:
+            self.finish(letter.record)
+        elif letter.status:
+            self.end(letter.status)
+
     def add_samples(self, step: int, text: str) -> None:
         self._store.client.log_text(self.id, text, f"{SAMPLES}/step-{step:07}.txt")
 
@@ -96,7 +109,7 @@ class TrainingRun:
 class LiveTracker:
     """The trainer's observer. After a failure it waits for the end, to spare training delays."""
 
-    def __init__(self, run: TrainingRun | None) -> None:
+    def __init__(self, run: TrainingRun | OutboxRun | None) -> None:
         self._run = run
         self._is_working = True
         self._curve: list[Point] = []
@@ -127,16 +140,18 @@ class LiveTracker:
                 self._flush(self._run)
                 self._run.end(status)
 
-    def _flush(self, run: TrainingRun) -> None:
-        run.extend(self._curve)
+    def _flush(self, run: TrainingRun | OutboxRun) -> None:
         while self._samples:
             run.add_samples(*self._samples.popitem())
+        run.extend(self._curve)
 
 
 @contextmanager
 def track_training(identity: Identity, enabled: bool = True) -> Iterator[LiveTracker]:
-    run = None
-    if enabled:
+    run: TrainingRun | OutboxRun | None = None
+    if enabled and is_in_a_job():
+        run = OutboxRun(identity)
+    elif enabled:
         with forgiving():
             run = TrainingRun(Store(), identity, configured_plan())
     tracker = LiveTracker(run)
@@ -145,6 +160,17 @@ def track_training(identity: Identity, enabled: bool = True) -> Iterator[LiveTra
     except BaseException as error:
         tracker.abandon("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
         raise
+
+
+def deliver_letters(store: Store) -> None:
+    """Log what the trainings in a cluster's jobs have left in the outbox so far."""
+    with FileLock(local_folder() / "outbox.lock"):
+        for path, letter in read_letters():
+            is_over = store.find({TRAINING: letter.identity["id"]}, finished=True)
+            if not is_over:
+                TrainingRun(store, letter.identity, configured_plan()).catch_up(letter)
+            if is_over or letter.status:
+                path.unlink()
 
 
 def log_training(store: Store, record: TrainingRecord, plan: Plan) -> "MlflowRun":

@@ -15,6 +15,7 @@ from aiayn.base.digests import Digests, require_unchanged
 from aiayn.base.errors import SettingError, UserError
 from aiayn.base.files import file_sha256, link_or_copy, read_json, visible, write_json
 from aiayn.base.origin import origin, versions
+from aiayn.base.paths import RESUME_HASH_LENGTH
 from aiayn.base.progress import duration, notice, say, warn
 from aiayn.base.resources import cores
 from aiayn.base.user_code import NO_CODE, UserCode
@@ -34,7 +35,6 @@ from aiayn.models.devices import (
 )
 from aiayn.models.folder import (
     BEST,
-    RESUME_HASH_LENGTH,
     WEIGHTS,
     Description,
     checkpoint_path,

@@ -1,6 +1,7 @@
-"""This process's place among those that `torchrun` started, or alone."""
+"""This process's place among those that `torchrun` or a Slurm job started, or alone."""
 
 import os
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,7 +10,7 @@ import torch
 import torch.distributed as dist
 from torch import Tensor
 
-from aiayn.base.errors import UserError
+from aiayn.base.progress import warn
 
 
 @dataclass(frozen=True)
@@ -46,15 +47,16 @@ def join_ranks(device: torch.device) -> Iterator[Ranks]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1:
         yield Ranks()
         return
-    dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
     try:
+        dist.init_process_group("nccl" if device.type == "cuda" else "gloo")
         yield Ranks(dist.get_rank(), dist.get_world_size())
     except RuntimeError as error:
         if not (isinstance(error, dist.DistError) or "gloo" in str(error)):
             raise
-        raise UserError(
-            f"Rank {dist.get_rank()} lost touch with another ({str(error).splitlines()[0]}). "
+        warn(
+            f"Rank {os.environ['RANK']} lost touch with another ({str(error).splitlines()[0]}). "
             "Once all are started again, training goes on from the last checkpoint."
-        ) from None
+        )
+        sys.exit(os.EX_TEMPFAIL)  # Unlike a user's error, this is worth another try.
     # Not after an error: NCCL would wait here for ranks that are themselves waiting for this one.
     dist.destroy_process_group()
