@@ -78,6 +78,20 @@ def test_a_released_file_can_take_the_fast_recipe_whole():
     assert {key: now[key] for key in RECIPES[FAST]} == RECIPES[FAST]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "model: &m {norm: post}\nablations: {mine: {<<: *m, N: 1}}",
+        "ablations: {mine: &m {norm: post}}\nmodel: {<<: *m, N: 2}",
+        "model: {norm: &n post}\nablations: {mine: {norm: *n}}",
+    ],
+)
+def test_a_value_that_rows_share_is_not_left_to_the_recipe(text):
+    PARAMS.write_text(f"{text}\nbaselines: {{}}\nseeds: {{}}\n")
+    assert not migrate_params(PARAMS)
+    assert PARAMS.read_text().startswith(text)
+
+
 OLD = """\
 pairs:
     - en-de

@@ -125,9 +125,12 @@ def _leave_to_the_recipe(document: CommentedMap) -> list[str]:
     freed = []
     for name in ("model", "train"):
         section = _section(document, name)
+        if not isinstance(section, CommentedMap) or section.merge or section.anchor.value:
+            continue  # Its keys are another's too.
         for key, value in RECIPES[PAPER].items():
-            if section.get(key) is not None and section[key] == value:
-                replace(document[name], key, None)
+            anchor = getattr(section.get(key), "anchor", None)
+            if value is not None and section.get(key) == value and not (anchor and anchor.value):
+                replace(section, key, None)
                 freed.append(f"{name}.{key}")
     if freed:
         insert(document, RECIPE, PAPER, after="pairs" if "pairs" in document else None)
