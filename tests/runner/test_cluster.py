@@ -98,11 +98,15 @@ def queue(tmp_path, monkeypatch):
     local.cancel(local.jobs)
 
 
+def new_executor(queue):
+    return cluster.ClusterExecutor(cluster.Cluster(queue, estimate=None), None)
+
+
 def start(queue, *actions):
     """In a new executor, as a new command would."""
     if actions:
         Path("actions.json").write_text(json.dumps(actions))
-    executor = cluster.ClusterExecutor(queue, None)
+    executor = new_executor(queue)
     executor.earlier_jobs()
     command = Command([], ".", dict(os.environ), Step("train", ("mine",)), ["input"], ["output"])
     executor.start(STAGE, command, Path("log"), Demand(heavy=True), None)
@@ -180,7 +184,7 @@ def test_a_job_is_not_taken_up_if_its_files_have_changed(queue, action, changed)
 def test_an_earlier_job_for_a_stage_that_is_up_to_date_is_cancelled(queue):
     start(queue, "wait")
     until(starts)
-    cluster.ClusterExecutor(queue, None).release(STAGE)
+    new_executor(queue).release(STAGE)
     assert ([job.done() for job in queue.jobs.values()], saved_tickets()) == ([True], [])
 
 
@@ -198,7 +202,7 @@ def test_ctrl_c_cancels_but_not_in_a_copy_of_the_project(queue, tmp_path_factory
     until(starts)
     with monkeypatch.context() as patch:
         patch.chdir(shutil.copytree(".", tmp_path_factory.mktemp("other") / "copy"))
-        cluster.ClusterExecutor(queue, None).cancel()
+        new_executor(queue).cancel()
     assert not job.done()
     with pytest.raises(KeyboardInterrupt), executor.stopping():
         raise KeyboardInterrupt

@@ -12,7 +12,7 @@ from aiayn.base.progress import read_duration
 
 if TYPE_CHECKING:
     from aiayn.corpus.settings import CorpusSettings
-    from aiayn.runner.slurm_settings import SlurmSettings
+    from aiayn.runner.cluster import Cluster
 
 Arguments = argparse.Namespace
 Commands = Any  # what `add_subparsers` returns
@@ -48,12 +48,21 @@ def add_running_options(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("--slurm", nargs="*", action="extend", metavar="KEY=VALUE", help=text)
 
 
-def slurm_settings(arguments: Arguments) -> "SlurmSettings | None":
+def cluster_of(arguments: Arguments) -> "Cluster | None":
     if arguments.slurm is None:
         return None
+    from aiayn.runner.cluster import Cluster
+    from aiayn.runner.slurm import Slurm
     from aiayn.runner.slurm_settings import read_slurm_settings
 
-    return read_slurm_settings(arguments.slurm)
+    return Cluster(Slurm(read_slurm_settings(arguments.slurm)), _training_seconds)
+
+
+def _training_seconds(on_gpu: bool, threads: int) -> dict[str, float]:
+    from aiayn.experiment.plan import read_plan
+    from aiayn.project.estimate import seconds_in_a_job  # It imports torch.
+
+    return seconds_in_a_job(read_plan(), on_gpu, threads)
 
 
 def add_encoding(parser: argparse.ArgumentParser) -> None:

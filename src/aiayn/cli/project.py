@@ -15,12 +15,12 @@ from aiayn.cli.arguments import (
     add,
     add_reading_options,
     add_running_options,
+    cluster_of,
     positive,
     print_json,
     print_table,
     reading_settings,
     seconds,
-    slurm_settings,
 )
 
 if TYPE_CHECKING:
@@ -222,7 +222,7 @@ def repro(arguments: Arguments) -> None:
     """Run `dvc repro`, with independent stages side by side, and going on past a failed row."""
     from aiayn.runner.repro import reproduce
 
-    reproduce(arguments.more, arguments.jobs, arguments.skip_recorded, slurm_settings(arguments))
+    reproduce(arguments.more, arguments.jobs, arguments.skip_recorded, cluster_of(arguments))
 
 
 def report(arguments: Arguments) -> None:

@@ -12,9 +12,9 @@ from aiayn.cli.arguments import (
     Commands,
     add,
     add_running_options,
+    cluster_of,
     positive,
     print_table,
-    slurm_settings,
 )
 
 if TYPE_CHECKING:
@@ -48,10 +48,10 @@ def tune(arguments: Arguments) -> None:
     from aiayn.runner.repro import checked_entries
 
     checked_entries()  # A mistake is refused before the slow imports.
-    slurm = slurm_settings(arguments)
+    cluster = cluster_of(arguments)
     from aiayn.project.tuning import tune_rows
 
-    outcome = tune_rows(arguments.more, arguments.vary, arguments.trials, arguments.jobs, slurm)
+    outcome = tune_rows(arguments.more, arguments.vary, arguments.trials, arguments.jobs, cluster)
     for tuning in outcome.tunings:
         _print_trials(tuning)
     _print_outcome(outcome)

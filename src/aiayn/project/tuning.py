@@ -34,8 +34,8 @@ from aiayn.project.tuning_trials import (
     trial_name,
 )
 from aiayn.report.section import settings_text
+from aiayn.runner.cluster import Cluster
 from aiayn.runner.repro import open_executor
-from aiayn.runner.slurm_settings import SlurmSettings
 from aiayn.runner.steps import CONFIGURE
 from aiayn.runner.trials import remove_trials, take_trainings, trials_have_jobs
 
@@ -55,14 +55,14 @@ def tune_rows(
     vary: Sequence[str],
     most: int,
     jobs: int | None,
-    slurm: SlurmSettings | None,
+    cluster: Cluster | None,
 ) -> Outcome:
     """Search, write the best values, and give each row the training of its best trial."""
     plan_tunings(names, vary, most)  # A mistake must not wait for another command's end.
-    with open_executor(jobs, slurm, tuning=True) as executor:
+    with open_executor(jobs, cluster, tuning=True) as executor:
         fix_held_out(load_plan())  # Or `configure` would, and so change the rows' data.
         tunings = plan_tunings(names, vary, most)
-        say(cost_text(tunings, jobs, on_a_cluster=bool(slurm)))
+        say(cost_text(tunings, jobs, on_a_cluster=bool(cluster)))
         from aiayn.runner.session import run_steps  # slow to import
 
         try:

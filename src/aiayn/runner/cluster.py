@@ -7,7 +7,7 @@ their tickets, and takes up those whose inputs are still the same.
 import os
 import time
 import uuid
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -37,6 +37,13 @@ CANCEL_SECONDS = 60
 LOGGING_SECONDS, LOGGING_SHARE = 30, 0.1
 
 
+@dataclass(frozen=True)
+class Cluster:
+    slurm: Slurm
+    # Each run's seconds of training, on a GPU or else on so many threads. A fork calls it.
+    estimate: Callable[[bool, int], dict[str, float]]
+
+
 @dataclass
 class _Job:
     ticket: Ticket
@@ -47,9 +54,10 @@ class _Job:
 
 
 class ClusterExecutor(Executor):
-    def __init__(self, slurm: Slurm, jobs: int | None) -> None:
+    def __init__(self, cluster: Cluster, jobs: int | None) -> None:
         super().__init__(None)
-        self._slurm = slurm
+        self._slurm = cluster.slurm
+        self._estimate = cluster.estimate
         self._most_jobs = jobs or DEFAULT_JOBS
         self._submitted: dict[str, _Job] = {}  # by stage
         remove_used_tickets()
@@ -163,7 +171,7 @@ class ClusterExecutor(Executor):
         run = ticket.step.run
         if not self._training_seconds or (run and run not in self._training_seconds):
             self._training_seconds = self.ask(
-                _estimate, bool(self._slurm.gpus), self._slurm.threads
+                self._estimate, bool(self._slurm.gpus), self._slurm.threads
             )
         training = self._training_seconds[run] if run else max(self._training_seconds.values())
         factor = TRAINING_MARGIN if ticket.script == "train" else OTHER_SHARE
@@ -273,11 +281,3 @@ def _alive(names: Collection[str], states: dict[str, JobState]) -> list[str]:
 
 def _new_name(stage: str) -> str:
     return f"{stage}.{uuid.uuid4().hex[:8]}"
-
-
-def _estimate(on_gpu: bool, threads: int) -> dict[str, float]:
-    """In a fork, so that the command itself needs no torch."""
-    from aiayn.experiment.plan import read_plan
-    from aiayn.project.estimate import seconds_in_a_job
-
-    return seconds_in_a_job(read_plan(), on_gpu, threads)

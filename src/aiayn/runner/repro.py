@@ -17,11 +17,9 @@ from aiayn.experiment.migration import migrate_params
 from aiayn.experiment.params import read_params
 from aiayn.experiment.schema import Entries, read_entries
 from aiayn.experiment.values import Values
-from aiayn.runner.cluster import ClusterExecutor, refuse_living_jobs
+from aiayn.runner.cluster import Cluster, ClusterExecutor, refuse_living_jobs
 from aiayn.runner.executor import Executor
 from aiayn.runner.schedule import default_jobs
-from aiayn.runner.slurm import Slurm
-from aiayn.runner.slurm_settings import SlurmSettings
 from aiayn.runner.stage import params_changed
 from aiayn.runner.trials import remove_trials, trials_have_jobs
 from aiayn.runner.workspace import prepare_workspace
@@ -32,14 +30,14 @@ _HOLDER = Path(".dvc/tmp/aiayn.pid")
 
 
 def reproduce(
-    targets: Sequence[str], jobs: int | None, skip_recorded: bool, slurm: SlurmSettings | None
+    targets: Sequence[str], jobs: int | None, skip_recorded: bool, cluster: Cluster | None
 ) -> None:
     """Bring the targets up to date, or else every stage.
 
     With `skip_recorded`, the records in the report's folder stand in for the runs that they match.
     """
     entries = checked_entries()
-    with open_executor(jobs if slurm else jobs or default_jobs(entries), slurm) as executor:
+    with open_executor(jobs if cluster else jobs or default_jobs(entries), cluster) as executor:
         from aiayn.runner.session import bring_up_to_date
 
         bring_up_to_date(targets, executor, skip_recorded)
@@ -47,12 +45,16 @@ def reproduce(
 
 @contextmanager
 def open_executor(
-    jobs: int | None, slurm: SlurmSettings | None, tuning: bool = False
+    jobs: int | None, cluster: Cluster | None, tuning: bool = False
 ) -> Iterator[Executor]:
     """Hold the project for one command. Check params.yaml first: this may be the wrong folder."""
     prepare_workspace()
     set_login_apart()  # Or each stage would get the address back with its password.
-    with _alone_in_the_project(), closing(_executor(jobs, slurm)) as executor, executor.stopping():
+    with (
+        _alone_in_the_project(),
+        closing(_executor(jobs, cluster)) as executor,
+        executor.stopping(),
+    ):
         if not (tuning and trials_have_jobs()) and remove_trials():
             say("The trials of a killed `aiayn tune` are put away. That command takes them up.")
         if params_changed():  # There is work, so torch may as well load while DVC does.
@@ -60,13 +62,13 @@ def open_executor(
         yield executor
 
 
-def _executor(jobs: int | None, slurm: SlurmSettings | None) -> Executor:
-    if not slurm:
+def _executor(jobs: int | None, cluster: Cluster | None) -> Executor:
+    if not cluster:
         refuse_living_jobs()
         return Executor(jobs)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_DFL:  # and not under nohup
         signal.signal(signal.SIGHUP, signal.getsignal(signal.SIGTERM))  # So dvc.lock is written.
-    return ClusterExecutor(Slurm(slurm), jobs)
+    return ClusterExecutor(cluster, jobs)
 
 
 def checked_entries() -> Entries:
