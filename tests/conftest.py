@@ -25,8 +25,9 @@ for name in list(os.environ):
 os.environ.update(OMP_NUM_THREADS="1", DVC_NO_ANALYTICS="1", MLFLOW_DISABLE_TELEMETRY="true")
 # Hundreds of processes start, and each would compile the package anew.
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
-# A shell's background job ignores Ctrl-C, and its children would inherit that.
+# A shell's background job ignores Ctrl-C, and `nohup` a hang-up. Children would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+signal.signal(signal.SIGHUP, signal.SIG_DFL)
 
 
 @pytest.fixture(autouse=True)
