@@ -87,7 +87,7 @@ systems:
       dist: false
       num-layers: 2
       decoder: ssru_transformer
-      transformer-positional-embedding-type: learned  # Its sinusoids drown its small embeddings.
+      transformer-positional-embedding-type: learned
       transformer-model-size: 128
       transformer-attention-heads: 4
       transformer-feed-forward-num-hidden: 256
@@ -161,7 +161,7 @@ corpora:
       aiayn-paper:
         best: [base]
         trials:
-          base: {steps: 7000}
+          base: {steps: 4600}       # The preset has 7,000, which take far over 4 times ours.
       eole:
         best: [narrow_high_rate]
         settings: {training.dropout: [0.0], vocab_size: 5000}
@@ -178,34 +178,108 @@ corpora:
             training.learning_rate: 0.012
             training.warmup_steps: 400
           long_warm_up: {steps: 1900, training.learning_rate: 0.009, training.warmup_steps: 400}
+          short: &eole {steps: 1000, training.learning_rate: 0.009, training.warmup_steps: 300}
+          short_small_weights: {<<: *eole, training.param_init: 0.04}
+          short_one_decoder_layer: {<<: *eole, steps: 1150, model.decoder.layers: 1}
+          short_rms_norm: {<<: *eole, model.layer_norm: rms, training.weight_decay: 0.2}
+          short_clipped: &clipped
+            <<: *eole
+            training.max_grad_norm: 1.0
+            training.adam_beta1: 0.85
+            training.adam_beta2: 0.95
+          short_low_momentum:
+            <<: *clipped
+            training.learning_rate: 0.012
+            training.adam_beta1: 0.8
+            training.param_init: 0.04
+            training.weight_decay: 0.2
+          short_clipped_small_batch:
+            <<: *clipped
+            steps: 1400
+            training.batch_size: 800
+            training.learning_rate: 0.008
+            training.param_init: 0.05
+          narrow_clipped:
+            <<: *clipped
+            steps: 2300
+            model.hidden_size: 96
+            model.heads: 3
+            model.transformer_ff: 192
+            training.learning_rate: 0.012
+            training.warmup_steps: 400
+            training.param_init: 0.05
       sockeye:
-        best: [ssru]
+        best: [long]
+        settings: {vocab_size: 5000, transformer-dropout-prepost: 0, learning-rate-warmup: 300}
         trials:
-          ssru: {steps: 4000}
-          attention: {steps: 4400, decoder: transformer, initial-learning-rate: 0.003, learning-rate-warmup: 300}
-          deep_encoder: {steps: 3600, num-layers: "3:2", initial-learning-rate: 0.004}
-          light_dropout: {steps: 3400, transformer-dropout-prepost: 0.05, initial-learning-rate: 0.003}
-          large_batch: {steps: 2200, batch-size: 2000, initial-learning-rate: 0.006, dist: true}
-          sinusoids:
-            steps: 5000
+          short: {steps: 1000}
+          short_attention: {steps: 1000, decoder: transformer}
+          short_high_rate: {steps: 1000, initial-learning-rate: 0.01}
+          short_low_rate: {steps: 1000, initial-learning-rate: 0.003, learning-rate-warmup: 150}
+          short_sinusoids: &sinusoids {steps: 1000, transformer-positional-embedding-type: fixed}
+          short_one_layer: {<<: *sinusoids, steps: 1200, num-layers: "2:1", label-smoothing-impl: torch}
+          short_clipped:
+            <<: *sinusoids
             decoder: transformer
-            transformer-positional-embedding-type: fixed
-            initial-learning-rate: 0.003
-            learning-rate-warmup: 300
+            gradient-clipping-type: norm
+            gradient-clipping-threshold: 1.0
+            initial-learning-rate: 0.004
+          short_narrow: &narrow
+            steps: 1300
+            transformer-model-size: 96
+            transformer-attention-heads: 3
+            transformer-feed-forward-num-hidden: 192
+            initial-learning-rate: 0.006
+          short_post_norm: &post_norm
+            steps: 1000
+            transformer-preprocess: ""
+            transformer-postprocess: drn
+            initial-learning-rate: 0.004
+          short_narrow_post_norm: &all {<<: [*narrow, *post_norm, *sinusoids], optimizer-betas: "0.85:0.95"}
+          narrow_post_norm: {<<: *all, steps: 3000}
+          long: {<<: *all, steps: 4200}
       joeynmt:
-        best: [small]
+        best: [long]
+        settings: {vocab_size: 5000, model.*.dropout: 0.0}
         trials:
-          small: {steps: 4000}
-          slow_decay: {steps: 4000, last_rate_share: 0.15}
-          light_dropout: {steps: 3600, model.*.dropout: 0.05, training.weight_decay: 0.2}
-          deep_encoder: {steps: 3600, model.encoder.num_layers: 3}
-          large_batch: {steps: 2200, training.batch_size: 2100, training.learning_rate: 0.005}
-          warm_up:
-            steps: 6000
-            last_rate_share: null
-            training.scheduling: warmupinversesquareroot
-            training.learning_rate: 0.004
+          short: {steps: 1000}
+          short_xavier: {steps: 1000, model.initializer: xavier_uniform, model.init_gain: 0.5}
+          short_small_weights: {steps: 1000, model.init_weight: 0.03, model.embed_init_weight: 0.05}
+          short_small_embeddings:
+            steps: 1000
+            last_rate_share: 0.2
+            model.init_weight: 0.05
+            model.embed_init_weight: 0.04
+            training.learning_rate: 0.002
+            training.clip_grad_norm: 1.0
+          short_warm_up: &warm_up
+            steps: 1000
+            last_rate_share: 0.1
+            training.scheduling: warmupexponentialdecay
+            training.learning_rate: 0.006
+            training.learning_rate_warmup: 300
+          short_post_norm:
+            <<: *warm_up
+            last_rate_share: 0.2
+            model.*.layer_norm: post
+            model.init_weight: 0.04
+            training.learning_rate: 0.003
             training.learning_rate_warmup: 200
+          short_narrow: &narrow_warm_up
+            <<: *warm_up
+            steps: 1300
+            model.*.hidden_size: 96
+            model.*.num_heads: 3
+            model.*.ff_size: 288
+            training.learning_rate: 0.008
+          long: {<<: *narrow_warm_up, steps: 3300}
+          short_narrow_clipped:
+            <<: *narrow_warm_up
+            last_rate_share: 0.05
+            model.*.activation: gelu
+            training.learning_rate: 0.01
+            training.adam_betas: [0.85, 0.95]
+            training.clip_grad_norm: 1.0
 
   europarl:
     pair: en-fr
