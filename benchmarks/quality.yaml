@@ -161,7 +161,7 @@ corpora:
       aiayn-paper:
         best: [base]
         trials:
-          base: {steps: 4600}       # The preset has 7,000, which take far over 4 times ours.
+          base: {steps: 3478}
       eole:
         best: [narrow_high_rate]
         settings: {training.dropout: [0.0], vocab_size: 5000}
@@ -209,7 +209,7 @@ corpora:
             training.warmup_steps: 400
             training.param_init: 0.05
       sockeye:
-        best: [long]
+        best: [long_light_dropout]
         settings: {vocab_size: 5000, transformer-dropout-prepost: 0, learning-rate-warmup: 300}
         trials:
           short: {steps: 1000}
@@ -238,6 +238,7 @@ corpora:
           short_narrow_post_norm: &all {<<: [*narrow, *post_norm, *sinusoids], optimizer-betas: "0.85:0.95"}
           narrow_post_norm: {<<: *all, steps: 3000}
           long: {<<: *all, steps: 4200}
+          long_light_dropout: {<<: *all, steps: 4700, transformer-dropout-prepost: 0.05}
       joeynmt:
         best: [long]
         settings: {vocab_size: 5000, model.*.dropout: 0.0}
@@ -272,7 +273,7 @@ corpora:
             model.*.num_heads: 3
             model.*.ff_size: 288
             training.learning_rate: 0.008
-          long: {<<: *narrow_warm_up, steps: 3300}
+          long: {<<: *narrow_warm_up, steps: 4364}
           short_narrow_clipped:
             <<: *narrow_warm_up
             last_rate_share: 0.05
