@@ -31,6 +31,8 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	@$(BIN)/pip install --constraint constraints.txt --editable '.[dev]' > $(INSTALL_LOG) 2>&1 \
 		|| { cat $(INSTALL_LOG); echo 'error: the install failed; the cause is above.'; exit 2; } >&2
+	@# As pip does for what is not editable. Containers often keep Python from caching it later.
+	@$(BIN)/python -m compileall -qq src || true
 	@touch $@
 
 lint: $(INSTALLED)
