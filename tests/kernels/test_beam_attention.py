@@ -40,7 +40,7 @@ def assert_finds_the_same(model, k=4):
     ],
 )
 def test_search_finds_the_same_with_a_history(monkeypatch, k, changes):
-    monkeypatch.setattr("aiayn.models.incremental.FIRST_STEPS", 2)
+    monkeypatch.setattr("aiayn.models.incremental.STEPS_A_SOURCE_TOKEN", 1)
     lengths = []
     rows_for = History.rows_for
 

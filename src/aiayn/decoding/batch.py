@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from copy import deepcopy
 from functools import partial
+from itertools import chain, pairwise
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional as F
@@ -22,6 +24,7 @@ from aiayn.models.protocol import Decoder, Seq2Seq, device_of
 T = TypeVar("T")
 
 ELEMENTS_FOR_WORKERS = 256 * 128  # beams × d_model, from which on worker threads pay
+ATTENTION_DOUBLES_AT = 32  # tokens: about there, it doubles the cost of a narrow model's sentence
 
 # How far search and `forward` may differ in a sentence's log-probability. Rounding is usually less.
 ABSOLUTE, RELATIVE = 5e-3, 1e-3
@@ -51,7 +54,7 @@ def search_batch(
     threads = 1
     if len(sources) * options.k * models[0].settings.d_model >= ELEMENTS_FOR_WORKERS:
         threads = worker_thread_count(device_of(models[0]))
-    return _among_workers(search, len(sources), threads)
+    return _among_workers(search, sources, threads)
 
 
 def score_batch(
@@ -63,14 +66,24 @@ def score_batch(
         each = [forced_scores(model, sources[rows], targets[rows]) for model in models]
         return log_mean(each).cpu().split([len(target) + 1 for target in targets[rows]])
 
-    return _among_workers(score, len(targets), worker_thread_count(device_of(models[0])))
+    return _among_workers(score, sources, worker_thread_count(device_of(models[0])))
 
 
-def _among_workers(work: Callable[[slice], Sequence[T]], sentences: int, threads: int) -> list[T]:
-    """Each sentence's result, in order. The threads take the sentences in turn."""
-    threads = min(threads, sentences)
-    found = in_worker_threads(work, [slice(first, None, threads) for first in range(threads)])
-    return [found[number % threads][number // threads] for number in range(sentences)]
+def _among_workers(
+    work: Callable[[slice], Sequence[T]], sources: Sequence[Sequence[int]], threads: int
+) -> list[T]:
+    """Each sentence's result, in order. Each thread takes a run of them, of about equal cost.
+
+    Batches come sorted by length. So only one thread pays for the longest sentences' padding, and
+    their last steps, which are all Python, run beside the other thread's matmuls.
+    """
+    lengths = np.array([len(source) + 1 for source in sources])
+    costs = lengths * (1 + lengths / ATTENTION_DOUBLES_AT)
+    middles = costs.cumsum() - costs / 2
+    starts = middles.searchsorted(np.arange(threads) * costs.sum() / threads)
+    bounds = sorted({*starts.tolist(), len(sources)})
+    found = in_worker_threads(work, [slice(*ends) for ends in pairwise(bounds)])
+    return [*chain.from_iterable(found)]
 
 
 def log_mean(log_probabilities: Sequence[Tensor]) -> Tensor:

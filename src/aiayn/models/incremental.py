@@ -21,6 +21,7 @@ from aiayn.models.packing import MASKED, Packed, View
 from aiayn.models.settings import ModelSettings
 
 FIRST_STEPS = 16  # for which a cache has room at first
+STEPS_A_SOURCE_TOKEN = 2  # for which a `History` has. Rows that stay empty cost next to nothing.
 WIDEST_IN_ONE_ROW = 32  # beams. The mask grows with their square, so more get a row each.
 
 
@@ -82,7 +83,9 @@ class History:
     It serves attention on a CPU that looks rows up, as kernels/beam_attention.py does.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, room: int) -> None:
+        """`room` is a guess at the rows of the whole search."""
+        self._room = room
         self._stored = _States()
         self._first = 0  # of this step's rows
         self._end = 0
@@ -100,9 +103,9 @@ class History:
 
     def extended(self, x: Tensor) -> Tensor:
         """Store this step's (B * beams, features), and return all rows so far."""
-        rows = self._stored.next(lambda: x[:0])
-        if len(rows) < self._end:
-            grown = x.new_empty(max(2 * len(rows), self._first + FIRST_STEPS * len(x)), x.shape[1])
+        rows = self._stored.next(lambda: x.new_empty(self._room, x.shape[1]))
+        if rows.shape[0] < self._end:
+            grown = x.new_empty(2 * self._end, x.shape[1])
             grown[: self._first] = rows[: self._first]
             rows = self._stored.tensors[self._stored.calls - 1] = grown
         rows[self._first : self._end] = x
@@ -127,12 +130,14 @@ class History:
 class OwnCache:
     """The tokens so far as keys. `ring` steps fit in it."""
 
-    def __init__(self, count: int, k: int, ring: int, device: torch.device) -> None:
+    def __init__(
+        self, count: int, k: int, ring: int, history: History, device: torch.device
+    ) -> None:
         self._k = k
         self._ring = ring
         self._slots = _States()
         self._carried = _States()
-        self.history = History()  # A sub-layer uses this or the slots.
+        self.history = history  # A sub-layer uses this or the slots.
         self._ancestors = torch.zeros(count, 1, 0, device=device)  # (B, beams, slots in use)
         self._own_slot = (1 - torch.eye(k, device=device)) * MASKED
 
@@ -198,8 +203,8 @@ class OwnCache:
 class RowPerBeamCache(OwnCache):
     """For a wide beam: to its own cache, each beam is a sentence, whose row moves with it."""
 
-    def __init__(self, count: int, ring: int, device: torch.device) -> None:
-        super().__init__(count, 1, ring, device)
+    def __init__(self, count: int, ring: int, history: History, device: torch.device) -> None:
+        super().__init__(count, 1, ring, history, device)
         self._rows = torch.arange(count, device=device)[:, None]  # (B, beams)
 
     def follow(self, parents: Tensor) -> None:
@@ -242,10 +247,11 @@ class IncrementalDecoder:
         self._memory = model.encode(source)
         self._source = SourceCache(source)
         ring = steps if window is None else min(steps, window + 1)
+        history = History(STEPS_A_SOURCE_TOKEN * len(source.tokens) * k)
         self._own: OwnCache = (
-            OwnCache(source.count, k, ring, self.device)
+            OwnCache(source.count, k, ring, history, self.device)
             if k <= WIDEST_IN_ONE_ROW
-            else RowPerBeamCache(source.count, ring, self.device)
+            else RowPerBeamCache(source.count, ring, history, self.device)
         )
 
     def step(self, tokens: Tensor) -> Tensor:
