@@ -74,7 +74,7 @@ def test_the_readme_has_the_time_to_quality():
     runs = pd.read_csv(ROOT / "reports/time-to-quality.csv")
     runs = runs.query("corpus == 'multi30k' and precision == 'fp32'").set_index("system")
     figures = *runs.loc[["aiayn-fast", "eole"], "minutes"], runs.loc["eole", "ratio"]
-    assert readme_row("The mean of two seeds") == [f"{figure:.2f}" for figure in figures]
+    assert readme_row("To 36 sacreBLEU") == [f"{figure:.2f}" for figure in figures]
 
 
 def test_the_readme_has_real_lengths_and_int8():
