@@ -290,25 +290,38 @@ corpora:
       dev: [europarl/newstest2013.eng, europarl/newstest2013.fra]
     systems:
       aiayn-fast:
-        best: [small]
+        best: [narrow_longer_output]
+        settings: {batch_tokens: 2000, alpha: 0.6, train_pairs: 300000}
         trials:
-          small: {steps: 5000, batch_tokens: 2200, vocab_size: 8000, d_ff: 384, h: 4, lr_scale: 0.8}
-      aiayn-paper:
-        best: [base]
-        settings: {batch_tokens: 2000, warmup_steps: 1000}
-        trials:
-          base: {steps: 20000, dropout: 0.0}
+          narrow: &europarl_narrow {steps: 4000, vocab_size: 5000, N: 3, d_model: 96, d_ff: 256, h: 3}
+          shallow: {steps: 4000, vocab_size: 5000, N: 2, d_model: 128, d_ff: 384, h: 2}
+          narrow_longer_output: {<<: *europarl_narrow, alpha: 1.2}
       eole:
-        best: [small]
-        settings: {training.dropout: [0.0], training.batch_size: 2200, training.warmup_steps: 200}
+        best: [shallow]
+        settings:
+          vocab_size: 5000
+          training.dropout: [0.0]
+          training.batch_size: 2200
+          training.learning_rate: 0.007
+          training.warmup_steps: 300
+          training.max_grad_norm: 1.0
+          training.adam_beta1: 0.85
+          training.adam_beta2: 0.95
+          training.param_init: 0.05
         trials:
-          small: {steps: 7500, model.encoder.layers: 3, model.decoder.layers: 3}
-          shallow: {steps: 9000, model.transformer_ff: 384}
-          large_vocabulary: {steps: 6000, vocab_size: 8000, model.encoder.layers: 3, model.decoder.layers: 3}
-      sockeye:
-        best: [ssru]
-        settings: {transformer-dropout-prepost: 0, batch-size: 2000, learning-rate-warmup: 300}
-        trials:
-          ssru: {steps: 10000, num-layers: "3:2", initial-learning-rate: 0.004}
-          attention: {steps: 11000, num-layers: 3, decoder: transformer, initial-learning-rate: 0.003}
-          large_vocabulary: {steps: 8000, vocab_size: 8000, num-layers: "3:2", initial-learning-rate: 0.004}
+          shallow: {steps: 2000}
+          narrow:
+            steps: 2000
+            model.encoder.layers: 3
+            model.decoder.layers: 3
+            model.hidden_size: 96
+            model.heads: 3
+            model.transformer_ff: 176
+          low_rate: {steps: 2000, training.learning_rate: 0.003, training.param_init: 0.07}
+          small_batch:
+            steps: 3600
+            training.batch_size: 1200
+            training.learning_rate: 0.004
+            training.warmup_steps: 500
+            training.adam_beta1: 0.9
+            training.adam_beta2: 0.98
