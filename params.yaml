@@ -88,7 +88,7 @@ decode:
 
 studies:                        # beyond Tables 2 and 3 (docs/studies.md); false switches one off
   headline: true                # the Transformer against the baselines
-  claims: true                  # verdicts on the paper's six claims
+  claims: true                  # verdicts on the paper's claims
   variants: false               # verdicts on the rows with `study: variants`
   grids: true                   # two settings crossed
   extrapolation: true           # to longer sentences than were trained on

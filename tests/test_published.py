@@ -100,16 +100,13 @@ def test_the_readme_has_the_verdicts(reports):
         for verdict, claims in re.findall(r"^- \*\*(\w+):\*\* (.*)\.$", README, re.MULTILINE)
         for claim in claims.lower().split("; ")
     }
-    claims = pd.read_csv(reports / "multi30k/claims.csv").drop_duplicates(["claim", "metric"])
-    bleu = claims.query("metric == 'sacreBLEU' and claim != 5")
-    found = dict(zip(bleu["statement"].str.lower(), bleu["verdict"], strict=True))
-    smoothing = claims.query("claim == 5").set_index("metric")["verdict"]
-    found["label smoothing improves bleu"] = smoothing["sacreBLEU"]
-    found["label smoothing worsens perplexity"] = smoothing["ln PPL"]
+    claims = pd.read_csv(reports / "multi30k/claims.csv").drop_duplicates("statement")
+    found = dict(zip(claims["statement"].str.lower(), claims["verdict"], strict=True))
     headline = pd.read_csv(reports / "multi30k/headline.csv")
     for line in headline.query("metric == 'sacreBLEU' and pair == 'en-de'").itertuples():
         found[f"the transformer beats the {line.baseline} model"] = line.verdict
     assert stated == found
+    assert f"{list(found.values()).count('supported')} of the {len(found)} claims" in README
 
 
 @pytest.mark.parametrize("label", LABELS)

@@ -140,7 +140,7 @@ def test_the_latex_fits_an_11_point_article(report, tmp_path, packages):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("label", "start"), [("demo", "What ran"), ("multi30k", "Claims that")])
+@pytest.mark.parametrize(("label", "start"), [("demo", "What ran"), ("multi30k", "Baselines:")])
 def test_a_laptops_first_screen_has_the_findings_and_no_table_is_cut(tmp_path, label, start):
     address = shutil.copy(ROOT / "reports" / label / "index.html", tmp_path / "alone.html").as_uri()
     with browser_page(address) as page:

@@ -15,7 +15,7 @@ from aiayn.report.page import DISAGREEMENT, Page
 from aiayn.report.paper_tables import counterpart
 from aiayn.report.provenance import bibtex
 from aiayn.report.samples import samples_section
-from aiayn.report.section import Column, Section, Table
+from aiayn.report.section import Column, DifferencePanel, DrawnDifference, Section, Table
 from aiayn.report.table2 import table2_section
 from aiayn.report.table3 import table3_section
 from aiayn.report.writer import write_report
@@ -149,7 +149,8 @@ def test_a_users_own_model_is_called_an_average_only_if_it_is_one(steps, caption
 @pytest.mark.parametrize("synthetic", [True, False])
 def test_only_real_data_can_disagree_with_the_paper(synthetic):
     results = scored() if synthetic else as_real(scored())
-    page = Page(results, [Section("claims", "Claims", disagrees=True)], left_out={})
+    panel = DifferencePanel("sacreBLEU", "a set", [DrawnDifference("a", verdict="contradicted")])
+    page = Page(results, [Section("claims", "Claims", claims=[panel])], left_out={})
     assert (DISAGREEMENT in page.markdown(has_translations=False)) != synthetic
 
 

@@ -118,16 +118,15 @@ def test_every_section_withholds_its_verdicts_and_keeps_its_figures(spoil, reaso
     for section in sections(results):
         text = " ".join(section.findings)
         assert cure in text, section.name
-        # Claim 3 alone does not rest on the base.
-        lines = [line for line in section.csv[section.name] if line.get("claim") != 3]
+        lines = section.csv[section.name]
         compared = [line for line in lines if line.get("withheld") is not None]
         assert {line["withheld"] for line in compared} == {reason}
-        assert {line.get("verdict", "undecided") for line in compared} == {"undecided"}
+        assert {line.get("verdict") or "undecided" for line in compared} == {"undecided"}
         assert "±" in text + str(section.tables)
         if section.name != "claims":
             assert not [word for word in VERDICTS if word in text], section.name
     metrics = claims.measure(results).metrics
-    assert (metrics["withheld"], metrics["undecided"]) == (5, 5)
+    assert (metrics["withheld"], metrics["undecided"]) == (9, 8)
 
 
 def test_every_section_says_what_was_tuned():

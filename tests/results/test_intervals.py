@@ -10,7 +10,10 @@ from scipy import stats
 
 from aiayn.corpus.lines import read_lines
 from aiayn.results.difference import (
+    ABOVE,
+    BELOW,
     CONTRADICTED,
+    NEAR,
     NEGLIGIBLE,
     SUPPORTED,
     UNDECIDED,
@@ -30,7 +33,7 @@ NOISES = {"mostly seeds": (3, 1, 0), "mixed": (1, 1, 1), "only sentences": (0, 1
 PRESETS, BASE_ALONE = (3, 1, 3), (3, 1)
 
 
-def simulate(noise, seeds, deviations, trials=500, margin=0, equal=True):
+def simulate(noise, seeds, deviations, trials=500, margin=0, expected=ABOVE):
     """The share of each verdict, and the mean detectable difference, in its own deviations."""
     rng, verdicts, detectable = np.random.default_rng(1), Counter(), []
     of_seed, of_run, of_system = NOISES[noise]
@@ -47,7 +50,7 @@ def simulate(noise, seeds, deviations, trials=500, margin=0, equal=True):
         difference = Difference.of(
             [(1, systems[0] + deviations * sd), (-1, systems[1])], SeedNoise.pooled(systems)
         )
-        verdicts[claim_verdict([difference], margin * sd, equal and margin > 0)] += 1 / trials
+        verdicts[claim_verdict(difference, expected, margin * sd)] += 1 / trials
         detectable.append(difference.detectable() / sd)
     return verdicts, np.mean(detectable)
 
@@ -71,13 +74,13 @@ def test_the_same_for_every_kind_of_noise(noise, seeds):
 
 
 def test_a_difference_at_the_margin_is_rarely_taken_for_equality():
-    assert simulate("mixed", PRESETS, 5, margin=5)[0][SUPPORTED] <= 0.05
-    assert simulate("mixed", PRESETS, 0, margin=5)[0][SUPPORTED] >= 0.8
+    assert simulate("mixed", PRESETS, 5, margin=5, expected=NEAR)[0][SUPPORTED] <= 0.05
+    assert simulate("mixed", PRESETS, 0, margin=5, expected=NEAR)[0][SUPPORTED] >= 0.8
 
 
 @pytest.mark.parametrize("deviations", [-5, 5])
 def test_a_difference_at_the_margin_is_rarely_taken_for_negligible(deviations):
-    assert simulate("mixed", PRESETS, deviations, margin=5, equal=False)[0][NEGLIGIBLE] <= 0.05
+    assert simulate("mixed", PRESETS, deviations, margin=5)[0][NEGLIGIBLE] <= 0.05
 
 
 @given(st.lists(st.tuples(*[st.integers(0, 3)] * 6, *[st.integers(3, 9)] * 4), min_size=1))
@@ -91,32 +94,28 @@ def difference_of(value, half_width):
 
 
 @pytest.mark.parametrize(
-    ("differences", "margin", "expected"),
+    ("value", "half_width", "expected", "verdict"),
     [
-        ([(2, 1), (2, 1)], None, SUPPORTED),
-        ([(2, 1), (0.5, 1)], None, UNDECIDED),
-        ([(2, 1), (-2, 1)], None, CONTRADICTED),
-        ([(-1.1, 1)], None, CONTRADICTED),
-        ([(2, 1), (-1.1, 1)], None, UNDECIDED),  # Two tries need a wider interval.
-        ([(0.3, 0.1), (-0.1, 0.3)], None, NEGLIGIBLE),
-        ([(0.3, 0.1), (0, 0.6)], None, UNDECIDED),
-        ([(0.2, 0.2)], 0.5, SUPPORTED),
-        ([(0, 0.6)], 0.5, UNDECIDED),  # Finding none does not show that there is none.
-        ([(0.6, 0.2)], 0.5, UNDECIDED),
-        ([(-0.8, 0.2)], 0.5, CONTRADICTED),
+        (2, 1, ABOVE, SUPPORTED),
+        (-2, 1, BELOW, SUPPORTED),
+        (0.5, 1, ABOVE, UNDECIDED),
+        (-1.1, 1, ABOVE, CONTRADICTED),
+        (1.1, 1, BELOW, CONTRADICTED),
+        (0.3, 0.1, ABOVE, NEGLIGIBLE),
+        (0.3, 0.1, BELOW, NEGLIGIBLE),
+        (0.2, 0.2, NEAR, SUPPORTED),
+        (0, 0.6, NEAR, UNDECIDED),  # Finding none does not show that there is none.
+        (0.6, 0.2, NEAR, UNDECIDED),
+        (-0.8, 0.2, NEAR, CONTRADICTED),
+        (0.8, 0.2, NEAR, CONTRADICTED),
     ],
 )
-def test_verdicts(differences, margin, expected):
-    assert (
-        claim_verdict(
-            [difference_of(*difference) for difference in differences], 0.5, equal=bool(margin)
-        )
-        == expected
-    )
+def test_verdicts(value, half_width, expected, verdict):
+    assert claim_verdict(difference_of(value, half_width), expected, margin=0.5) == verdict
 
 
 def test_without_a_second_seed_nothing_is_decided():
-    assert claim_verdict([Difference(30, 0.1, SeedNoise(), 2)], 0.5) == UNDECIDED
+    assert claim_verdict(Difference(30, 0.1, SeedNoise(), 2), ABOVE, 0.5) == UNDECIDED
 
 
 def test_with_seeds_as_the_only_noise_it_is_students_test():

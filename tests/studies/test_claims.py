@@ -1,5 +1,6 @@
 """From the runs' records to the verdicts, on made-up scores with known answers."""
 
+import math
 from dataclasses import replace
 
 import pytest
@@ -35,27 +36,34 @@ def papers_ppl(row):
 
 def verdicts(results, metric="sacreBLEU"):
     lines = [line for line in claims.judge(results) if line["metric"] == metric]
-    return list({line["claim"]: line["verdict"] for line in lines}.values())
+    return {f"{line['claim']}{line['half']}": line["verdict"] for line in lines}
+
+
+def all_are(verdict):
+    return dict.fromkeys(["1a", "1b", "2", "3a", "3b", "4", "5a", "6"], verdict)
 
 
 def section_of(results):
     return claims.section(claims.measure(results), results)
 
 
-def test_the_papers_own_figures_with_little_noise_support_all_its_claims():
+def test_the_papers_own_figures_with_little_noise_support_its_claims():
     results = scored(papers_bleu, papers_ppl)
-    assert verdicts(results) == verdicts(results, "ln PPL") == ["supported"] * 6
-    assert verdicts(scored(papers_bleu, papers_ppl, margin=5)) == [*["negligible"] * 5, "supported"]
+    # Its own larger rows gain only 0.1 on average.
+    assert verdicts(results) == all_are("supported") | {"3a": "negligible"}
+    assert set(verdicts(results, "ln PPL").values()) == {"supported"}
+    wide_margin = verdicts(scored(papers_bleu, papers_ppl, margin=5))
+    assert wide_margin == all_are("negligible") | {"6": "supported"}
     metrics = claims.measure(results).metrics
-    assert (metrics["supported"], metrics["ppl/undecided"]) == (6, 0)
+    assert (metrics["supported"], metrics["ppl/undecided"]) == (7, 0)
     assert metrics["seed_sd"] == pytest.approx(0.03)
     assert min(metrics["spearman_ppl"], metrics["spearman_bleu"]) > 0.99
 
 
 def test_their_mirror_image_contradicts_them():
     results = scored(lambda row: 300 - 10 * max(papers_bleu(row), 23), papers_ppl)
-    assert verdicts(results) == ["contradicted"] * 6
-    assert verdicts(results, "ln PPL") == ["supported"] * 6
+    assert verdicts(results) == all_are("contradicted")
+    assert set(verdicts(results, "ln PPL").values()) == {"supported"}
     assert claims.measure(results).metrics["spearman_bleu"] < -0.99
 
 
@@ -77,32 +85,42 @@ def test_the_unconverged_runs_of_each_comparison_are_counted():
     assert {line["claim"]: line["falling"] for line in lines if line["falling"]} == {4: 1}
 
 
-def test_the_first_screen_names_the_claims_and_says_when_it_disagrees():
+def test_the_first_screen_names_the_claims_and_the_side_that_the_paper_expects():
     shown = section_of(scored(lambda r: 28 if r == "dropout_none" else papers_bleu(r), papers_ppl))
-    assert shown.summary[1] == "Claims that are contradicted here: dropout helps (4)."
-    assert "bigger models are better (3)" in shown.summary[0]
-    assert shown.disagrees
-    [dropout] = (one for one in shown.differences if one.name.startswith("4."))
+    assert shown.summary[1] == "Table 3's claims, contradicted: dropout helps (4)."
+    assert "a smaller d_k hurts (2)" in shown.summary[0]
+    bleu, _ = shown.claims
+    [dropout] = (one for one in bleu.lines if one.name.startswith("4."))
     assert (dropout.value, dropout.paper) == pytest.approx((2.2, -1.2))
+    assert (dropout.verdict, dropout.expected) == ("contradicted", (-math.inf, 0))
+    assert bleu.lines[-1].expected == (-0.25, 0.25)
+
+
+def test_each_half_of_a_conclusion_has_its_own_verdict():
+    bleu = {"heads_1": 28, "heads_32": 20, "width_half": 10}
+    found = verdicts(scored(lambda row: bleu.get(row, 25), papers_ppl))
+    assert (found["1a"], found["1b"]) == ("contradicted", "supported")
+    assert (found["3a"], found["3b"]) == ("negligible", "supported")
 
 
 def test_label_smoothing_does_not_hold_whole_on_its_bleu_alone():
     shown = section_of(scored(papers_bleu, lambda r: 6 if r == "smoothing_none" else papers_ppl(r)))
     held, contradicted, _ = shown.summary
-    assert "label smoothing improves BLEU (5)" in held
+    assert "label smoothing improves BLEU (5a)" in held
     assert "perplexity" not in held
-    assert contradicted.endswith("contradicted here: label smoothing worsens perplexity (5).")
-    assert not [one for one in shown.differences if "perplexity" in one.name]
+    assert contradicted.endswith("contradicted: label smoothing worsens perplexity (5b).")
+    _, ppl = shown.claims
+    assert [(one.name[:2], one.verdict) for one in ppl.lines] == [("5b", "contradicted")]
 
 
 def test_a_row_that_was_changed_no_longer_speaks_to_its_claim():
     results = scored(papers_bleu, papers_ppl, dropout_none={"dropout": 0.05})
-    assert verdicts(results) == [*["supported"] * 3, "undecided", *["supported"] * 2]
+    assert verdicts(results) == verdicts(scored(papers_bleu, papers_ppl)) | {"4": "undecided"}
     assert section_of(results).summary[-1].endswith("the paper's variation: dropout_none.")
 
 
 def test_models_that_learnt_nothing_decide_nothing():
-    assert verdicts(scored(lambda row: 0.5, lambda row: 900)) == ["undecided"] * 6
+    assert verdicts(scored(lambda row: 0.5, lambda row: 900)) == all_are("undecided")
 
 
 def test_a_variant_is_judged_against_the_row_that_it_is_nearest_to():

@@ -49,14 +49,11 @@ def test_the_headline_is_judged_against_each_baseline(behind, verdict):
     assert (cost["base"], cost["other"]) == pytest.approx((4, 8))
 
 
-@pytest.mark.parametrize("elsewhere", [{}, {"device": "H100"}, {"threads": 8}])
-def test_seconds_from_different_machines_decide_nothing(elsewhere):
-    results = scored()
-    results.by_name["convolutional-en-de"].training["runtime"].update(elsewhere)
-    lines = lines_of(results, "convolutional")
+def test_seconds_get_no_verdict_though_the_machines_have_one_name():
+    lines = lines_of(scored(), "convolutional")
     assert lines["ln FLOPs"]["verdict"] == "supported"
-    assert lines["ln seconds"]["verdict"] == ("undecided" if elsewhere else "supported")
-    assert ("seconds decide nothing" in findings_of(results)) == bool(elsewhere)
+    assert lines["ln seconds"]["gap"] == pytest.approx(math.log(2))
+    assert [lines["ln seconds"][key] for key in ("low", "high", "verdict")] == [None] * 3
 
 
 def test_the_quality_of_a_baseline_of_another_size_decides_nothing():

@@ -17,7 +17,7 @@ from aiayn.experiment.plan import Tuning, read_plan
 from aiayn.experiment.studies import STUDIES
 from aiayn.report.page import NO_EVIDENCE
 from aiayn.results.record import Measured, StudyRecord
-from aiayn.results.store import RecordFolder, current_results
+from aiayn.results.store import RecordFolder, current_results, read_report
 from aiayn.studies.catalogue import MODULES, measure
 from aiayn.studies.report import (
     page_of,
@@ -191,6 +191,23 @@ def test_only_a_page_on_real_text_opens_with_verdicts(is_real):
     assert ("reports/multi30k" in first_screen) != is_real
     judged = [section for section in sections if re.search("supported|contradicted", section)]
     assert {NO_EVIDENCE in section for section in judged} == {not is_real}
+
+
+def test_every_figure_of_the_first_screen_says_what_it_is_of_and_stands_in_a_table():
+    page = page_of(read_report(ROOT / "reports/multi30k"))
+    first_screen, _, below = page.markdown(has_translations=False).partition("\n## ")
+    cells = " ".join(line for line in below.splitlines() if line.startswith("|"))
+    bullets = [line for line in first_screen.splitlines() if line.startswith("- ")]
+    figures = {bullet: re.findall(r"[+-]?\d+\.\d+(?: ± [\d.]+)?", bullet) for bullet in bullets}
+    assert sum(map(len, figures.values())) >= 6
+    for bullet, own in figures.items():
+        assert all(f" {figure} " in cells for figure in own)
+        assert not own or ("sacreBLEU on the" in bullet and "test 2016" in bullet)
+    drawn = [line for section in page.sections for one in section.claims for line in one.lines]
+    assert all(line.name.split(" (")[0] in cells.replace("\\", "") for line in drawn)
+    assert f"Of {len(drawn)} claims" in first_screen
+    assert "train.patience" in below
+    assert "train.patience" not in first_screen
 
 
 def test_the_terminal_needs_no_slow_library():

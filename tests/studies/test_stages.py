@@ -56,7 +56,9 @@ def test_all_studies(project):
     assert cells["ppl"]["both"] == cells["ppl"]["heads_1"] == rows["ppl"]["heads_1"]
     assert cells["ppl"]["greedy"] == cells["ppl"]["base"] != rows["ppl"]["base"]  # the shared seed
     assert set(pd.read_csv(report / "extrapolation.csv")["trained"]) == {True, False}
-    assert "claims 1, 2, 3, 4, 5 and 6 are undecided" in project.aiayn("tables", "claims")
+    assert "claims 1a, 1b, 2, 3a, 3b, 4, 5a and 6 are undecided" in project.aiayn(
+        "tables", "claims"
+    )
     [variant] = pd.read_csv(report / "variants.csv").to_dict("records")
     assert (variant["against"], variant["changes"]) == ("heads_1", "attention dot")
 

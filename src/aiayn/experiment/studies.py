@@ -29,7 +29,7 @@ class StudySettings:
     """The switches come first, in the order of the report's sections."""
 
     headline: bool = setting(True, "the Transformer against the baselines")
-    claims: bool = setting(True, "verdicts on the paper's six claims")
+    claims: bool = setting(True, "verdicts on the paper's claims")
     variants: bool = setting(True, "verdicts on the rows with `study: variants`")
     grids: bool = setting(True, "two settings crossed")
     extrapolation: bool = setting(True, "to longer sentences than were trained on")

@@ -10,17 +10,28 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from aiayn.report.figures import COLOURS, FAINT, OURS, PAPER, new_figure
-from aiayn.report.section import DrawnDifference
-from aiayn.results.difference import ALPHA, CONTRADICTED, SUPPORTED, Difference, holm
+from aiayn.report.section import DifferencePanel, DrawnDifference
+from aiayn.results.difference import (
+    ABOVE,
+    ALPHA,
+    BELOW,
+    CONTRADICTED,
+    NEAR,
+    SUPPORTED,
+    Difference,
+    Side,
+    holm,
+)
 from aiayn.results.record import Rows
 from aiayn.results.results import Results
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
-    from matplotlib.figure import Figure, SubFigure
+    from matplotlib.figure import Figure
 
 LEVEL = f"{1 - ALPHA:.1%}"  # of the intervals of differences
 LARGEST_LOG = 99  # A diverged model's perplexity would overflow.
+BLEU_MEASURE, PPL_MEASURE = "sacreBLEU", "perplexity in %"
 _TEST_COLUMNS = ("gap", "gap_low", "gap_high", "p_value", "p_holm")
 _VERDICT_COLOURS = {SUPPORTED: COLOURS[2], CONTRADICTED: COLOURS[1]}
 
@@ -66,29 +77,56 @@ def difference_columns(differences: Sequence[Difference | None]) -> Rows:
     return lines
 
 
-def differences_figure(lines: Sequence[DrawnDifference], conditions: str, label: str) -> Figure:
-    figure = new_figure(height_of(lines))
-    draw_differences(figure, lines, conditions, label)
+def range_of(side: Side, margin: float = 0) -> tuple[float, float]:
+    return {BELOW: (-math.inf, 0), ABOVE: (0, math.inf), NEAR: (-margin, margin)}[side]
+
+
+def differences_figure(conditions: str, *panels: DifferencePanel) -> Figure:
+    """Ours with their intervals, and the paper's on axes of their own, at the same scale."""
+    lines = [line for panel in panels for line in panel.lines]
+    has_papers = any(math.isfinite(line.paper) for line in lines)
+    figure = new_figure(sum(height_of(panel.lines) for panel in panels))
+    grid = figure.subplots(
+        len(panels),
+        2 if has_papers else 1,
+        sharex="row",
+        sharey="row",
+        squeeze=False,
+        height_ratios=[len(panel.lines) for panel in panels],
+    )
+    grid[0, 0].set_title(f"Ours: {conditions}")
+    for panel, (ours, *papers) in zip(panels, grid, strict=True):
+        draw_intervals(ours, panel.lines)
+        ours.set_xlabel(f"Δ {panel.measure} on {panel.sets}", size=8)
+        if has_papers:
+            _draw_the_papers(papers[0], panel.lines)
+            papers[0].set_xlabel(f"Δ {panel.measure.replace('sacreBLEU', 'BLEU')}", size=8)
+        _shade_the_expected(ours, panel.lines)
+    if has_papers:
+        grid[0, 1].set_title("The paper: WMT14, full size")
+    legend = f"Δ is a variation minus what it is set against, and ours has its {LEVEL} interval."
+    if any(line.expected for line in lines):
+        legend += " The paper expects it in the shaded range."
+    figure.supxlabel(legend, size=8)
     return figure
 
 
 def height_of(lines: Sequence[DrawnDifference]) -> float:
     """In inches."""
-    return 0.85 + sum(0.35 if "\n" in line.name else 0.23 for line in lines)
+    return 0.85 + 0.22 * len(lines)
 
 
-def draw_differences(
-    figure: Figure | SubFigure, lines: Sequence[DrawnDifference], conditions: str, label: str
-) -> None:
-    """Ours with their intervals, and the paper's on axes of their own, at the same scale."""
-    has_papers = any(math.isfinite(line.paper) for line in lines)
-    panels = figure.subplots(1, 2 if has_papers else 1, sharex=True, sharey=True, squeeze=False)[0]
-    draw_intervals(panels[0], lines)
-    panels[0].set(title=f"Ours: {conditions}", xlabel=f"{label}, with its {LEVEL} interval")
-    if has_papers:
-        _draw_the_papers(panels[1], lines)
-        their_label = label.replace("sacreBLEU", "BLEU").replace(" test", "").replace(" dev", "")
-        panels[1].set(title="The paper: WMT14, full size", xlabel=their_label)
+def _shade_the_expected(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
+    """Once all else is drawn, since a range may reach to the edge."""
+    left, right = axes.get_xlim()
+    for place, line in enumerate(lines):
+        if line.expected:
+            low, high = line.expected
+            span = max(low, left), min(high, right)
+            axes.fill_between(
+                span, place - 0.4, place + 0.4, color=FAINT, alpha=0.5, lw=0, zorder=0
+            )
+    axes.set_xlim(left, right)
 
 
 def _draw_frame(axes: Axes) -> None:

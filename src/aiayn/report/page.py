@@ -5,8 +5,9 @@ opens with what ran, and with the sections that judge nothing.
 """
 
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from aiayn.base import paths
@@ -17,8 +18,16 @@ from aiayn.report.fairness import tuning_text
 from aiayn.report.formats import markdown_text, to_markdown
 from aiayn.report.literature import beside_the_best
 from aiayn.report.publishing import TRANSLATIONS
-from aiayn.report.section import Picture, Section, counted, kind_of_models, listed
+from aiayn.report.section import (
+    DifferencePanel,
+    Picture,
+    Section,
+    counted,
+    kind_of_models,
+    listed,
+)
 from aiayn.report.table2 import systems_of
+from aiayn.results.difference import CLAIM_VERDICTS, CONTRADICTED
 from aiayn.results.record import TEST
 from aiayn.results.results import Results
 
@@ -83,26 +92,38 @@ class Page:
     left_out: Mapping[str, str]  # why each other study has no section, by its title
 
     @cached_property
+    def _claims(self) -> list[DifferencePanel]:
+        """Those of all sections, in one panel for each measure."""
+        panels: dict[str, DifferencePanel] = {}
+        for panel in (panel for section in self.sections for panel in section.claims):
+            earlier = panels[panel.measure].lines if panel.measure in panels else ()
+            panels[panel.measure] = replace(panel, lines=[*earlier, *panel.lines])
+        return list(panels.values())
+
+    @cached_property
     def summary_picture(self) -> Picture | None:
         """The first screen's."""
-        drawn = [one for section in self.sections for one in section.differences]
-        if not drawn or self.results.plan.is_own or is_synthetic(self.results):
+        if not self._claims or self.results.plan.is_own or is_synthetic(self.results):
             return None
         return Picture(
             "summary",
             "Each claim's difference with its interval, beside the paper's",
-            lambda: differences_figure(drawn, self.results.conditions(), "Δ test sacreBLEU"),
+            lambda: differences_figure(self.results.conditions(), *self._claims),
         )
 
     def markdown(self, has_translations: bool) -> str:
         bodies = self._bodies()
+        warnings = [*warnings_about(self.results), *failure_warnings(self.results)]
+        # They name settings to change, and only of one's own model is the reader the operator.
+        if warnings and not self.results.plan.is_own:
+            bodies["Warnings"] = "".join(f"- {markdown_text(warning)}\n" for warning in warnings)
         bodies["Method"] = self._method()
         bodies["Files"] = _FILES + _TRANSLATIONS if has_translations else _FILES
         links = [f"[{_short(title)}](#{anchor(title)})" for title in bodies]
-        warnings = [*warnings_about(self.results), *failure_warnings(self.results)]
 
         if self.results.plan.is_own:
             parts = self._own_opening()
+            parts += [f"**Warning:** {markdown_text(warning)}\n" for warning in warnings]
         elif is_synthetic(self.results):
             parts = self._synthetic_opening()
         else:
@@ -110,7 +131,6 @@ class Page:
         parts.append(" · ".join(links) + "\n")
         if self.summary_picture:
             parts.append(_picture(self.summary_picture))
-        parts += [f"**Warning:** {markdown_text(warning)}\n" for warning in warnings]
         parts += [f"## {title}\n\n{body}" for title, body in bodies.items()]
         return "\n".join(parts)
 
@@ -137,8 +157,8 @@ class Page:
             "WMT14 at full size. Where the data or the scale differs, compare directions and "
             "not scores.\n"
         )
-        if any(section.disagrees for section in self.sections):
-            findings.append(DISAGREEMENT)
+        if self._claims:
+            findings.append(_count_of_verdicts(self._claims))
         judged = (row for section in self.sections for row in section.judged_rows)
         if rows := [row for row in dict.fromkeys(judged) if results.seeds_of(row)]:
             findings.append(tuning_text(results.tunings(rows)))
@@ -241,10 +261,18 @@ def _bullet(sentence: str) -> str:
     return f"- {text}\n"
 
 
+def _count_of_verdicts(panels: Sequence[DifferencePanel]) -> str:
+    counts = Counter(line.verdict for panel in panels for line in panel.lines)
+    parts = [f"{counts[verdict]} {verdict}" for verdict in CLAIM_VERDICTS if counts[verdict]]
+    count = f"Of {counted(counts.total(), 'claim')}: {listed(parts)}."
+    return f"{count} {DISAGREEMENT}" if counts[CONTRADICTED] else count
+
+
 def _transformers_scores(results: Results) -> str:
-    parts = [f"{name} {scores}" for name in (BASE, BIG) if (scores := _scores_of(results, name))]
+    scores = {name: _scores_of(results, name) for name in (BASE, BIG)}
+    parts = [f"{name} has {figures}" for name, figures in scores.items() if figures]
     test = results.corpus()["names"][TEST]
-    return f"sacreBLEU on the {test} set: {'; '.join(parts)} ({results.conditions()})."
+    return f"Table 2: in sacreBLEU on the {test} set, {'; '.join(parts)}."
 
 
 def _scores_of(results: Results, name: str) -> str:

@@ -59,6 +59,16 @@ class DrawnDifference:
     high: float = math.nan
     paper: float = math.nan
     verdict: str = ""
+    expected: tuple[float, float] | None = None  # the range that the paper claims for it
+
+
+@dataclass(frozen=True)
+class DifferencePanel:
+    """Lines that share an axis."""
+
+    measure: str  # such as "sacreBLEU"
+    sets: str  # such as "the dev set"
+    lines: Sequence[DrawnDifference]
 
 
 @dataclass(frozen=True)
@@ -78,9 +88,8 @@ class Section:
 
     # For the first screen:
     summary: Sequence[str] = ()
-    differences: Sequence[DrawnDifference] = ()  # in test sacreBLEU
+    claims: Sequence[DifferencePanel] = ()  # a line for each of the paper's that it tests
     judged_rows: Sequence[str] = ()  # those that its verdicts there rest on
-    disagrees: bool = False  # with the paper
 
 
 def tabulate(caption: str, lines: Iterable[Line], cells: Mapping[str, str]) -> Table:

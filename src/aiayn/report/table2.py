@@ -163,13 +163,20 @@ def _findings(results: Results, systems: list[System]) -> list[str]:
             gains[big.pair] = f"{in_points(gain.value, *gain.interval(), places=1)} on {big.pair}"
     findings = []
     if gains:
-        findings.append(f"The big model's sacreBLEU minus the base's is {listed(gains.values())}.")
+        findings.append(
+            f"On the {results.corpus()['names'][TEST]} set, the big model's sacreBLEU minus the "
+            f"base's is {listed(gains.values())}."
+        )
         findings += fairness_findings(results, dict.fromkeys(gains, (BASE, BIG)))
     means = [f"{one.name}-{one.pair} ({len(one.seeds)} seeds)" for one in systems if one.is_mean]
     if means:
         findings.append(f"Scores are of one run, except the means of {listed(means)}.")
     else:
         findings.append("Each score is of one run.")
+    if len(results.base.tests) > 1:
+        findings.append(
+            f"The studies take {results.test_sets()}, so their differences are not this table's."
+        )
     return [*findings, *runs_without_score(results, table=2)]
 
 

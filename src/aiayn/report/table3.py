@@ -12,6 +12,7 @@ import numpy as np
 from aiayn.experiment.plan import BASE, BIG
 from aiayn.report.diagnostics import runs_without_score
 from aiayn.report.differences import (
+    BLEU_MEASURE,
     LEVEL,
     allowed_for,
     difference_columns,
@@ -30,6 +31,7 @@ from aiayn.report.paper_tables import (
 from aiayn.report.section import (
     Block,
     Column,
+    DifferencePanel,
     DrawnDifference,
     Line,
     Picture,
@@ -44,7 +46,7 @@ from aiayn.report.section import (
     value_text,
 )
 from aiayn.report.table2 import OTHER_SCORES
-from aiayn.results.difference import ALPHA
+from aiayn.results.difference import ALPHA, UNDECIDED
 from aiayn.results.record import DEV_LAST, SACREBLEU, Record, Rows, draws_of, mean_score
 from aiayn.results.results import Results
 from aiayn.scoring.bootstrap import bootstrap_interval
@@ -99,10 +101,21 @@ def table3_lines(results: Results) -> Rows:
     """From base to big. A row with several seeds has their mean."""
     rows = results.table3
     differences = [None if row == BASE else results.difference({row: 1, BASE: -1}) for row in rows]
-    return [
+    lines = [
         _line(results, seeds, difference)
         for seeds, difference in zip(rows.values(), difference_columns(differences), strict=True)
     ]
+    return [
+        {**line, "verdict": difference and _verdict(line, difference.noise_is_known)}
+        for line, difference in zip(lines, differences, strict=True)
+    ]
+
+
+def _verdict(line: Line, noise_is_known: bool) -> str:
+    """After Holm's correction for the number of rows."""
+    if line["withheld"] or not noise_is_known or line["p_holm"] >= ALPHA:
+        return UNDECIDED
+    return "better" if line["gap"] > 0 else "worse"
 
 
 def _line(results: Results, seeds: list[Record], difference: Line) -> Line:
@@ -175,16 +188,10 @@ def _unscored_lines(results: Results) -> Rows:
 def _findings(results: Results, variations: Rows) -> list[str]:
     findings = []
     judged = [line for line in variations if not line["withheld"]]
-    clear = [
-        line
-        for line in judged
-        if line["p_holm"] < ALPHA and results.difference({line["row"]: 1, BASE: -1}).noise_is_known
-    ]
-    if better := [line["row"] for line in clear if line["gap"] > 0]:
-        findings.append(f"Clearly better than the base: {listed(better)}.")
-    if worse := [line["row"] for line in clear if line["gap"] < 0]:
-        findings.append(f"Clearly worse than the base: {listed(worse)}.")
-    if unclear := len(judged) - len(clear):
+    for verdict in ("better", "worse"):
+        if rows := [line["row"] for line in judged if line["verdict"] == verdict]:
+            findings.append(f"Clearly {verdict} than the base: {listed(rows)}.")
+    if unclear := column(judged, "verdict").count(UNDECIDED):
         why = "once their number is allowed for"
         if not results.seed_noise().degrees:
             why = "since no row has a second seed to measure that by"
@@ -308,13 +315,17 @@ def _pictures(results: Results, lines: Rows) -> list[Picture]:
             low=line["gap_low"],
             high=line["gap_high"],
             paper=line["paper_gap"],
+            verdict=line["verdict"],
         )
         for line in lines[1:]
     ]
+    sets = f"the {results.corpus()['names']['dev']} set, with verdicts after Holm's correction"
     variations = Picture(
         "variations",
         "Each variation's difference from the base, here and in the paper",
-        lambda: differences_figure(drawn, results.conditions(), "Δ dev sacreBLEU"),
+        lambda: differences_figure(
+            results.conditions(), DifferencePanel(BLEU_MEASURE, sets, drawn)
+        ),
     )
     cost = Picture(
         "quality-and-cost",

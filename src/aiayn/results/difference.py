@@ -34,6 +34,11 @@ NEGLIGIBLE = "negligible"
 UNDECIDED = "undecided"
 CLAIM_VERDICTS = (SUPPORTED, CONTRADICTED, NEGLIGIBLE, UNDECIDED)
 
+Side = Literal["below 0", "above 0", "near 0"]  # where a claim expects a difference
+BELOW: Side = "below 0"
+ABOVE: Side = "above 0"
+NEAR: Side = "near 0"
+
 
 @dataclass(frozen=True)
 class SeedNoise:
@@ -182,22 +187,18 @@ def seeds_to_decide(found: Difference, metric: str, fewest: int) -> int | None:
     return None
 
 
-def claim_verdict(differences: Sequence[Difference], margin: float, equal: bool = False) -> str:
-    """On the claim that all these are above zero, or if `equal` that they are negligible.
-
-    Support needs every one, and so no correction. One is enough to contradict, so they share the
-    chance of doing so falsely.
-    """
-    if not all(one.seeds.degrees for one in differences):
+def claim_verdict(found: Difference, expected: Side, margin: float) -> str:
+    """On the claim that it lies there. Within the margin, a difference is near zero."""
+    if not found.seeds.degrees:
         return UNDECIDED
-    intervals = [one.interval() for one in differences]
-    if all(-margin < low and high < margin for low, high in intervals):
-        return SUPPORTED if equal else NEGLIGIBLE
-    if not equal and all(low > 0 for low, _ in intervals):
+    low, high = (-found if expected == BELOW else found).interval()
+    if -margin < low and high < margin:
+        return SUPPORTED if expected == NEAR else NEGLIGIBLE
+    if expected == NEAR:
+        return CONTRADICTED if high < -margin or low > margin else UNDECIDED
+    if low > 0:
         return SUPPORTED
-    least, most = (-margin, margin) if equal else (0, math.inf)
-    wide = (one.interval(ALPHA / len(differences)) for one in differences)
-    return CONTRADICTED if any(high < least or low > most for low, high in wide) else UNDECIDED
+    return CONTRADICTED if high < 0 else UNDECIDED
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

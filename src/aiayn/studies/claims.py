@@ -1,26 +1,25 @@
 """Verdicts on the six things that the paper concludes from its Table 3 (section 6.2)."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from statistics import mean
-from typing import TYPE_CHECKING
 
 from aiayn.experiment.plan import BASE
 from aiayn.report.differences import (
+    BLEU_MEASURE,
     LEVEL,
-    draw_differences,
-    height_of,
+    PPL_MEASURE,
+    differences_figure,
     in_percent,
     in_points,
     percent,
+    range_of,
 )
 from aiayn.report.fairness import fairness_columns, fairness_findings, withheld_summary
-from aiayn.report.figures import new_figure
 from aiayn.report.paper_tables import counterpart_in, paper_rows
 from aiayn.report.section import (
+    DifferencePanel,
     DrawnDifference,
     Line,
     Picture,
@@ -33,87 +32,73 @@ from aiayn.report.section import (
     tabulate,
 )
 from aiayn.results.difference import (
+    ABOVE,
+    BELOW,
     CLAIM_VERDICTS,
     CONTRADICTED,
     MARGINS,
-    NEGLIGIBLE,
+    NEAR,
     PPL_MARGIN,
-    SUPPORTED,
     UNDECIDED,
     Difference,
+    Side,
     claim_verdict,
 )
 from aiayn.results.gate import has_converged
 from aiayn.results.record import LOG_PPL, POOLED, SACREBLEU, Measured, Rows, mean_score
 from aiayn.results.results import Results
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 TITLE = "Claims: which of the paper's conclusions hold?"
 _METRIC_NAMES = {SACREBLEU: "sacreBLEU", LOG_PPL: "perplexity"}
+_MEASURES = {SACREBLEU: BLEU_MEASURE, LOG_PPL: PPL_MEASURE}
 
 
-@dataclass(frozen=True)
-class Comparison:
-    """The mean of some rows minus that of others."""
+@dataclass(frozen=True, eq=False)
+class Claim:
+    """About the mean of some rows minus the base. A conclusion in two halves makes two claims."""
 
-    variation: Sequence[str]
-    reference: Sequence[str] = (BASE,)
+    number: int  # of the conclusion
+    half: str
+    statement: str
+    rows: Sequence[str]
+    expected: Mapping[str, Side]  # by metric; the first screen shows the first
 
     @property
-    def weights(self) -> dict[str, float]:
-        added = {row: 1 / len(self.variation) for row in self.variation}
-        subtracted = {row: -1 / len(self.reference) for row in self.reference}
-        return added | subtracted
+    def label(self) -> str:
+        return f"{self.number}{self.half}"
+
+    @property
+    def title(self) -> str:
+        return f"{self.label}. {self.statement}"
 
 
-@dataclass(frozen=True)
-class Claim:
-    statement: str
-    comparisons: Sequence[Comparison]
-    rises: Sequence[str] = (LOG_PPL,)  # the metrics that the variations raise; they lower the other
-    equal: bool = False  # Or they change neither.
-    # Where it says one thing of each metric, a verdict covers only that metric's half.
-    halves: Mapping[str, str] = field(default_factory=dict)
-
-
+_WORSE = {SACREBLEU: BELOW, LOG_PPL: ABOVE}
+_BETTER = {SACREBLEU: ABOVE, LOG_PPL: BELOW}
+_EQUAL = {SACREBLEU: NEAR, LOG_PPL: NEAR}
 _LARGER = ["layers_four_thirds", "width_double", "ff_double"]
 _SMALLER = ["layers_third", "layers_two_thirds", "width_half", "ff_half"]
-CLAIMS = [  # numbered from 1
-    Claim(
-        "One head is worse than eight, and so are too many",
-        [Comparison(["heads_1"]), Comparison(["heads_32"])],
-    ),
-    Claim("A smaller d_k hurts", [Comparison(["key_quarter", "key_half"])]),
-    Claim("Bigger models are better", [Comparison(_LARGER, _SMALLER)], rises=[SACREBLEU]),
-    Claim("Dropout helps", [Comparison(["dropout_none"])]),
-    Claim(
-        "Label smoothing worsens perplexity and improves BLEU",
-        [Comparison(["smoothing_none"])],
-        rises=[],
-        halves={
-            SACREBLEU: "Label smoothing improves BLEU",
-            LOG_PPL: "Label smoothing worsens perplexity",
-        },
-    ),
-    Claim(
-        "Learned and sinusoidal positions do equally well",
-        [Comparison(["learned_positions"])],
-        equal=True,
-    ),
+CLAIMS = [
+    Claim(1, "a", "One head is worse than eight", ["heads_1"], _WORSE),
+    Claim(1, "b", "Too many heads are worse than eight", ["heads_32"], _WORSE),
+    Claim(2, "", "A smaller d_k hurts", ["key_quarter", "key_half"], _WORSE),
+    Claim(3, "a", "Models larger than the base are better", _LARGER, _BETTER),
+    Claim(3, "b", "Models smaller than the base are worse", _SMALLER, _WORSE),
+    Claim(4, "", "Dropout helps", ["dropout_none"], _WORSE),
+    Claim(5, "a", "Label smoothing improves BLEU", ["smoothing_none"], {SACREBLEU: BELOW}),
+    Claim(5, "b", "Label smoothing worsens perplexity", ["smoothing_none"], {LOG_PPL: BELOW}),
+    Claim(6, "", "Learned positions do as well as sinusoids", ["learned_positions"], _EQUAL),
 ]
-ROWS = [row for claim in CLAIMS for one in claim.comparisons for row in one.weights]
+ROWS = list(dict.fromkeys([BASE, *(row for claim in CLAIMS for row in claim.rows)]))
 
 
 def measure(results: Results) -> Measured:
     lines = judge(results)
     metrics: dict[str, float] = {}
     for metric, prefix in ((SACREBLEU, ""), (LOG_PPL, "ppl/")):
-        verdicts = {line["claim"]: line["verdict"] for line in lines if line["metric"] == metric}
+        verdicts = [line["verdict"] for line in lines if line["metric"] == metric]
         for verdict in CLAIM_VERDICTS:
-            metrics[prefix + verdict] = list(verdicts.values()).count(verdict)
-    metrics["withheld"] = len({line["claim"] for line in lines if line["withheld"]})
+            metrics[prefix + verdict] = verdicts.count(verdict)
+    metrics["withheld"] = len(by_claim([line for line in lines if line["withheld"]]))
     noise = results.seed_noise(SACREBLEU, POOLED)
     if noise.degrees:
         metrics["seed_sd"] = math.sqrt(noise.variance)
@@ -122,42 +107,41 @@ def measure(results: Results) -> Measured:
 
 
 def judge(results: Results) -> Rows:
-    """A line for each comparison of each claim, by each metric."""
-    lines = []
-    for number, claim in enumerate(CLAIMS, start=1):
-        for metric in _METRIC_NAMES:
-            lines += [{"claim": number, **line} for line in _judge_claim(results, claim, metric)]
-    return lines
+    """A line for each claim, by each metric that it speaks of."""
+    return [_judge(results, claim, metric) for claim in CLAIMS for metric in claim.expected]
 
 
-def _judge_claim(results: Results, claim: Claim, metric: str) -> Rows:
+def by_claim(lines: Rows) -> dict[Claim, Rows]:
+    groups = grouped(lines, "statement")
+    return {claim: groups[claim.statement] for claim in CLAIMS if claim.statement in groups}
+
+
+def _judge(results: Results, claim: Claim, metric: str) -> Line:
+    expected = claim.expected[metric]
     margin = results.plan.studies.margin if metric == SACREBLEU else MARGINS[metric]
+    weights = {row: 1 / len(claim.rows) for row in claim.rows} | {BASE: -1}
     usable = _papers_variations(results)
-    lines = []
-    as_claimed = []  # the differences, with the sign that makes the paper's positive
-    for comparison in claim.comparisons:
-        missing = [row for row in comparison.weights if row not in usable]
-        difference = None if missing else results.difference(comparison.weights, metric, POOLED)
-        if difference:
-            as_claimed.append(difference if metric in claim.rises else -difference)
-        lines.append(
-            {
-                "variation_rows": ", ".join(comparison.variation),
-                "reference_rows": ", ".join(comparison.reference),
-                "missing_rows": ", ".join(missing),
-                **_difference_columns(difference, metric),
-                "paper_difference": _on_page(_papers_difference(comparison, metric), metric),
-                "margin": _on_page(margin, metric) if claim.equal else None,
-                **_training_columns(results, [] if missing else list(comparison.weights)),
-                **fairness_columns(results, comparison.variation, comparison.reference),
-            }
-        )
+    missing = [row for row in weights if row not in usable]
+    difference = None if missing else results.difference(weights, metric, POOLED)
+    fairness = fairness_columns(results, claim.rows, [BASE])
     verdict = UNDECIDED
-    is_withheld = any(line["withheld"] for line in lines)
-    if not is_withheld and len(as_claimed) == len(claim.comparisons):
-        verdict = claim_verdict(as_claimed, margin, claim.equal)
-    shared = {"statement": claim.statement, "metric": metric, "verdict": verdict}
-    return [{**shared, **line} for line in lines]
+    if difference and not fairness["withheld"]:
+        verdict = claim_verdict(difference, expected, margin)
+    return {
+        "claim": claim.number,
+        "half": claim.half,
+        "statement": claim.statement,
+        "metric": metric,
+        "expected": expected,
+        "verdict": verdict,
+        "variation_rows": ", ".join(claim.rows),
+        "missing_rows": ", ".join(missing),
+        **_difference_columns(difference, metric),
+        "paper_difference": _on_page(_papers_difference(claim, metric), metric),
+        "margin": _on_page(margin, metric) if expected == NEAR else None,
+        **_training_columns(results, [] if missing else list(weights)),
+        **fairness,
+    }
 
 
 def _papers_variations(results: Results) -> list[str]:
@@ -170,13 +154,13 @@ def _on_page(difference: float, metric: str) -> float:
     return percent(difference) if metric == LOG_PPL else difference
 
 
-def _papers_difference(comparison: Comparison, metric: str) -> float:
+def _papers_difference(claim: Claim, metric: str) -> float:
     rows = paper_rows()
 
     def score(row: str) -> float:
         return math.log(rows[row].ppl) if metric == LOG_PPL else rows[row].bleu
 
-    return mean(map(score, comparison.variation)) - mean(map(score, comparison.reference))
+    return mean(map(score, claim.rows)) - score(BASE)
 
 
 def _difference_columns(difference: Difference | None, metric: str) -> Line:
@@ -217,15 +201,10 @@ def _rank_correlations(results: Results) -> dict[str, float]:
     return correlations
 
 
-_SUBJECTS = {
-    SUPPORTED: "Claims that hold here",
-    CONTRADICTED: "Claims that are contradicted here",
-    NEGLIGIBLE: "Claims whose effect is negligible here",
-    UNDECIDED: "Claims that stay undecided",
-}
 _CELLS = {
-    "Claim": "{claim}. {statement}",
-    "Rows": "{rows}",
+    "Claim": "{title}",
+    "Rows": "{variation_rows}",
+    "Expected": "{expected}",
     "Our Δ": "{ours:}",
     "Paper Δ": "{paper_difference:+z.1f}{unit}",
     "Verdict": "{verdict}",
@@ -234,13 +213,17 @@ _CELLS = {
 
 def section(measured: Measured, results: Results) -> Section:
     conditions = results.conditions()
-    lines = [_with_its_half(line) for line in measured.tables["claims"]]
-    bleu, ppl = grouped(lines, "metric").values()
+    lines = [
+        {**line, "label": claim.label, "title": claim.title}
+        for claim, own in by_claim(measured.tables["claims"]).items()
+        for line in own
+    ]
+    first_lines = [own[0] for own in by_claim(lines).values()]
+    by_metric = grouped(lines, "metric")
     doubts = _why_undecided(measured, results)
-    disagrees = CONTRADICTED in column(lines, "verdict")
 
-    findings = [f"By sacreBLEU, {_by_number(bleu)}.", f"By perplexity, {_by_number(ppl)}."]
-    if disagrees and not results.corpus()["synthetic"]:
+    findings = [f"By {_METRIC_NAMES[key]}, {_by_label(own)}." for key, own in by_metric.items()]
+    if CONTRADICTED in column(lines, "verdict") and not results.corpus()["synthetic"]:
         findings.append(
             f"This run ({conditions}) therefore disagrees with the paper (WMT14, full size). "
             "Where the data or the scale differs, that does not refute the paper."
@@ -248,8 +231,7 @@ def section(measured: Measured, results: Results) -> Section:
     findings += [*doubts, *fairness_findings(results, {results.base.pair: ROWS})]
     findings += _noise_and_ranks(measured, results)
 
-    ppl_halves = [line for line in ppl if CLAIMS[line["claim"] - 1].halves]
-    summary = [*_by_statement([*bleu, *ppl_halves]), f"By perplexity: {_by_number(ppl)}."]
+    summary = _by_statement(first_lines)
     doubts += withheld_summary(results.obstacles(ROWS))
     if doubts:
         summary.append(" ".join(doubts))
@@ -257,37 +239,29 @@ def section(measured: Measured, results: Results) -> Section:
     models = kind_of_models(seeds[0] for seeds in results.table3.values())
     method = (
         f"Verdicts take {models} on {results.test_sets()}, at a level that keeps false "
-        "verdicts below 5%. The paper's differences are from its dev set. Several rows count by "
-        "their mean, and claim 3 sets the larger rows (C) against the smaller. A difference is "
+        "verdicts below 5%. The paper's differences are from its dev set. A difference is "
         f"negligible within ±{results.plan.studies.margin:g} sacreBLEU or ±{PPL_MARGIN:.0%} of "
         "perplexity, which is what claim 6 needs. Detectable is the smallest true difference that "
         "would be found four times in five."
     )
+    panels = _panels(results, lines)
     return Section(
         "claims",
         TITLE,
         findings=findings,
-        tables=[_table(bleu, SACREBLEU, conditions), _table(ppl, LOG_PPL, conditions)],
-        pictures=[Picture("claims", TITLE, lambda: _figure(bleu, ppl, conditions))],
+        tables=[_table(results, own, metric) for metric, own in by_metric.items()],
+        pictures=[Picture("claims", TITLE, lambda: differences_figure(conditions, *panels))],
         csv=measured.tables,
         conditions=conditions,
         method=method,
         summary=summary,
-        differences=[_drawn(line) for line in bleu],
+        claims=_panels(results, first_lines),
         judged_rows=ROWS,
-        disagrees=disagrees,
     )
 
 
-def _with_its_half(line: Line) -> Line:
-    halves = CLAIMS[line["claim"] - 1].halves
-    return {**line, "statement": halves.get(line["metric"], line["statement"])}
-
-
 def _by_verdict(lines: Rows) -> dict[str, Rows]:
-    """With one line for each statement."""
-    distinct = {line["statement"]: line for line in lines}.values()
-    groups = grouped(sorted(distinct, key=lambda line: line["claim"]), "verdict")
+    groups = grouped(lines, "verdict")
     return {verdict: groups[verdict] for verdict in CLAIM_VERDICTS if verdict in groups}
 
 
@@ -295,18 +269,18 @@ def _by_statement(lines: Rows) -> list[str]:
     sentences = []
     for verdict, claims in _by_verdict(lines).items():
         statements = [
-            f"{line['statement'][0].lower()}{line['statement'][1:]} ({line['claim']})"
+            f"{line['statement'][0].lower()}{line['statement'][1:]} ({line['label']})"
             for line in claims
         ]
-        sentences.append(f"{_SUBJECTS[verdict]}: {'; '.join(statements)}.")
+        sentences.append(f"Table 3's claims, {verdict}: {'; '.join(statements)}.")
     return sentences
 
 
-def _by_number(lines: Rows) -> str:
+def _by_label(lines: Rows) -> str:
     parts = []
     for verdict, claims in _by_verdict(lines).items():
-        numbers = listed(column(claims, "claim"))
-        subject = f"claims {numbers} are" if len(claims) > 1 else f"claim {numbers} is"
+        labels = listed(column(claims, "label"))
+        subject = f"claims {labels} are" if len(claims) > 1 else f"claim {labels} is"
         parts.append(f"{subject} {verdict}")
     return "; ".join(parts)
 
@@ -314,7 +288,7 @@ def _by_number(lines: Rows) -> str:
 def _why_undecided(measured: Measured, results: Results) -> list[str]:
     reasons = []
     usable = _papers_variations(results)
-    if missing := dict.fromkeys(row for row in ROWS if row not in usable):
+    if missing := [row for row in ROWS if row not in usable]:
         rows = listed(missing)
         reasons.append(f"These rows are absent, or no longer the paper's variation: {rows}.")
     if not measured.facts["degrees"]:
@@ -339,15 +313,22 @@ def _noise_and_ranks(measured: Measured, results: Results) -> list[str]:
     return findings
 
 
-def _compared_rows(line: Line) -> str:
-    if line["reference_rows"] == BASE:
-        return f"{line['variation_rows']} minus base"
-    return "larger minus smaller rows"
+def _panels(results: Results, lines: Rows) -> list[DifferencePanel]:
+    return [
+        DifferencePanel(_MEASURES[metric], results.test_sets(), [_drawn(line) for line in own])
+        for metric, own in grouped(lines, "metric").items()
+    ]
 
 
 def _drawn(line: Line) -> DrawnDifference:
-    name = f"{line['claim']}. {line['statement']}\n{_compared_rows(line)}"
-    drawn = DrawnDifference(name, paper=line["paper_difference"], verdict=line["verdict"])
+    rows = line["variation_rows"].split(", ")
+    variation = rows[0] if len(rows) == 1 else f"{len(rows)} rows"
+    drawn = DrawnDifference(
+        f"{line['title']} ({variation})",
+        paper=line["paper_difference"],
+        verdict=line["verdict"],
+        expected=range_of(line["expected"], line["margin"] or 0),
+    )
     if line["missing_rows"]:
         return drawn
     return replace(
@@ -355,31 +336,19 @@ def _drawn(line: Line) -> DrawnDifference:
     )
 
 
-def _table(lines: Rows, metric: str, conditions: str) -> Table:
+def _table(results: Results, lines: Rows, metric: str) -> Table:
     is_ppl = metric == LOG_PPL
     shown = []
-    for comparisons in grouped(lines, "claim").values():
-        for line in comparisons:
-            fields = {**line, "rows": _compared_rows(line), "unit": "%" if is_ppl else ""}
-            if not line["missing_rows"]:
-                figures = line["difference"], line["difference_low"], line["difference_high"]
-                fields["ours"] = in_percent(*figures) if is_ppl else in_points(*figures)
-            if line is not comparisons[0]:  # A claim and its verdict stand once.
-                fields.update(claim=None, verdict=None)
-            shown.append(fields)
+    for line in lines:
+        fields = {**line, "unit": "%" if is_ppl else ""}
+        if not line["missing_rows"]:
+            figures = line["difference"], line["difference_low"], line["difference_high"]
+            fields["ours"] = in_percent(*figures) if is_ppl else in_points(*figures)
+        shown.append(fields)
     caption = (
-        f"The paper's claims by {_METRIC_NAMES[metric]} ({conditions}), where "
-        f"{'lower' if is_ppl else 'higher'} is better. Our Δ has a {LEVEL} interval."
+        f"The paper's claims by {_METRIC_NAMES[metric]} on {results.test_sets()} "
+        f"({results.conditions()}), where {'lower' if is_ppl else 'higher'} is better. Δ is the "
+        f"mean of the rows minus the base, and ours has a {LEVEL} interval."
     )
     cells = _CELLS if is_ppl else {**_CELLS, "Detectable": "{detectable:.1f}"}
     return tabulate(caption, shown, cells)
-
-
-def _figure(bleu: Rows, ppl: Rows, conditions: str) -> Figure:
-    drawn_bleu = [_drawn(line) for line in bleu]
-    drawn_ppl = [_drawn(line) for line in ppl]
-    figure = new_figure(height_of(drawn_bleu) + height_of(drawn_ppl))
-    upper, lower = figure.subfigures(2, squeeze=False).flat
-    draw_differences(upper, drawn_bleu, conditions, "Δ test sacreBLEU")
-    draw_differences(lower, drawn_ppl, conditions, "Δ test perplexity in %")
-    return figure

@@ -8,11 +8,21 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from aiayn.experiment.plan import BASE
-from aiayn.report.differences import LARGEST_LOG, LEVEL, in_percent, in_points, percent
+from aiayn.report.differences import (
+    BLEU_MEASURE,
+    LARGEST_LOG,
+    LEVEL,
+    in_percent,
+    in_points,
+    percent,
+    range_of,
+    signed,
+)
 from aiayn.report.fairness import fairness_columns, fairness_findings, withheld_summary
 from aiayn.report.figures import colour_of, log_perplexity, titled_figure
 from aiayn.report.paper_tables import PAPER_BASE, PAPER_PAIRS, paper_systems
 from aiayn.report.section import (
+    DifferencePanel,
     DrawnDifference,
     Line,
     Picture,
@@ -26,6 +36,8 @@ from aiayn.report.section import (
     tabulate,
 )
 from aiayn.results.difference import (
+    ABOVE,
+    BELOW,
     CONTRADICTED,
     MARGINS,
     NEGLIGIBLE,
@@ -101,10 +113,11 @@ def _judge(results: Results, pair: str, row: str) -> Rows:
     lines = [_quality(results, pair, row, metric) for metric in (SACREBLEU, LOG_PPL)]
     if not _is_equal_in_size(shared):
         lines = [{**line, "verdict": UNDECIDED} for line in lines]
-    lines += [_cost(systems, row, name, target) for name in COSTS]
+    lines.append(_flops(systems, row, target))
     fairness = fairness_columns(results, [row], [BASE], pair)
     if fairness["withheld"]:
         lines = [{**line, "verdict": UNDECIDED} for line in lines]
+    lines.append(_seconds(systems, row, target))
     return [{**shared, **line, **fairness} for line in lines]
 
 
@@ -117,20 +130,28 @@ def _quality(results: Results, pair: str, row: str, metric: str) -> Line:
         return float(draws_of(results.seeds_of(name, pair), metric, POOLED)[:, 0].mean())
 
     difference = results.difference({row: 1, BASE: -1}, metric, POOLED, pair)
-    as_claimed = -difference if metric == SACREBLEU else difference
-    verdict = claim_verdict([as_claimed], MARGINS[metric])
+    verdict = claim_verdict(difference, BELOW if metric == SACREBLEU else ABOVE, MARGINS[metric])
     return _line(metric, mean_of(BASE), mean_of(row), difference, verdict)
 
 
-def _cost(systems: Systems, row: str, name: str, target: float) -> Line:
-    logs = {system: _log_costs(seeds, COSTS[name], target) for system, seeds in systems.items()}
+def _flops(systems: Systems, row: str, target: float) -> Line:
+    logs = {system: _log_costs(seeds, "flops", target) for system, seeds in systems.items()}
     difference = Difference.of([(1, logs[row]), (-1, logs[BASE])], SeedNoise.pooled(logs.values()))
-    verdict = claim_verdict([difference], COST_MARGIN)
-    if name == "seconds" and not _are_timed_alike(systems):
-        verdict = UNDECIDED
-    base_cost = math.exp(logs[BASE].mean())
-    baseline_cost = math.exp(logs[row].mean())
-    return _line(f"ln {name}", base_cost, baseline_cost, difference, verdict)
+    verdict = claim_verdict(difference, ABOVE, COST_MARGIN)
+    base, baseline = (math.exp(logs[system].mean()) for system in (BASE, row))
+    return _line("ln FLOPs", base, baseline, difference, verdict)
+
+
+def _seconds(systems: Systems, row: str, target: float) -> Line:
+    """With no interval or verdict: no record says how fast its machine was, or how busy."""
+    base, baseline = (_log_costs(systems[name], "seconds", target).mean() for name in (BASE, row))
+    return {
+        "metric": "ln seconds",
+        "base": math.exp(base),
+        "other": math.exp(baseline),
+        "gap": float(baseline - base),
+        **dict.fromkeys(["low", "high", "verdict"]),
+    }
 
 
 def _log_costs(seeds: list[Record], cost: Cost, target: float) -> Draws:
@@ -149,12 +170,6 @@ def _line(metric: str, base: float, baseline: float, difference: Difference, ver
         "high": high,
         "verdict": verdict,
     }
-
-
-def _are_timed_alike(systems: Systems) -> bool:
-    """Records may come from several machines, and then their seconds compare the machines."""
-    runtimes = [record.training["runtime"] for seeds in systems.values() for record in seeds]
-    return all(runtime == runtimes[0] for runtime in runtimes)
 
 
 def _curve(record: Record) -> Rows:
@@ -201,14 +216,9 @@ _RIVALS = {"recurrent": "GNMT + RL", "convolutional": "ConvS2S"}  # in the paper
 def section(measured: Measured, results: Results) -> Section:
     conditions = results.conditions()
     by_pair = grouped(measured.tables["headline"], "pair")
-    findings = [f"Against {_outcomes(lines)}." for lines in by_pair.values()]
+    findings = [f"Against {_outcomes(results, lines)}." for lines in by_pair.values()]
     doubts = {pair: _doubts(results, lines) for pair, lines in by_pair.items()}
     findings += [doubt for pair in by_pair for doubt in doubts[pair]]
-    findings += [
-        f"On {pair}, the runs differ in device, threads or arithmetic, so seconds decide nothing."
-        for pair in by_pair
-        if not _are_timed_alike(_systems(results, pair))
-    ]
     findings += fairness_findings(results, {pair: _systems(results, pair) for pair in by_pair})
     caption = (
         f"Quality on {results.test_sets()}, and cost to a dev perplexity ({conditions}). Δ is the "
@@ -217,15 +227,16 @@ def section(measured: Measured, results: Results) -> Section:
     )
     method = (
         f"Quality is that of {kind_of_models(results.systems)} on {results.test_sets()}. Cost is "
-        "what each system needs to reach the lowest dev perplexity that all reach; seconds also "
-        "depend on the machine and on what ran beside them. A verdict needs several seeds of some "
-        "system of that pair, and takes all to be equally noisy. On the first screen, the paper's "
-        "rivals are GNMT + RL and ConvS2S, which cost more than its base."
+        "what each system needs to reach the lowest dev perplexity that all reach. Seconds depend "
+        "on the machine and on what ran beside them, so they get no verdict. A verdict needs "
+        "several seeds of some system of that pair, and takes all to be equally noisy. On the "
+        "first screen, the paper's rivals are GNMT + RL and ConvS2S, which cost more than its base."
     )
     pair, first_pair = next(iter(by_pair.items()))
-    summary = [f"Baselines: against {_outcomes(first_pair)}.", *doubts[pair]]
+    summary = [f"Baselines: against {_outcomes(results, first_pair)}.", *doubts[pair]]
     summary += withheld_summary(results.obstacles(_systems(results, pair), pair))
     curves = measured.tables["headline-curves"]
+    drawn = [_drawn(line, results) for line in _by_bleu(first_pair)]
     return Section(
         "headline",
         TITLE,
@@ -236,9 +247,8 @@ def section(measured: Measured, results: Results) -> Section:
         conditions=conditions,
         method=method,
         summary=[" ".join(summary)],
-        differences=[_drawn(line, results) for line in _by_bleu(first_pair)],
+        claims=[DifferencePanel(BLEU_MEASURE, results.test_sets(), drawn)],
         judged_rows=[BASE, *column(first_pair, "baseline")],
-        disagrees=CONTRADICTED in column(_by_bleu(first_pair), "verdict"),
     )
 
 
@@ -246,14 +256,16 @@ def _by_bleu(lines: Rows) -> Rows:
     return [line for line in lines if line["metric"] == SACREBLEU]
 
 
-def _outcomes(lines: Rows) -> str:
+def _outcomes(results: Results, lines: Rows) -> str:
     """On one pair, to follow the word "against"."""
+    pair = lines[0]["pair"]
     outcomes = [
         f"the {line['baseline']} model {_OUTCOMES[line['verdict']]} "
-        f"({in_points(line['gap'], line['low'], line['high'], places=1)} sacreBLEU)"
+        f"({in_points(line['gap'], line['low'], line['high'])})"
         for line in _by_bleu(lines)
     ]
-    return f"the base Transformer on {lines[0]['pair']}, {listed(outcomes)}"
+    measure = f"sacreBLEU on {results.test_sets(pair)}"
+    return f"the base Transformer on {pair}, {listed(outcomes)}, in {measure}"
 
 
 def _doubts(results: Results, lines: Rows) -> list[str]:
@@ -278,15 +290,19 @@ def _drawn(line: Line, results: Results) -> DrawnDifference:
     if rival and pair in PAPER_PAIRS:
         papers = paper_systems()
         paper = float(papers[rival].bleu[pair]) - float(papers[PAPER_BASE].bleu[pair])
-    name = f"The Transformer beats the {row} model\n{row} minus base"
-    return DrawnDifference(name, line["gap"], line["low"], line["high"], paper, line["verdict"])
+    figures = line["gap"], line["low"], line["high"], paper
+    return DrawnDifference(_statement(row), *figures, line["verdict"], range_of(BELOW))
+
+
+def _statement(row: str) -> str:
+    return f"The Transformer beats the {row} model"
 
 
 def _table(caption: str, by_pair: dict[str, Rows]) -> Table:
     blocks = []
     for pair, lines in by_pair.items():
         for row, measures in grouped(lines, "baseline").items():
-            heading = [f"{row}-{pair}", *[""] * (len(_CELLS) - 1)]
+            heading = [f"{_statement(row)}, {pair}", *[""] * (len(_CELLS) - 1)]
             blocks.append([heading, *tabulate(caption, map(_shown, measures), _CELLS).rows])
     return Table(caption, columns_of(_CELLS), blocks, headed=True)
 
@@ -296,7 +312,11 @@ def _shown(line: Line) -> Line:
     figures = line["gap"], line["low"], line["high"]
     if metric == SACREBLEU:
         return {**line, "measure": metric, "style": ".1f", "difference": in_points(*figures)}
-    shown = {**line, "difference": in_percent(*map(percent, figures))}
+    shown = dict(line)
+    if line["low"] is None:
+        shown["difference"] = f"{signed(percent(line['gap']))}%"
+    else:
+        shown["difference"] = in_percent(*map(percent, figures))
     if metric == LOG_PPL:
         shown.update(measure="PPL", style=".2f")
         for key in ("base", "other"):

@@ -25,7 +25,7 @@ from aiayn.report.publishing import (
     require_room,
 )
 from aiayn.report.samples import dev_samples_tables, samples_section
-from aiayn.report.section import Section, grouped, listed
+from aiayn.report.section import Section, listed
 from aiayn.report.table2 import sets_section, systems_of, table2_section
 from aiayn.report.table3 import table3_section
 from aiayn.report.writer import may_git_hold_translations, write_report
@@ -213,11 +213,11 @@ def _where_real_results_are(plan: Plan) -> str:
 def _verdicts(results: Results) -> str:
     rows = []
     withheld = []
-    for number, lines in grouped(claims.judge(results), "claim").items():
+    for claim, lines in claims.by_claim(claims.judge(results)).items():
         verdicts = {line["metric"]: line["verdict"] for line in lines}
-        rows.append([verdicts[SACREBLEU], verdicts[LOG_PPL], f"{number}. {lines[0]['statement']}"])
+        rows.append([verdicts.get(SACREBLEU, ""), verdicts.get(LOG_PPL, ""), claim.title])
         if any(line["withheld"] for line in lines):
-            withheld.append(number)
+            withheld.append(claim.label)
     table = table_text(["By BLEU", "By PPL", "Claim"], rows, numeric=[False] * 3)
     # The warnings that follow name the runs, and have the cure.
     scored = [row for row in claims.ROWS if results.seeds_of(row)]

@@ -1,9 +1,17 @@
 """What self-attention within a window (section 4) costs in quality."""
 
 from aiayn.experiment.plan import BASE
-from aiayn.report.differences import LEVEL, differences_figure, in_points
+from aiayn.report.differences import BLEU_MEASURE, LEVEL, differences_figure, in_points
 from aiayn.report.fairness import fairness_columns, fairness_findings
-from aiayn.report.section import DrawnDifference, Line, Picture, Section, column, tabulate
+from aiayn.report.section import (
+    DifferencePanel,
+    DrawnDifference,
+    Line,
+    Picture,
+    Section,
+    column,
+    tabulate,
+)
 from aiayn.results.difference import UNDECIDED, verdict_on
 from aiayn.results.record import (
     DEV_LAST,
@@ -83,14 +91,13 @@ def section(measured: Measured, results: Results) -> Section:
     for line in lines:
         figures = line["gap"], line["low"], line["high"]
         shown.append({**line, "difference": in_points(*figures)})
-        drawn.append(DrawnDifference(line["row"], *figures))
+        drawn.append(DrawnDifference(line["row"], *figures, verdict=line["verdict"]))
     caption = (
         f"Restricted attention on the dev set ({conditions}). Δ is the row's sacreBLEU minus the "
         f"base's, with a {LEVEL} interval."
     )
-    picture = Picture(
-        "restricted", TITLE, lambda: differences_figure(drawn, conditions, "Δ dev sacreBLEU")
-    )
+    panel = DifferencePanel(BLEU_MEASURE, "the dev set", drawn)
+    picture = Picture("restricted", TITLE, lambda: differences_figure(conditions, panel))
     return Section(
         "restricted",
         TITLE,

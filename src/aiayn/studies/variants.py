@@ -1,8 +1,16 @@
 """Designs that the paper passed over or that came after it, each judged against its nearest row."""
 
-from aiayn.report.differences import LEVEL, differences_figure, in_percent, in_points, percent
+from aiayn.report.differences import (
+    BLEU_MEASURE,
+    LEVEL,
+    differences_figure,
+    in_percent,
+    in_points,
+    percent,
+)
 from aiayn.report.fairness import fairness_columns, fairness_findings
 from aiayn.report.section import (
+    DifferencePanel,
     DrawnDifference,
     Line,
     Picture,
@@ -95,8 +103,8 @@ def section(measured: Measured, results: Results) -> Section:
         name = f"{line['row']} minus {line['against']}"
         drawn.append(DrawnDifference(name, *bleu, verdict=line["verdict"]))
     caption = (
-        f"Variants that are not in the paper's Table 3 ({conditions}). Δ is the variant minus the "
-        f"row that it was made from, with a {LEVEL} interval."
+        f"Variants that are not in the paper's Table 3, on {results.test_sets()} ({conditions}). "
+        f"Δ is the variant minus the row that it was made from, with a {LEVEL} interval."
     )
     models = kind_of_models(results.seeds_of(row)[0] for row in rows)
     method = (
@@ -104,9 +112,8 @@ def section(measured: Measured, results: Results) -> Section:
         f"or ±{PPL_MARGIN:.0%} of perplexity. The verdicts are not corrected for one another, and "
         "need a row with several seeds."
     )
-    picture = Picture(
-        "variants", TITLE, lambda: differences_figure(drawn, conditions, "Δ test sacreBLEU")
-    )
+    panel = DifferencePanel(BLEU_MEASURE, results.test_sets(), drawn)
+    picture = Picture("variants", TITLE, lambda: differences_figure(conditions, panel))
     return Section(
         "variants",
         TITLE,
