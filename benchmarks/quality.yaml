@@ -297,7 +297,7 @@ corpora:
           shallow: {steps: 4000, vocab_size: 5000, N: 2, d_model: 128, d_ff: 384, h: 2}
           narrow_longer_output: {<<: *europarl_narrow, alpha: 1.2}
       eole:
-        best: [shallow]
+        best: [long]
         settings:
           vocab_size: 5000
           training.dropout: [0.0]
@@ -318,10 +318,11 @@ corpora:
             model.heads: 3
             model.transformer_ff: 176
           low_rate: {steps: 2000, training.learning_rate: 0.003, training.param_init: 0.07}
-          small_batch:
+          small_batch: &small_batch
             steps: 3600
             training.batch_size: 1200
             training.learning_rate: 0.004
             training.warmup_steps: 500
             training.adam_beta1: 0.9
             training.adam_beta2: 0.98
+          long: {<<: *small_batch, steps: 12800, training.batch_size: 1600, training.learning_rate: 0.005}
