@@ -7,7 +7,7 @@ example: null                   # the sentence of the report's attention figure;
 recipe: paper                   # paper or fast; it fills in the keys that are left to it below
 
 data:
-  dataset: demo-tiny            # demo-tiny, demo, multi30k, wmt14, or files for your own text
+  dataset: demo-tiny            # demo-tiny, demo, multi30k, europarl, wmt14, or files for your text
   train_limit: null             # use only the first so many training pairs; null: all
   eval_limit: null              # the same for the dev and test sets
   accept_sha256: []             # hashes to accept for downloads that differ from our records

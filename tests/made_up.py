@@ -31,7 +31,7 @@ CORPUS = {
     "overlap": {"dev": 0, "test": 0},
     "seen_sources": {"dev": 0, "test": 0},
     "copies": 0,
-    "sha256": {},
+    "sha256": {f"train.{language}": "0" * 64 for language in ("en", "de", "fr")},
 }
 ENCODING = {"vocab_size": 9, "pairs": 1_000, "too_long": 0, "source_tokens": 9, "target_tokens": 9}
 

@@ -170,11 +170,21 @@ def test_samples_need_a_source_that_we_have_and_a_target_that_is_a_language(pair
 
 
 @pytest.mark.parametrize(
-    ("dataset", "cited"), [("demo", []), ("multi30k", ["elliott2016"]), ("wmt14", ["bojar2014"])]
+    ("dataset", "cited"),
+    [
+        ("demo", []),
+        ("multi30k", ["elliott2016"]),
+        ("wmt14", ["bojar2014"]),
+        ("europarl", ["koehn2005", "bojar2014"]),
+    ],
 )
 def test_the_bibliography_has_the_paper_and_the_data(dataset, cited):
-    text = bibtex(scored(lambda params: params["data"].update(dataset=dataset)))
-    keys = ["vaswani2017", "elliott2016", "bojar2014", "marcus1993"]
+    def change(params):
+        params["data"].update(dataset=dataset)
+        params.update(pairs=["en-fr"])
+
+    text = bibtex(scored(change))
+    keys = ["vaswani2017", "elliott2016", "koehn2005", "bojar2014", "marcus1993"]
     assert [key for key in keys if key in text] == ["vaswani2017", *cited]
 
 

@@ -69,6 +69,12 @@ def fetch(
         return found
 
 
+def at_hand(copies: Sequence[RemoteFile], cache: Path, accepted: Collection[str]) -> Path | None:
+    """As `fetch`, but only from the mirror or the cache."""
+    found = (_first_whole(copies, folder, accepted) for folder in (_mirror(), cache) if folder)
+    return next(filter(None, found), None)
+
+
 def _download(
     copies: Sequence[RemoteFile], cache: Path, accepted: Collection[str], attempts: int
 ) -> Path:

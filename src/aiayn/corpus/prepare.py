@@ -13,7 +13,7 @@ from aiayn.base.errors import UserError
 from aiayn.base.files import atomic_file, file_sha256
 from aiayn.base.progress import Progress, notice, warn
 from aiayn.base.resources import require_disk
-from aiayn.corpus.catalogue import find_dataset
+from aiayn.corpus.catalogue import HELD_OUT, find_dataset
 from aiayn.corpus.filters import REASONS, FilterRecord, finding_faults
 from aiayn.corpus.held_out import (
     LEAKING,
@@ -29,6 +29,8 @@ from aiayn.corpus.held_out import (
 from aiayn.corpus.lines import Pair
 from aiayn.corpus.settings import EVALUATED, EXTRA, USER_FILES, CorpusSettings, Filter
 from aiayn.corpus.user_files import read_files
+
+PUBLISHED_SEED = 1  # Unlike data.split_seed it is fixed, as a dataset's test sets are everyone's.
 
 
 class CorpusRecord(TypedDict):
@@ -105,7 +107,7 @@ def prepare_corpus(
         if settings.dataset == USER_FILES:
             train, sets = _user_splits(pair, settings, fixed, Path(scratch), dropped)
         else:
-            train, sets = _published_splits(pair, settings, folder, cache, dropped)
+            train, sets = _published_splits(pair, settings, Path(scratch), cache, dropped)
         # Both come after the other sets are settled, and so cannot move them.
         if settings.extra_files:
             train = chain(train, _extra_pairs(pair, settings, sets, joined, dropped))
@@ -146,16 +148,25 @@ def prepare_corpus(
 
 
 def _published_splits(
-    pair: str, settings: CorpusSettings, folder: Path, cache: Path, dropped: Counter[str]
+    pair: str, settings: CorpusSettings, scratch: Path, cache: Path, dropped: Counter[str]
 ) -> tuple[Iterator[Pair], Sets]:
     """The training pairs and the other sets, as published, so that scores compare with others'."""
     dataset = find_dataset(settings.dataset)
     text = dataset.lines(pair, settings.train_limit) * dataset.bytes_per_pair
+    if dataset.held_out:  # The text waits in `scratch` while those are drawn.
+        text += dataset.lines(pair, None) * dataset.bytes_per_pair
     needs = Counter({cache: sum(dataset.missing(pair, cache).values())})
-    require_disk(needs + Counter({folder: text}), f"{dataset.title} {pair}")
+    require_disk(needs + Counter({scratch.parent: text}), f"{dataset.title} {pair}")
     splits = {s: dataset.read(pair, s, cache, settings.accept_sha256) for s in settings.splits}
-    train = islice(drop_blank(splits.pop("train"), dropped), settings.train_limit)
-    return train, {split: list(pairs) for split, pairs in splits.items()}
+    train: Iterator[Pair] = islice(drop_blank(splits.pop("train"), dropped), dataset.first_pairs)
+    sets = {split: list(pairs) for split, pairs in splits.items()}
+    if dataset.held_out:
+        write_split(train, scratch, pair, "all")
+        drawn = draw(read_split(scratch, pair, "all"), [HELD_OUT], dataset.held_out, PUBLISHED_SEED)
+        dropped[LEAKING] -= len(drawn[HELD_OUT])  # Those are not lost.
+        train = without_sources(read_split(scratch, pair, "all"), drawn, dropped)
+        sets |= drawn
+    return islice(train, settings.train_limit), sets
 
 
 def _user_splits(

@@ -22,7 +22,7 @@ _PAIR = re.compile(r"([A-Za-z][A-Za-z0-9_]{0,19})-([A-Za-z][A-Za-z0-9_]{0,19})")
 class CorpusSettings:
     dataset: str = setting(
         "demo",
-        "demo-tiny, demo, multi30k, wmt14, or files for your own text",
+        "demo-tiny, demo, multi30k, europarl, wmt14, or files for your text",
         "See [Corpora](corpora.md), and [the demo corpus](choices.md#the-demo-corpus)",
     )
     train_limit: int | None = setting(None, "use only the first so many training pairs; null: all")

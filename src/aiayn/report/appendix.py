@@ -155,10 +155,13 @@ def data_section(results: Results) -> Section:
         f"The data ({results.conditions()}). The last three columns count training pairs: those "
         "that were dropped, and those that also occur in the dev or the test set."
     )
+    findings = [*credits, *chain.from_iterable(map(_changes, records)), *map(_leaks, records)]
+    if not results.plan.is_own:
+        findings += map(_hashes, records)
     return Section(
         "data",
         "Data",
-        findings=[*credits, *chain.from_iterable(map(_changes, records)), *map(_leaks, records)],
+        findings=findings,
         tables=[tabulate(caption, map(_data_line, records), _DATA_CELLS)],
     )
 
@@ -180,6 +183,12 @@ def _leaks(record: Record) -> str:
         f"The {record.pair} training text has {sources} with another target, and {copies} with "
         "identical sides."
     )
+
+
+def _hashes(record: Record) -> str:
+    files = [f"train.{language}" for language in record.pair.split("-")]
+    starts = [f"{record.corpus['sha256'][file][:12]} for {file}" for file in files]
+    return f"The sha256 of the clean {record.pair} text starts with {listed(starts)}."
 
 
 def _data_line(record: Record) -> Line:

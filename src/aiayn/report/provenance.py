@@ -76,6 +76,8 @@ def bibtex(results: Results) -> str:
     """The paper's entry, then the data's. Synthetic data and a user's own files have none."""
     plan = results.plan
     used = {plan.data(pair).corpus.dataset for pair in results.pairs}
+    if "europarl" in used:  # for its dev and test sets
+        used.add("wmt14")
     has_parser = isinstance(results.studies.get("table4"), StudyRecord)
     if has_parser and plan.studies.treebank != "demo":
         used.add("treebank")
