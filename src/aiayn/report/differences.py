@@ -113,7 +113,7 @@ def differences_figure(conditions: str, *panels: DifferencePanel) -> Figure:
 
 def height_of(lines: Sequence[DrawnDifference]) -> float:
     """In inches."""
-    return 0.85 + 0.22 * len(lines)
+    return 0.85 + 0.2 * len(lines)
 
 
 def _shade_the_expected(axes: Axes, lines: Sequence[DrawnDifference]) -> None:
