@@ -29,7 +29,7 @@ def draw(ladders: list[Ladder], records: list[Record], results: list[Result]) ->
     for (corpus, precision), axes in panels.items():
         axes.axhline(targets[corpus], color=PAPER, linestyle="--", linewidth=1, zorder=0)
         axes.set(title=f"{corpus}, {precision}", xlabel="Minutes", ylabel="Dev sacreBLEU")
-        axes.set_xlim(left=0)
+        axes.set_xlim(0, 1.04 * axes.get_xlim()[1])  # With room for a ring at the far end.
         axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
     machine = " and ".join(dict.fromkeys(f"{r.threads} threads of {r.processor}" for r in results))
     figure.suptitle(
