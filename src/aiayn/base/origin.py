@@ -57,8 +57,13 @@ def cpuinfo(field: str) -> str:
         lines = Path("/proc/cpuinfo").read_text().splitlines()
     except OSError:
         return ""
-    return next((line.partition(":")[2].strip() for line in lines if line.startswith(field)), "")
+    fields = (line.partition(":") for line in lines)
+    return next((value.strip() for name, _, value in fields if name.strip() == field), "")
 
 
 def processor() -> str:
-    return cpuinfo("model name") or platform.processor() or platform.machine()
+    name, family = cpuinfo("model name"), cpuinfo("cpu family")
+    # A virtual machine may give every generation one name, such as "AMD EPYC".
+    if family and not any(letter.isdigit() for letter in name):
+        return f"{name} (family {family} model {cpuinfo('model')})"
+    return name or platform.processor() or platform.machine()
