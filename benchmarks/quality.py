@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 from time_to_quality.figure import draw
-from time_to_quality.ladder import Ladder, Result, next_round, results
+from time_to_quality.ladder import RUNGS, Ladder, Result, next_round, results
 from time_to_quality.records import (
     Record,
     add_record,
@@ -62,14 +62,13 @@ def measure(arguments: argparse.Namespace, trials: list[Trial], machine: Machine
     journal = machine.work / "run.csv"
     with file_lock(machine.work / "run.lock", "Waiting for another run of this benchmark"):
         start_journal(journal, [ladder.row for ladder in chosen if arguments.again], arguments)
-        while trainings := list(next_round(chosen, ladders, read_records(journal))):
-            for training in trainings:
+        for _ in range(arguments.rounds):
+            for training in list(next_round(chosen, ladders, read_records(journal))):
                 add_record(journal, run_training(training, machine))
         records = read_records(journal)
-    # A ratio stays within its corpus and precision, so the others may be another machine's.
-    timed = {(record.corpus, record.precision) for record in records}
+    timed = {record.race for record in records}
     published = read_records(arguments.output / f"{NAME}-trainings.csv")
-    records += [one for one in published if (one.corpus, one.precision) not in timed]
+    records = [*(record for record in published if record.race not in timed), *records]
     publish(ladders, records, results(ladders, records, counts), arguments.output)
 
 
@@ -145,6 +144,7 @@ def main() -> None:
     best.add_argument("--systems", nargs="+")
     best.add_argument("--precisions", nargs="+", choices=PRECISIONS)
     best.add_argument("--threads", type=positive, default=cores())
+    best.add_argument("--rounds", type=int, default=RUNGS + 1, help="stop after so many rungs")
     best.add_argument("--output", type=Path, default=paths.REPORTS, help="a folder")
 
     arguments = parser.parse_args()

@@ -74,7 +74,7 @@ def test_the_shortest_of_several_best_trials_counts():
     ("steps", "needed", "last_steps", "minutes", "ratio"),
     [
         pytest.param(3000, 10**6, 4563, 4.563, 4, id="given up at four times ours"),
-        pytest.param(1000, 10**6, 3059, 3.059, None, id="out of rungs before that"),
+        pytest.param(1000, 10**6, 3059, 3.059, 3.06, id="out of rungs before that"),
         pytest.param(3000, None, 3000, None, None, id="diverged"),
     ],
 )
@@ -86,13 +86,43 @@ def test_a_peer_that_misses(steps, needed, last_steps, minutes, ratio):
     assert (peer.met_target, peer.minutes, peer.ratio) == (False, minutes, ratio)
 
 
-def test_an_interrupted_run_goes_on_and_shows_no_unfinished_search():
+def test_an_interrupted_run_goes_on():
     ladders = [ladder_of(OURS, 1000), ladder_of("peer", 2000)]
     needs = {(OURS, "first"): 800, ("peer", "first"): 2500}
     whole = run(ladders, needs)
     for count in range(1, len(whole)):
         assert sorted(map(repr, run(ladders, needs, whole[:count]))) == sorted(map(repr, whole))
-    assert not table(ladders, whole[:8])
+
+
+@pytest.mark.parametrize("needed", [1500, 2500])
+def test_an_unfinished_search_never_shows_a_ratio_above_the_final_one(needed):
+    ladders = [ladder_of(OURS, 1000), ladder_of("peer", 2000)]
+    whole = run(ladders, {(OURS, "first"): 800, ("peer", "first"): needed})
+    final = table(ladders, whole)["peer"]
+    assert final.search_finished
+    so_far = [table(ladders, whole[:count]).get("peer") for count in range(len(whole))]
+    assert all(row.ratio <= final.ratio for row in so_far if row and row.ratio)
+    after_a_round = so_far[4]
+    if needed < 2000:
+        assert after_a_round is None  # A shorter training may do.
+    else:
+        assert (after_a_round.ratio, after_a_round.search_finished) == (2, False)
+
+
+def test_a_ratio_is_to_our_time_on_the_same_processor():
+    ladders = [ladder_of(OURS, 1000), ladder_of("peer", 2000), ladder_of("late", 3000)]
+    needs = {(OURS, "first"): 1000, ("peer", "first"): 2000, ("late", "first"): 3000}
+    slow = [
+        replace(record, processor="slow", minutes=5 * record.minutes)
+        for record in run(ladders[::2], needs)
+    ]
+    rows = results(ladders, [*run(ladders[:2], needs), *slow], {})
+    assert [(row.processor, row.system, row.minutes, row.ratio) for row in rows] == [
+        ("toy", OURS, 1, 1),
+        ("toy", "peer", 2, 2),
+        ("slow", OURS, 5, 1),
+        ("slow", "late", 15, 3),
+    ]
 
 
 def test_the_files_keep_a_missing_score_empty(tmp_path):

@@ -80,14 +80,18 @@ class Ladder:
 
 @dataclass(frozen=True)
 class Result:
-    """A row of time-to-quality.csv. If the target is not met, it is of the longest training."""
+    """A row of time-to-quality.csv.
+
+    If the target is not met, it is of the longest training, and its ratio is a lower bound.
+    """
 
     corpus: str
     system: str
     precision: str
     minutes: float | None
-    ratio: float | None  # of its minutes to ours, in the same precision
+    ratio: float | None  # of its minutes to ours, in the same precision on the same processor
     met_target: bool
+    search_finished: bool
     dev_sacrebleu: float | None
     target: float
     trial: str | None
@@ -114,32 +118,40 @@ def next_round(
 def results(
     ladders: list[Ladder], records: list[Record], trials: dict[tuple[str, str], int]
 ) -> list[Result]:
-    """Of the searches that are over. `trials` has their number by corpus and system."""
+    """Each processor has rows of its own. `trials` has their number by corpus and system.
+
+    An unfinished search has a row only if going on with it cannot lower any ratio.
+    """
     found = []
-    for row in dict.fromkeys(ladder.row for ladder in ladders):
-        own = [ladder for ladder in ladders if ladder.row == row]
-        if not any(next_round(own, ladders, records)):
-            ours = _our_minutes(own[0], ladders, records)
-            found.append(_result(own, records, ours, trials.get(row[:2], 0)))
-    return found
+    for processor in dict.fromkeys(record.processor for record in records):
+        timed = on_processor(records, processor)
+        for row in dict.fromkeys(ladder.row for ladder in ladders):
+            own = [ladder for ladder in ladders if ladder.row == row]
+            if all(ladder.rung(0, timed) for ladder in own):
+                found.append(_result(own, ladders, timed, trials.get(row[:2], 0)))
+    return [one for one in found if one.search_finished or one.system == OURS or not one.met_target]
 
 
-def _result(
-    own: list[Ladder], records: list[Record], our_minutes: float | None, trials: int
-) -> Result:
+def on_processor(records: list[Record], processor: str) -> list[Record]:
+    return [record for record in records if record.processor == processor]
+
+
+def _result(own: list[Ladder], ladders: list[Ladder], records: list[Record], trials: int) -> Result:
+    our_minutes = _our_minutes(own[0], ladders, records)
     rungs = [rung for ladder in own for rung in ladder.rungs(records)]
     scored = [rung for rung in rungs if rung.dev_sacrebleu is not None]
     rung = _shortest(rungs) or max(scored, key=lambda rung: rung.minutes, default=None)
     ratio = None
-    if rung and rung.meets and our_minutes:
+    if rung and our_minutes:
         ratio = round(rung.minutes / our_minutes, 2)
-    elif rung and _is_given_up(rung, our_minutes):
-        ratio = GIVE_UP
+        if not rung.meets:
+            ratio = min(ratio, GIVE_UP)
     return Result(
         *own[0].row,
         minutes=rung and rung.minutes,
         ratio=ratio,
         met_target=bool(rung and rung.meets),
+        search_finished=not any(next_round(own, ladders, records)),
         dev_sacrebleu=rung and rung.dev_sacrebleu,
         target=own[0].trial.corpus.target,
         trial=rung and rung.trial.name,
@@ -147,7 +159,7 @@ def _result(
         trials=trials,
         cpu_minutes=rung and rung.cpu_minutes,
         threads=own[0].threads,
-        processor=find_record(records, own[0].trainings(0)[0]).processor,
+        processor=records[0].processor,
     )
 
 

@@ -32,6 +32,11 @@ class Record:
     versions: str
     settings: str  # as JSON
 
+    @property
+    def race(self) -> tuple[str, str, str]:
+        """Only the timings that share this compare."""
+        return self.corpus, self.precision, self.processor
+
     def is_of(self, training: Training) -> bool:
         return all(getattr(self, column) == value for column, value in training.key.items())
 
