@@ -88,6 +88,8 @@ decode:
 
 studies:                        # beyond Tables 2 and 3 (docs/studies.md); false switches one off
   headline: true                # the Transformer against the baselines
+  scaling: false                # the rows with `study: scaling`, by their cost
+  since_2017: false             # the rows with `study: since_2017`, one after another
   claims: true                  # verdicts on the paper's claims
   variants: false               # verdicts on the rows with `study: variants`
   grids: true                   # two settings crossed

@@ -53,6 +53,9 @@ def add_studies(params):
     params["ablations"].update(
         window_2={"study": "restricted", "window": 2},
         unscaled={**params["ablations"]["heads_1"], "study": "variants", "attention": "dot"},
+        at_base_cost={"study": "scaling"},
+        lstm_at_that={"study": "scaling", "architecture": "recurrent"},
+        later={"study": "since_2017", "window": 2},
         greedy={"study": "grids", "beam_size": 1},
         both={**params["ablations"]["heads_1"], "study": "grids", "beam_size": 1},
     )

@@ -10,7 +10,7 @@ from aiayn.report.table2 import table2_section
 from aiayn.report.table3 import table3_section
 from aiayn.results.gate import has_converged, obstacles, start_of_end
 from aiayn.results.store import read_report
-from aiayn.studies import claims, grids, headline, restricted, variants
+from aiayn.studies import claims, grids, headline, restricted, since_2017, variants
 from made_up import curve_of, made_up_record, made_up_results
 from project import ROOT
 
@@ -29,6 +29,8 @@ def scored():
         params["studies"].update(variants=True, grids=True, restricted=True, headline=True)
         params["train"].update(precision="auto")
         params["ablations"]["pre"] = {"study": "variants", "norm": "pre"}
+        params["studies"].update(since_2017=True)
+        params["ablations"]["later"] = {"study": "since_2017", "positions": "rotary"}
 
     return made_up_results(
         lambda run: (40 if run.row == "base" else 20) + run.seed / 1000, change=change
@@ -91,7 +93,7 @@ def untrained(results):
 
 
 def sections(results):
-    studies = (claims, headline, variants, restricted, grids)
+    studies = (claims, headline, variants, restricted, grids, since_2017)
     found = [study.section(study.measure(results), results) for study in studies]
     return [*found, table2_section(results), table3_section(results)]
 

@@ -15,6 +15,7 @@ OWN_SETTINGS = {
     "table4": ("treebank",),
 }
 MEASURED = (*OWN_SETTINGS, ATTENTION)
+SCALING = "scaling"  # Its rows stop at a budget, whether or not they have converged.
 
 # Two studies train models, on data of their own in work/data/.
 SHORT, TREES = "short", "trees"
@@ -29,6 +30,8 @@ class StudySettings:
     """The switches come first, in the order of the report's sections."""
 
     headline: bool = setting(True, "the Transformer against the baselines")
+    scaling: bool = setting(False, "the rows with `study: scaling`, by their cost")
+    since_2017: bool = setting(False, "the rows with `study: since_2017`, one after another")
     claims: bool = setting(True, "verdicts on the paper's claims")
     variants: bool = setting(True, "verdicts on the rows with `study: variants`")
     grids: bool = setting(True, "two settings crossed")

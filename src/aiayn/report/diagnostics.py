@@ -25,7 +25,7 @@ _CURES = {  # by the reason for which pairs were dropped
 
 def warnings_about(results: Results) -> list[str]:
     """In each, the first run that it holds for gets its figures, and the others are named."""
-    found = obstacles([results.records])
+    found = obstacles([results.records], results.rows_at_a_budget)
     found.pop(LEARNT_NOTHING, None)  # The scores say so themselves.
     warnings = [
         *why_withheld(results.plan, found),

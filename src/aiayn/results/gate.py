@@ -3,7 +3,7 @@
 Figures and intervals are shown all the same. report/fairness.py has the reasons in words.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
@@ -17,6 +17,7 @@ MOST_FALL = 0.1
 # early the run stops, so the end reaches back until it holds a twentieth of the summed learning
 # rate. A larger share would hold against a run what the falling rate itself gains.
 LAST_STEPS, LAST_RATES = 0.2, 0.05
+EQUAL_SIZE = 0.15  # Two architectures' parameters or FLOPs count as equal within this share.
 
 # The reasons for which a verdict is withheld, as CSV files and --json give them.
 NOT_CONVERGED = "not converged"
@@ -27,11 +28,14 @@ MIXED_PRECISIONS = "mixed precisions"
 Obstacles = dict[str, list[Record]]  # the runs that each reason holds for
 
 
-def obstacles(rows: Iterable[Sequence[Record]]) -> Obstacles:
-    """To a verdict among these rows, each with all its seeds. Without any, it may be given."""
+def obstacles(rows: Iterable[Sequence[Record]], at_a_budget: Collection[str] = ()) -> Obstacles:
+    """To a verdict among these rows, each with all its seeds. Without any, it may be given.
+
+    The rows named in `at_a_budget` ask who is ahead at that cost, and need not have converged.
+    """
     rows = [seeds for seeds in rows if seeds]
     records = [record for seeds in rows for record in seeds]
-    unconverged = [record for record in records if not has_converged(record)]
+    unconverged = [one for one in records if not (one.row in at_a_budget or has_converged(one))]
     untrained = [seeds for seeds in rows if mean_score(seeds, "sacrebleu") < LEAST_BLEU]
     # Records of several projects can be copied together, and each has settled its own `auto`.
     in_auto = [record for record in records if record.auto_precision]

@@ -11,11 +11,15 @@ from typing import Any
 
 from aiayn.base.skipping import SKIPPED
 from aiayn.experiment.plan import BASE, BIG, Plan
-from aiayn.experiment.studies import ATTENTION, PARSER, STUDIES, TREES
+from aiayn.experiment.studies import ATTENTION, PARSER, TREES
 from aiayn.results.record import BLEU_COUNTS, CHRF_COUNTS, Scored
 
 Json = dict[str, Any]
 ATTENTION_IN_FORMAT_1 = "shared/attention.json"
+_STUDIES = (
+    *("headline", "claims", "variants", "grids", "extrapolation"),
+    *("restricted", "table1", "cost", "table4"),
+)
 _STUDY_KEYS = ("margin", "short_length", "bucket_size", "layer_width", "assumed_gflops", "treebank")
 # Columns of Table 4 that were always 0.
 _REPAIRS = ("repaired", "stray_tokens", "unbalanced_brackets", "too_few_words", "too_many_words")
@@ -46,7 +50,7 @@ def plan_from_format_1(content: Json, records: Iterable[Json]) -> Json:
         for name in filter(old["study_runs"].__contains__, names):
             rows[name] = {"section": name.partition("-")[0], "study": study}
             runs.append(_study_run(name, study, configs))
-    tasks = {study: configs.get(f"studies/{study}", {}) for study in STUDIES}
+    tasks = {study: configs.get(f"studies/{study}", {}) for study in _STUDIES}
     left_out = {study: task[SKIPPED] for study, task in tasks.items() if SKIPPED in task}
     settings = {key: task[key] for task in tasks.values() for key in _STUDY_KEYS if key in task}
     return {
@@ -56,7 +60,7 @@ def plan_from_format_1(content: Json, records: Iterable[Json]) -> Json:
         "rows": rows,
         "runs": runs,
         "left_out": {name: configs[f"train/{name}"][SKIPPED] for name in old["skipped"]},
-        "studies": {study: study not in left_out for study in STUDIES} | settings,
+        "studies": {study: study not in left_out for study in _STUDIES} | settings,
         "studies_left_out": left_out,
         "grids": tasks["grids"].get("grids", {}),
         "treebank_files": configs[f"studies/{TREES}"].get("treebank", {}).get("files", {}),

@@ -8,6 +8,7 @@ from functools import cached_property
 from aiayn.base.skipping import Failure
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.experiment.plan import BIG, Plan, Tuning
+from aiayn.experiment.studies import SCALING
 from aiayn.models.settings import ModelSettings
 from aiayn.results.difference import Difference, SeedNoise, difference, seed_noise
 from aiayn.results.gate import Obstacles, obstacles
@@ -58,7 +59,10 @@ class Results:
         return {row: seeds for row, seeds in rows if 3 in self.plan.tables_of(seeds[0].run)}
 
     def rows_of_study(self, study: str) -> list[str]:
-        return [row for row in self.rows() if self.plan.rows[row].study == study]
+        """Those with a result, in the order of params.yaml."""
+        rows = dict.fromkeys(run.row for run in self.plan.runs)
+        scored = self.rows()
+        return [row for row in rows if row in scored and self.plan.rows[row].study == study]
 
     def difference(
         self,
@@ -88,9 +92,10 @@ class Results:
         """Those over which the noise of a difference is pooled: the pair's Transformers.
 
         A baseline is another kind of model, so with one they are the pair's systems, and the rows
-        that are compared.
+        that are compared. A row at another budget counts only where it is compared.
         """
-        rows = list(self.rows(pair).values())
+        apart = set(self.rows_at_a_budget).difference(among)
+        rows = [seeds for row, seeds in self.rows(pair).items() if row not in apart]
         if any(map(self.plan.is_baseline, among)):
             systems = [record.row for record in self.systems]
             rows = [self.seeds_of(row, pair) for row in dict.fromkeys([*systems, *among])]
@@ -98,7 +103,12 @@ class Results:
 
     def obstacles(self, rows: Iterable[str], pair: str | None = None) -> Obstacles:
         """To a verdict among these rows. Whatever gives or implies one asks here first."""
-        return obstacles(self.seeds_of(row, pair) for row in dict.fromkeys(rows))
+        seeds = (self.seeds_of(row, pair) for row in dict.fromkeys(rows))
+        return obstacles(seeds, self.rows_at_a_budget)
+
+    @cached_property
+    def rows_at_a_budget(self) -> list[str]:
+        return [name for name, row in self.plan.rows.items() if row.study == SCALING]
 
     def tunings(self, rows: Iterable[str], pair: str | None = None) -> dict[str, Tuning | None]:
         return {row: self.plan.tuning(row, pair or self.plan.pairs[0]) for row in rows}
@@ -119,6 +129,9 @@ class Results:
         names = self.corpus(pair)["names"]
         *others, last = (name for split, name in names.items() if split.startswith(TEST))
         return f"the pooled sets {', '.join(others)} and {last}" if others else f"the {last} set"
+
+    def main_test_set(self) -> str:
+        return f"the {self.corpus()['names'][TEST]} set"
 
     def conditions(self, pair: str | None = None) -> str:
         """What must stand beside our figures, such as "synthetic data, scaled down"."""

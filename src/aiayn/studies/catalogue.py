@@ -11,7 +11,7 @@ from types import ModuleType
 
 from aiayn.base.errors import UserError
 from aiayn.base.skipping import LEFT_OUT, MISSING, Failure
-from aiayn.experiment.studies import MEASURED
+from aiayn.experiment.studies import MEASURED, switched_off
 from aiayn.results.record import Measured, NothingToMeasure
 from aiayn.results.results import Results
 from aiayn.studies import (
@@ -21,6 +21,8 @@ from aiayn.studies import (
     grids,
     headline,
     restricted,
+    scaling,
+    since_2017,
     table1,
     table4,
     variants,
@@ -28,6 +30,8 @@ from aiayn.studies import (
 
 MODULES: dict[str, ModuleType] = {  # by their switches in `StudySettings`
     "headline": headline,
+    "scaling": scaling,
+    "since_2017": since_2017,
     "claims": claims,
     "variants": variants,
     "grids": grids,
@@ -47,6 +51,8 @@ def measure(name: str, results: Results) -> Measured | Failure:
     """A study's figures, from its record or from those of the runs. Or else why it has none."""
     if name in results.plan.studies_left_out:
         return Failure(LEFT_OUT, results.plan.studies_left_out[name])
+    if not getattr(results.plan.studies, name):  # A stored plan may be older than the study.
+        return Failure(LEFT_OUT, switched_off(name))
     if name in MEASURED:
         return _recorded(name, results)
     if results.plan.base.name not in results.by_name:

@@ -47,6 +47,7 @@ from aiayn.results.difference import (
     SeedNoise,
     claim_verdict,
 )
+from aiayn.results.gate import EQUAL_SIZE
 from aiayn.results.record import (
     LOG_PPL,
     POOLED,
@@ -68,7 +69,6 @@ Systems = dict[str, list[Record]]  # the seeds of the base and of each baseline,
 
 TITLE = "Baselines: does attention beat recurrence and convolution?"
 COSTS: dict[str, Cost] = {"FLOPs": "flops", "seconds": "seconds"}
-EQUAL_SIZE = 0.15  # Parameters and FLOPs within this share of the base's count as equal.
 COST_MARGIN = math.log(1.1)
 
 
