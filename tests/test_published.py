@@ -70,11 +70,15 @@ def test_the_readme_has_the_benchmark(start, task, peers):
     assert readme_row(start) == [f"{ratios[shape]:.2f}" for shape in ("small", "base")]
 
 
-def test_the_readme_has_the_time_to_quality():
+@pytest.mark.parametrize(("corpus", "title"), [("multi30k", "To 36 "), ("europarl", "To 12 ")])
+def test_the_readme_has_the_time_to_quality(corpus, title):
     runs = pd.read_csv(ROOT / "reports/time-to-quality.csv")
-    runs = runs.query("corpus == 'multi30k' and precision == 'fp32'").set_index("system")
-    figures = *runs.loc[["aiayn-fast", "eole"], "minutes"], runs.loc["eole", "ratio"]
-    assert readme_row("To 36 sacreBLEU") == [f"{figure:.2f}" for figure in figures]
+    runs = runs[(runs["corpus"] == corpus) & (runs["precision"] == "fp32")]
+    [eole] = runs.query("system == 'eole'").itertuples()
+    [ours] = runs.query("system == 'aiayn-fast' and processor == @eole.processor").itertuples()
+    missed, bound = ("", "") if eole.met_target else ("Not there in ", "Above ")
+    figures = [f"{ours.minutes:.2f}", f"{missed}{eole.minutes:.2f}", f"{bound}{eole.ratio:.2f}"]
+    assert readme_row(title) == figures
 
 
 def test_the_readme_has_real_lengths_and_int8():
