@@ -22,8 +22,8 @@ from aiayn.results.difference import (
     claim_verdict,
     holm,
 )
-from aiayn.scoring.bootstrap import _weights, bootstrap_interval, draws
-from aiayn.scoring.metrics import paired_bootstrap, sacrebleu_of, sacrebleu_of_each, sentence_counts
+from aiayn.scoring.bootstrap import _weights, bootstrap_interval, draws, paired_bootstrap
+from aiayn.scoring.metrics import sacrebleu_of, sacrebleu_of_each, sentence_counts
 
 SENTENCES = 100
 # Standard deviations in a run's score: of its seed on every sentence alike, of its seed sentence by
@@ -135,7 +135,7 @@ def test_with_one_seed_it_is_sacrebleus_paired_bootstrap(test_data):
     )
     assert (round(a[0, 0], 2), round(b[0, 0], 2)) == (20.10, 20.58)
     low, high = bootstrap_interval(a)
-    [known] = paired_bootstrap(outputs[:1], [references], "de")
+    [known] = paired_bootstrap([sentence_counts(outputs[0], references, "de")])
     assert (high - low) / 2 == pytest.approx(known["half_interval"], rel=0.1)
     assert (
         0.0005 < Difference.of([(1, b), (-1, a)], SeedNoise()).p_value() < 0.01

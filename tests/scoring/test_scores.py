@@ -10,11 +10,15 @@ from aiayn.corpus.prepare import prepare_corpus, read_split, splits_to_test
 from aiayn.corpus.settings import CorpusSettings
 from aiayn.decoding.ensemble import Ensemble
 from aiayn.decoding.sentences import translate_lines
-from aiayn.scoring.metrics import paper_bleu, score
+from aiayn.scoring.metrics import count, paper_bleu
 from aiayn.training.flops import training_flops
 from small import logits, plain_model
 
 KINDS = ("sacrebleu", "chrf", "bleu_tokenized", "bleu_compound_split")
+
+
+def score(outputs, references, language):
+    return count(outputs, [references], language).scores()
 
 
 @pytest.mark.parametrize(

@@ -84,20 +84,23 @@ def score(arguments: Arguments) -> None:
 
     With several outputs, a paired bootstrap test compares each one's sacreBLEU with the first's.
     """
-    from aiayn.scoring import metrics
+    from aiayn.base.resources import cores
+    from aiayn.scoring import bootstrap, metrics
 
     names, language, tokenize = arguments.more, arguments.language, arguments.tokenize
     with as_options():
         metrics.sacrebleu_for(language, tokenize)
     references, outputs = _read_aligned(arguments)
-    results: list[dict[str, Any]] = []
-    with Progress("scoring", "files", len(names)) as progress:
-        for name, lines in zip(names, outputs, strict=True):
-            scores = metrics.score(lines, references[0], language, None, references[1:], tokenize)
-            results.append({"output": name, **scores})
-            progress.advance()
+    with Progress("scoring", "lines", sum(map(len, outputs))) as progress:
+        counts = [
+            metrics.count(lines, references, language, tokenize, cores(), progress.advance)
+            for lines in outputs
+        ]
+    results: list[dict[str, Any]] = [
+        {"output": name, **found.scores()} for name, found in zip(names, counts, strict=True)
+    ]
     if len(outputs) > 1:
-        tests = metrics.paired_bootstrap(outputs, references, language, tokenize)
+        tests = bootstrap.paired_bootstrap([found.by_score["sacrebleu"] for found in counts])
         results = [result | test for result, test in zip(results, tests, strict=True)]
     if arguments.json:
         print_json(results, indent=2)
@@ -107,7 +110,7 @@ def score(arguments: Arguments) -> None:
     print_table(list(columns.values()), rows)
     print(f"\nsacreBLEU: {results[0]['signature']}")
     if len(outputs) > 1:
-        resamples = f"{metrics.RESAMPLES:,} resamples"
+        resamples = f"{bootstrap.RESAMPLES:,} resamples"
         print(f"± and p: of sacreBLEU, against the first output, from {resamples}")
 
 

@@ -9,12 +9,11 @@ from __future__ import annotations
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 from importlib import import_module
-from multiprocessing import get_context
 from typing import TYPE_CHECKING, Any
 
+from aiayn.base.parallel import forked_results
 from aiayn.base.resources import cores
 
 if TYPE_CHECKING:
@@ -38,8 +37,6 @@ _STYLE: dict[Any, Any] = {
     "svg.hashsalt": "aiayn",  # The same results give the same file.
 }
 _UNDATED = {"svg": {"Date": None}, "pdf": {"CreationDate": None}}
-
-_inherited: list[Callable[[], Figure]] = []  # in the processes of `render_all`
 
 
 def new_figure(height: float, width: float = WIDTH, dpi: float | None = None) -> Figure:
@@ -77,17 +74,10 @@ def render(draw: Callable[[], Figure], *kinds: str) -> dict[str, bytes]:
 
 def render_all(draws: Sequence[Callable[[], Figure]], *kinds: str) -> list[dict[str, bytes]]:
     """On all cores, since drawing takes most of a report's time."""
-    processes = min(cores(), len(draws) // DRAWINGS_A_PROCESS)
-    if processes < 2:
-        return [render(draw, *kinds) for draw in draws]
-    import_module("matplotlib.figure")  # once for all
-    # Closures cannot be pickled, but a forked process inherits its initializer's arguments.
-    with ProcessPoolExecutor(processes, get_context("fork"), _inherited.extend, (draws,)) as pool:
-        return list(pool.map(partial(_render_inherited, kinds), range(len(draws))))
-
-
-def _render_inherited(kinds: Sequence[str], number: int) -> dict[str, bytes]:
-    return render(_inherited[number], *kinds)
+    if draws:
+        import_module("matplotlib.figure")  # once for all
+    tasks = [partial(render, draw, *kinds) for draw in draws]
+    return list(forked_results(tasks, min(cores(), len(draws) // DRAWINGS_A_PROCESS)))
 
 
 def log_perplexity(axes: Axes) -> None:

@@ -38,7 +38,7 @@ from aiayn.results.record import (
     Record,
     Sample,
 )
-from aiayn.scoring.metrics import chrf_counts, sacrebleu_of, score, sentence_counts
+from aiayn.scoring.metrics import count, sacrebleu_of, sentence_counts
 from aiayn.training.loss import per_token_perplexity
 from aiayn.training.record import TrainingRecord
 
@@ -200,15 +200,15 @@ class _Scorer:
         translations, losses = self._decoded[split, weights_sha256]
         outputs = [found.text for found in translations]
         write_text(self._folder / f"{name}.txt", "".join(f"{line}\n" for line in outputs))
-        bleu = sentence_counts(outputs, references, language)
-        chrf = chrf_counts(outputs, references)
+        counted = count(outputs, [references], language)
         self._arrays[f"{name}.{LOSSES}"] = losses.astype(np.float32)
-        for kind, counts in {BLEU_COUNTS: bleu, CHRF_COUNTS: chrf}.items():
+        for kind, score in {BLEU_COUNTS: "sacrebleu", CHRF_COUNTS: "chrf"}.items():
+            counts = counted.by_score[score]
             self._arrays[f"{name}.{kind}"] = counts.astype(np.min_scalar_type(counts.max()))
         self.evaluations[name] = Evaluation(
             split=split,
             weights_sha256=weights_sha256,
-            scores=score(outputs, references, language, chrf),
+            scores=counted.scores(),
             ppl=per_token_perplexity(*losses.sum(axis=0)) if len(losses) else None,
             cut=sum(found.cut for found in translations),
         )
