@@ -8,6 +8,7 @@ from typing import Any
 from aiayn.base.files import json_sha256
 from aiayn.base.origin import origin, processor, versions
 from aiayn.base.resources import cores
+from aiayn.corpus.catalogue import find_dataset
 from aiayn.experiment.plan import Run
 from aiayn.results.record import TEST, Record, StudyRecord
 from aiayn.results.results import Results
@@ -76,8 +77,7 @@ def bibtex(results: Results) -> str:
     """The paper's entry, then the data's. Synthetic data and a user's own files have none."""
     plan = results.plan
     used = {plan.data(pair).corpus.dataset for pair in results.pairs}
-    if "europarl" in used:  # for its dev and test sets
-        used.add("wmt14")
+    used |= {find_dataset(name).other_files for name in used}
     has_parser = isinstance(results.studies.get("table4"), StudyRecord)
     if has_parser and plan.studies.treebank != "demo":
         used.add("treebank")
