@@ -170,7 +170,7 @@ corpora:
           narrow: {steps: 2300, model.hidden_size: 96, model.heads: 3, model.transformer_ff: 192, training.learning_rate: 0.008}
           low_rate: {steps: 2200, training.learning_rate: 0.0035}
           light_dropout: {steps: 2600, training.dropout: [0.05], training.learning_rate: 0.008, training.warmup_steps: 200}
-          narrow_high_rate:
+          narrow_high_rate: &eole_narrow
             steps: 2700
             model.hidden_size: 96
             model.heads: 3
@@ -208,6 +208,24 @@ corpora:
             training.learning_rate: 0.012
             training.warmup_steps: 400
             training.param_init: 0.05
+          narrow_longer_output: {<<: *eole_narrow, steps: 2348, predict.alpha: 1.3}
+          narrow_large_batch: {<<: *eole_narrow, steps: 1750, training.batch_size: 1600, training.learning_rate: 0.014}
+          narrow_more_decay: {<<: *eole_narrow, steps: 2348, training.weight_decay: 0.2, training.learning_rate: 0.009}
+          narrow_biases: {<<: *eole_narrow, steps: 2348, model.generator_bias: true, model.add_ffnbias: true, training.label_smoothing: 0.2}
+          narrow_deep_encoder: {<<: *eole_narrow, steps: 2348, model.encoder.layers: 3, model.decoder.layers: 1}
+          large_batch_longer_output: &large_batch
+            <<: *eole_narrow
+            steps: 1522
+            training.batch_size: 1600
+            training.learning_rate: 0.014
+            predict.alpha: 1.3
+          larger_batch_clipped:
+            <<: *large_batch
+            steps: 1110
+            training.batch_size: 2200
+            training.warmup_steps: 300
+            training.max_grad_norm: 1.0
+            training.adam_beta2: 0.95
       sockeye:
         best: [long_light_dropout]
         settings: {vocab_size: 5000, transformer-dropout-prepost: 0, learning-rate-warmup: 300}
@@ -239,6 +257,12 @@ corpora:
           narrow_post_norm: {<<: *all, steps: 3000}
           long: {<<: *all, steps: 4200}
           long_light_dropout: {<<: *all, steps: 4700, transformer-dropout-prepost: 0.05}
+          narrow_longer_output: {<<: *all, translate.length-penalty-alpha: 1.3}
+          narrow_attention: {<<: *all, decoder: transformer}
+          narrow_high_rate: {<<: *all, initial-learning-rate: 0.009, learning-rate-warmup: 500}
+          narrow_decay: {<<: *all, weight-decay: 0.000001, label-smoothing: 0.2}
+          narrow_large_batch: {<<: *all, steps: 950, batch-size: 1500, initial-learning-rate: 0.008}
+          narrow_clipped: {<<: *all, gradient-clipping-type: norm, gradient-clipping-threshold: 1.0}
       joeynmt:
         best: [long]
         settings: {vocab_size: 5000, model.*.dropout: 0.0}
@@ -281,6 +305,13 @@ corpora:
             training.learning_rate: 0.01
             training.adam_betas: [0.85, 0.95]
             training.clip_grad_norm: 1.0
+          narrow_longer_output: {<<: *narrow_warm_up, testing.beam_alpha: 1.6}
+          narrow_more_decay: {<<: *narrow_warm_up, training.weight_decay: 0.3}
+          narrow_light_dropout: {<<: *narrow_warm_up, model.*.dropout: 0.05}
+          narrow_long_warm_up: {<<: *narrow_warm_up, training.learning_rate: 0.012, training.learning_rate_warmup: 650, last_rate_share: 0.05}
+          narrow_large_batch: {<<: *narrow_warm_up, steps: 950, training.batch_size: 1550, training.learning_rate: 0.01}
+          narrow_small_weights: {<<: *narrow_warm_up, model.init_weight: 0.035}
+          narrow_one_decoder_layer: {<<: *narrow_warm_up, steps: 1550, model.decoder.num_layers: 1}
 
   europarl:
     pair: en-fr
