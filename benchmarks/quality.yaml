@@ -209,6 +209,7 @@ corpora:
             training.warmup_steps: 400
             training.param_init: 0.05
           narrow_longer_output: {<<: *eole_narrow, steps: 2348, predict.alpha: 1.3}
+          narrow_mixed_precision: {<<: *eole_narrow, steps: 2348, predict.alpha: 1.3, training.use_amp: true}  # for bf16
           narrow_large_batch: {<<: *eole_narrow, steps: 1750, training.batch_size: 1600, training.learning_rate: 0.014}
           narrow_more_decay: {<<: *eole_narrow, steps: 2348, training.weight_decay: 0.2, training.learning_rate: 0.009}
           narrow_biases: {<<: *eole_narrow, steps: 2348, model.generator_bias: true, model.add_ffnbias: true, training.label_smoothing: 0.2}
@@ -262,7 +263,16 @@ corpora:
           narrow_high_rate: {<<: *all, initial-learning-rate: 0.009, learning-rate-warmup: 500}
           narrow_decay: {<<: *all, weight-decay: 0.000001, label-smoothing: 0.2}
           narrow_large_batch: {<<: *all, steps: 950, batch-size: 1500, initial-learning-rate: 0.008}
-          narrow_clipped: {<<: *all, gradient-clipping-type: norm, gradient-clipping-threshold: 1.0}
+          narrow_clipped: &narrow_clipped {<<: *all, gradient-clipping-type: norm, gradient-clipping-threshold: 1.0}
+          combined: &combined
+            <<: *narrow_clipped
+            initial-learning-rate: 0.009
+            learning-rate-warmup: 500
+            translate.length-penalty-alpha: 1.3
+          combined_attention: {<<: *combined, decoder: transformer}
+          combined_decay: {<<: *combined, weight-decay: 0.000001, label-smoothing: 0.2}
+          combined_higher_rate: {<<: *combined, initial-learning-rate: 0.013}
+          long_clipped: {<<: *narrow_clipped, steps: 3554, transformer-dropout-prepost: 0.05, translate.length-penalty-alpha: 1.3}
       joeynmt:
         best: [long]
         settings: {vocab_size: 5000, model.*.dropout: 0.0}
@@ -312,6 +322,12 @@ corpora:
           narrow_large_batch: {<<: *narrow_warm_up, steps: 950, training.batch_size: 1550, training.learning_rate: 0.01}
           narrow_small_weights: {<<: *narrow_warm_up, model.init_weight: 0.035}
           narrow_one_decoder_layer: {<<: *narrow_warm_up, steps: 1550, model.decoder.num_layers: 1}
+          long_light_dropout: {<<: *narrow_warm_up, steps: 3300, model.*.dropout: 0.05}
+          long_dropout: {<<: *narrow_warm_up, steps: 3300, model.*.dropout: 0.1, training.learning_rate_warmup: 500}
+          narrow_clipped: {<<: *narrow_warm_up, training.clip_grad_norm: 1.0, last_rate_share: 0.05}
+          narrow_swish: {<<: *narrow_warm_up, model.*.activation: swish}
+          narrow_low_rate: {<<: *narrow_warm_up, training.learning_rate: 0.0055}
+          narrow_more_smoothing: {<<: *narrow_warm_up, training.label_smoothing: 0.2}
 
   europarl:
     pair: en-fr
