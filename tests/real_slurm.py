@@ -103,6 +103,18 @@ class RealSlurm:
     def field(self, job, name):
         return self.run("squeue", "--noheader", "--states=all", f"--jobs={job}", "-O", f"{name}:99")
 
+    def wait_until_saved(self, job):
+        """The controller writes its jobs to disk every few seconds, and a kill loses the rest."""
+        mark = os.urandom(8).hex()
+        self.run("scontrol", "update", f"JobId={job}", f"AdminComment={mark}")
+        deadline = time.monotonic() + 120
+        while True:
+            with suppress(FileNotFoundError):  # It is replaced in two steps.
+                if mark.encode() in (self.folder / "state/job_state").read_bytes():
+                    return
+            assert time.monotonic() < deadline, (self.folder / "slurmctld.log").read_text()
+            time.sleep(0.1)
+
     def start_controller(self):
         self._start("controller", "slurmctld", "-D")
 

@@ -175,6 +175,7 @@ def test_a_training_outlasts_a_kill_a_dead_node_and_the_controllers_restart(slur
     wait_for_start(project, 1, process)
     slurm.run("scancel", "1")
     assert wait_for_start(project, 2, process) > 1
+    slurm.wait_until_saved(2)
     slurm.kill("controller")
     slurm.start_controller()
     slurm.kill(slurm.field(2, "NodeList"))
