@@ -161,9 +161,9 @@ corpora:
       aiayn-paper:
         best: [base]
         trials:
-          base: {steps: 3478}
+          base: {steps: 4000}
       eole:
-        best: [narrow_high_rate]
+        best: [narrow_longer_output]
         settings: {training.dropout: [0.0], vocab_size: 5000}
         trials:
           no_dropout: {steps: 1700}
@@ -228,7 +228,7 @@ corpora:
             training.max_grad_norm: 1.0
             training.adam_beta2: 0.95
       sockeye:
-        best: [long_light_dropout]
+        best: [long_clipped]
         settings: {vocab_size: 5000, transformer-dropout-prepost: 0, learning-rate-warmup: 300}
         trials:
           short: {steps: 1000}
@@ -274,7 +274,7 @@ corpora:
           combined_higher_rate: {<<: *combined, initial-learning-rate: 0.013}
           long_clipped: {<<: *narrow_clipped, steps: 3554, transformer-dropout-prepost: 0.05, translate.length-penalty-alpha: 1.3}
       joeynmt:
-        best: [long]
+        best: [longer_light_dropout]
         settings: {vocab_size: 5000, model.*.dropout: 0.0}
         trials:
           short: {steps: 1000}
@@ -323,6 +323,7 @@ corpora:
           narrow_small_weights: {<<: *narrow_warm_up, model.init_weight: 0.035}
           narrow_one_decoder_layer: {<<: *narrow_warm_up, steps: 1550, model.decoder.num_layers: 1}
           long_light_dropout: {<<: *narrow_warm_up, steps: 3300, model.*.dropout: 0.05}
+          longer_light_dropout: {<<: *narrow_warm_up, steps: 3795, model.*.dropout: 0.05}
           long_dropout: {<<: *narrow_warm_up, steps: 3300, model.*.dropout: 0.1, training.learning_rate_warmup: 500}
           narrow_clipped: {<<: *narrow_warm_up, training.clip_grad_norm: 1.0, last_rate_share: 0.05}
           narrow_swish: {<<: *narrow_warm_up, model.*.activation: swish}
