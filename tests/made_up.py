@@ -1,23 +1,14 @@
 """Records with made-up scores, for tests whose right answers are known."""
 
-import io
 from dataclasses import replace
 
 import numpy as np
 
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
-from aiayn.results.record import (
-    BLEU_COUNTS,
-    CHRF_COUNTS,
-    DEV,
-    DEV_LAST,
-    LOSSES,
-    TEST,
-    Evaluation,
-    Record,
-)
+from aiayn.results.record import DEV, DEV_LAST, TEST, Evaluation, Record
 from aiayn.results.results import Results
+from aiayn.results.sentence_file import BLEU_COUNTS, CHRF_COUNTS, LOSSES, pack_arrays
 from aiayn.scoring.metrics import chrf_of, sacrebleu_of
 
 SENTENCES, WORDS = 50, 10_000
@@ -55,8 +46,6 @@ def made_up_record(run, bleu, ppl=5.0, weights=None, spread=0.0, **training):
     scores |= {"exact_match": 0.0, "wer": 50.0, "signature": "made up"}
     weights = weights or run.name
     splits = {DEV: "dev", DEV_LAST: "dev", TEST: "test"}
-    file = io.BytesIO()
-    np.savez(file, **{f"{name}.{kind}": arrays[kind] for name in splits for kind in arrays})
     return Record(
         name=run.name,
         row=run.row,
@@ -65,7 +54,7 @@ def made_up_record(run, bleu, ppl=5.0, weights=None, spread=0.0, **training):
             name: Evaluation(split, weights, scores, ppl, cut=0) for name, split in splits.items()
         },
         samples=[],
-        sentences=file.getvalue(),
+        sentences=pack_arrays({(name, kind): arrays[kind] for name in splits for kind in arrays}),
         run=run,
         code="",
         corpus=CORPUS,

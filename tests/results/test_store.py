@@ -135,6 +135,15 @@ def test_a_file_that_is_cut_short_is_named(store, file, content):
         read_report(store.path.parent)
 
 
+def test_so_is_one_whose_compressed_counts_have_changed(store, tmp_path):
+    old = shutil.copytree(STORED, tmp_path / "old") / "runs/heads_32.npz"
+    for path in (store.path / "row.npz", old):
+        content = path.read_bytes()
+        path.write_bytes(content[:70] + b"\xff" * 3000 + content[3070:])
+        with pytest.raises(UserError, match=rf"{path.stem}\.json.* is damaged"):
+            read_report(path.parents[1])
+
+
 def test_only_planned_runs_count_and_one_without_a_score_is_named(store, capsys):
     seed = {"more": {"row": "row", "pair": "first", "seed": 2}}
     store.save(made_up_record(plan_with(lambda p: p.update(seeds=seed)).by_name["more"], 31))
@@ -195,7 +204,8 @@ def test_a_run_that_diverged_is_stale_once_its_settings_change(results, store):
 def test_how_records_are_read_and_judged_makes_none_stale():
     for script in RUN_SCRIPTS:
         ours = {file for file in code_digests(ROOT / f"stages/{script}.py") if "/results/" in file}
-        assert {Path(file).stem for file in ours} <= {"__init__", "record", "evaluation"}
+        writers = {"__init__", "record", "sentence_file", "evaluation"}
+        assert {Path(file).stem for file in ours} <= writers
 
 
 def test_a_report_that_is_being_renewed_shows_what_is_current_so_far(store):

@@ -1,6 +1,5 @@
 """Translating the dev and test sets with a run's model, and making the record of its scores."""
 
-import io
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -27,17 +26,15 @@ from aiayn.experiment.plan import Run
 from aiayn.experiment.tasks import EvaluationTask
 from aiayn.models.folder import WEIGHTS, checkpoint_path, chosen_checkpoint, load_description
 from aiayn.results.record import (
-    BLEU_COUNTS,
-    CHRF_COUNTS,
     DEV,
     DEV_LAST,
-    LOSSES,
     EnsembleRecord,
     Evaluation,
     NothingToMeasure,
     Record,
     Sample,
 )
+from aiayn.results.sentence_file import BLEU_COUNTS, CHRF_COUNTS, LOSSES, pack_arrays
 from aiayn.scoring.metrics import count, sacrebleu_of, sentence_counts
 from aiayn.training.loss import per_token_perplexity
 from aiayn.training.record import TrainingRecord
@@ -172,7 +169,7 @@ class _Scorer:
         self.evaluations: dict[str, Evaluation] = {}
         self._run = run
         self._folder = folder
-        self._arrays: dict[str, Any] = {}
+        self._arrays: dict[tuple[str, str], NDArray[Any]] = {}
         # By split and weights. A model that is no average has those of its last checkpoint.
         self._decoded: dict[
             tuple[str, str], tuple[Sequence[Output | Translation], NDArray[Any]]
@@ -201,10 +198,9 @@ class _Scorer:
         outputs = [found.text for found in translations]
         write_text(self._folder / f"{name}.txt", "".join(f"{line}\n" for line in outputs))
         counted = count(outputs, [references], language)
-        self._arrays[f"{name}.{LOSSES}"] = losses.astype(np.float32)
-        for kind, score in {BLEU_COUNTS: "sacrebleu", CHRF_COUNTS: "chrf"}.items():
-            counts = counted.by_score[score]
-            self._arrays[f"{name}.{kind}"] = counts.astype(np.min_scalar_type(counts.max()))
+        self._arrays[name, LOSSES] = losses
+        self._arrays[name, BLEU_COUNTS] = counted.by_score["sacrebleu"]
+        self._arrays[name, CHRF_COUNTS] = counted.by_score["chrf"]
         self.evaluations[name] = Evaluation(
             split=split,
             weights_sha256=weights_sha256,
@@ -216,9 +212,7 @@ class _Scorer:
 
     def sentences(self) -> bytes:
         """Each sentence's share in the scores, as an .npz file."""
-        file = io.BytesIO()
-        np.savez_compressed(file, **self._arrays)
-        return file.getvalue()
+        return pack_arrays(self._arrays)
 
 
 def _side_by_side(text: Sequence[Pair], outputs: Sequence[str]) -> list[Sample]:

@@ -12,7 +12,8 @@ from typing import Any
 from aiayn.base.skipping import SKIPPED
 from aiayn.experiment.plan import BASE, BIG, Plan
 from aiayn.experiment.studies import ATTENTION, PARSER, TREES
-from aiayn.results.record import BLEU_COUNTS, CHRF_COUNTS, Scored
+from aiayn.results.record import Scored
+from aiayn.results.sentence_file import BLEU_COUNTS, CHRF_COUNTS
 
 Json = dict[str, Any]
 ATTENTION_IN_FORMAT_1 = "shared/attention.json"

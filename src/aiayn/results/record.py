@@ -8,7 +8,6 @@ records belongs in the package's other modules.
 """
 
 import hashlib
-import io
 import json
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
@@ -24,6 +23,7 @@ from aiayn.base.files import json_sha256, write_bytes, write_json
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
 from aiayn.experiment.plan import Run, StudyInputs
+from aiayn.results.sentence_file import BLEU_COUNTS, CHRF_COUNTS, LOSSES, read_array
 from aiayn.scoring.bootstrap import Draws, draws
 from aiayn.scoring.metrics import Scores, chrf_of_each, paper_bleu, sacrebleu_of_each
 from aiayn.training.record import TrainingRecord
@@ -34,8 +34,6 @@ TEST = "test"  # the run's model, on the test set
 DEV = "dev"  # the run's model, on the dev set: the one to tune on; only for Table 2's runs
 DEV_LAST = "dev_last"  # its last checkpoint, on the dev set
 POOLED = "pooled"  # not one itself: `test` and any further test sets, end to end
-# An evaluation's arrays, which have a line for each sentence.
-BLEU_COUNTS, CHRF_COUNTS, LOSSES = "bleu", "chrf", "loss"
 # The metrics that have an interval, each with its array and its score from that array's sums.
 SACREBLEU, CHRF, LOG_PPL = "sacreBLEU", "chrF", "ln PPL"
 FROM_SUMS: dict[str, tuple[str, Callable[[Any], Any]]] = {
@@ -91,8 +89,7 @@ class Scored:
 
     def array(self, evaluation: str, kind: str) -> NDArray[np.float64]:
         names = self.tests if evaluation == POOLED else [evaluation]
-        with np.load(io.BytesIO(self.sentences)) as arrays:
-            return np.concatenate([arrays[f"{name}.{kind}"] for name in names], dtype=np.float64)
+        return np.concatenate([read_array(self.sentences, name, kind) for name in names])
 
     def draws(self, metric: str, evaluation: str) -> Draws:
         if (metric, evaluation) not in self._draws:

@@ -6,9 +6,11 @@ together. Whatever reads a result gets it here, checked, and in today's format.
 
 import json
 import math
+import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
+from lzma import LZMAError
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile
@@ -41,6 +43,10 @@ from aiayn.training.precision import settled_precision
 PLAN = "shared/settings.json"  # in a report's runs/
 STUDIES, ENSEMBLES = "studies", "ensembles"
 LARGEST_LOSS = 700  # for a token. Past it, a perplexity is only the largest that can be written.
+_SIGNS_OF_DAMAGE = (
+    *(LookupError, TypeError, ValueError, AttributeError),
+    *(EOFError, BadZipFile, LZMAError, zlib.error),
+)
 
 
 class RecordFolder:
@@ -156,7 +162,7 @@ class RecordFolder:
             if content is not None and content.get("format_version") == 1:
                 content = migration.failure_from_format_1(content) or content
             yield content
-        except (LookupError, TypeError, ValueError, AttributeError, EOFError, BadZipFile) as error:
+        except _SIGNS_OF_DAMAGE as error:
             raise UserError(f"{path}, or its .npz, is damaged ({error}). Restore it.") from None
 
     def _json(self, file: str) -> Any:

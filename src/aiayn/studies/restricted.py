@@ -15,13 +15,13 @@ from aiayn.report.section import (
 from aiayn.results.difference import UNDECIDED, verdict_on
 from aiayn.results.record import (
     DEV_LAST,
-    LOSSES,
     SACREBLEU,
     Measured,
     NothingToMeasure,
     mean_score,
 )
 from aiayn.results.results import Results
+from aiayn.results.sentence_file import LOSSES
 
 TITLE = "Restricted attention"
 _CELLS = {
