@@ -51,6 +51,7 @@ model:                          # the base model
 
 train:
   seed: 1                       # decides the first weights, the batches and dropout
+  init_scale: 1.0               # multiplies the first weights of every matrix
   steps: 350                    # updates
   batch_tokens: 120             # at most so many on each side, in one update
   micro_batch_tokens: 5000      # a batch is accumulated from parts this size; null: what fits a GPU

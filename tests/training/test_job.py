@@ -68,6 +68,21 @@ def spoil_gradients(monkeypatch):
     return spoil
 
 
+@pytest.mark.parametrize("shape", [{"positions": "learned"}, {"architecture": "recurrent"}])
+def test_init_scale_reaches_every_matrix_but_the_positions(small_data, tmp_path, shape):
+    def first_weights(init_scale):
+        still = replace(RECIPE, steps=1, lr_scale=1e-30, init_scale=init_scale)
+        config = RunSettings("en-de", replace(SHAPE, **shape), still)
+        job = TrainingJob("small", config, small_data, tmp_path, CPU, Ranks())
+        run_job(job)
+        return read_tensors(checkpoint_path(job.folder, 1))
+
+    plain, halved = first_weights(1.0), first_weights(0.5)
+    for name, weights in plain.items():
+        factor = 1.0 if weights.ndim == 1 or name == "positions.table" else 0.5
+        torch.testing.assert_close(halved[name], factor * weights)
+
+
 def test_it_learns_and_the_seed_decides_the_weights(small_data, tmp_path, job, unbroken):
     assert unbroken["curve"][-1]["dev_ppl"] < unbroken["curve"][0]["train_ppl"] / 2
     assert outcome(run_job(job)) == outcome(unbroken)

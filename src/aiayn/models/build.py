@@ -17,6 +17,7 @@ from aiayn.base.user_code import NO_CODE, UserCode, explained_errors, failure
 from aiayn.models.protocol import Seq2Seq, device_of
 from aiayn.models.settings import BASELINES, ModelSettings
 from aiayn.models.transformer import Transformer
+from aiayn.models.variants import LearnedPositions
 
 _ENTRY_POINTS = ("forward", "logits", "start", "encode", "decode")  # all that the package calls
 
@@ -61,6 +62,15 @@ def build_shell(settings: ModelSettings, vocab_size: int, code: UserCode = NO_CO
     # A user's constructor may read a tensor's values, which only a real one has.
     with torch.random.fork_rng(devices=[]):
         return build_model(settings, vocab_size, code)
+
+
+@torch.no_grad()
+def scale_matrices(model: Seq2Seq, factor: float) -> None:
+    """Learned positions keep the scale of the sinusoids, with which they are compared."""
+    tables = {module.table for module in model.modules() if isinstance(module, LearnedPositions)}
+    for parameter in model.parameters():
+        if parameter.ndim > 1 and parameter.requires_grad and parameter not in tables:
+            parameter.mul_(factor)
 
 
 def rebuilt(model: Seq2Seq, vocab_size: int, code: UserCode) -> Seq2Seq:

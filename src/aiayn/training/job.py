@@ -25,7 +25,7 @@ from aiayn.data.vocabulary import Vocabulary
 from aiayn.kernels.accelerate import fp32_layers
 from aiayn.kernels.dropout import seeded_draws
 from aiayn.kernels.matmul import matmul_backend
-from aiayn.models.build import build_model, build_shell
+from aiayn.models.build import build_model, build_shell, scale_matrices
 from aiayn.models.devices import (
     DTYPES,
     device_name,
@@ -203,6 +203,7 @@ class TrainingJob:
         with seeded_draws([self.settings.seed], self.device):
             torch.manual_seed(self.settings.seed)
             model = build_model(*self._blueprint)
+        scale_matrices(model, self.settings.init_scale)
         if self._initial:
             try:
                 model.load_state_dict(read_tensors(self._initial / WEIGHTS))

@@ -31,6 +31,11 @@ class TrainingSettings:
     """The defaults are the paper's, for the base model."""
 
     seed: int = setting(1, "decides the first weights, the batches and dropout")
+    init_scale: float = setting(
+        1.0,
+        "multiplies the first weights of every matrix",
+        "Embeddings too, but not a table of positions. It has no effect with `init_from`",
+    )
     steps: int = setting(100_000, "updates")
     batch_tokens: int = setting(
         25_000, "at most so many on each side, in one update", "Padding is not counted"
@@ -114,7 +119,8 @@ class TrainingSettings:
         require_fraction(self, "adam_beta1", "adam_beta2", "label_smoothing")
         if self.muon_iterations not in (3, 5):
             raise SettingError("muon_iterations", f"is {self.muon_iterations}, but must be 3 or 5")
-        for key in ("learning_rate", "lr_scale", "adam_lr_scale", "adam_epsilon", "clip_norm"):
+        rates = ("learning_rate", "lr_scale", "adam_lr_scale")
+        for key in (*rates, "init_scale", "adam_epsilon", "clip_norm"):
             if getattr(self, key) is not None and getattr(self, key) <= 0:
                 raise SettingError(key, f"is {getattr(self, key)}, but must be above 0")
 
