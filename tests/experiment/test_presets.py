@@ -98,9 +98,9 @@ def test_multi30k_repeats_what_its_verdicts_rest_on():
 
 def test_an_unknown_preset_changes_nothing(params):
     text = params.read_text()
-    assert "Choose from demo, multi30k, multi30k-best, paper" in Project(params.parent).aiayn(
-        "preset", "x", status=2
-    )
+    assert "Choose from demo, europarl, multi30k, multi30k-best, paper" in Project(
+        params.parent
+    ).aiayn("preset", "x", status=2)
     assert params.read_text() == text
 
 

@@ -14,7 +14,8 @@ from aiayn.experiment.values import SECTIONS, defaults_of
 
 FOLDER = Path(__file__).parent / "presets"
 SHARED = FOLDER / "shared.yaml"
-_USERS_ADD_TO = ("ablations", "grids", "seeds", "baselines")
+# An entry of `tuned` counts again if its row gets back the settings that were tuned.
+_USERS_ADD_TO = ("ablations", "grids", "seeds", "baselines", TUNED)
 
 
 def preset_names() -> list[str]:
@@ -30,7 +31,7 @@ def preset_values(name: str) -> dict[str, Any]:
         for key, value in read_params(path).items():
             is_added = isinstance(value, dict) and value  # An empty one takes the shared rows away.
             values[key] = values.get(key, {}) | value if is_added else value
-    return {key: values[key] for key in TOP_KEYS if key != TUNED}
+    return {key: values[key] for key in TOP_KEYS if key in values}
 
 
 def apply_preset(name: str, path: Path) -> Path | None:
@@ -41,17 +42,17 @@ def apply_preset(name: str, path: Path) -> Path | None:
     values = preset_values(name)
     migrate_params(path)
     old = without_trials(read_params(path))
-    if TUNED in old:  # It counts again if a row gets back the settings that were tuned.
-        values[TUNED] = old.pop(TUNED)
     presets = [preset_values(other) for other in preset_names()]
     origins = [preset for preset in presets if _is_from(old, preset)]
     for section in _USERS_ADD_TO:
         if not isinstance(old.get(section), dict):
             continue
         for key, entry in list(old[section].items()):
-            is_shipped = any((key, entry) in preset[section].items() for preset in origins)
-            if not is_shipped and key not in values[section]:
-                values[section][key] = old[section].pop(key)
+            is_shipped = any(preset.get(section, {}).get(key) == entry for preset in origins)
+            if not is_shipped and key not in values.get(section, {}):
+                values.setdefault(section, {})[key] = old[section].pop(key)
+    if old.get(TUNED) == {}:
+        del old[TUNED]
     backup = None if old in presets else back_up(path)
     write_params(path, values, commented=True)
     return backup

@@ -1,0 +1,66 @@
+label: europarl
+pairs: [en-fr]
+data:
+  dataset: europarl
+bpe:
+  vocab_size: 4000
+  max_length: 100
+model:
+  N: 3
+  d_model: 160
+  max_positions: 256
+train:
+  init_scale: 0.5
+  steps: 6000
+  batch_tokens: 4400
+  warmup_steps: 1200
+  lr_scale: 0.9
+  precision: auto
+  validate_every: 1200
+  checkpoint_every: 150
+studies:
+  scaling: true
+  since_2017: true
+  variants: false
+  grids: false
+  extrapolation: false
+  restricted: false
+  table1: false
+  cost: false
+  table4: false
+  treebank: sample
+big: {lr_scale: 0.7}
+baselines:
+  recurrent: {architecture: recurrent, d_hidden: 216, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 1200, lr_scale: 1.5}
+  convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 1200, lr_scale: 1.5}
+parser: {}
+grids: {}
+seeds:
+  recurrent_seed102: {row: recurrent, pair: first, seed: 102, study: headline}
+  convolutional_seed102: {row: convolutional, pair: first, seed: 102, study: headline}
+  heads_1_seed102: {row: heads_1, pair: first, seed: 102, study: claims}
+  heads_32_seed102: {row: heads_32, pair: first, seed: 102, study: claims}
+  dropout_none_seed102: {row: dropout_none, pair: first, seed: 102, study: claims}
+  smoothing_none_seed102: {row: smoothing_none, pair: first, seed: 102, study: claims}
+  learned_positions_seed102: {row: learned_positions, pair: first, seed: 102, study: claims}
+ablations:
+  paper_small: {study: scaling, group: paper, d_model: 112, steps: x0.6}
+  paper_middle: {study: scaling, group: paper}
+  paper_large: {study: scaling, group: paper, d_model: 224, steps: x1.65}
+  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 112, d_hidden: 152, steps: x0.6}
+  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_hidden: 216}
+  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 224, d_hidden: 304, steps: x1.65}
+  fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 112, steps: x0.6, lr_scale: 0.7}
+  fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0}
+  fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, steps: x1.65}
+  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 112, d_hidden: 152, steps: x0.6, lr_scale: 0.7}
+  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_hidden: 216}
+  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 224, d_hidden: 304, steps: x1.65}
+  no_dropout: {study: since_2017, dropout: 0.0}
+  rotary: {study: since_2017, dropout: 0.0, positions: rotary}
+  pre_norm: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre}
+  swiglu: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu}
+  linear_decay: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear}
+  muon: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear, optimizer: muon, adam_lr_scale: 2.0, muon_iterations: 3}
+  weight_decay: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear, optimizer: muon, adam_lr_scale: 2.0, muon_iterations: 3, weight_decay: 0.1}
+  short_warmup: {study: since_2017, dropout: 0.0, recipe: fast}
