@@ -20,7 +20,8 @@ from aiayn.experiment.studies import STUDIES
 
 ROOT = Path(__file__).parents[1]
 LABEL = "=a|b_c 5% $x$ <b>"
-PAPERS_PRESETS = ["demo", "multi30k", "paper"]  # those with its rows and studies
+STUDY_PRESETS = ["demo", "multi30k", "paper"]  # those with the paper's rows and its studies
+PAPERS_PRESETS = [*STUDY_PRESETS, "europarl"]  # those with its rows
 STORED_MODEL = ROOT / "tests/models/v1"
 INPUTS = ROOT / "tests/inputs"
 RUNS = ["base-en-de", "big-en-de", "heads_1"]

@@ -89,6 +89,20 @@ def test_a_users_rows_and_grids_stay_and_need_no_backup(params):
     assert read_params(params) == before
 
 
+def test_a_presets_tunings_come_and_go_with_it_and_a_users_stay(params, tmp_path, monkeypatch):
+    entry = {"keys": ["lr_scale"], "best": "a", "trials": ["a", "b", "c"]}
+    folder = shutil.copytree(FOLDER, tmp_path / "presets")
+    with (folder / "multi30k.yaml").open("a") as file:
+        file.write(f"tuned: {{base-en-de: {entry}}}\n")
+    monkeypatch.setattr("aiayn.experiment.presets.FOLDER", folder)
+    monkeypatch.setattr("aiayn.experiment.presets.SHARED", folder / "shared.yaml")
+    params.write_text(params.read_text() + f"tuned: {{heads_1-en-de: {entry}}}\n")
+    assert apply_preset("multi30k", params) is None
+    assert set(read_params(params)["tuned"]) == {"base-en-de", "heads_1-en-de"}
+    assert apply_preset("demo", params) is None
+    assert set(read_params(params)["tuned"]) == {"heads_1-en-de"}
+
+
 def test_multi30k_repeats_what_its_verdicts_rest_on():
     plan = resolve(preset_values("multi30k"))
     rows = ["heads_1", "heads_32", "key_quarter", "key_half", "layers_third", "dropout_none"]

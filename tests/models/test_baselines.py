@@ -130,7 +130,7 @@ def test_it_resumes_exactly_translates_and_shows_its_attention(small_data, tmp_p
 @pytest.mark.parametrize("preset", PAPERS_PRESETS)
 def test_in_every_preset_and_pair_they_cost_what_the_base_does(preset):
     plan = resolve(preset_values(preset))
-    length = {"demo": 7, "multi30k": 16, "paper": 30}[preset]
+    length = {"demo": 7, "europarl": 40, "multi30k": 16, "paper": 30}[preset]
 
     def cost(system, pair):
         run = plan.by_name[f"{system}-{pair}"].training

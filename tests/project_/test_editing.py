@@ -12,7 +12,7 @@ from aiayn.experiment.params_writer import write_params
 from aiayn.experiment.presets import apply_preset
 from aiayn.experiment.resolve import load_plan
 from aiayn.project.editing import add_grid, add_seeds
-from project import PAPERS_PRESETS, ROOT
+from project import ROOT, STUDY_PRESETS
 
 
 @pytest.fixture
@@ -52,7 +52,7 @@ def test_a_grid_of_a_users_models_has_their_names_in_quotes(params):
     assert params.read_text().count('grids, architecture: "my_model.py:MyModel", last') == 2
 
 
-@pytest.mark.parametrize("preset", PAPERS_PRESETS)
+@pytest.mark.parametrize("preset", STUDY_PRESETS)
 def test_the_shipped_grids_are_what_the_command_would_make(params, preset):
     apply_preset(preset, params)
     assert add_grid(params, ["d_model=x1,x1/2", "dropout=x1,0", "d_ff=x1"], "a") == ("a", [])

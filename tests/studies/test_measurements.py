@@ -17,7 +17,7 @@ from aiayn.studies.extrapolation import buckets
 from aiayn.studies.table1 import LENGTHS, crossing, exponent, gpu_sequences, peak_bytes
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.record import counts_of
-from project import PAPERS_PRESETS
+from project import STUDY_PRESETS
 from small import CPU, SHAPE
 
 N = np.array(LENGTHS, float)
@@ -44,7 +44,7 @@ def test_joining_sentences_adds_up_their_tokens(small_corpus, small_data):
         assert len(encode([" ".join(side)])[0]) == sum(map(len, encode(side)))
 
 
-@pytest.mark.parametrize("preset", PAPERS_PRESETS)
+@pytest.mark.parametrize("preset", STUDY_PRESETS)
 def test_the_learned_table_covers_the_longest_input_and_output(preset):
     plan = resolve(preset_values(preset))
     sines = plan.by_name["short-sinusoidal"]

@@ -31,8 +31,8 @@ studies:
   treebank: sample
 big: {lr_scale: 0.7}
 baselines:
-  recurrent: {architecture: recurrent, d_hidden: 216, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 1200, lr_scale: 1.5}
-  convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 1200, lr_scale: 1.5}
+  recurrent: {architecture: recurrent, d_hidden: 216, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
 parser: {}
 grids: {}
 seeds:
@@ -47,15 +47,15 @@ ablations:
   paper_small: {study: scaling, group: paper, d_model: 112, steps: x0.6}
   paper_middle: {study: scaling, group: paper}
   paper_large: {study: scaling, group: paper, d_model: 224, steps: x1.65}
-  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 112, d_hidden: 152, steps: x0.6}
-  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_hidden: 216}
-  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 224, d_hidden: 304, steps: x1.65}
+  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 112, d_hidden: 152, steps: x0.6, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_hidden: 216, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 224, d_hidden: 304, steps: x1.65, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
   fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 112, steps: x0.6, lr_scale: 0.7}
-  fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0}
-  fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, steps: x1.65}
-  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 112, d_hidden: 152, steps: x0.6, lr_scale: 0.7}
-  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_hidden: 216}
-  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 224, d_hidden: 304, steps: x1.65}
+  fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, lr_scale: 0.7}
+  fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, steps: x1.65, lr_scale: 0.7}
+  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 112, d_hidden: 152, steps: x0.6, lr_scale: 0.7}
+  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_hidden: 216, lr_scale: 0.7}
+  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 224, d_hidden: 304, steps: x1.65, lr_scale: 0.7}
   no_dropout: {study: since_2017, dropout: 0.0}
   rotary: {study: since_2017, dropout: 0.0, positions: rotary}
   pre_norm: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre}
@@ -63,4 +63,4 @@ ablations:
   linear_decay: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear}
   muon: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear, optimizer: muon, adam_lr_scale: 2.0, muon_iterations: 3}
   weight_decay: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear, optimizer: muon, adam_lr_scale: 2.0, muon_iterations: 3, weight_decay: 0.1}
-  short_warmup: {study: since_2017, dropout: 0.0, recipe: fast}
+  short_warmup: {study: since_2017, dropout: 0.0, recipe: fast, lr_scale: 0.7}
