@@ -7,16 +7,16 @@ bpe:
   max_length: 100
 model:
   N: 3
-  d_model: 160
+  d_model: 192
   max_positions: 256
 train:
   init_scale: 0.5
-  steps: 6000
-  batch_tokens: 4400
+  steps: 7200
+  batch_tokens: 3000
   warmup_steps: 1200
-  lr_scale: 0.9
+  lr_scale: 0.85
   precision: auto
-  validate_every: 1200
+  validate_every: 720
   checkpoint_every: 150
 studies:
   scaling: true
@@ -31,8 +31,8 @@ studies:
   treebank: sample
 big: {lr_scale: 0.7}
 baselines:
-  recurrent: {architecture: recurrent, d_hidden: 216, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  convolutional: {architecture: convolutional, N: 5, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  recurrent: {architecture: recurrent, N: 2, d_hidden: 344, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
 parser: {}
 grids: {}
 seeds:
@@ -44,18 +44,18 @@ seeds:
   smoothing_none_seed102: {row: smoothing_none, pair: first, seed: 102, study: claims}
   learned_positions_seed102: {row: learned_positions, pair: first, seed: 102, study: claims}
 ablations:
-  paper_small: {study: scaling, group: paper, d_model: 112, steps: x0.6}
+  paper_small: {study: scaling, group: paper, d_model: 128, steps: x2/3}
   paper_middle: {study: scaling, group: paper}
-  paper_large: {study: scaling, group: paper, d_model: 224, steps: x1.65}
-  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 112, d_hidden: 152, steps: x0.6, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_hidden: 216, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 224, d_hidden: 304, steps: x1.65, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 112, steps: x0.6, lr_scale: 0.7}
+  paper_large: {study: scaling, group: paper, d_model: 256, steps: x1.8}
+  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x2/3, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 256, N: 2, d_hidden: 456, steps: x1.8, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 128, steps: x2/3, lr_scale: 0.7}
   fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, lr_scale: 0.7}
-  fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, steps: x1.65, lr_scale: 0.7}
-  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 112, d_hidden: 152, steps: x0.6, lr_scale: 0.7}
-  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_hidden: 216, lr_scale: 0.7}
-  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 224, d_hidden: 304, steps: x1.65, lr_scale: 0.7}
+  fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 256, steps: x1.8, lr_scale: 0.7}
+  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x2/3, lr_scale: 0.7}
+  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, N: 2, d_hidden: 344, lr_scale: 0.7}
+  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 256, N: 2, d_hidden: 456, steps: x1.8, lr_scale: 0.7}
   no_dropout: {study: since_2017, dropout: 0.0}
   rotary: {study: since_2017, dropout: 0.0, positions: rotary}
   pre_norm: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre}
