@@ -6,8 +6,7 @@ sacreBLEU differs by points. Perplexity and costs differ by a percentage, from t
 from __future__ import annotations
 
 import math
-import textwrap
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from aiayn.report.figures import COLOURS, FAINT, OURS, PAPER, new_figure
@@ -105,40 +104,11 @@ def differences_figure(conditions: str, *panels: DifferencePanel) -> Figure:
         _shade_the_expected(ours, panel.lines)
     if has_papers:
         grid[0, 1].set_title("The paper: WMT14, full size")
-    figure.supxlabel(_legend(lines), size=8)
-    return figure
-
-
-def corpora_figure(by_conditions: Mapping[str, Sequence[DifferencePanel]]) -> Figure:
-    """The same differences on several corpora, side by side and at one scale."""
-    first, *_ = by_conditions.values()
-    figure = new_figure(sum(height_of(panel.lines) + 0.1 for panel in first))
-    grid = figure.subplots(
-        len(first),
-        len(by_conditions),
-        sharex="row",
-        sharey="row",
-        squeeze=False,
-        height_ratios=[len(panel.lines) for panel in first],
-    )
-    drawn = []
-    for (conditions, panels), column in zip(by_conditions.items(), grid.T, strict=True):
-        column[0].set_title(conditions)
-        for panel, axes in zip(panels, column, strict=True):
-            draw_intervals(axes, panel.lines)
-            axes.set_xlabel(textwrap.fill(f"Δ {panel.measure} on {panel.sets}", width=42), size=8)
-            drawn.append((axes, panel.lines))
-    for axes, lines in drawn:
-        _shade_the_expected(axes, lines)
-    figure.supxlabel(_legend(first[0].lines), size=8)
-    return figure
-
-
-def _legend(lines: Sequence[DrawnDifference]) -> str:
     legend = f"Δ is a variation minus what it is set against, and ours has its {LEVEL} interval."
     if any(line.expected for line in lines):
         legend += " The paper expects it in the shaded range."
-    return legend
+    figure.supxlabel(legend, size=8)
+    return figure
 
 
 def height_of(lines: Sequence[DrawnDifference]) -> float:

@@ -92,7 +92,7 @@ class Page:
     left_out: Mapping[str, str]  # why each other study has no section, by its title
 
     @cached_property
-    def claims(self) -> list[DifferencePanel]:
+    def _claims(self) -> list[DifferencePanel]:
         """Those of all sections, in one panel for each measure."""
         panels: dict[str, DifferencePanel] = {}
         for panel in (panel for section in self.sections for panel in section.claims):
@@ -103,12 +103,12 @@ class Page:
     @cached_property
     def summary_picture(self) -> Picture | None:
         """The first screen's."""
-        if not self.claims or self.results.plan.is_own or is_synthetic(self.results):
+        if not self._claims or self.results.plan.is_own or is_synthetic(self.results):
             return None
         return Picture(
             "summary",
             "Each claim's difference with its interval, beside the paper's",
-            lambda: differences_figure(self.results.conditions(), *self.claims),
+            lambda: differences_figure(self.results.conditions(), *self._claims),
         )
 
     def markdown(self, has_translations: bool) -> str:
@@ -157,8 +157,8 @@ class Page:
             "WMT14 at full size. Where the data or the scale differs, compare directions and "
             "not scores.\n"
         )
-        if self.claims:
-            findings.append(_count_of_verdicts(self.claims))
+        if self._claims:
+            findings.append(_count_of_verdicts(self._claims))
         judged = (row for section in self.sections for row in section.judged_rows)
         if rows := [row for row in dict.fromkeys(judged) if results.seeds_of(row)]:
             findings.append(tuning_text(results.tunings(rows)))
