@@ -1,3 +1,4 @@
+# Its rates are not yet tuned, and it has no published report. See docs/choices.md.
 label: europarl
 pairs: [en-fr]
 data:
@@ -31,8 +32,8 @@ studies:
   treebank: sample
 big: {lr_scale: 0.7}
 baselines:
-  recurrent: {architecture: recurrent, N: 2, d_hidden: 344, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  recurrent: {architecture: recurrent, N: 2, d_hidden: 344, clip_norm: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, warmup_steps: 600, lr_scale: 1.0}
 parser: {}
 grids: {}
 seeds:
@@ -47,15 +48,15 @@ ablations:
   paper_small: {study: scaling, group: paper, d_model: 128, steps: x2/3}
   paper_middle: {study: scaling, group: paper}
   paper_large: {study: scaling, group: paper, d_model: 256, steps: x1.8}
-  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x2/3, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 256, N: 2, d_hidden: 456, steps: x1.8, init_scale: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x2/3, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 256, N: 2, d_hidden: 456, steps: x1.8, warmup_steps: 600, lr_scale: 1.0}
   fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 128, steps: x2/3, lr_scale: 0.7}
   fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, lr_scale: 0.7}
   fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 256, steps: x1.8, lr_scale: 0.7}
-  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x2/3, lr_scale: 0.7}
-  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, N: 2, d_hidden: 344, lr_scale: 0.7}
-  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, init_scale: 1.0, d_model: 256, N: 2, d_hidden: 456, steps: x1.8, lr_scale: 0.7}
+  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x2/3, lr_scale: 0.7}
+  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, lr_scale: 0.7}
+  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 256, N: 2, d_hidden: 456, steps: x1.8, lr_scale: 0.7}
   no_dropout: {study: since_2017, dropout: 0.0}
   rotary: {study: since_2017, dropout: 0.0, positions: rotary}
   pre_norm: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre}
