@@ -47,7 +47,7 @@ def test_verdicts(shift, bleu, ppl):
     expected = {SACREBLEU: (shift, bleu), CHRF: (shift, bleu), LOG_PPL: (-shift / 100, ppl)}
     for metric, (value, verdict) in expected.items():
         found = results.difference(ROW, metric)
-        assert found.value == pytest.approx(value, abs=1e-6)  # Losses are stored in fp32.
+        assert found.value == pytest.approx(value)
         assert (verdict_on(found, metric), seeds_to_decide(found, metric, 4)) == (verdict, None)
 
 

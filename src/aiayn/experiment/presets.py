@@ -31,7 +31,7 @@ def preset_values(name: str) -> dict[str, Any]:
         for key, value in read_params(path).items():
             is_added = isinstance(value, dict) and value  # An empty one takes the shared rows away.
             values[key] = values.get(key, {}) | value if is_added else value
-    return {key: values[key] for key in TOP_KEYS if key in values}
+    return {key: values[key] for key in TOP_KEYS if key != TUNED or TUNED in values}
 
 
 def apply_preset(name: str, path: Path) -> Path | None:

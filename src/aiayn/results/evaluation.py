@@ -198,7 +198,7 @@ class _Scorer:
         outputs = [found.text for found in translations]
         write_text(self._folder / f"{name}.txt", "".join(f"{line}\n" for line in outputs))
         counted = count(outputs, [references], language)
-        self._arrays[name, LOSSES] = losses
+        self._arrays[name, LOSSES] = losses.astype(np.float32)
         self._arrays[name, BLEU_COUNTS] = counted.by_score["sacrebleu"]
         self._arrays[name, CHRF_COUNTS] = counted.by_score["chrf"]
         self.evaluations[name] = Evaluation(

@@ -30,11 +30,10 @@ def pack_arrays(arrays: Mapping[tuple[str, str], NDArray[Any]]) -> bytes:
         for (evaluation, kind), array in arrays.items():
             name = f"{evaluation}.{kind}"
             if kind in _NEAREST:
-                name, stored = _DIFFERENCES.format(name), _differences(array, kind)
-            else:
-                stored = array.astype(np.float32)
+                name = _DIFFERENCES.format(name)
+                array = _differences(array, kind)
             with archive.open(f"{name}.npy", "w") as member:
-                np.save(member, np.asfortranarray(stored))
+                np.save(member, np.asfortranarray(array))
     return file.getvalue()
 
 
