@@ -53,7 +53,7 @@ class Charset:
 
         found = chardet.detect(
             sample,
-            include_encodings=["utf-8", *_WIDE, *self._legacy_encodings()],
+            include_encodings=["utf-8", *_WIDE, *self._non_unicode_encodings()],
             no_match_encoding=None,
             empty_input_encoding=None,
             compat_names=False,
@@ -64,7 +64,7 @@ class Charset:
         """For a file that holds only the source (0) or the target (1)."""
         return replace(self, languages=self.languages[side : side + 1])
 
-    def _legacy_encodings(self) -> tuple[str, ...]:
+    def _non_unicode_encodings(self) -> tuple[str, ...]:
         if self.encoding or not all(map(may_be_western, self.languages)):
             return ()
         known = {language_of(code) for code in self.languages if is_known(code)}
@@ -82,7 +82,7 @@ def text_blocks(source: Source, charset: Charset) -> Iterator[str]:
     decoder = None
     encoding = "UTF-8"
     lines = 1
-    legacy_line = 0  # the first that is not UTF-8, if the file's encoding is a guess
+    guessed_from = 0  # the first line that is not UTF-8, if the file's encoding is a guess
     with open_bytes(source) as file:
         while (block := file.read1(BLOCK_BYTES)) or decoder:
             # Plain ASCII reads the same in every encoding, so the choice waits for other bytes.
@@ -92,9 +92,9 @@ def text_blocks(source: Source, charset: Charset) -> Iterator[str]:
                 errors = "surrogatepass" if encoding.lower() in _WIDE else "surrogateescape"
                 decoder = codecs.getincrementaldecoder(encoding)(errors)
                 if not (charset.encoding or encoding.startswith("UTF")):
-                    legacy_line = lines + _lines_of_utf_8(block)
-            if legacy_line and not block.isascii():
-                _check_guess(block, encoding, source, lines, legacy_line)
+                    guessed_from = lines + _lines_of_utf_8(block)
+            if guessed_from and not block.isascii():
+                _check_guess(block, encoding, source, lines, guessed_from)
             try:
                 text = decoder.decode(block, not block) if decoder else block.decode()
             except UnicodeError:
@@ -139,13 +139,13 @@ def _lines_of_utf_8(block: bytes) -> int:
     return text.partition("\N{REPLACEMENT CHARACTER}")[0].count("\n")
 
 
-def _check_guess(block: bytes, encoding: str, source: Source, line: int, legacy_line: int) -> None:
+def _check_guess(block: bytes, encoding: str, source: Source, line: int, guessed_from: int) -> None:
     """In a file that was joined from two encodings, either reading garbles the other part."""
     places = [block.find(sign) for sign in _COMMON_IN_UTF_8 if sign in block]
     if places and encoding.lower() in _WESTERN:
         line += block.count(b"\n", 0, min(places))
         raise UserError(
-            f"{source}, line {legacy_line}: not UTF-8 text, though line {line} has some. Save all "
+            f"{source}, line {guessed_from}: not UTF-8 text, though line {line} has some. Save all "
             f"of it as UTF-8, or name its encoding with {setting('encoding')}."
         )
     warn_once(
