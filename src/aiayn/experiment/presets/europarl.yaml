@@ -12,13 +12,13 @@ model:
   max_positions: 256
 train:
   init_scale: 0.5
-  steps: 7200
-  batch_tokens: 3000
-  warmup_steps: 1200
+  steps: 10800
+  batch_tokens: 2000
+  warmup_steps: 1500
   lr_scale: 0.85
   precision: auto
-  validate_every: 720
-  checkpoint_every: 150
+  validate_every: 1080
+  checkpoint_every: 216
 studies:
   scaling: true
   since_2017: true
