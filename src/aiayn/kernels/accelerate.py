@@ -17,10 +17,11 @@ from torch.nn import functional as F
 from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_map_only
 
+from aiayn.kernels.additive import additive_scores
 from aiayn.kernels.dropout import Dropout
 from aiayn.kernels.matmul import Linear, linear
 from aiayn.models.transformer import MultiHeadAttention, ScaledDotProductAttention
-from aiayn.models.variants import RotaryPositions
+from aiayn.models.variants import AdditiveAttention, RotaryPositions
 
 M = TypeVar("M", bound=nn.Module)
 
@@ -51,6 +52,8 @@ def accelerate(model: M) -> M:
             module.__class__ = JoinedProjections
         elif type(module) is RotaryPositions and same_code(module.turn, ComplexTurn.stands_for):
             module.__class__ = ComplexTurn
+        elif type(module) is AdditiveAttention and BlockedAdditive.can_replace(module):
+            module.__class__ = BlockedAdditive
         elif isinstance(module, nn.RNNBase):
             vars(module)["forward"] = partial(_forward_in_fp32, module)
     return model
@@ -112,6 +115,30 @@ def _short_attention(Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
     scores = torch.baddbmm(mask, Q, K.mT, beta=LOG2_E, alpha=LOG2_E * d_k**-0.5)
     odds = scores.sub_(scores.detach().amax(dim=-1, keepdim=True)).exp2_()
     return (odds.bmm(V) / odds.sum(dim=-1, keepdim=True)).view(B, h, n, -1)
+
+
+class BlockedAdditive(AdditiveAttention):
+    """For a CPU: the scores are made in blocks that fit its cache."""
+
+    def stands_for(self, Q: Tensor, K: Tensor) -> Tensor:
+        hidden = (Q[:, :, :, None] + K[:, :, None]).tanh()
+        return (hidden.flatten(2, 3) @ self.v[:, :, None]).view(hidden.shape[:4])
+
+    @classmethod
+    def can_replace(cls, heads: AdditiveAttention) -> bool:
+        return same_code(heads.scores, cls.stands_for)
+
+    def scores(self, Q: Tensor, K: Tensor) -> Tensor:
+        return additive_scores(Q, K, self.v) if self._suits(Q, K) else super().scores(Q, K)
+
+    def numbers_kept(self, Q: Tensor, K: Tensor) -> int:
+        return 0 if self._suits(Q, K) else super().numbers_kept(Q, K)
+
+    def _suits(self, Q: Tensor, K: Tensor) -> bool:
+        if not Q.is_cpu or torch.compiler.is_compiling():
+            return False
+        # A user's model may count on broadcasting.
+        return Q.shape[:2] == K.shape[:2] and Q.dtype == K.dtype == self.v.dtype
 
 
 class JoinedProjections(MultiHeadAttention):

@@ -122,14 +122,18 @@ class AdditiveAttention(Heads):
         nn.init.normal_(self.v, std=s.d_k**-0.5)
 
     def attend(self, Q: Tensor, K: Tensor, V: Tensor, mask: Tensor) -> Tensor:
-        score: Callable[[Tensor, Tensor], Tensor] = self._scores
-        if torch.is_grad_enabled() and Q.shape[2] * K.numel() > self.MOST_NUMBERS_KEPT:
+        score: Callable[[Tensor, Tensor], Tensor] = self.scores
+        if torch.is_grad_enabled() and self.numbers_kept(Q, K) > self.MOST_NUMBERS_KEPT:
             score = partial(checkpoint, score, use_reentrant=False, preserve_rng_state=False)
         queries_at_once = max(self.NUMBERS_AT_ONCE // K.numel(), 1)
         scores = torch.cat([score(some, K) for some in Q.split(queries_at_once, dim=2)], dim=2)
         return self.dropout((scores + mask).softmax(dim=-1)) @ V
 
-    def _scores(self, Q: Tensor, K: Tensor) -> Tensor:
+    def numbers_kept(self, Q: Tensor, K: Tensor) -> int:
+        """By `scores`, for the backward pass."""
+        return Q.shape[2] * K.numel()
+
+    def scores(self, Q: Tensor, K: Tensor) -> Tensor:
         hidden = (Q[:, :, :, None] + K[:, :, None]).tanh()  # (B, h, n, m, d_k)
         return (hidden.flatten(2, 3) @ self.v[:, :, None]).view(hidden.shape[:4])
 
