@@ -1,9 +1,12 @@
 import json
+from collections import defaultdict
 
 import pandas as pd
 import pytest
 
-from aiayn.project.estimate import Estimate, RunEstimate
+from aiayn.experiment.presets import preset_values
+from aiayn.experiment.resolve import resolve
+from aiayn.project.estimate import Estimate, RunEstimate, estimate
 from project import RUNS, Project
 from small import CPU
 
@@ -26,6 +29,16 @@ def test_a_plan_is_near_what_training_then_counts(finished):
         [logged] = finished.mlflow_runs(run["run"])
         assert run["params"] == logged.data.metrics["params"]
         assert run["flops"] == pytest.approx(logged.data.metrics["flops"], rel=0.35)
+
+
+def test_each_architecture_is_priced_at_a_speed_of_its_own():
+    plan = resolve(preset_values("demo"))
+    speeds = defaultdict(set)
+    for run, cost in zip(plan.runs, estimate(plan).runs, strict=True):
+        if cost.seconds:
+            speeds[run.training.model.architecture].add(round(cost.flops / cost.seconds, -2))
+    assert [len(own) for own in speeds.values()] == [1, 1, 1]
+    assert len(set.union(*speeds.values())) == 3
 
 
 @pytest.mark.parametrize(("jobs", "expected"), [(1, "2.0 h"), (2, "60.0 min"), (8, "45.0 min")])

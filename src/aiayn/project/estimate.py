@@ -6,7 +6,6 @@ from collections import Counter
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, islice
-from typing import Any
 
 import numpy as np
 import torch
@@ -28,7 +27,8 @@ from aiayn.models.build import build_model, build_shell
 from aiayn.models.devices import bytes_to_share, default_device, device_name, usable_gpus
 from aiayn.models.settings import ModelSettings
 from aiayn.project.configure import model_size, placed_errors
-from aiayn.project.timing import measure_speed, on_device
+from aiayn.project.speeds import Speeds, measured_speeds, one_speed, timed_as, token_counts
+from aiayn.project.timing import on_device
 from aiayn.runner.schedule import card_share, cpu_jobs, gpu_jobs
 from aiayn.training.flops import (
     FlopRates,
@@ -37,18 +37,12 @@ from aiayn.training.flops import (
     loss_factor,
     model_to_count,
     one_pass,
-    training_flops,
 )
 from aiayn.training.memory import free_bytes, training_bytes
 from aiayn.training.optimizer import build_optimizer
-from aiayn.training.record import TokenCounts, counts_of
+from aiayn.training.record import TokenCounts
 from aiayn.training.settings import TrainingSettings
 
-# The pass that is timed is no larger than this, so that planning takes seconds.
-_TIMED_TOKENS = {"cpu": 1_000, "cuda": 25_000}
-_TIMED_SHAPE = ModelSettings(N=3)
-_TIMED_VOCABULARY = 37_000
-_TIMED_SECONDS = 1.0
 _MADE_UP = [*range(EOS + 1, EOS + 12), EOS]  # a sentence to try a loss on
 _STEPPED_LENGTHS = 2, 2
 # A login node cannot time a GPU. The paper's models reach over twice this on an H100.
@@ -73,7 +67,7 @@ class Estimate:
     runs: list[RunEstimate]
     download_bytes: int
     text_bytes: int
-    flops_a_second: float
+    flops_a_second: float  # of the base
     device: torch.device
 
     @property
@@ -101,8 +95,8 @@ class Estimate:
         return (
             f"Parameters are exact, and the rest is estimated for full batches.\n"
             f"Training: {duration(self.seconds(jobs))} for {len(self.runs)} runs, {jobs} at a "
-            f"time.\nSpeed: {self.flops_a_second / 1e9:,.0f} GFLOP/s for each, just measured on "
-            f"{machine}.\n"
+            f"time.\nSpeed: {self.flops_a_second / 1e9:,.0f} GFLOP/s for the base, just "
+            f"measured on {machine}.\n"
             f"Disk: {size_text(self.disk_bytes)}, of which {size_text(self.download_bytes)} is "
             f"still to download and {size_text(self.text_bytes)} is text."
         )
@@ -136,8 +130,7 @@ _TREES = _Corpus(length=60, pairs=40_000, text_bytes=0, downloads={}, tokens=40_
 def estimate(plan: Plan) -> Estimate:
     device = default_device()
     corpora = {pair: _corpus(pair, plan.data(pair), None) for pair in plan.pairs}
-    rate = _flops_a_second(plan.base, plan, corpora[plan.base.pair].length, device)
-    return _estimate(plan, corpora, rate, device)
+    return _estimate(plan, corpora, measured_speeds(plan, _lengths(corpora), device), device)
 
 
 def seconds_in_a_job(plan: Plan, on_gpu: bool, threads: int) -> dict[str, float]:
@@ -145,14 +138,15 @@ def seconds_in_a_job(plan: Plan, on_gpu: bool, threads: int) -> dict[str, float]
     device = torch.device("cpu")
     corpora = {pair: _corpus(pair, plan.data(pair), None) for pair in plan.pairs}
     if on_gpu:
-        rate, step_seconds = _GPU_FLOPS_A_SECOND, _GPU_SECONDS_A_STEP
+        speeds, step_seconds = one_speed(_GPU_FLOPS_A_SECOND), _GPU_SECONDS_A_STEP
     else:
         torch.set_num_threads(1)
-        rate = _flops_a_second(plan.base, plan, corpora[plan.base.pair].length, device)
-        rate, step_seconds = rate * math.sqrt(threads), 0.0  # Threads gain ever less.
-    runs = zip(plan.runs, _estimate(plan, corpora, rate, device).runs, strict=True)
+        gain = math.sqrt(threads)  # Threads gain ever less.
+        on_one_thread = measured_speeds(plan, _lengths(corpora), device)
+        speeds, step_seconds = {kind: gain * speed for kind, speed in on_one_thread.items()}, 0.0
+    runs = zip(plan.runs, _estimate(plan, corpora, speeds, device).runs, strict=True)
     return {
-        run.name: found.flops / rate + run.training.train.steps * step_seconds
+        run.name: found.flops / speeds[timed_as(run)] + run.training.train.steps * step_seconds
         for run, found in runs
     }
 
@@ -160,20 +154,26 @@ def seconds_in_a_job(plan: Plan, on_gpu: bool, threads: int) -> dict[str, float]
 def shortages(plan: Plan, surveyed: Survey) -> list[str]:
     """Of disk and memory, for a plan of one pair whose training text has been read already."""
     corpus = _corpus(plan.base.pair, plan.base.data, surveyed)
-    return _estimate(plan, {plan.base.pair: corpus}, math.inf, default_device()).problems()
+    speeds = one_speed(math.inf)
+    return _estimate(plan, {plan.base.pair: corpus}, speeds, default_device()).problems()
+
+
+def _lengths(corpora: dict[str, _Corpus]) -> dict[str, int]:
+    return {pair: corpus.length for pair, corpus in corpora.items()}
 
 
 def _estimate(
-    plan: Plan, corpora: dict[str, _Corpus], rate: float, device: torch.device
+    plan: Plan, corpora: dict[str, _Corpus], speeds: Speeds, device: torch.device
 ) -> Estimate:
     runs = [
-        _estimate_run(run, plan, corpora.get(run.pair, _TREES), rate, device) for run in plan.runs
+        _estimate_run(run, plan, corpora.get(run.pair, _TREES), speeds[timed_as(run)], device)
+        for run in plan.runs
     ]
     downloads: dict[str, int] = {}  # Pairs may share a file.
     for corpus in corpora.values():
         downloads |= corpus.downloads
     text_bytes = sum(corpus.text_bytes for corpus in corpora.values())
-    return Estimate(runs, sum(downloads.values()), text_bytes, rate, device)
+    return Estimate(runs, sum(downloads.values()), text_bytes, speeds[timed_as(plan.base)], device)
 
 
 def _estimate_run(
@@ -184,7 +184,7 @@ def _estimate_run(
     shape = run.training.model
     tokens = train.steps * min(train.batch_tokens, corpus.tokens)
     with placed_errors(run, plan):
-        flops = _flops(run, size.vocab_size, _token_counts(round(tokens), corpus.length, shape))
+        flops = _flops(run, size.vocab_size, token_counts(round(tokens), corpus.length, shape))
     gpu = device.type == "cuda"
     copies = len(train.kept_steps()) + 3  # with Adam's two moments, and the average
     if plan.is_system(run):
@@ -277,31 +277,3 @@ def _survey(pair: str, settings: CorpusSettings) -> Survey:
             f"The {pair} training files hold no usable pair. Check them, and data.filters."
         )
     return found
-
-
-def _token_counts(tokens: int, length: int, shape: ModelSettings) -> TokenCounts:
-    return counts_of(max(tokens // length, 1), length, length, shape.window)
-
-
-def _flops_a_second(run: Run, plan: Plan, length: int, device: torch.device) -> float:
-    """FLOPs a second in a few updates of a Transformer of the run's size, on made-up tokens."""
-    size = model_size(run, plan)
-    train = on_device(run.training.train, size, device)
-    shape = _capped(run.training.model)
-    vocab_size = min(size.vocab_size, _TIMED_VOCABULARY)
-    tokens = min(train.tokens_at_once(device.type == "cuda"), _TIMED_TOKENS[device.type])
-    count = max(tokens // length, 1)
-    timed = TrainingSettings(
-        batch_tokens=count * length, micro_batch_tokens=None, precision=train.precision
-    )
-    lengths = np.full((count, 2), length)
-    speed = measure_speed(shape, timed, vocab_size, lengths, device, _TIMED_SECONDS)
-    flops = training_flops(model_to_count(shape, vocab_size), _token_counts(tokens, length, shape))
-    return flops / (count * length * speed.seconds_a_token + speed.seconds_a_step)
-
-
-def _capped(shape: ModelSettings) -> ModelSettings:
-    sizes: dict[str, Any] = {}
-    for key in ("N", "d_model", "d_ff", "h", "d_k", "d_v"):
-        sizes[key] = min(getattr(shape, key), getattr(_TIMED_SHAPE, key))
-    return replace(_TIMED_SHAPE, **sizes, dropout=shape.dropout)
