@@ -23,8 +23,8 @@ def flops(name):
 
 
 @pytest.mark.parametrize("recipe", ["paper", "fast"])
-def test_both_architectures_have_budgets_three_times_apart(recipe):
-    expected = [factor * flops("base-en-fr") for factor in (1 / 3, 1, 3)]
+def test_both_architectures_have_budgets_that_span_a_factor_of_nine(recipe):
+    expected = [factor * flops("base-en-fr") for factor in (2 / 9, 1, 2)]
     for start in (recipe, f"lstm_{recipe}"):
         assert [flops(f"{start}_{one}") for one in BUDGETS] == pytest.approx(expected, rel=0.05)
 
