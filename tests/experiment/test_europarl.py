@@ -55,3 +55,7 @@ def test_the_path_since_2017_takes_one_change_at_a_time():
 )
 def test_a_row_that_stands_in_two_tables_is_trained_once(row, first):
     assert PLAN.trained_as(PLAN.by_name[row]).name == first
+
+
+def test_the_tuned_rows_still_have_the_settings_of_their_best_trials():
+    assert set(PLAN.tuned) == set(preset_values("europarl")["tuned"]) >= {"base-en-fr"}

@@ -1,4 +1,4 @@
-# Its rates are not yet tuned, and it has no published report. See docs/choices.md.
+# Only the rows under `tuned` have a tuned rate, and it has no published report. See docs/choices.md.
 label: europarl
 pairs: [en-fr]
 data:
@@ -65,3 +65,5 @@ ablations:
   muon: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear, optimizer: muon, adam_lr_scale: 2.0, muon_iterations: 3}
   weight_decay: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre, activation: swiglu, schedule: linear, optimizer: muon, adam_lr_scale: 2.0, muon_iterations: 3, weight_decay: 0.1}
   short_warmup: {study: since_2017, dropout: 0.0, recipe: fast, lr_scale: 0.7}
+tuned:
+  base-en-fr: {keys: [lr_scale], best: '8e955601', trials: [55f7b342, '8e955601', 90ceeb50]}
