@@ -33,7 +33,7 @@ studies:
 big: {lr_scale: 0.7}
 baselines:
   recurrent: {architecture: recurrent, N: 2, d_hidden: 344, clip_norm: 1.0, warmup_steps: 600, lr_scale: 1.0}
-  convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, warmup_steps: 300, lr_scale: 1.0}
 parser: {}
 grids: {}
 seeds:
