@@ -6,6 +6,8 @@ import pytest
 
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
+from aiayn.project.estimate import estimate
+from aiayn.results.gate import EQUAL_SIZE
 from aiayn.training.flops import model_to_count, training_flops
 from aiayn.training.record import counts_of
 
@@ -27,6 +29,12 @@ def test_both_architectures_have_budgets_that_span_a_factor_of_nine(recipe):
     expected = [factor * flops("base-en-fr") for factor in (2 / 9, 1, 2)]
     for start in (recipe, f"lstm_{recipe}"):
         assert [flops(f"{start}_{one}") for one in BUDGETS] == pytest.approx(expected, rel=0.05)
+
+
+def test_with_the_optimizers_flops_the_architectures_still_cost_enough_alike_for_a_verdict():
+    costs = {run.run: run.flops for run in estimate(PLAN).runs}
+    for row in (f"{recipe}_{one}" for recipe in ("paper", "fast") for one in BUDGETS):
+        assert abs(costs[f"lstm_{row}"] / costs[row] - 1) <= EQUAL_SIZE, row
 
 
 def test_the_path_since_2017_takes_one_change_at_a_time():
