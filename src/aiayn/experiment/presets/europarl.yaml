@@ -45,15 +45,15 @@ seeds:
   smoothing_none_seed102: {row: smoothing_none, pair: first, seed: 102, study: claims}
   learned_positions_seed102: {row: learned_positions, pair: first, seed: 102, study: claims}
 ablations:
-  paper_small: {study: scaling, group: paper, d_model: 128, steps: x0.45}
+  paper_small: {study: scaling, group: paper, d_model: 128, h: 4, steps: x0.45}
   paper_middle: {study: scaling, group: paper}
-  paper_large: {study: scaling, group: paper, d_model: 224, batch_tokens: x1.5}
+  paper_large: {study: scaling, group: paper, d_model: 224, h: 7, batch_tokens: x1.5}
   lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x0.45, warmup_steps: 600, lr_scale: 1.0}
   lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, warmup_steps: 600, lr_scale: 1.0}
   lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 224, N: 2, d_hidden: 408, batch_tokens: x1.5, warmup_steps: 600, lr_scale: 1.0}
-  fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 128, steps: x0.45, lr_scale: 0.7}
+  fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 128, h: 4, steps: x0.45, lr_scale: 0.7}
   fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, lr_scale: 0.7}
-  fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, batch_tokens: x1.5, lr_scale: 0.7}
+  fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, h: 7, batch_tokens: x1.5, lr_scale: 0.7}
   lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x0.45, lr_scale: 0.7}
   lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, lr_scale: 0.7}
   lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 224, N: 2, d_hidden: 408, batch_tokens: x1.5, lr_scale: 0.7}
