@@ -1,4 +1,4 @@
-# Only the rows under `tuned` have a tuned rate, and it has no published report. See docs/choices.md.
+# Budgets, seeds and comparisons were fixed before any test score, and must stay. See docs/choices.md.
 label: europarl
 pairs: [en-fr]
 data:
@@ -67,3 +67,4 @@ ablations:
   short_warmup: {study: since_2017, dropout: 0.0, recipe: fast, lr_scale: 0.7}
 tuned:
   base-en-fr: {keys: [lr_scale], best: '8e955601', trials: [55f7b342, '8e955601', 90ceeb50]}
+  fast_small-en-fr: {keys: [lr_scale], best: d39f62da, trials: [7ebdac45, d39f62da, ccde8d19]}
