@@ -3,7 +3,7 @@
 import pytest
 
 from aiayn.base.events import EVENTS_FOLDER, EventReader
-from aiayn.base.progress import Progress
+from aiayn.base.progress import Progress, duration
 from aiayn.runner.display import Display
 
 
@@ -34,3 +34,15 @@ def test_steps_from_before_a_stop_do_not_count_towards_the_pace(
     display.count("a", ran=True)
     display.show({"b": None}, {})
     assert f"1/2 stages, {after}" in capsys.readouterr().err
+
+
+def test_the_time_left_does_not_grow_in_a_stage_that_tells_of_no_progress(monkeypatch, capsys):
+    now = 0
+    monkeypatch.setattr("time.monotonic", lambda: now)
+    display = Display({"average": 1, "evaluate": 9})
+    now = 20
+    display.count("average", ran=True)
+    for seconds, text in [(20, ", about 3.0 min left"), (80, ", about 2.0 min left"), (300, "")]:
+        now = seconds
+        display.show({"evaluate": None}, {})
+        assert capsys.readouterr().err.endswith(f"{duration(now)}{text}: evaluate\n")

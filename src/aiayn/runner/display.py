@@ -26,6 +26,7 @@ class Display:
         self._finished = 0
         self._started = time.monotonic()
         self._printed = self._started
+        self._advance = 0.0, 0.0  # the work that is timed, and the seconds at which it last grew
 
     def count(self, stage: str, ran: bool) -> None:
         """A stage that did not have to run says nothing about the pace."""
@@ -73,9 +74,19 @@ class Display:
         summary = f"{self._finished}/{len(self._work)} stages, {share:.0%} in {duration(elapsed)}"
         timed = done - sum(self._resumed.values())
         enough = timed >= LEAST_SHARE * (timed + left) or elapsed >= LONGEST_PAUSE_SECONDS
-        if timed > 0 and enough:
-            summary += f", about {duration(elapsed * left / timed)} left"
+        if timed > 0 and enough and (seconds := self._seconds_left(timed, left, elapsed)) >= 0:
+            summary += f", about {duration(seconds)} left"
         return share, summary
+
+    def _seconds_left(self, timed: float, left: float, elapsed: float) -> float:
+        """At the pace up to the last advance, since some stages tell of none until they end.
+
+        Below 0 once they have taken longer than that.
+        """
+        if timed != self._advance[0]:
+            self._advance = timed, elapsed
+        advanced_at = self._advance[1]
+        return advanced_at * left / timed - (elapsed - advanced_at)
 
 
 def _in_full(stage: str, status: Status | None) -> str:
