@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import NDArray
 from typing_extensions import TypedDict
 
-from aiayn.base.files import json_sha256, write_bytes, write_json
+from aiayn.base.files import json_sha256, write_bytes, write_text
 from aiayn.corpus.prepare import CorpusRecord
 from aiayn.data.prepare import EncodingRecord
 from aiayn.experiment.plan import Run, StudyInputs
@@ -173,13 +173,14 @@ class StudyRecord:
 
 
 def save_record(record: Record | EnsembleRecord | StudyRecord, path: Path) -> None:
+    """On one line: reports are committed, and indentation would add over a third to the JSON."""
     body = asdict(record)
     sentences = body.pop("sentences", b"")
     if sentences:
         write_bytes(path.with_suffix(".npz"), sentences)
-    write_json(
-        path, {"format_version": FORMAT_VERSION, "sha256": checksum(body, sentences), **body}
-    )
+    sealed = {"format_version": FORMAT_VERSION, "sha256": checksum(body, sentences), **body}
+    finite = json.loads(json.dumps(sealed), parse_constant=lambda _: None)
+    write_text(path, json.dumps(finite, ensure_ascii=False, separators=(",", ":")) + "\n")
 
 
 def checksum(body: dict[str, Any], sentences: bytes) -> str:
