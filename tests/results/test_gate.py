@@ -143,6 +143,14 @@ def test_every_section_says_what_was_tuned():
     assert (line["tuning_trials"], line["against_tuning_trials"]) == (12, 5)
 
 
+def test_a_base_that_stands_alone_is_not_called_both_sides():
+    results = scored()
+    [claims_section, *_] = sections(results)
+    assert "Neither side" in " ".join(claims_section.findings)
+    alone = replace(results, records=results.seeds_of("base"))
+    assert "side" not in " ".join(claims.section(claims.measure(alone), alone).findings)
+
+
 def test_a_tuned_row_still_speaks_to_its_claim():
     results = made_up_results(
         lambda run: (20 if run.row == "dropout_none" else 30) + run.seed / 1000,

@@ -60,7 +60,7 @@ def fairness_findings(results: Results, rows_by_pair: Mapping[str, Iterable[str]
             found.setdefault(reason, []).extend(records)
         for row, tuning in results.tunings(scored, pair).items():
             tunings[row if len(rows_by_pair) == 1 else f"{row}-{pair}"] = tuning
-    if not tunings:
+    if len(tunings) < 2:  # One row has nothing to be set against.
         return []
     return [*why_withheld(results.plan, found), tuning_text(tunings)]
 
