@@ -10,6 +10,8 @@ import pytest
 
 from aiayn.corpus.prepare import prepare_corpus
 from aiayn.corpus.settings import CorpusSettings
+from aiayn.experiment.presets import preset_values
+from aiayn.experiment.resolve import resolve
 from aiayn.results.store import read_report
 from project import ROOT, Project
 
@@ -133,12 +135,22 @@ def test_the_records_give_the_committed_tables(reports, tmp_path, label):
     ] == []
 
 
-def test_the_real_records_belong_together_and_are_small(reports):
-    runs = reports / "multi30k/runs"
+@pytest.mark.parametrize("label", ["multi30k", "europarl"])
+def test_the_real_records_belong_together_and_are_small(reports, label):
+    runs = reports / label / "runs"
     results = read_report(runs.parent)
     assert set(results.by_name) == {path.stem for path in runs.glob("*.json")}
     assert len(results.ensembles) == len(list(runs.glob("ensembles/*.json")))
     assert sum(path.stat().st_size for path in runs.rglob("*.*")) < 10_000_000
+
+
+def test_europarls_preset_has_the_settings_of_each_record(reports):
+    planned = resolve(preset_values("europarl")).by_name
+    records = read_report(reports / "europarl").records
+    changes = {record.name: planned[record.name].changes_from(record.run) for record in records}
+    assert changes == dict.fromkeys(changes, {})
+    assert all(planned[record.name].data == record.run.data for record in records)
+    assert not any(record.training["origin"]["code_modified"] for record in records)
 
 
 def test_the_real_runs_are_all_in_fp32_as_the_docs_say(reports):
