@@ -178,10 +178,17 @@ def test_sacrebleus_command_gives_table_2_from_the_translations(reports, corpus,
             assert scores[system, pair] == pytest.approx(score, abs=1e-3)
 
 
-@pytest.mark.parametrize("pair", PAIRS)
-def test_the_real_reports_hold_no_dev_or_test_sentence(reports, corpus, pair):
-    folder = corpus("multi30k", pair)
-    files = [path for path in reports.glob("multi30k*/**/*.*") if path.suffix != ".npz"]
+@pytest.mark.parametrize(
+    ("dataset", "pair"),
+    [
+        *(("multi30k", pair) for pair in PAIRS),
+        pytest.param("europarl", "en-fr", marks=pytest.mark.slow),
+    ],
+)
+def test_the_real_reports_hold_no_dev_or_test_sentence(reports, corpus, dataset, pair):
+    folder = corpus(dataset, pair)
+    files = [path for path in reports.glob(f"{dataset}*/**/*.*") if path.suffix != ".npz"]
+    assert files
     text = "".join(path.read_text(errors="replace") for path in files)
     for language in pair.split("-"):
         for split in ("dev", "test"):
