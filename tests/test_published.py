@@ -148,7 +148,7 @@ def test_europarls_preset_has_the_settings_of_each_record(reports):
     planned = resolve(preset_values("europarl")).by_name
     records = read_report(reports / "europarl").records
     changes = {record.name: planned[record.name].changes_from(record.run) for record in records}
-    assert changes == dict.fromkeys(changes, {})
+    assert changes == {name: {} for name in changes}
     assert all(planned[record.name].data == record.run.data for record in records)
     assert not any(record.training["origin"]["code_modified"] for record in records)
 
