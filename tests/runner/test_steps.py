@@ -55,9 +55,19 @@ def test_targets(plan, target, stages):
     assert stages_for(target, STEPS, plan) == stages
 
 
-def test_an_unknown_target_gets_a_hint(plan):
-    with pytest.raises(UserError, match=r"neither a run nor a stage\. Did you mean heads_1\?"):
-        stages_for("head_1", STEPS, plan)
+@pytest.mark.parametrize(
+    ("target", "hint"),
+    [
+        ("head_1", "Did you mean heads_1?"),
+        ("train-ablation@heads_1", "Did you mean evaluate-ablation@heads_1?"),
+        ("train-bsae@en-dee", "Did you mean train-base@en-de?"),
+        ("bpe@swedish", "The choices here are bpe@en-de, bpe@en-fr."),
+    ],
+)
+def test_an_unknown_target_gets_a_hint(plan, target, hint):
+    with pytest.raises(UserError) as raised:
+        stages_for(target, STEPS, plan)
+    assert str(raised.value) == f"{target} is neither a run nor a stage. {hint}"
 
 
 @pytest.mark.parametrize(

@@ -91,8 +91,17 @@ def stages_for(target: str, steps: Steps, plan: Plan) -> list[str]:
         plan.row_named(target)  # It has no run, and this says why.
     if target in STUDIES and target not in MEASURED:  # It is worked out with the report.
         return [stage_of(REPORT, steps)]
-    choices = steps if "@" in target else [*runs.values(), *plan.rows, *groups.values(), *STUDIES]
+    choices = [*runs.values(), *plan.rows, *groups.values(), *STUDIES]
+    if "@" in target:
+        choices = _stages_like(target, steps)
     raise UserError(f"{target} is neither a run nor a stage. {hint(target, choices)}")
+
+
+def _stages_like(target: str, steps: Steps) -> list[str]:
+    """Those with the same name before or after the @, if any. All of them can be hundreds."""
+    group, _, member = target.partition("@")
+    alike = [one for one in steps if one.startswith(f"{group}@") or one.endswith(f"@{member}")]
+    return alike or list(steps)
 
 
 def _runs_for(target: str, plan: Plan) -> set[str]:
