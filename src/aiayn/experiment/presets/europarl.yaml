@@ -32,7 +32,7 @@ studies:
   treebank: sample
 big: {lr_scale: 0.7}
 baselines:
-  recurrent: {architecture: recurrent, N: 2, d_hidden: 344, clip_norm: 1.0, warmup_steps: 600, lr_scale: 1.0}
+  recurrent: {architecture: recurrent, N: 2, d_hidden: 344, clip_norm: 1.0, warmup_steps: 600, lr_scale: 0.5}
   convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, warmup_steps: 300, lr_scale: 1.0}
 parser: {}
 grids: {}
@@ -48,9 +48,9 @@ ablations:
   paper_small: {study: scaling, group: paper, d_model: 128, h: 4, steps: x0.45}
   paper_middle: {study: scaling, group: paper}
   paper_large: {study: scaling, group: paper, d_model: 224, h: 7, batch_tokens: x1.5}
-  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x0.45, warmup_steps: 600, lr_scale: 1.0}
-  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, warmup_steps: 600, lr_scale: 1.0}
-  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 224, N: 2, d_hidden: 408, batch_tokens: x1.5, warmup_steps: 600, lr_scale: 1.0}
+  lstm_paper_small: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x0.45, warmup_steps: 600, lr_scale: 0.5}
+  lstm_paper_middle: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, warmup_steps: 600, lr_scale: 0.5}
+  lstm_paper_large: {study: scaling, group: paper, architecture: recurrent, clip_norm: 1.0, d_model: 224, N: 2, d_hidden: 408, batch_tokens: x1.5, warmup_steps: 600, lr_scale: 0.5}
   fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 128, h: 4, steps: x0.45, lr_scale: 0.7}
   fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, lr_scale: 0.7}
   fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, h: 7, batch_tokens: x1.5, lr_scale: 0.7}
@@ -68,3 +68,4 @@ ablations:
 tuned:
   base-en-fr: {keys: [lr_scale], best: '8e955601', trials: [55f7b342, '8e955601', 90ceeb50]}
   fast_small-en-fr: {keys: [lr_scale], best: d39f62da, trials: [7ebdac45, d39f62da, ccde8d19]}
+  recurrent-en-fr: {keys: [lr_scale], best: 20974d0c, trials: [20974d0c, 5e5d21e6, acbc70c1]}
