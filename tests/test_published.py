@@ -100,6 +100,15 @@ def test_the_readme_has_table_2(reports, system):
     assert readme_row(system.title()) == [f"{ours['params'].iloc[0] / 1e6:.1f}M", *scores]
 
 
+def test_the_first_screen_has_each_system_of_table_2(reports):
+    page = (reports / "multi30k/README.md").read_text()
+    [line] = re.findall(r"^- \*\*Table 2:\*\* .*", page, re.MULTILINE)
+    scores = table2(reports / "multi30k")["sacrebleu"]
+    for system in SYSTEMS:
+        figures = [f"{scores[system, pair]:.1f} on {pair}" for pair in PAIRS]
+        assert f"{system} has {' and '.join(figures)}" in line
+
+
 def test_the_readme_has_the_verdicts(reports):
     stated = {
         claim: verdict.lower()

@@ -58,7 +58,7 @@ def allowed_for(results: Results) -> str:
     """What the interval of a row's difference allows for, in words."""
     if results.seed_noise().degrees:
         return "both the seeds' spread and the choice of sentences"
-    return "the choice of sentences alone, as no row has several seeds"
+    return "the choice of sentences alone, as no Transformer has several seeds"
 
 
 def difference_columns(differences: Sequence[Difference | None]) -> Rows:

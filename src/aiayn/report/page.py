@@ -11,7 +11,7 @@ from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 
 from aiayn.base import paths
-from aiayn.experiment.plan import BASE, BIG
+from aiayn.experiment.plan import BASE
 from aiayn.report.diagnostics import failure_warnings, warnings_about
 from aiayn.report.differences import LEVEL, allowed_for, differences_figure
 from aiayn.report.fairness import tuning_text
@@ -162,7 +162,7 @@ class Page:
         judged = (row for section in self.sections for row in section.judged_rows)
         if rows := [row for row in dict.fromkeys(judged) if results.seeds_of(row)]:
             findings.append(tuning_text(results.tunings(rows)))
-        findings.append(_transformers_scores(results))
+        findings.append(_systems_scores(results))
         title = f"# Attention Is All You Need, reproduced: {markdown_text(results.plan.label)}\n"
         return [title, notice, "".join(map(_bullet, findings))]
 
@@ -268,15 +268,14 @@ def _count_of_verdicts(panels: Sequence[DifferencePanel]) -> str:
     return f"{count} {DISAGREEMENT}" if counts[CONTRADICTED] else count
 
 
-def _transformers_scores(results: Results) -> str:
-    scores = {name: _scores_of(results, name) for name in (BASE, BIG)}
-    parts = [f"{name} has {figures}" for name, figures in scores.items() if figures]
+def _systems_scores(results: Results) -> str:
+    rows = dict.fromkeys(record.row for record in results.systems)
+    parts = [f"{row} has {_scores_of(results, row)}" for row in rows]
     test = results.corpus()["names"][TEST]
     return f"Table 2: in sacreBLEU on the {test} set, {'; '.join(parts)}."
 
 
 def _scores_of(results: Results, name: str) -> str:
-    """As in "37.1 on en-de and 55.0 on en-fr". Blank if that system has no score."""
+    """As in "37.1 on en-de and 55.0 on en-fr"."""
     systems = [system for system in systems_of(results) if system.name == name]
-    scores = [f"{system.score('sacrebleu'):.1f} on {system.pair}" for system in systems]
-    return listed(scores) if scores else ""
+    return listed([f"{system.score('sacrebleu'):.1f} on {system.pair}" for system in systems])

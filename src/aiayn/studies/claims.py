@@ -292,7 +292,10 @@ def _why_undecided(measured: Measured, results: Results) -> list[str]:
         rows = listed(missing)
         reasons.append(f"These rows are absent, or no longer the paper's variation: {rows}.")
     if not measured.facts["degrees"]:
-        reasons.append("No row has several seeds, so the noise is unknown and nothing is decided.")
+        reasons.append(
+            "No Transformer has several seeds, so their noise is unknown and none of these claims "
+            "is decided."
+        )
     return reasons
 
 
