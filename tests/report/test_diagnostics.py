@@ -74,6 +74,6 @@ def test_runs_that_lack_a_score_for_one_reason_share_a_warning():
     missing = Failure(MISSING, "It has no record.")
     failures = {"big-en-de": missing, "heads_4": Failure(DIVERGED, "No."), "heads_1": missing}
     assert failure_warnings(replace(results_with(), failures=failures)) == [
-        "Each of big-en-de and heads_1 has no score. It has no record.",
+        "big-en-de has no score. It has no record. The same goes for heads_1.",
         "heads_4 has no score. No.",
     ]

@@ -42,9 +42,9 @@ def failure_warnings(results: Results) -> list[str]:
     for name, failure in results.failures.items():
         by_reason.setdefault(failure.reason, []).append(name)
     warnings = []
-    for reason, names in by_reason.items():
-        subject = f"Each of {listed(names)}" if len(names) > 1 else names[0]
-        warnings.append(f"{subject} has no score. {reason}")
+    for reason, (first, *others) in by_reason.items():
+        also = f" The same goes for {listed(others)}." if others else ""
+        warnings.append(f"{first} has no score. {reason}{also}")
     return warnings
 
 
