@@ -4,6 +4,7 @@ from itertools import pairwise
 
 import pytest
 
+from aiayn.experiment.plan import Tuning
 from aiayn.experiment.presets import preset_values
 from aiayn.experiment.resolve import resolve
 from aiayn.project.estimate import estimate
@@ -66,4 +67,10 @@ def test_a_row_that_stands_in_two_tables_is_trained_once(row, first):
 
 
 def test_the_tuned_rows_still_have_the_settings_of_their_best_trials():
-    assert set(PLAN.tuned) == set(preset_values("europarl")["tuned"]) >= {"base-en-fr"}
+    twins = {"paper_middle-en-fr", "lstm_paper_middle-en-fr"}
+    assert set(PLAN.tuned) == set(preset_values("europarl")["tuned"]) | twins
+
+
+def test_a_row_with_the_settings_of_a_tuned_one_has_its_trials():
+    assert PLAN.tuning("lstm_paper_middle", "en-fr") == Tuning(["lr_scale"], 3)
+    assert PLAN.tuning("lstm_paper_small", "en-fr") is None

@@ -43,12 +43,15 @@ def read_tuned(params: dict[str, Any]) -> dict[str, TunedEntry]:
 
 
 def current_tunings(entries: dict[str, TunedEntry], plan: Plan) -> dict[str, Tuning]:
-    """Of the rows that are still as they were tuned."""
+    """Of the rows that have the settings of a search's best trial: their own, or another row's."""
     tunings = {}
     for run in plan.scored_runs:
-        name = f"{run.row}-{run.pair}"
-        entry = entries.get(name)
-        if entry and entry.keys and entry.best == settings_digest(run):
+        name, digest = f"{run.row}-{run.pair}", settings_digest(run)
+        found = {
+            row: entry for row, entry in entries.items() if entry.keys and entry.best == digest
+        }
+        if found:
+            entry = found.get(name) or next(iter(found.values()))
             tunings[name] = Tuning(entry.keys, len(set(entry.trials)))
     return tunings
 
