@@ -33,7 +33,7 @@ studies:
 big: {lr_scale: 0.7}
 baselines:
   recurrent: {architecture: recurrent, N: 2, d_hidden: 344, clip_norm: 1.0, warmup_steps: 600, lr_scale: 0.5}
-  convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, warmup_steps: 300, lr_scale: 1.0}
+  convolutional: {architecture: convolutional, d_model: 240, clip_norm: 1.0, warmup_steps: 300, lr_scale: 0.5}
 parser: {}
 grids: {}
 seeds:
@@ -67,5 +67,6 @@ ablations:
   short_warmup: {study: since_2017, dropout: 0.0, recipe: fast, lr_scale: 0.7}
 tuned:
   base-en-fr: {keys: [lr_scale], best: '8e955601', trials: [55f7b342, '8e955601', 90ceeb50]}
+  convolutional-en-fr: {keys: [lr_scale], best: fbdbfc31, trials: [fbdbfc31, d3122fee, 2d8bce25]}
   fast_small-en-fr: {keys: [lr_scale], best: d39f62da, trials: [7ebdac45, d39f62da, ccde8d19]}
   recurrent-en-fr: {keys: [lr_scale], best: 20974d0c, trials: [20974d0c, 5e5d21e6, acbc70c1]}
