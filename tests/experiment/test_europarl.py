@@ -68,7 +68,7 @@ def test_a_row_that_stands_in_two_tables_is_trained_once(row, first):
 
 def test_the_tuned_rows_still_have_the_settings_of_their_best_trials():
     twins = {"paper_middle-en-fr", "lstm_paper_middle-en-fr"}
-    assert set(PLAN.tuned) == set(preset_values("europarl")["tuned"]) | twins
+    assert set(PLAN.tuned) == set(preset_values("europarl")["tuned"]) | twins >= {"base-en-fr"}
 
 
 def test_a_row_with_the_settings_of_a_tuned_one_has_its_trials():
