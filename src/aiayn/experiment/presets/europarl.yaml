@@ -54,9 +54,9 @@ ablations:
   fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 128, h: 4, steps: x0.45, lr_scale: 0.7}
   fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, lr_scale: 0.7}
   fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, d_model: 224, h: 7, batch_tokens: x1.5, lr_scale: 0.7}
-  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x0.45, lr_scale: 0.7}
-  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, lr_scale: 0.7}
-  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 224, N: 2, d_hidden: 408, batch_tokens: x1.5, lr_scale: 0.7}
+  lstm_fast_small: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 128, N: 2, d_hidden: 232, steps: x0.45, lr_scale: 0.35}
+  lstm_fast_middle: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, N: 2, d_hidden: 344, lr_scale: 0.35}
+  lstm_fast_large: {study: scaling, group: fast, recipe: fast, dropout: 0.0, architecture: recurrent, clip_norm: 1.0, d_model: 224, N: 2, d_hidden: 408, batch_tokens: x1.5, lr_scale: 0.35}
   no_dropout: {study: since_2017, dropout: 0.0}
   rotary: {study: since_2017, dropout: 0.0, positions: rotary}
   pre_norm: {study: since_2017, dropout: 0.0, positions: rotary, norm: pre}
@@ -69,4 +69,5 @@ tuned:
   base-en-fr: {keys: [lr_scale], best: '8e955601', trials: [55f7b342, '8e955601', 90ceeb50]}
   convolutional-en-fr: {keys: [lr_scale], best: fbdbfc31, trials: [fbdbfc31, d3122fee, 2d8bce25]}
   fast_small-en-fr: {keys: [lr_scale], best: d39f62da, trials: [7ebdac45, d39f62da, ccde8d19]}
+  lstm_fast_small-en-fr: {keys: [lr_scale], best: '8e5572a1', trials: [f0e78c57, '8e5572a1', f6ca3c60]}
   recurrent-en-fr: {keys: [lr_scale], best: 20974d0c, trials: [20974d0c, 5e5d21e6, acbc70c1]}
