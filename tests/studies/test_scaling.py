@@ -77,6 +77,13 @@ def test_a_model_that_cost_more_gets_no_verdict():
     assert "lstm_100 has 1.20 times the FLOPs of attention_100" in " ".join(section.findings)
 
 
+def test_a_row_without_a_transformer_of_its_cost_is_named_by_its_own():
+    results = scaled({100: 13, 300: 22, 900: 33})
+    records = [record for record in results.records if record.row != "attention_900"]
+    [summary] = section_of(replace(results, records=records)).summary
+    assert "ahead at 1.0e11 and 3.0e11 FLOPs; there is no verdict at 9.0e11 FLOPs." in summary
+
+
 def test_a_run_that_stops_at_its_budget_need_not_have_converged():
     results = scaled({100: 13, 300: 22, 900: 33}, curve=curve_of({80: 8, 100: 5}))
     lines = scaling.measure(results).tables["scaling-differences"]

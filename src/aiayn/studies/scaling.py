@@ -184,7 +184,8 @@ def _changes_of_order(lines: Rows) -> str:
 
 
 def _budget(line: Line) -> str:
-    return number(line["flops"], ".1e")
+    """The Transformer's FLOPs, or the row's own if no Transformer cost about the same."""
+    return number(line["flops"] * (1 if _costs_the_same(line) else line["flops_ratio"]), ".1e")
 
 
 def _unequal_costs(line: Line) -> str:
